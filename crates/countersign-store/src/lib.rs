@@ -1,0 +1,1 @@
+//! The store trait of Countersign, with its memory and filesystem backends.
