@@ -1,1 +1,37 @@
-//! The store trait of Countersign, with its memory and filesystem backends.
+//! Durable, hash-chained run journals for Countersign.
+//!
+//! A [`Store`] holds one journal of sealed [`Record`]s for each run and does compare-and-append.
+//! It knows no workflow rule.
+//!
+//! ```
+//! use countersign_store::{Head, LIVE, MemoryStore, Record, Store};
+//!
+//! let store = MemoryStore::new();
+//! let first = Record::seal(&Head::EMPTY, &[LIVE], &"started")?;
+//! store.create("demo", None, first.clone().into())?;
+//! store.append("demo", Record::seal(&first.head(), &["ended"], &"done")?.into())?;
+//!
+//! let news = store.read("demo", &first.head())?;
+//! assert_eq!(news[0].body(), r#""done""#);
+//! # Ok::<(), countersign_store::StoreError>(())
+//! ```
+
+mod blob;
+#[cfg(feature = "conformance")]
+pub mod conformance;
+pub mod disk;
+mod error;
+mod file;
+mod memory;
+mod name;
+mod record;
+mod store;
+
+pub use blob::Blob;
+pub use disk::Disk;
+pub use error::{Damage, StoreError};
+pub use file::FileStore;
+pub use memory::MemoryStore;
+pub use name::{MAX_RUN_ID_BYTES, check_blob_id, check_run_id, key_digest};
+pub use record::{FORMAT_VERSION, Head, Record};
+pub use store::{Commit, Created, LIVE, Listing, Location, Query, Store};

@@ -1,0 +1,126 @@
+//! Making and removing runs. Each takes effect in one rename of the run's folder.
+//!
+//! Locks are taken in this order: key, run id, journal, index. Keys and ids share a fixed number
+//! of lock files each, so that starts seldom wait for each other and the files stay few.
+
+use std::io;
+
+use camino::Utf8Path;
+use sha2::{Digest, Sha256};
+
+use super::files::{Handle, Optional};
+use super::{BLOB_PREFIX, Failure, HINT, JOURNAL, KEY_PREFIX, Root};
+use crate::disk::Lock;
+use crate::{Commit, Created};
+
+const STRIPES: u8 = 64;
+
+/// Ids that differ only in case share a stripe, since they may share a folder.
+fn stripe(name: &str) -> u8 {
+    Sha256::digest(name.to_lowercase())[0] % STRIPES
+}
+
+impl Root {
+    pub(super) fn create(
+        &self,
+        run: &str,
+        key: Option<&str>,
+        first: &Commit,
+    ) -> Result<Created, Failure> {
+        self.prepare()?;
+        let mut _key_lock = None;
+        if let Some(key) = key {
+            self.prepare_keys()?;
+            _key_lock = Some(self.lock_key(key)?);
+            if let Some(existing) = self.settle_key(key)? {
+                return Ok(Created::KeyUsed(existing));
+            }
+        }
+        let _id_lock = self.lock_id(run)?;
+        let folder = self.path.join(run);
+        if self.exists(&folder)? {
+            return Ok(Created::IdTaken);
+        }
+        let staging = self.path.join(format!(".new-{}", stripe(run)));
+        self.stage(&staging, key, first)?;
+        if let Some(key) = key {
+            self.record_key(key, run)?;
+        }
+        if first.record.is_live() {
+            self.mark_live(run)?;
+        }
+        self.disk.rename(&staging, &folder)?;
+        self.disk.sync_folder(&self.path)?;
+        // The run is durable. Its hint only saves later work.
+        let _ = self.publish_first(run, &first.record);
+        Ok(Created::New)
+    }
+
+    /// Builds a whole, durable run under a name that no reader looks at.
+    fn stage(&self, staging: &Utf8Path, key: Option<&str>, first: &Commit) -> io::Result<()> {
+        self.clear(staging)?;
+        self.disk.create_folder(staging)?;
+        self.touch(&staging.join(HINT))?;
+        if let Some(key) = key {
+            self.touch(&staging.join(format!("{KEY_PREFIX}{key}")))?;
+        }
+        for blob in &first.blobs {
+            self.write_new(&staging.join(format!("{BLOB_PREFIX}{}", blob.id())), blob.bytes())?;
+        }
+        self.write_new(&staging.join(JOURNAL), first.record.line_with_newline())?;
+        self.disk.sync_folder(staging)
+    }
+
+    pub(super) fn remove(&self, run: &str) -> io::Result<()> {
+        if !self.is_run(run)? && !self.exists(&self.path.join(super::files::LOCKS))? {
+            return Ok(());
+        }
+        if let Some(key) = self.remove_folder_of(run)? {
+            let _key_lock = self.lock_key(&key)?;
+            self.settle_key(&key)?;
+        }
+        Ok(())
+    }
+
+    /// Removes all of a run but its entry in the key index, and gives the key.
+    fn remove_folder_of(&self, run: &str) -> io::Result<Option<String>> {
+        let _id_lock = self.lock_id(run)?;
+        drop((self.writers.take(run), self.heads.take(run)));
+        let trash = self.path.join(format!(".old-{}", stripe(run)));
+        self.clear(&trash)?;
+        let mut key = None;
+        // A folder that is not a run is someone else's, whatever its name.
+        if self.is_run(run)? {
+            key = self.key_of(run)?;
+            let _journal = match self.journal(run, Some(Lock::Exclusive)) {
+                Ok(journal) => Some(journal),
+                Err(Failure::Store(_)) => None,
+                Err(Failure::Disk(error)) => return Err(error),
+            };
+            self.disk.rename(&self.path.join(run), &trash)?;
+        }
+        // Also when the run was gone, since whoever removed it may have died before this sync.
+        self.disk.sync_folder(&self.path)?;
+        self.unmark_live(run);
+        self.disk.remove_folder(&trash).optional()?;
+        Ok(key)
+    }
+
+    /// Deletes what an interrupted call has left under a scratch name.
+    fn clear(&self, scratch: &Utf8Path) -> io::Result<()> {
+        if self.exists(scratch)? {
+            // A crash must not undo the rename that put it here once its files are gone.
+            self.disk.sync_folder(&self.path)?;
+            self.disk.remove_folder(scratch)?;
+        }
+        Ok(())
+    }
+
+    fn lock_key(&self, key: &str) -> io::Result<Handle> {
+        self.lock(&format!("key-{}", stripe(key)))
+    }
+
+    fn lock_id(&self, run: &str) -> io::Result<Handle> {
+        self.lock(&format!("id-{}", stripe(run)))
+    }
+}

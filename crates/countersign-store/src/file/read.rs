@@ -1,0 +1,171 @@
+//! Reading a journal, at a cost that follows what is new in it.
+
+use std::io;
+
+use super::files::{Handle, Optional, is_read_only};
+use super::hint::{Hint, Tip};
+use super::scan::Scan;
+use super::{Failure, JOURNAL, Root};
+use crate::disk::{Access, DiskFile, Lock, Stamp};
+use crate::{Head, Listing, Record, StoreError};
+
+/// An open journal, with its stamp and hint as they were once it was locked.
+pub(super) struct Journal<'a> {
+    pub(super) run: &'a str,
+    pub(super) file: Handle,
+    pub(super) stamp: Stamp,
+    pub(super) hint: Hint,
+    is_locked: bool,
+}
+
+impl Journal<'_> {
+    pub(super) fn vouched_tip(&self) -> Option<&Tip> {
+        self.hint.vouching_for(self.stamp)
+    }
+}
+
+impl Root {
+    /// Opens a journal. A writer holds its lock until it has synced, so a lock waits for that.
+    pub(super) fn journal<'a>(
+        &self,
+        run: &'a str,
+        lock: Option<Lock>,
+    ) -> Result<Journal<'a>, Failure> {
+        let path = self.file_of(run, JOURNAL);
+        let access = if lock == Some(Lock::Exclusive) { Access::Write } else { Access::Read };
+        loop {
+            let Some(file) = self.disk.open(&path, access).optional()?.map(Handle) else {
+                if !self.is_run(run)? {
+                    return Err(StoreError::not_found(run).into());
+                } else if self.exists(&path)? {
+                    continue;
+                } else if self.is_run(run)? {
+                    return Err(StoreError::corrupt(run, path, "the journal is missing").into());
+                }
+                continue;
+            };
+            if let Some(lock) = lock {
+                file.lock(lock)?;
+            }
+            let hint = self.hint(run)?;
+            let stamp = file.stamp()?;
+            // While we waited, the run may have been removed, and even made anew.
+            if self.disk.stamp(&path).optional()?.is_some_and(|s| s.identity == stamp.identity) {
+                return Ok(Journal { run, file, stamp, hint, is_locked: lock.is_some() });
+            }
+        }
+    }
+
+    pub(super) fn read(&self, run: &str, after: &Head) -> Result<Vec<Record>, Failure> {
+        let path = self.file_of(run, JOURNAL);
+        if let Some((stamp, head)) = self.heads.get(run)
+            && head == *after
+            && self.disk.stamp(&path).optional()? == Some(stamp)
+        {
+            return Ok(Vec::new());
+        }
+        let journal = self.journal(run, Some(Lock::Shared))?;
+        if let Some(tip) = journal.vouched_tip()
+            && let Some(records) = read_back_to(&*journal.file, tip, after)?
+        {
+            self.heads.put(run, (tip.stamp, tip.head));
+            return Ok(records);
+        }
+        let mut scan = self.scan(&journal)?;
+        let known = scan.require(after, run, &path)?;
+        // A torn line could be replaced by a record of the same length within one clock tick.
+        if scan.torn().is_empty() {
+            self.heads.put(run, (journal.stamp, scan.head()));
+        }
+        Ok(scan.records.split_off(known))
+    }
+
+    /// Checks the whole journal, and makes sure that every record in it is durable.
+    pub(super) fn scan(&self, journal: &Journal) -> Result<Scan, Failure> {
+        let path = self.file_of(journal.run, JOURNAL);
+        let scan = Scan::of(journal.file.read_from(0)?, &journal.hint, journal.run, &path)?;
+        if scan.head() != journal.hint.head() {
+            match self.finish_sync(journal, &scan) {
+                Err(error) if !is_read_only(&error) => return Err(error.into()),
+                _ => {}
+            }
+        }
+        Ok(scan)
+    }
+
+    /// Does the syncing that a killed writer may have left undone.
+    fn finish_sync(&self, journal: &Journal, scan: &Scan) -> io::Result<()> {
+        if let Err(error) = journal.file.sync() {
+            if !journal.is_locked {
+                return Err(error);
+            }
+            // After a failed sync the system may take the bytes for written, and a second sync
+            // would succeed without them. Putting the same bytes back has them really synced.
+            let last_len = scan.records.last().map_or(0, |record| record.line().len());
+            let start = scan.end.saturating_sub(last_len + "\r\n".len());
+            let file = self.disk.open(&self.file_of(journal.run, JOURNAL), Access::Write)?;
+            file.write_at(start as u64, &scan.bytes[start..scan.end])?;
+            file.sync()?;
+        }
+        if journal.hint.head() == Head::EMPTY {
+            self.disk.sync_folder(&self.path)?;
+        }
+        Ok(())
+    }
+
+    /// The revision and labels of a run's latest record.
+    pub(super) fn latest(
+        &self,
+        run: &str,
+        lock: Option<Lock>,
+    ) -> Result<(u64, Vec<String>), Failure> {
+        let journal = self.journal(run, lock)?;
+        if let Some(tip) = journal.vouched_tip() {
+            return Ok((tip.head.revision, tip.labels.clone()));
+        }
+        let scan = self.scan(&journal)?;
+        Ok((scan.head().revision, scan.records.last().map(Record::labels).unwrap_or_default()))
+    }
+
+    /// How the folder of this name is listed, if it is a run.
+    pub(super) fn listing(&self, run: String) -> Option<Listing> {
+        let (revision, labels) = match self.latest(&run, Some(Lock::Shared)) {
+            Err(Failure::Store(StoreError::NotFound { .. })) => return None,
+            latest => latest.unwrap_or_default(),
+        };
+        Some(Listing { run, revision, labels })
+    }
+}
+
+/// The records between `after` and `tip`, found from the end of the file. Anything unexpected
+/// gives `None`, and is left for a whole scan to judge.
+fn read_back_to(file: &dyn DiskFile, tip: &Tip, after: &Head) -> io::Result<Option<Vec<Record>>> {
+    if *after == tip.head {
+        return Ok(Some(Vec::new()));
+    }
+    if after.revision == 0 {
+        return Ok(chain(&file.read_from(0)?, after, &tip.head));
+    }
+    let line_end = [&after.seal()[..], b"\n"].concat();
+    let mut window = 4096_u64;
+    loop {
+        let bytes = file.read_from(tip.stamp.len.saturating_sub(window))?;
+        if let Some(at) = memchr::memmem::rfind(&bytes, &line_end) {
+            return Ok(chain(&bytes[at + line_end.len()..], after, &tip.head));
+        }
+        if window >= tip.stamp.len {
+            return Ok(None);
+        }
+        window = window.saturating_mul(4);
+    }
+}
+
+fn chain(bytes: &[u8], from: &Head, to: &Head) -> Option<Vec<Record>> {
+    let (mut records, mut head, mut start) = (Vec::new(), *from, 0);
+    for newline in memchr::memchr_iter(b'\n', bytes) {
+        let record = Record::parse(&bytes[start..newline], &head).ok()?;
+        (head, start) = (record.head(), newline + 1);
+        records.push(record);
+    }
+    (head == *to).then_some(records)
+}

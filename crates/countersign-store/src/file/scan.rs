@@ -1,0 +1,88 @@
+//! Turns a journal's bytes into records, and tells a torn write from damage.
+
+use camino::Utf8Path;
+
+use super::hint::Hint;
+use crate::record::is_whole_record;
+use crate::{Head, Record, StoreError};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// A journal that has been checked from its first line.
+pub(super) struct Scan {
+    pub(super) records: Vec<Record>,
+    pub(super) bytes: Vec<u8>,
+    /// Where the last record ends. Anything after it is a torn write.
+    pub(super) end: usize,
+}
+
+impl Scan {
+    pub(super) fn of(
+        bytes: Vec<u8>,
+        hint: &Hint,
+        run: &str,
+        path: &Utf8Path,
+    ) -> Result<Self, StoreError> {
+        // A run only ever appears with its first record synced.
+        let durable = hint.head().revision.max(1);
+        let mut end = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        let mut records = Vec::new();
+        let mut head = Head::EMPTY;
+        while end < bytes.len() {
+            let rest = &bytes[end..];
+            let may_be_torn = head.revision >= durable;
+            let newline = memchr::memchr(b'\n', rest);
+            // Where the line is known to have been whole, an editor has taken its newline.
+            if newline.is_none() && may_be_torn && !matches!(hint, Hint::Missing) {
+                break;
+            }
+            match Record::parse(&rest[..newline.unwrap_or(rest.len())], &head) {
+                Ok(record) => {
+                    head = record.head();
+                    records.push(record);
+                    end += newline.map_or(rest.len(), |at| at + 1);
+                }
+                Err(_) if may_be_torn && !rest.split(|b| *b == b'\n').any(is_whole_record) => break,
+                Err(damage) => return Err(damage.at(run, place(path, head.revision + 1))),
+            }
+        }
+        if head.revision < durable {
+            let detail = format!("the journal is cut short: it once had {durable} or more lines");
+            return Err(StoreError::corrupt(run, place(path, head.revision + 1), detail));
+        }
+        let scan = Self { records, bytes, end };
+        scan.require(&hint.head(), run, path)?;
+        Ok(scan)
+    }
+
+    pub(super) fn head(&self) -> Head {
+        self.records.last().map_or(Head::EMPTY, Record::head)
+    }
+
+    pub(super) fn torn(&self) -> &[u8] {
+        &self.bytes[self.end..]
+    }
+
+    /// The number of records up to `head`, which was seen in this journal before.
+    pub(super) fn require(
+        &self,
+        head: &Head,
+        run: &str,
+        path: &Utf8Path,
+    ) -> Result<usize, StoreError> {
+        let count = usize::try_from(head.revision).unwrap_or(usize::MAX);
+        let found = match count.checked_sub(1) {
+            Some(index) => self.records.get(index).map(Record::head),
+            None => Some(Head::EMPTY),
+        };
+        if found == Some(*head) {
+            return Ok(count);
+        }
+        let detail = "the journal no longer holds the record that was here before";
+        Err(StoreError::corrupt(run, place(path, head.revision), detail))
+    }
+}
+
+fn place(path: &Utf8Path, line: u64) -> String {
+    format!("{path}, line {line}")
+}

@@ -1,0 +1,237 @@
+//! The journal line: `{"v":1,"rev":7,"labels":[…],"body":…,"hash":"…"}`.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use sha2::{Digest, Sha256};
+
+use crate::blob::{hex_digits, to_hex};
+use crate::{Damage, StoreError};
+
+/// The version of the line format that this release writes, and the highest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+const VERSION: &str = r#"{"v":"#;
+const REVISION: &str = r#","rev":"#;
+const LABELS: &str = r#","labels":"#;
+const BODY: &str = r#","body":"#;
+const HASH: &str = r#","hash":""#;
+const END: &str = r#""}"#;
+const SEAL_LEN: usize = HASH.len() + 64 + END.len();
+
+/// A place in a journal: a revision, and the hash that stands for everything up to it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Head {
+    /// The number of records up to here.
+    pub revision: u64,
+    hash: [u8; 32],
+}
+
+impl Head {
+    /// The place before the first record.
+    pub const EMPTY: Self = Self { revision: 0, hash: [0; 32] };
+
+    /// The head with this revision and [`hash_hex`](Self::hash_hex), if that is 64 hex digits.
+    pub fn from_hex(revision: u64, hash_hex: &str) -> Option<Self> {
+        let mut hash = [0; 32];
+        hex::decode_to_slice(hash_hex, &mut hash).ok()?;
+        Some(Self { revision, hash })
+    }
+
+    /// The hash, as 64 lowercase hex digits.
+    pub fn hash_hex(&self) -> String {
+        to_hex(&self.hash)
+    }
+
+    fn next_revision(&self) -> u64 {
+        self.revision.saturating_add(1)
+    }
+
+    fn followed_by(&self, content: &[u8]) -> Self {
+        let hash = Sha256::new().chain_update(hex_digits(&self.hash)).chain_update(content);
+        Self { revision: self.next_revision(), hash: hash.finalize().into() }
+    }
+
+    /// The bytes that end the line of this head's record.
+    pub(crate) fn seal(&self) -> [u8; SEAL_LEN] {
+        let mut seal = [0; SEAL_LEN];
+        seal[..HASH.len()].copy_from_slice(HASH.as_bytes());
+        seal[HASH.len()..][..64].copy_from_slice(&hex_digits(&self.hash));
+        seal[HASH.len() + 64..].copy_from_slice(END.as_bytes());
+        seal
+    }
+}
+
+impl fmt::Debug for Head {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Head({}, {})", self.revision, self.hash_hex())
+    }
+}
+
+/// One sealed journal line. Cheap to clone.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Record(Arc<Sealed>);
+
+#[derive(PartialEq, Eq)]
+struct Sealed {
+    /// The line and its newline, so that appending it is one write with no copy.
+    text: String,
+    labels: Range<usize>,
+    previous: Head,
+    head: Head,
+}
+
+impl Record {
+    /// Makes the record that follows `after`.
+    pub fn seal(
+        after: &Head,
+        labels: &[impl AsRef<str>],
+        body: &impl Serialize,
+    ) -> Result<Self, StoreError> {
+        Self::write(after, labels, body)
+            .map_err(|error| StoreError::Unserializable { detail: error.to_string() })
+    }
+
+    fn write(
+        after: &Head,
+        labels: &[impl AsRef<str>],
+        body: &impl Serialize,
+    ) -> serde_json::Result<Self> {
+        let mut line = Vec::with_capacity(1024);
+        line.extend_from_slice(VERSION.as_bytes());
+        serde_json::to_writer(&mut line, &FORMAT_VERSION)?;
+        line.extend_from_slice(REVISION.as_bytes());
+        serde_json::to_writer(&mut line, &after.next_revision())?;
+        line.extend_from_slice(LABELS.as_bytes());
+        let labels_start = line.len();
+        serde_json::Serializer::new(&mut line).collect_seq(labels.iter().map(AsRef::as_ref))?;
+        let labels = labels_start..line.len();
+        line.extend_from_slice(BODY.as_bytes());
+        serde_json::to_writer(&mut line, body)?;
+        // Raw JSON in a body is copied with its line breaks, which can only be white space.
+        if memchr::memchr2(b'\n', b'\r', &line).is_some() {
+            line.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|b| *b = b' ');
+        }
+        let head = after.followed_by(&line);
+        line.extend_from_slice(&head.seal());
+        line.push(b'\n');
+        let text = String::from_utf8(line).map_err(serde::ser::Error::custom)?;
+        Ok(Self(Arc::new(Sealed { text, labels, previous: *after, head })))
+    }
+
+    /// Reads the line (without its newline) that should follow `after`, and checks its version,
+    /// revision and hash. The body is not parsed. A carriage return at the end is ignored.
+    pub fn parse(line: impl AsRef<[u8]>, after: &Head) -> Result<Self, Damage> {
+        let line = line.as_ref();
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let line = str::from_utf8(line).map_err(|_| Damage::Malformed)?;
+        let envelope = Envelope::of(line)?;
+        if envelope.revision != after.next_revision() {
+            let (expected, found) = (after.next_revision(), envelope.revision);
+            return Err(Damage::OutOfOrder { expected, found });
+        }
+        let (content, seal) = line.as_bytes().split_at(line.len() - SEAL_LEN);
+        let head = after.followed_by(content);
+        if seal != head.seal() {
+            return Err(Damage::WrongHash);
+        }
+        let text = [line, "\n"].concat();
+        Ok(Self(Arc::new(Sealed { text, labels: envelope.labels, previous: *after, head })))
+    }
+
+    /// The journal's head once this record is in it.
+    pub fn head(&self) -> Head {
+        self.0.head
+    }
+
+    /// The head that this record follows, which a backend compares with the stored one.
+    pub fn previous(&self) -> Head {
+        self.0.previous
+    }
+
+    /// The record's number in its journal, from 1.
+    pub fn revision(&self) -> u64 {
+        self.0.head.revision
+    }
+
+    /// The stored bytes, without a newline.
+    pub fn line(&self) -> &str {
+        &self.0.text[..self.0.text.len() - 1]
+    }
+
+    /// The body, as JSON.
+    pub fn body(&self) -> &str {
+        &self.0.text[self.0.labels.end + BODY.len()..self.line().len() - SEAL_LEN]
+    }
+
+    /// The labels that the run has while this is its latest record.
+    pub fn labels(&self) -> Vec<String> {
+        // Both constructors have made sure that this is an array of strings.
+        serde_json::from_str(self.labels_json()).unwrap_or_default()
+    }
+
+    pub(crate) fn labels_json(&self) -> &str {
+        &self.0.text[self.0.labels.clone()]
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.labels().iter().any(|label| label == crate::LIVE)
+    }
+
+    pub(crate) fn line_with_newline(&self) -> &[u8] {
+        self.0.text.as_bytes()
+    }
+}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Record({})", self.line())
+    }
+}
+
+/// Whether `line` was once written whole, whatever its hash says. A torn write was not.
+pub(crate) fn is_whole_record(line: &[u8]) -> bool {
+    let line = str::from_utf8(line.trim_ascii()).unwrap_or_default();
+    !line.contains('\0') && !matches!(Envelope::of(line), Err(Damage::Malformed))
+}
+
+/// What a line declares around its body.
+struct Envelope {
+    revision: u64,
+    labels: Range<usize>,
+}
+
+impl Envelope {
+    fn of(line: &str) -> Result<Self, Damage> {
+        match number_after(VERSION, line) {
+            Some((FORMAT_VERSION, rest)) => Self::after_version(line, rest),
+            Some((version, _)) if version > FORMAT_VERSION => {
+                return Err(Damage::NewerFormat { version });
+            }
+            _ => None,
+        }
+        .ok_or(Damage::Malformed)
+    }
+
+    fn after_version(line: &str, rest: &str) -> Option<Self> {
+        let (revision, rest) = number_after(REVISION, rest)?;
+        let rest = rest.strip_prefix(LABELS)?;
+        let mut arrays = serde_json::Deserializer::from_str(rest).into_iter::<Vec<String>>();
+        arrays.next()?.ok()?;
+        let start = line.len() - rest.len();
+        let labels = start..start + arrays.byte_offset();
+        let rest = line.get(labels.end..)?.strip_prefix(BODY)?;
+        let seal = rest.get(rest.len().checked_sub(SEAL_LEN)?..)?;
+        let is_one_line = memchr::memchr(b'\n', line.as_bytes()).is_none();
+        (is_one_line && seal.starts_with(HASH) && seal.ends_with(END))
+            .then_some(Self { revision, labels })
+    }
+}
+
+fn number_after<'a, N: std::str::FromStr>(field: &str, text: &'a str) -> Option<(N, &'a str)> {
+    let text = text.strip_prefix(field)?;
+    let (digits, rest) = text.split_at(text.find(',')?);
+    Some((digits.parse().ok()?, rest))
+}
