@@ -1,0 +1,126 @@
+use std::sync::Arc;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::Problems;
+
+/// A set of patterns for paths in the work folder.
+///
+/// Patterns start at the work folder. `*` stays within one name and `**` crosses folders. A pattern
+/// that matches a folder matches all that is in it, so `tests`, `tests/` and `tests/**` agree.
+#[derive(Debug, Clone, Default)]
+pub struct Globs(Option<Arc<Compiled>>);
+
+#[derive(Debug)]
+struct Compiled {
+    patterns: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    /// Compiles `patterns`. Each bad one is left out and reported as an item of `place`.
+    pub fn compile(patterns: &[String], place: &str, problems: &mut Problems) -> Self {
+        let mut builder = GlobSetBuilder::new();
+        let mut kept = Vec::new();
+        for (index, written) in patterns.iter().enumerate() {
+            match add(&mut builder, written) {
+                Ok(pattern) if kept.contains(&pattern) => {}
+                Ok(pattern) => kept.push(pattern),
+                Err(fault) => problems.add(
+                    format!("{place}[{index}]"),
+                    format!("the pattern `{written}` {fault}"),
+                    "Write a pattern that starts at the work folder, such as `tests/**` or `**/*.snap`.",
+                ),
+            }
+        }
+        match builder.build() {
+            Ok(_) if kept.is_empty() => Self(None),
+            Ok(set) => Self(Some(Arc::new(Compiled { patterns: kept, set }))),
+            Err(error) => {
+                problems.add(place, error.to_string(), "Use fewer or simpler patterns.");
+                Self(None)
+            }
+        }
+    }
+
+    /// Whether any pattern matches `path`, which is relative and uses `/`.
+    pub fn matches(&self, path: &str) -> bool {
+        self.0.as_ref().is_some_and(|compiled| compiled.set.is_match(path))
+    }
+
+    /// The patterns, in their normal form.
+    pub fn patterns(&self) -> &[String] {
+        self.0.as_ref().map_or(&[], |compiled| &compiled.patterns)
+    }
+
+    /// The patterns that are plain paths.
+    pub fn literals(&self) -> impl Iterator<Item = &str> {
+        self.patterns()
+            .iter()
+            .map(String::as_str)
+            .filter(|pattern| !pattern.contains(['*', '?', '[', '{']))
+    }
+
+    /// Whether there is no pattern.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+fn add(builder: &mut GlobSetBuilder, written: &str) -> Result<String, String> {
+    let pattern = match written.trim() {
+        "." | "./" => "**".to_owned(),
+        negated if negated.starts_with('!') => {
+            return Err("is negated, which is not supported".to_owned());
+        }
+        other => relative_path(other)?,
+    };
+    for form in [pattern.clone(), format!("{pattern}/**")] {
+        let glob = GlobBuilder::new(&form).literal_separator(true).backslash_escape(false).build();
+        builder.add(glob.map_err(|error| format!("is not valid: {}", error.kind()))?);
+    }
+    Ok(pattern)
+}
+
+/// The normal form of a path in the work folder: relative, with `/`, and no `.` parts.
+/// The error says why `written` is not such a path.
+pub fn relative_path(written: &str) -> Result<String, &'static str> {
+    let written = written.trim();
+    let has_drive = matches!(written.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic());
+    let parts: Vec<&str> =
+        written.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+    if written.starts_with(['/', '\\']) || has_drive {
+        Err("is absolute")
+    } else if parts.contains(&"..") {
+        Err("leads outside the work folder with `..`")
+    } else if parts.is_empty() {
+        Err("names nothing inside the work folder")
+    } else if written.contains('\0') {
+        Err("holds a NUL character")
+    } else {
+        Ok(parts.join("/"))
+    }
+}
+
+impl PartialEq for Globs {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns() == other.patterns()
+    }
+}
+
+impl Eq for Globs {}
+
+impl Serialize for Globs {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.patterns().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Globs {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut problems = Problems::new();
+        let globs = Self::compile(&Vec::deserialize(deserializer)?, "", &mut problems);
+        problems.finish("the list of patterns").map(|()| globs).map_err(serde::de::Error::custom)
+    }
+}

@@ -1,0 +1,86 @@
+//! JSON to a value, stricter than `serde_json` in two ways: repeated keys and nesting.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::Unparsed;
+use crate::Problem;
+
+pub(super) fn parse(text: &str, nesting: usize) -> Result<Value, Unparsed> {
+    let too_deep = Cell::new(false);
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    let value =
+        Strict { levels_left: nesting.min(80), too_deep: &too_deep }.deserialize(&mut deserializer);
+    value.and_then(|value| deserializer.end().map(|()| value)).map_err(|error| {
+        if too_deep.get() {
+            return Unparsed::TooDeep;
+        }
+        let hint = "Write one JSON value, with straight double quotes, no comments and no trailing commas.";
+        Unparsed::Syntax(vec![Problem::new("", format!("this is not valid JSON: {error}"), hint).on_line(error.line().max(1))])
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Strict<'a> {
+    levels_left: usize,
+    too_deep: &'a Cell<bool>,
+}
+
+impl Strict<'_> {
+    fn inner<E: Error>(self) -> Result<Self, E> {
+        self.too_deep.set(self.levels_left == 0);
+        let levels_left =
+            self.levels_left.checked_sub(1).ok_or_else(|| E::custom("nested too deeply"))?;
+        Ok(Self { levels_left, ..self })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident: $type:ty),+) => {
+        $(fn $method<E>(self, value: $type) -> Result<Value, E> {
+            Ok(value.into())
+        })+
+    };
+}
+
+impl<'de> Visitor<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let inner = self.inner()?;
+        std::iter::from_fn(|| access.next_element_seed(inner).transpose()).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let inner = self.inner()?;
+        let mut fields = Map::new();
+        while let Some(key) = access.next_key::<String>()? {
+            if fields.contains_key(&key) {
+                return Err(A::Error::custom(format_args!("the key `{key:.100}` is given twice")));
+            }
+            fields.insert(key, access.next_value_seed(inner)?);
+        }
+        Ok(Value::Object(fields))
+    }
+}

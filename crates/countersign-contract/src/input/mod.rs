@@ -1,0 +1,151 @@
+//! Reads what people and agents write: bytes to text, text to a value, and a value to a type, with
+//! every problem reported at once.
+
+mod json;
+mod shape;
+mod toml;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{ErrorCode, Limits, Problem, Problems, Refusal};
+
+/// Turns a file's bytes into text: UTF-8, or UTF-16 with its byte order mark.
+pub fn decode<'a>(bytes: &'a [u8], what: &str) -> Result<Cow<'a, str>, Refusal> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        None => Ok(text),
+        Some(at) => Err(Refusal::new(
+            ErrorCode::InvalidInput,
+            format!("{what} is not UTF-8 text (line {})", text[..at].matches('\n').count() + 1),
+            "Save it in the UTF-8 encoding and try again.",
+        )),
+    }
+}
+
+/// The JSON Schema of `T`, in one piece with no references.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// Reads `value` as a `T`, and adds all that is wrong with its shape to `problems`.
+///
+/// Where it can, it still returns a `T` with stand-ins for the wrong parts, so that the caller can
+/// go on to find the problems of meaning too. Use the `T` for nothing else unless `problems` is empty.
+pub fn read<T: DeserializeOwned + JsonSchema>(value: &Value, problems: &mut Problems) -> Option<T> {
+    T::deserialize(value).ok().filter(|_| value.is_object()).or_else(|| {
+        let mended = shape::mend(value.clone(), &schema_of::<T>(), problems)?;
+        let unexplained = |error: serde_json::Error| {
+            if problems.is_empty() {
+                problems.add("", error.to_string(), "Compare it with the schema.");
+            }
+        };
+        serde_json::from_value(mended).map_err(unexplained).ok()
+    })
+}
+
+/// A parsed JSON or TOML file that remembers which line each value came from.
+#[derive(Debug, Clone)]
+pub struct Document {
+    what: String,
+    value: Value,
+    lines: HashMap<String, usize>,
+}
+
+impl Document {
+    /// Parses JSON if the text opens with `{`, and TOML otherwise. `what` names it in refusals.
+    pub fn parse(bytes: &[u8], what: &str, limits: &Limits) -> Result<Self, Refusal> {
+        Limits::enforce(what, bytes.len(), limits.input_bytes, "input_bytes")?;
+        let text = decode(bytes, what)?;
+        if text.trim_start().starts_with('{') {
+            Self::json(&text, what, limits)
+        } else {
+            Self::toml(&text, what, limits)
+        }
+    }
+
+    /// Parses JSON. A key that is given twice is refused, since either value could be meant.
+    pub fn json(text: &str, what: &str, limits: &Limits) -> Result<Self, Refusal> {
+        let parsed = json::parse(text, limits.nesting).map(|value| (value, HashMap::new()));
+        Self::from_parsed(parsed, what, limits)
+    }
+
+    /// Parses TOML.
+    pub fn toml(text: &str, what: &str, limits: &Limits) -> Result<Self, Refusal> {
+        Self::from_parsed(toml::parse(text, limits.nesting), what, limits)
+    }
+
+    fn from_parsed(
+        parsed: Result<(Value, HashMap<String, usize>), Unparsed>,
+        what: &str,
+        limits: &Limits,
+    ) -> Result<Self, Refusal> {
+        let mut problems = Problems::new();
+        match parsed {
+            Ok((value, lines)) => return Ok(Self { what: what.to_owned(), value, lines }),
+            Err(Unparsed::TooDeep) => Limits::enforce(
+                &format!("the nesting of {what}"),
+                usize::MAX,
+                limits.nesting.min(80),
+                "nesting",
+            )?,
+            Err(Unparsed::Syntax(faults)) => {
+                faults.into_iter().for_each(|fault| problems.push(fault))
+            }
+        }
+        Err(problems.refuse(what))
+    }
+
+    /// The parsed value.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// The parsed value, without its lines.
+    pub fn into_value(self) -> Value {
+        self.value
+    }
+
+    /// Reads the document as a `T` and hands that to `check`, which adds the problems of meaning.
+    /// The refusal lists both kinds, each on its line.
+    pub fn read<T: DeserializeOwned + JsonSchema, U>(
+        &self,
+        check: impl FnOnce(T, &mut Problems) -> U,
+    ) -> Result<U, Refusal> {
+        let mut problems = Problems::new();
+        match read(&self.value, &mut problems).map(|draft| check(draft, &mut problems)) {
+            Some(checked) if problems.is_empty() => Ok(checked),
+            _ => Err(self.locate(problems.refuse(&self.what))),
+        }
+    }
+
+    /// Gives each problem of `refusal` the line of its place, or of the nearest value around it.
+    pub fn locate(&self, mut refusal: Refusal) -> Refusal {
+        for problem in &mut refusal.problems {
+            let mut outward = std::iter::successors(Some(problem.place.as_str()), |place| {
+                place.rfind(['.', '[']).map(|at| &place[..at])
+            });
+            problem.line =
+                problem.line.or_else(|| outward.find_map(|place| self.lines.get(place).copied()));
+        }
+        refusal.problems.sort_by_key(|problem| problem.line);
+        refusal
+    }
+}
+
+enum Unparsed {
+    TooDeep,
+    Syntax(Vec<Problem>),
+}
+
+fn field_place(place: &str, key: &str) -> String {
+    let key: String = key.chars().take(100).collect();
+    if place.is_empty() { key } else { format!("{place}.{key}") }
+}

@@ -1,0 +1,105 @@
+//! TOML to a JSON value, with the line of every place.
+
+use std::collections::HashMap;
+
+use ::toml::de::{DeTable, DeValue};
+use serde_json::Value;
+
+use super::{Unparsed, field_place};
+use crate::Problem;
+
+pub(super) fn parse(
+    text: &str,
+    nesting: usize,
+) -> Result<(Value, HashMap<String, usize>), Unparsed> {
+    let mut reader = Reader {
+        line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
+        lines: HashMap::new(),
+    };
+    let (table, errors) = DeTable::parse_recoverable(text);
+    if errors.iter().any(|error| error.message().contains("recurs")) {
+        return Err(Unparsed::TooDeep);
+    }
+    let hint = "Texts go in straight quotes, and a backslash inside double quotes is doubled.";
+    let fault = |error: &::toml::de::Error| {
+        let line = reader.line_of(error.span().map_or(0, |span| span.start));
+        Problem::new("", format!("this is not valid TOML: {}", error.message()), hint).on_line(line)
+    };
+    let mut faults: Vec<Problem> = errors.iter().take(1000).map(fault).collect();
+    // One slip sets off several errors on its line, and the first is the cause.
+    faults.sort_by_key(|fault| fault.line);
+    faults.dedup_by_key(|fault| fault.line);
+    if !faults.is_empty() {
+        return Err(Unparsed::Syntax(faults));
+    }
+    let value = reader.convert(DeValue::Table(table.into_inner()), "", nesting)?;
+    Ok((value, reader.lines))
+}
+
+struct Reader {
+    line_ends: Vec<usize>,
+    lines: HashMap<String, usize>,
+}
+
+impl Reader {
+    fn line_of(&self, offset: usize) -> usize {
+        self.line_ends.partition_point(|end| *end < offset) + 1
+    }
+
+    fn part(
+        &mut self,
+        value: DeValue<'_>,
+        place: String,
+        offset: usize,
+        levels_left: usize,
+    ) -> Result<Value, Unparsed> {
+        let converted = self.convert(value, &place, levels_left);
+        self.lines.insert(place, self.line_of(offset));
+        converted
+    }
+
+    fn convert(
+        &mut self,
+        value: DeValue<'_>,
+        place: &str,
+        levels_left: usize,
+    ) -> Result<Value, Unparsed> {
+        let inner = levels_left.checked_sub(1).ok_or(Unparsed::TooDeep);
+        Ok(match value {
+            // A text that spans lines reads the same whichever line endings the file was saved with.
+            DeValue::String(text) => text.replace("\r\n", "\n").into(),
+            DeValue::Boolean(flag) => flag.into(),
+            DeValue::Datetime(time) => time.to_string().into(),
+            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+                .map_or_else(|_| number.to_string().into(), Value::from),
+            DeValue::Float(number) => number
+                .as_str()
+                .parse::<f64>()
+                .ok()
+                .filter(|n| n.is_finite())
+                .map_or_else(|| number.to_string().into(), Value::from),
+            DeValue::Array(items) => {
+                let inner = inner?;
+                let item = |(index, item): (usize, ::toml::Spanned<DeValue<'_>>)| {
+                    let offset = item.span().start;
+                    self.part(item.into_inner(), format!("{place}[{index}]"), offset, inner)
+                };
+                items.into_iter().enumerate().map(item).collect::<Result<_, _>>()?
+            }
+            DeValue::Table(table) => {
+                let inner = inner?;
+                let mut fields = serde_json::Map::new();
+                for (key, value) in table {
+                    let value = self.part(
+                        value.into_inner(),
+                        field_place(place, key.get_ref()),
+                        key.span().start,
+                        inner,
+                    )?;
+                    fields.insert(key.into_inner().into_owned(), value);
+                }
+                Value::Object(fields)
+            }
+        })
+    }
+}

@@ -1,0 +1,40 @@
+//! The vocabulary of Countersign: contracts, plans, evidence, verdicts and the status lattice.
+//!
+//! This crate is pure. It knows no file, clock or flow. A [`Contract`] or a [`Plan`] that exists is
+//! valid, and whatever is wrong with a draft is reported all at once, as [`Problem`]s.
+
+mod actor;
+mod authority;
+mod contract;
+mod digest;
+mod draft;
+mod evidence;
+mod globs;
+pub mod input;
+mod kind;
+mod limits;
+mod names;
+mod plan;
+mod problem;
+mod refusal;
+mod status;
+mod time;
+mod verdict;
+mod words;
+
+pub use actor::{Actor, ActorName, Independence, Role};
+pub use authority::Authority;
+pub use contract::{Contract, Criterion, Mode, Risk};
+pub use digest::Digest;
+pub use draft::{ContractDraft, CriterionDraft, Defaults, Writer};
+pub use evidence::{Artifact, CommandRun, Evidence, Row, RowResult, Shown, Skipped};
+pub use globs::{Globs, relative_path};
+pub use kind::{EvidenceItem, Kind};
+pub use limits::Limits;
+pub use names::{CheckName, CriterionId, Revision, RunId, StepId, folder_name_fault};
+pub use plan::{Plan, PlanRules, Step};
+pub use problem::{Problem, Problems, choose_from, nearest};
+pub use refusal::{ErrorCode, Refusal};
+pub use status::Status;
+pub use time::{Period, Timestamp};
+pub use verdict::{Cause, Finding, Judgement, Route, Topic, Verdict};

@@ -1,0 +1,53 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use countersign_contract::{Digest, Globs};
+use serde::{Deserialize, Serialize};
+
+/// The files that a run works on. Paths are relative and use `/`.
+pub trait WorkFolder: Send + Sync {
+    /// Digests the files. It follows no link and opens no special file.
+    fn scan(&self, scan: &Scan<'_>) -> io::Result<Snapshot>;
+
+    /// Says what is at `path`, following links only to see where they lead.
+    fn inspect(&self, path: &str) -> io::Result<PathState>;
+
+    /// The first `most_bytes` of the regular file at `path`, or `None` if there is no such file in the folder.
+    fn read(&self, path: &str, most_bytes: usize) -> io::Result<Option<Vec<u8>>>;
+}
+
+/// The text of each `.gitignore` file, by its path.
+pub type IgnoreRules = BTreeMap<String, String>;
+
+/// Which files a scan covers. `.git` and the store are always left out.
+#[derive(Debug, Clone, Copy)]
+pub struct Scan<'a> {
+    /// The rules when the run started, or `None` at the start. A file is left out only if both these
+    /// and the current rules ignore it, so that editing a `.gitignore` hides nothing.
+    pub starting_rules: Option<&'a IgnoreRules>,
+    /// More files to leave out: the configuration's `ignore`, and the checks' `outputs`.
+    pub leave_out: &'a Globs,
+    /// Files and folders that are covered whatever would ignore them: the named artifacts. Within
+    /// such a folder, the usual rules apply unless they ignore the folder itself.
+    pub always: &'a BTreeSet<String>,
+}
+
+/// The files of a work folder at one moment.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// For each file, link and special file, a digest of its type, executable bit, and bytes or target.
+    pub files: BTreeMap<String, Digest>,
+    /// The current git-ignore rules.
+    pub rules: IgnoreRules,
+}
+
+/// What is at a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PathState {
+    /// A file or a folder inside the work folder.
+    Present,
+    /// Nothing, or a link to nothing.
+    Absent,
+    /// The path leads out of the work folder through a link, or into `.git` or the store.
+    Outside,
+}

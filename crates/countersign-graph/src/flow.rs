@@ -1,0 +1,406 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use countersign_budget::Charge;
+use countersign_contract::{Mode, Problems, Refusal, Role, choose_from};
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, EdgeFiltered, Reversed, Walker};
+use serde::{Deserialize, Serialize};
+
+use crate::{Activity, EdgeSpec, Exit, FlowSpec, Interrupt, NodeSpec, Stage, Subject};
+
+/// A flow whose names are resolved. It is cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Flow(Arc<Resolved>);
+
+#[derive(Debug)]
+struct Resolved {
+    spec: FlowSpec,
+    links: Vec<Links>,
+    interrupt_targets: Vec<NodeId>,
+    by_name: HashMap<Arc<str>, NodeId>,
+    shapes: [Shape; 2],
+}
+
+#[derive(Debug)]
+struct Links {
+    name: Arc<str>,
+    stage: usize,
+    targets: Vec<NodeId>,
+    can_complete: bool,
+}
+
+/// A node's place in one [`Flow`]. Records name nodes by their text id, never by this.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub(crate) usize);
+
+/// A node of a [`Flow`].
+#[derive(Debug, Clone, Copy)]
+pub struct Node<'a> {
+    flow: &'a Resolved,
+    id: NodeId,
+}
+
+/// An edge of a [`Flow`].
+#[derive(Debug, Clone, Copy)]
+pub struct Edge<'a> {
+    /// The edge as the file gives it.
+    pub spec: &'a EdgeSpec,
+    /// The node that it leads to.
+    pub to: Node<'a>,
+}
+
+/// The gates that a flow has in one mode. The ledger holds a run to each of them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Shape {
+    /// The plan is reviewed.
+    pub plan_review: bool,
+    /// The user approves the plan.
+    pub plan_approval: bool,
+    /// Each step is reviewed. Otherwise the engine verifies a step by its checks.
+    pub step_review: bool,
+    /// The whole result is reviewed. Otherwise the last step's gate is given the whole contract.
+    pub final_review: bool,
+    /// The user approves the result.
+    pub result_approval: bool,
+    /// The coordinator accepts the result.
+    pub acceptance: bool,
+}
+
+impl Flow {
+    /// The outcome that only the ledger can grant.
+    pub const COMPLETE: &'static str = "complete";
+    /// The outcome of a cancelled run, in every flow.
+    pub const CANCELLED: &'static str = "cancelled";
+
+    /// Resolves the names in `spec` and checks nothing else. This is how a pinned flow is read
+    /// back, since later rules must not strand an old run.
+    #[doc(hidden)]
+    pub fn unvalidated(spec: FlowSpec) -> Result<Self, Refusal> {
+        let mut problems = Problems::new();
+        let flow = Self::resolve(spec, &mut problems);
+        problems.finish("the flow").map(|()| flow)
+    }
+
+    /// Resolves what it can. An unknown node or stage is reported, and stands for the first one.
+    pub(crate) fn resolve(spec: FlowSpec, problems: &mut Problems) -> Self {
+        if spec.nodes.is_empty() || spec.stages.is_empty() {
+            let place = if spec.nodes.is_empty() { "nodes" } else { "stages" };
+            problems.add(
+                place,
+                "there are none",
+                "Start from a built-in flow: `countersign flow show quick-task`.",
+            );
+        }
+        let names: Vec<Arc<str>> = spec.nodes.iter().map(|node| node.id.as_str().into()).collect();
+        let mut by_name = HashMap::new();
+        for (index, name) in names.iter().enumerate() {
+            if *by_name.entry(name.clone()).or_insert(NodeId(index)) != NodeId(index) {
+                problems.add(
+                    format!("nodes[{index}].id"),
+                    format!("the id `{name}` is used twice"),
+                    "Rename one of the nodes.",
+                );
+            }
+        }
+        let stages: HashMap<&str, usize> =
+            spec.stages.iter().enumerate().map(|(index, stage)| (&*stage.id, index)).collect();
+        let target = |edge: &EdgeSpec, place: std::fmt::Arguments<'_>, problems: &mut Problems| {
+            by_name.get(&*edge.to).copied().unwrap_or_else(|| {
+                let hint = if problems.is_full() {
+                    String::new()
+                } else {
+                    choose_from(&edge.to, names.iter().map(|name| &**name))
+                };
+                problems.add(place.to_string(), format!("there is no node `{}`", edge.to), hint);
+                NodeId(0)
+            })
+        };
+        let mut links = Vec::new();
+        for (index, node) in spec.nodes.iter().enumerate() {
+            let stage = stages.get(&*node.stage).copied().unwrap_or_else(|| {
+                let hint = if problems.is_full() {
+                    String::new()
+                } else {
+                    choose_from(&node.stage, spec.stages.iter().map(|stage| &*stage.id))
+                };
+                problems.add(
+                    format!("nodes[{index}].stage"),
+                    format!("the node `{}` is in no stage of this flow", node.id),
+                    hint,
+                );
+                0
+            });
+            let edges = node.edges.iter().enumerate();
+            let targets = edges
+                .map(|(at, edge)| {
+                    target(edge, format_args!("nodes[{index}].edges[{at}].to"), problems)
+                })
+                .collect();
+            links.push(Links { name: names[index].clone(), stage, targets, can_complete: false });
+        }
+        let interrupts = spec.interrupts.iter().enumerate();
+        let interrupt_targets = interrupts
+            .map(|(at, one)| target(&one.edge, format_args!("interrupts[{at}].edge.to"), problems))
+            .collect();
+        let mut resolved =
+            Resolved { spec, links, interrupt_targets, by_name, shapes: Default::default() };
+        if !resolved.links.is_empty() {
+            resolved.survey();
+        }
+        Self(Arc::new(resolved))
+    }
+
+    /// The flow's name.
+    pub fn name(&self) -> &str {
+        &self.0.spec.name
+    }
+
+    /// What the flow is for.
+    pub fn description(&self) -> &str {
+        &self.0.spec.description
+    }
+
+    /// The flow as its file gives it.
+    #[doc(hidden)]
+    pub fn spec(&self) -> &FlowSpec {
+        &self.0.spec
+    }
+
+    /// The node that `id` stands for. The default id is the start.
+    #[doc(hidden)]
+    pub fn node(&self, id: NodeId) -> Node<'_> {
+        Node { flow: &self.0, id }
+    }
+
+    /// The node called `name`.
+    #[doc(hidden)]
+    pub fn find(&self, name: &str) -> Option<Node<'_>> {
+        self.0.by_name.get(name).map(|id| self.node(*id))
+    }
+
+    /// Every node, the start first.
+    #[doc(hidden)]
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = Node<'_>> {
+        self.0.nodes()
+    }
+
+    /// The gates that a run in `mode` can meet.
+    #[doc(hidden)]
+    pub fn shape(&self, mode: Mode) -> Shape {
+        self.0.shapes[mode as usize]
+    }
+
+    /// Whether the flow sends any notification.
+    pub fn notifies(&self) -> bool {
+        self.0.spec.notify_end
+            || self.nodes().flat_map(Node::edges).any(|edge| edge.spec.notify.is_some())
+    }
+}
+
+impl Resolved {
+    fn nodes(&self) -> impl ExactSizeIterator<Item = Node<'_>> {
+        (0..self.links.len()).map(|index| Node { flow: self, id: NodeId(index) })
+    }
+
+    /// Finds which nodes can still lead to `complete`, and which gates each mode meets.
+    fn survey(&mut self) {
+        let mut graph = DiGraph::<(), [bool; 2], usize>::default();
+        let completion = NodeIndex::new(self.links.len());
+        (0..=self.links.len()).for_each(|_| _ = graph.add_node(()));
+        for node in self.nodes() {
+            let from = NodeIndex::new(node.id.0);
+            for edge in node.edges() {
+                let open =
+                    [Mode::Autonomous, Mode::Interactive].map(|mode| node.can_take(edge, mode));
+                graph.add_edge(from, NodeIndex::new(edge.to.id.0), open);
+            }
+            if node.is_complete_end() {
+                graph.add_edge(from, completion, [false; 2]);
+            }
+        }
+        for index in Dfs::new(Reversed(&graph), completion).iter(Reversed(&graph)).skip(1) {
+            self.links[index.index()].can_complete = true;
+        }
+        self.shapes = [0, 1].map(|mode| {
+            let open = EdgeFiltered::from_fn(&graph, |edge| edge.weight()[mode]);
+            let mut shape = Shape::default();
+            for index in Dfs::new(&open, NodeIndex::new(0)).iter(&open) {
+                let node = Node { flow: self, id: NodeId(index.index()) };
+                match (node.activity(), node.subject()) {
+                    (Activity::Review, Some(Subject::Plan)) => shape.plan_review = true,
+                    (Activity::Review, Some(Subject::Step)) => shape.step_review = true,
+                    (Activity::Review, _) => shape.final_review = true,
+                    (Activity::Approve, Some(Subject::Plan)) => shape.plan_approval = true,
+                    (Activity::Approve, _) => shape.result_approval = true,
+                    (Activity::Accept, _) => shape.acceptance = true,
+                    _ => {}
+                }
+            }
+            shape
+        });
+    }
+}
+
+impl<'a> Node<'a> {
+    fn links(self) -> &'a Links {
+        &self.flow.links[self.id.0]
+    }
+
+    /// Its place in the flow.
+    pub fn id(self) -> NodeId {
+        self.id
+    }
+
+    /// Its text id.
+    pub fn name(self) -> &'a Arc<str> {
+        &self.links().name
+    }
+
+    /// The node as the file gives it.
+    pub fn spec(self) -> &'a NodeSpec {
+        &self.flow.spec.nodes[self.id.0]
+    }
+
+    /// What happens here.
+    pub fn activity(self) -> Activity {
+        self.spec().activity
+    }
+
+    /// What it works on, if its activity has a subject.
+    pub fn subject(self) -> Option<Subject> {
+        let possible = self.activity().subjects();
+        self.spec()
+            .subject
+            .filter(|subject| possible.contains(subject))
+            .or(possible.last().copied())
+    }
+
+    /// The stage that it belongs to.
+    pub fn stage(self) -> &'a Stage {
+        &self.flow.spec.stages[self.links().stage]
+    }
+
+    /// The position of its stage among the flow's stages.
+    pub fn stage_index(self) -> usize {
+        self.links().stage
+    }
+
+    /// Who acts here in `mode`.
+    pub fn role(self, mode: Mode) -> Role {
+        match (self.activity(), self.subject(), mode) {
+            (Activity::Intake | Activity::Plan, ..)
+            | (Activity::Repair, Some(Subject::Plan), _) => Role::Planner,
+            (Activity::Execute | Activity::Repair | Activity::Deliver | Activity::Control, ..) => {
+                Role::Executor
+            }
+            (Activity::Review, ..) => Role::Reviewer,
+            (Activity::Approve | Activity::Wait, ..) | (Activity::Decide, _, Mode::Interactive) => {
+                Role::User
+            }
+            (Activity::Decide | Activity::Accept, ..) => Role::Coordinator,
+            (Activity::Ask, ..) => self.spec().role.unwrap_or(Role::Executor),
+            (
+                Activity::Check
+                | Activity::Mode
+                | Activity::Cursor
+                | Activity::Resume
+                | Activity::End,
+                ..,
+            ) => Role::Engine,
+        }
+    }
+
+    /// Whether this is an end that asks the ledger for `complete`.
+    pub fn is_complete_end(self) -> bool {
+        self.activity() == Activity::End && self.spec().outcome.as_deref() == Some(Flow::COMPLETE)
+    }
+
+    /// Whether any path from here leads to such an end. A move to a node with none is giving up.
+    pub fn can_complete(self) -> bool {
+        self.links().can_complete
+    }
+
+    /// Its edges, in the file's order.
+    pub fn edges(self) -> impl Iterator<Item = Edge<'a>> {
+        let flow = self.flow;
+        self.spec()
+            .edges
+            .iter()
+            .zip(&self.links().targets)
+            .map(move |(spec, id)| Edge { spec, to: Node { flow, id: *id } })
+    }
+
+    /// Its edges for `exit`, in the order in which they are tried.
+    pub fn edges_on(self, exit: &str) -> impl Iterator<Item = Edge<'a>> {
+        self.edges().filter(move |edge| edge.is_on(exit))
+    }
+
+    /// Whether it has an edge for `exit`.
+    pub fn handles(self, exit: Exit) -> bool {
+        self.edges_on(exit.as_str()).next().is_some()
+    }
+
+    /// The exits that the flow named for a `decide`, `ask` or `wait` node, in order.
+    pub fn named_exits(self) -> Vec<&'a str> {
+        let reserved = self.activity().optional_exits(self.subject());
+        let mut seen = std::collections::HashSet::new();
+        let all = self.spec().edges.iter().flat_map(|edge| &edge.on).map(String::as_str);
+        all.filter(|name| !reserved.iter().any(|exit| exit.as_str() == *name) && seen.insert(*name))
+            .collect()
+    }
+
+    /// The edges that `interrupt` can take from this node's stage.
+    pub fn interrupts(self, interrupt: Interrupt) -> impl Iterator<Item = Edge<'a>> {
+        let (flow, stage) = (self.flow, &self.spec().stage);
+        let all = flow.spec.interrupts.iter().zip(&flow.interrupt_targets);
+        all.filter(move |(spec, _)| spec.from.contains(stage))
+            .map(move |(spec, id)| Edge { spec: &spec.edge, to: Node { flow, id: *id } })
+            .filter(move |edge| edge.is_on(interrupt.as_str()))
+    }
+
+    /// Whether a run in `mode` can leave this node by `edge`.
+    pub fn can_take(self, edge: Edge<'_>, mode: Mode) -> bool {
+        match (self.activity(), mode) {
+            (Activity::Mode, _) => edge.is_on(mode.as_str()),
+            (Activity::Decide, Mode::Interactive) => {
+                edge.spec.on.iter().any(|exit| exit != Exit::Exhausted.as_str())
+            }
+            _ => true,
+        }
+    }
+}
+
+impl Edge<'_> {
+    /// Whether it leaves by `exit`.
+    pub fn is_on(self, exit: &str) -> bool {
+        self.spec.on.iter().any(|name| name == exit)
+    }
+
+    /// Its changes to the counters, in the order in which they apply.
+    pub fn charges(self) -> impl Iterator<Item = Charge> {
+        let spends = self.spec.spend.iter().copied().map(Charge::Spend);
+        let resets = self.spec.reset.iter().copied().map(Charge::Reset);
+        spends.chain(resets).chain(self.spec.grant.iter().copied().map(Charge::Grant))
+    }
+}
+
+impl PartialEq for Flow {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.spec == other.0.spec
+    }
+}
+
+impl Serialize for Flow {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.spec.serialize(serializer)
+    }
+}
+
+/// Reads a flow that a run pinned, without validating it again. A run does not start on a flow that
+/// fails validation, however it was read.
+impl<'de> Deserialize<'de> for Flow {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::unvalidated(FlowSpec::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}

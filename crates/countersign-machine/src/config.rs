@@ -1,0 +1,309 @@
+//! What the owner configures. A run pins all of it at its start.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use countersign_budget::Budgets;
+use countersign_contract::{
+    Authority, CheckName, Globs, Limits, Mode, Period, Problems, Role, folder_name_fault,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The owner's configuration: the content of `countersign.toml`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// The mode of a run whose start names none. No agent can override it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mode: Option<Mode>,
+    /// Patterns for files that no run may change.
+    #[serde(skip_serializing_if = "is_default")]
+    pub protected: Vec<String>,
+    /// The authority of a contract that names none, and the most that an agent's contract may hold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub authority: BTreeSet<Authority>,
+    /// Patterns for files that digests leave out, besides what git ignores.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ignore: Vec<String>,
+    /// The checks, by name. Agents can name them but never define them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks: BTreeMap<CheckName, CheckSpec>,
+    /// The agents that a driver launches.
+    #[serde(skip_serializing_if = "is_default")]
+    pub agents: AgentSpecs,
+    /// Budgets, in place of the flow's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub budgets: Budgets,
+    /// The sizes past which input is refused.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limits: Limits,
+    /// The command that gets each notification as JSON on its standard input.
+    #[serde(skip_serializing_if = "is_default")]
+    pub notify: Option<NotifySpec>,
+}
+
+/// A command of the owner's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum CommandLine {
+    /// A line for the shell.
+    Shell(String),
+    /// A program and its arguments, with no shell.
+    Arguments(Vec<String>),
+}
+
+/// A check that the engine runs.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CheckSpec {
+    /// The command, which passes if it exits with 0. Only a check that a program supplies as code has none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run: Option<CommandLine>,
+    /// Patterns for the files that it reads. A pass is reused while they are the same. Default: the whole work folder.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: Vec<String>,
+    /// Patterns for the files that it writes, which digests leave out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outputs: Vec<String>,
+    /// How long it may run. Default: 10 minutes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout: Option<Period>,
+}
+
+/// The agent commands, by role.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AgentSpecs {
+    /// Does the work. It also plans and decides, unless those roles are set.
+    #[serde(skip_serializing_if = "is_default")]
+    pub executor: Option<AgentSpec>,
+    /// Reviews. It also accepts, in a fresh launch, unless there is a coordinator.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reviewer: Option<AgentSpec>,
+    /// Writes the contract and the plan.
+    #[serde(skip_serializing_if = "is_default")]
+    pub planner: Option<AgentSpec>,
+    /// Decides at limits, and accepts a handoff.
+    #[serde(skip_serializing_if = "is_default")]
+    pub coordinator: Option<AgentSpec>,
+}
+
+/// An agent that a driver launches.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AgentSpec {
+    /// The command. It gets a prompt on standard input, and ends its output with the reply as JSON.
+    pub run: CommandLine,
+    /// How long one launch may run. Default: 1 hour.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: Option<Period>,
+    /// How long a driver keeps trying when launches fail. Default: 6 hours.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_for: Option<Period>,
+}
+
+/// Where notifications go.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NotifySpec {
+    /// The command.
+    pub run: CommandLine,
+    /// How long it may run. Default: 10 seconds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: Option<Period>,
+}
+
+impl From<&str> for CommandLine {
+    fn from(line: &str) -> Self {
+        Self::Shell(line.to_owned())
+    }
+}
+
+impl From<String> for CommandLine {
+    fn from(line: String) -> Self {
+        Self::Shell(line)
+    }
+}
+
+impl<S: Into<String>, const N: usize> From<[S; N]> for CommandLine {
+    fn from(arguments: [S; N]) -> Self {
+        Self::Arguments(arguments.into_iter().map(Into::into).collect())
+    }
+}
+
+impl fmt::Display for CommandLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shell(line) => f.write_str(line),
+            Self::Arguments(arguments) => {
+                let plain = |word: &str| {
+                    !word.is_empty()
+                        && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,@+".contains(c))
+                };
+                let quoted = |word: &String| {
+                    if plain(word) {
+                        word.clone()
+                    } else {
+                        format!("'{}'", word.replace('\'', r"'\''"))
+                    }
+                };
+                f.write_str(&arguments.iter().map(quoted).collect::<Vec<_>>().join(" "))
+            }
+        }
+    }
+}
+
+impl CommandLine {
+    fn check(&self, place: &str, problems: &mut Problems) {
+        let program = match self {
+            Self::Shell(line) => line,
+            Self::Arguments(arguments) => arguments.first().map_or("", String::as_str),
+        };
+        problems.require_text(
+            program,
+            place,
+            "Give a command line, or a list of a program and its arguments.",
+        );
+    }
+}
+
+impl CheckSpec {
+    /// A check that runs `command` in the work folder.
+    pub fn command(command: impl Into<CommandLine>) -> Self {
+        Self { run: Some(command.into()), ..Self::default() }
+    }
+
+    /// Sets the files that it reads.
+    pub fn inputs(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { inputs: patterns.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets the files that it writes.
+    pub fn outputs(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { outputs: patterns.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets how long it may run.
+    pub fn timeout(self, timeout: impl Into<Period>) -> Self {
+        Self { timeout: Some(timeout.into()), ..self }
+    }
+
+    /// How long it may run.
+    pub fn time_allowed(&self) -> Period {
+        self.timeout.unwrap_or(Period::seconds(600))
+    }
+}
+
+impl AgentSpec {
+    /// An agent that runs `command` in the work folder.
+    pub fn command(command: impl Into<CommandLine>) -> Self {
+        Self { run: command.into(), timeout: None, retry_for: None }
+    }
+
+    /// How long one launch may run.
+    pub fn time_allowed(&self) -> Period {
+        self.timeout.unwrap_or(Period::seconds(3600))
+    }
+
+    /// How long a driver keeps trying when launches fail.
+    pub fn patience(&self) -> Period {
+        self.retry_for.unwrap_or(Period::seconds(6 * 3600))
+    }
+}
+
+impl NotifySpec {
+    /// Notifications that run `command` in the work folder.
+    pub fn command(command: impl Into<CommandLine>) -> Self {
+        Self { run: command.into(), timeout: None }
+    }
+
+    /// How long it may run.
+    pub fn time_allowed(&self) -> Period {
+        self.timeout.unwrap_or(Period::seconds(10))
+    }
+}
+
+impl AgentSpecs {
+    /// The agents that are set, each with its role.
+    pub fn iter(&self) -> impl Iterator<Item = (Role, &AgentSpec)> {
+        let all = [
+            (Role::Executor, &self.executor),
+            (Role::Reviewer, &self.reviewer),
+            (Role::Planner, &self.planner),
+            (Role::Coordinator, &self.coordinator),
+        ];
+        all.into_iter().filter_map(|(role, spec)| Some((role, spec.as_ref()?)))
+    }
+}
+
+impl Config {
+    /// Reports what is wrong with the configuration. `has_code` says which checks a program supplies as code.
+    #[doc(hidden)]
+    pub fn check(&self, has_code: impl Fn(&CheckName) -> bool, problems: &mut Problems) {
+        Globs::compile(&self.protected, "protected", problems);
+        Globs::compile(&self.ignore, "ignore", problems);
+        let some_time = |timeout: Option<Period>, place: &str, problems: &mut Problems| {
+            if timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+                problems.add(
+                    format!("{place}.timeout"),
+                    "nothing can finish in no time",
+                    "Give a time such as \"10m\".",
+                );
+            }
+        };
+        for (name, check) in &self.checks {
+            let place = format!("checks.{name}");
+            if let Some(fault) = folder_name_fault(name.as_str()) {
+                problems.add(
+                    &place,
+                    format!("the name {fault}"),
+                    "Use a short name such as `tests`.",
+                );
+            }
+            match &check.run {
+                Some(command) => command.check(&format!("{place}.run"), problems),
+                None if has_code(name) => {}
+                None => problems.add(
+                    format!("{place}.run"),
+                    "this is missing",
+                    "Give the command, such as run = \"cargo test\".",
+                ),
+            }
+            Globs::compile(&check.inputs, &format!("{place}.inputs"), problems);
+            Globs::compile(&check.outputs, &format!("{place}.outputs"), problems);
+            some_time(check.timeout, &place, problems);
+        }
+        for (role, agent) in self.agents.iter() {
+            agent.run.check(&format!("agents.{role}.run"), problems);
+            some_time(agent.timeout, &format!("agents.{role}"), problems);
+        }
+        if let Some(notify) = &self.notify {
+            notify.run.check("notify.run", problems);
+            some_time(notify.timeout, "notify", problems);
+        }
+        if self.budgets.max_review_rounds == Some(0) {
+            problems.add(
+                "budgets.max_review_rounds",
+                "a gate needs at least one round",
+                "Give 1 or more.",
+            );
+        }
+        if self.limits.view_bytes < 8 << 10 {
+            problems.add(
+                "limits.view_bytes",
+                "the next action would not fit",
+                "Give 8192 or more.",
+            );
+        }
+    }
+}

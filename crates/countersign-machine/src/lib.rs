@@ -1,0 +1,5 @@
+//! One run as data.
+
+mod config;
+
+pub use config::{AgentSpec, AgentSpecs, CheckSpec, CommandLine, Config, NotifySpec};

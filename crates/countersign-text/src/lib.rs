@@ -1,0 +1,1 @@
+//! Prompts, workspace pages, reports and plan import for Countersign.
