@@ -25,6 +25,8 @@ mod file;
 mod memory;
 mod name;
 mod record;
+#[cfg(feature = "simulation")]
+pub mod simulation;
 mod store;
 
 pub use blob::Blob;
@@ -34,4 +36,6 @@ pub use file::FileStore;
 pub use memory::MemoryStore;
 pub use name::{MAX_RUN_ID_BYTES, check_blob_id, check_run_id, key_digest};
 pub use record::{FORMAT_VERSION, Head, Record};
+#[cfg(feature = "simulation")]
+pub use simulation::{Fault, SimDisk};
 pub use store::{Commit, Created, LIVE, Listing, Location, Query, Store};

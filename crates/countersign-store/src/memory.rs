@@ -142,7 +142,9 @@ impl Store for MemoryStore {
             &mut runs.by_id.range::<str, _>(range).map(|(id, _)| id)
         };
         let ids = ids.take_while(|id| id.starts_with(prefix)).filter(|id| query.admits_id(id));
-        Ok(query.page(ids.filter_map(|id| Some(runs.by_id.get(id)?.listing(id)))))
+        let listings = ids.filter_map(|id| Some(runs.by_id.get(id)?.listing(id)));
+        let listings = listings.filter(|listing| query.admits_labels(listing));
+        Ok(listings.take(query.limit.unwrap_or(usize::MAX)).collect())
     }
 
     fn blob(&self, run: &str, id: &str) -> Result<Vec<u8>, StoreError> {

@@ -123,12 +123,8 @@ impl Query {
         self.labels.iter().any(|label| label == LIVE)
     }
 
-    /// The first page of the `candidates` that have the labels.
-    pub(crate) fn page(&self, candidates: impl Iterator<Item = Listing>) -> Vec<Listing> {
-        candidates
-            .filter(|listing| self.labels.iter().all(|label| listing.labels.contains(label)))
-            .take(self.limit.unwrap_or(usize::MAX))
-            .collect()
+    pub(crate) fn admits_labels(&self, listing: &Listing) -> bool {
+        self.labels.iter().all(|label| listing.labels.contains(label))
     }
 }
 

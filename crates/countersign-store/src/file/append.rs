@@ -29,7 +29,9 @@ impl Root {
         self.store_blobs(run, blobs)?;
         let live = record.is_live();
         if live && writer.indexed != Some(true) {
+            self.prepare()?;
             self.mark_live(run)?;
+            self.sync_live()?;
         }
         let file = &writer.file;
         let written = file.write_at(writer.stamp.len, record.line_with_newline());

@@ -35,13 +35,15 @@ impl Root {
                 Err(Failure::Store(StoreError::NotFound { .. })) => false,
                 Err(_) => true,
             };
-            if may_be_live { self.touch(&self.file_of(LIVE_INDEX, run)) } else { Ok(()) }
+            if may_be_live { self.mark_live(run) } else { Ok(()) }
         })
     }
 
     pub(super) fn mark_live(&self, run: &str) -> io::Result<()> {
-        self.prepare()?;
-        self.touch(&self.file_of(LIVE_INDEX, run))?;
+        self.touch(&self.file_of(LIVE_INDEX, run))
+    }
+
+    pub(super) fn sync_live(&self) -> io::Result<()> {
         self.disk.sync_folder(&self.path.join(LIVE_INDEX))
     }
 

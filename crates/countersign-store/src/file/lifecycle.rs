@@ -8,7 +8,7 @@ use std::io;
 use camino::Utf8Path;
 use sha2::{Digest, Sha256};
 
-use super::files::{Handle, Optional};
+use super::files::{Handle, LOCKS, Optional};
 use super::{BLOB_PREFIX, Failure, HINT, JOURNAL, KEY_PREFIX, Root};
 use crate::disk::Lock;
 use crate::{Commit, Created};
@@ -42,12 +42,17 @@ impl Root {
             return Ok(Created::IdTaken);
         }
         let staging = self.path.join(format!(".new-{}", stripe(run)));
+        let live = first.record.is_live();
+        // Before the first sync, so that a journaling file system commits both at once.
+        if live {
+            self.mark_live(run)?;
+        }
         self.stage(&staging, key, first)?;
         if let Some(key) = key {
             self.record_key(key, run)?;
         }
-        if first.record.is_live() {
-            self.mark_live(run)?;
+        if live {
+            self.sync_live()?;
         }
         self.disk.rename(&staging, &folder)?;
         self.disk.sync_folder(&self.path)?;
@@ -72,7 +77,7 @@ impl Root {
     }
 
     pub(super) fn remove(&self, run: &str) -> io::Result<()> {
-        if !self.is_run(run)? && !self.exists(&self.path.join(super::files::LOCKS))? {
+        if !self.is_run(run)? && !self.exists(&self.path.join(LOCKS))? {
             return Ok(());
         }
         if let Some(key) = self.remove_folder_of(run)? {

@@ -97,13 +97,8 @@ impl Store for FileStore {
     }
 
     fn list(&self, query: &Query) -> Result<Vec<Listing>, StoreError> {
-        let root = &self.0;
-        let mut ids = root
-            .candidates(query.wants_live())
-            .map_err(|source| StoreError::io(format!("list the runs in {}", root.path), source))?;
-        ids.retain(|id| query.admits_id(id));
-        ids.sort_unstable();
-        Ok(query.page(ids.into_iter().filter_map(|id| root.listing(id))))
+        let failed = |source| StoreError::io(format!("list the runs in {}", self.0.path), source);
+        self.0.list(query).map_err(failed)
     }
 
     fn blob(&self, run: &str, id: &str) -> Result<Vec<u8>, StoreError> {

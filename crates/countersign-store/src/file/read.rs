@@ -5,9 +5,11 @@ use std::io;
 use super::files::{Handle, Optional, is_read_only};
 use super::hint::{Hint, Tip};
 use super::scan::Scan;
-use super::{Failure, JOURNAL, Root};
+use super::{Failure, HINT, JOURNAL, Root};
 use crate::disk::{Access, DiskFile, Lock, Stamp};
-use crate::{Head, Listing, Record, StoreError};
+use crate::{Head, Listing, Query, Record, StoreError};
+
+const OPEN_ATTEMPTS: usize = 100;
 
 /// An open journal, with its stamp and hint as they were once it was locked.
 pub(super) struct Journal<'a> {
@@ -33,16 +35,17 @@ impl Root {
     ) -> Result<Journal<'a>, Failure> {
         let path = self.file_of(run, JOURNAL);
         let access = if lock == Some(Lock::Exclusive) { Access::Write } else { Access::Read };
-        loop {
+        for _ in 0..OPEN_ATTEMPTS {
             let Some(file) = self.disk.open(&path, access).optional()?.map(Handle) else {
-                if !self.is_run(run)? {
-                    return Err(StoreError::not_found(run).into());
-                } else if self.exists(&path)? {
+                // One listing, since the run may be made or removed between two looks.
+                let names = self.names(&self.path.join(run))?;
+                let has = |name| names.iter().any(|found| found == name);
+                if has(JOURNAL) {
                     continue;
-                } else if self.is_run(run)? {
+                } else if has(HINT) && self.is_run(run)? && !self.exists(&path)? {
                     return Err(StoreError::corrupt(run, path, "the journal is missing").into());
                 }
-                continue;
+                return Err(StoreError::not_found(run).into());
             };
             if let Some(lock) = lock {
                 file.lock(lock)?;
@@ -54,6 +57,8 @@ impl Root {
                 return Ok(Journal { run, file, stamp, hint, is_locked: lock.is_some() });
             }
         }
+        let problem = format!("{path} is a broken link, or keeps being replaced");
+        Err(io::Error::new(io::ErrorKind::InvalidData, problem).into())
     }
 
     pub(super) fn read(&self, run: &str, after: &Head) -> Result<Vec<Record>, Failure> {
@@ -127,14 +132,38 @@ impl Root {
         Ok((scan.head().revision, scan.records.last().map(Record::labels).unwrap_or_default()))
     }
 
+    pub(super) fn list(&self, query: &Query) -> io::Result<Vec<Listing>> {
+        let mut ids = self.candidates(query.wants_live())?;
+        ids.retain(|id| query.admits_id(id));
+        ids.sort_unstable();
+        let mut page = Vec::new();
+        for id in ids {
+            if query.limit == Some(page.len()) {
+                break;
+            }
+            page.extend(self.listing(id)?.filter(|listing| query.admits_labels(listing)));
+        }
+        Ok(page)
+    }
+
     /// How the folder of this name is listed, if it is a run.
-    pub(super) fn listing(&self, run: String) -> Option<Listing> {
+    fn listing(&self, run: String) -> io::Result<Option<Listing>> {
         let (revision, labels) = match self.latest(&run, Some(Lock::Shared)) {
-            Err(Failure::Store(StoreError::NotFound { .. })) => return None,
+            Err(Failure::Store(StoreError::NotFound { .. })) => return Ok(None),
+            Err(Failure::Disk(error)) if !is_damage(&error) => return Err(error),
             latest => latest.unwrap_or_default(),
         };
-        Some(Listing { run, revision, labels })
+        Ok(Some(Listing { run, revision, labels }))
     }
+}
+
+/// Whether the trouble lies with one run's files. Other trouble, such as having no descriptors
+/// left, must not make a sound run drop out of a list.
+fn is_damage(error: &io::Error) -> bool {
+    const UNREADABLE_MEDIUM: i32 = 5;
+    use io::ErrorKind::{InvalidData, IsADirectory, PermissionDenied};
+    matches!(error.kind(), InvalidData | IsADirectory | PermissionDenied)
+        || error.raw_os_error() == Some(UNREADABLE_MEDIUM)
 }
 
 /// The records between `after` and `tip`, found from the end of the file. Anything unexpected
