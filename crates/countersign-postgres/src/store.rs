@@ -1,0 +1,325 @@
+//! The [`Store`] methods, as SQL.
+
+use std::sync::Arc;
+use std::{fmt, io};
+
+use countersign_store::{
+    Blob, Commit, Created, Head, LIVE, Listing, Location, MAX_RUN_ID_BYTES, Query, Record, Store,
+    StoreError, check_blob_id, check_run_id, key_digest,
+};
+use postgres::Row;
+
+use crate::address::Address;
+use crate::pool::{Connection, Pool};
+use crate::schema::Schema;
+use crate::tls;
+
+/// The schema that [`PostgresStore::connect`] keeps its tables in.
+pub const DEFAULT_SCHEMA: &str = "countersign";
+
+const HEAD: &str = "SELECT revision, hash FROM $schema.runs WHERE id = $1";
+
+const OWNERS: &str = "
+    SELECT (SELECT id FROM $schema.runs WHERE key = $2),
+           EXISTS (SELECT FROM $schema.runs WHERE id = $1)";
+
+const CREATE: &str = "
+    WITH run AS (
+        INSERT INTO $schema.runs (id, revision, hash, labels, live, key)
+        VALUES ($1, $2, $3, $4, $5, $7) ON CONFLICT DO NOTHING RETURNING id
+    ), stored AS (
+        INSERT INTO $schema.blobs
+        SELECT run.id, blob.* FROM run, unnest($8::text[], $9::bytea[]) blob ON CONFLICT DO NOTHING
+    )
+    INSERT INTO $schema.records SELECT id, $2, $6 FROM run";
+
+const APPEND: &str = "
+    WITH run AS (
+        UPDATE $schema.runs SET revision = $2, hash = $3, labels = $4, live = $5
+        WHERE id = $1 AND revision = $2::bigint - 1 AND hash = $7 RETURNING id
+    )
+    INSERT INTO $schema.records SELECT id, $2, $6 FROM run";
+
+const APPEND_WITH_BLOBS: &str = "
+    WITH run AS (
+        UPDATE $schema.runs SET revision = $2, hash = $3, labels = $4, live = $5
+        WHERE id = $1 AND revision = $2::bigint - 1 AND hash = $7 RETURNING id
+    ), stored AS (
+        INSERT INTO $schema.blobs
+        SELECT run.id, blob.* FROM run, unnest($8::text[], $9::bytea[]) blob ON CONFLICT DO NOTHING
+    )
+    INSERT INTO $schema.records SELECT id, $2, $6 FROM run";
+
+const READ: &str = "
+    SELECT runs.revision, runs.hash, records.line FROM $schema.runs
+    LEFT JOIN $schema.records ON records.run = $1 AND records.revision > $2
+    WHERE runs.id = $1 ORDER BY records.revision";
+
+const LIST: &str = "
+    SELECT id, revision, labels FROM $schema.runs
+    WHERE id > $1 AND id >= $2 AND id < $3 AND labels @> $4 ORDER BY id LIMIT $5";
+
+const LIST_LIVE: &str = "
+    SELECT id, revision, labels FROM $schema.runs
+    WHERE live AND id > $1 AND id >= $2 AND id < $3 AND labels @> $4 ORDER BY id LIMIT $5";
+
+const BLOB: &str = "
+    SELECT (SELECT bytes FROM $schema.blobs WHERE run = $1 AND id = $2)
+    FROM $schema.runs WHERE id = $1";
+
+/// A store on a PostgreSQL server. Clones share a pool of up to 16 connections.
+#[derive(Clone)]
+pub struct PostgresStore {
+    pool: Arc<Pool>,
+    schema: Schema,
+    address: String,
+}
+
+impl PostgresStore {
+    /// Connects to a `postgres://` URL, and creates or upgrades the schema `countersign`.
+    pub fn connect(url: &str) -> Result<Self, StoreError> {
+        Self::connect_in(url, DEFAULT_SCHEMA)
+    }
+
+    /// Like [`connect`](Self::connect), in another schema. Each schema is a store of its own.
+    pub fn connect_in(url: &str, schema: &str) -> Result<Self, StoreError> {
+        let schema = Schema::new(schema)?;
+        let Address { config, verify, roots, public: mut address } = Address::parse(url)?;
+        if schema.name() != DEFAULT_SCHEMA {
+            address = format!("{address} (schema {})", schema.name());
+        }
+        let pool = Pool::open(config, tls::connector(verify, roots.as_deref())?, schema.clone())
+            .map_err(|source| StoreError::io(format!("open the store at {address}"), source))?;
+        Ok(Self { pool: Arc::new(pool), schema, address })
+    }
+
+    fn on_run<T>(
+        &self,
+        verb: &str,
+        run: &str,
+        work: impl FnMut(&mut Connection) -> Result<T, postgres::Error>,
+    ) -> Result<T, StoreError> {
+        check_run_id(run)?;
+        self.pool.run(work).map_err(|source| self.failed(verb, run, source))
+    }
+
+    fn failed(&self, verb: &str, run: &str, source: io::Error) -> StoreError {
+        StoreError::io(format!("{verb} run {run:?} at {}", self.address), source)
+    }
+
+    /// A refusal that follows a lost attempt may be that attempt's own doing, so it proves nothing.
+    fn in_doubt(&self, verb: &str, run: &str) -> StoreError {
+        let problem = "the connection was lost, and the change may have been stored";
+        self.failed(verb, run, io::Error::new(io::ErrorKind::ConnectionAborted, problem))
+    }
+
+    fn place(&self, revision: u64) -> String {
+        format!("table {}.records, revision {revision}", self.schema.name())
+    }
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PostgresStore").field(&self.address).finish()
+    }
+}
+
+impl Store for PostgresStore {
+    fn create(&self, run: &str, key: Option<&str>, first: Commit) -> Result<Created, StoreError> {
+        if first.record.previous() != Head::EMPTY {
+            return Err(StoreError::conflict(run, 0));
+        }
+        let (new, key) = (Columns::of(&first), key.map(key_digest));
+        let mut unanswered = 0;
+        let created = self.on_run("create", run, |connection| {
+            // The run that gets in the way of the insert may be gone again by the next look.
+            loop {
+                for owners in connection.query(OWNERS, &[&run, &key])? {
+                    if let Some(existing) = owners.try_get(0)? {
+                        return Ok(Created::KeyUsed(existing));
+                    } else if owners.try_get(1)? {
+                        return Ok(Created::IdTaken);
+                    }
+                }
+                unanswered += 1;
+                let inserted = new.write(connection, CREATE, run, &key)?;
+                unanswered -= 1;
+                if inserted {
+                    return Ok(Created::New);
+                }
+            }
+        })?;
+        if created != Created::New && unanswered > 0 {
+            return Err(self.in_doubt("create", run));
+        }
+        Ok(created)
+    }
+
+    fn append(&self, run: &str, commit: Commit) -> Result<(), StoreError> {
+        let (new, previous) = (Columns::of(&commit), Some(commit.record.previous().hash_hex()));
+        let sql = if commit.blobs.is_empty() { APPEND } else { APPEND_WITH_BLOBS };
+        let mut unanswered = 0;
+        let refusal = self.on_run("append to", run, |connection| {
+            unanswered += 1;
+            let appended = new.write(connection, sql, run, &previous)?;
+            unanswered -= 1;
+            if appended {
+                return Ok(None);
+            }
+            Ok(Some(match connection.query(HEAD, &[&run])?.first() {
+                Some(row) => StoreError::conflict(run, revision_in(row, 0)?),
+                None => StoreError::not_found(run),
+            }))
+        })?;
+        match refusal {
+            None => Ok(()),
+            Some(_) if unanswered > 0 => Err(self.in_doubt("append to", run)),
+            Some(refusal) => Err(refusal),
+        }
+    }
+
+    fn read(&self, run: &str, after: &Head) -> Result<Vec<Record>, StoreError> {
+        let found = self.on_run("read", run, |connection| {
+            // Most reads find nothing new, which the run's own row shows for less.
+            if after.revision > 0
+                && let Some(row) = connection.query(HEAD, &[&run])?.first()
+                && head_in(row)? == Some(*after)
+            {
+                return Ok(Some((Some(*after), Vec::new())));
+            }
+            let rows = connection.query(READ, &[&run, &bigint(after.revision)])?;
+            let Some(first) = rows.first() else { return Ok(None) };
+            let lines = rows.iter().filter_map(|row| row.try_get(2).transpose());
+            Ok(Some((head_in(first)?, lines.collect::<Result<Vec<String>, _>>()?)))
+        })?;
+        let (stored, lines) = found.ok_or_else(|| StoreError::not_found(run))?;
+        let (mut head, mut records) = (*after, Vec::with_capacity(lines.len()));
+        for line in lines {
+            let record = Record::parse(line, &head)
+                .map_err(|damage| damage.at(run, self.place(head.revision + 1)))?;
+            head = record.head();
+            records.push(record);
+        }
+        if stored != Some(head) {
+            let place = self.place(head.revision.max(stored.map_or(0, |head| head.revision)));
+            let detail = "the journal no longer holds the record that was here before";
+            return Err(StoreError::corrupt(run, place, detail));
+        }
+        Ok(records)
+    }
+
+    fn list(&self, query: &Query) -> Result<Vec<Listing>, StoreError> {
+        // SQL text cannot hold a NUL. Nor can an id, so what follows one makes no difference.
+        let after = query.after.as_deref().and_then(|id| id.split('\0').next()).unwrap_or_default();
+        let prefix = query.prefix.as_deref().unwrap_or_default();
+        if prefix.contains('\0') {
+            return Ok(Vec::new());
+        }
+        let past_prefix =
+            format!("{prefix}{}", char::MAX.to_string().repeat(MAX_RUN_ID_BYTES / 4 + 1));
+        let (labels, limit) = (quote(&query.labels), query.limit.map(bigint));
+        let sql = if query.labels.iter().any(|label| label == LIVE) { LIST_LIVE } else { LIST };
+        let listings = self.pool.run(|connection| {
+            let rows = connection.query(sql, &[&after, &prefix, &past_prefix, &labels, &limit])?;
+            rows.iter().map(listing_in).collect()
+        });
+        listings
+            .map_err(|source| StoreError::io(format!("list the runs at {}", self.address), source))
+    }
+
+    fn blob(&self, run: &str, id: &str) -> Result<Vec<u8>, StoreError> {
+        check_blob_id(id)?;
+        let found: Option<Option<Vec<u8>>> = self.on_run("read a blob of", run, |connection| {
+            connection.query(BLOB, &[&run, &id])?.first().map(|row| row.try_get(0)).transpose()
+        })?;
+        let detail = match found.ok_or_else(|| StoreError::not_found(run))?.map(Blob::new) {
+            Some(blob) if blob.id() == id => return Ok(blob.into_bytes()),
+            Some(_) => "the blob does not match its digest",
+            None => "the blob is missing",
+        };
+        Err(StoreError::corrupt(
+            run,
+            format!("table {}.blobs, id {id}", self.schema.name()),
+            detail,
+        ))
+    }
+
+    fn remove(&self, run: &str) -> Result<(), StoreError> {
+        // Statements apart, so that they see an append that the first one had to wait for.
+        let rest = [
+            "DELETE FROM $schema.records WHERE run = $1",
+            "DELETE FROM $schema.blobs WHERE run = $1",
+        ];
+        self.on_run("remove", run, |connection| {
+            connection.execute_then("DELETE FROM $schema.runs WHERE id = $1", &rest, &[&run])
+        })
+    }
+
+    fn location(&self) -> Location {
+        Location::Remote(self.address.clone())
+    }
+}
+
+/// A commit, as the parameters that `CREATE` and the two `APPEND`s share.
+struct Columns<'a> {
+    revision: i64,
+    hash: String,
+    labels: Vec<String>,
+    live: bool,
+    line: &'a str,
+    blob_ids: Vec<&'a str>,
+    blobs: Vec<&'a [u8]>,
+}
+
+impl<'a> Columns<'a> {
+    fn of(Commit { record, blobs }: &'a Commit) -> Self {
+        let labels = record.labels();
+        Self {
+            revision: bigint(record.revision()),
+            hash: record.head().hash_hex(),
+            live: labels.iter().any(|label| label == LIVE),
+            labels: quote(&labels),
+            line: record.line(),
+            blob_ids: blobs.iter().map(Blob::id).collect(),
+            blobs: blobs.iter().map(Blob::bytes).collect(),
+        }
+    }
+
+    /// Whether the record was stored. The `guard` is the key, or the hash to compare.
+    fn write(
+        &self,
+        connection: &mut Connection,
+        sql: &'static str,
+        run: &str,
+        guard: &Option<String>,
+    ) -> Result<bool, postgres::Error> {
+        let Self { revision, hash, labels, live, line, blob_ids, blobs } = self;
+        let all: crate::pool::Parameters =
+            &[&run, revision, hash, labels, live, line, guard, blob_ids, blobs];
+        Ok(connection.execute(sql, if sql == APPEND { &all[..7] } else { all })? == 1)
+    }
+}
+
+/// Labels are stored as JSON strings, since they may hold a NUL.
+fn quote(labels: &[String]) -> Vec<String> {
+    labels.iter().map(|label| serde_json::Value::from(label.as_str()).to_string()).collect()
+}
+
+fn bigint(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn revision_in(row: &Row, column: usize) -> Result<u64, postgres::Error> {
+    Ok(u64::try_from(row.try_get::<_, i64>(column)?).unwrap_or(0))
+}
+
+fn head_in(row: &Row) -> Result<Option<Head>, postgres::Error> {
+    Ok(Head::from_hex(revision_in(row, 0)?, row.try_get(1)?))
+}
+
+fn listing_in(row: &Row) -> Result<Listing, postgres::Error> {
+    let quoted = row.try_get::<_, Vec<&str>>(2).ok();
+    let labels = quoted.and_then(|all| all.iter().map(|l| serde_json::from_str(l).ok()).collect());
+    let revision = if labels.is_some() { revision_in(row, 1)? } else { 0 };
+    Ok(Listing { run: row.try_get(0)?, revision, labels: labels.unwrap_or_default() })
+}
