@@ -72,6 +72,11 @@ impl Root {
         } else {
             let scan = self.scan(&journal)?;
             compare(scan.head())?;
+            if scan.head() != journal.hint.head() {
+                // Its writer may have seen a sync fail, and died before it could undo the write.
+                scan.rewrite_last(&*journal.file)?;
+                journal.file.sync()?;
+            }
             self.mend_end(run, &*journal.file, &scan)?;
             (journal.file.stamp()?, None)
         };

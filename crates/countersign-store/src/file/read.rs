@@ -104,12 +104,8 @@ impl Root {
             if !journal.is_locked {
                 return Err(error);
             }
-            // After a failed sync the system may take the bytes for written, and a second sync
-            // would succeed without them. Putting the same bytes back has them really synced.
-            let last_len = scan.records.last().map_or(0, |record| record.line().len());
-            let start = scan.end.saturating_sub(last_len + "\r\n".len());
             let file = self.disk.open(&self.file_of(journal.run, JOURNAL), Access::Write)?;
-            file.write_at(start as u64, &scan.bytes[start..scan.end])?;
+            scan.rewrite_last(&*file)?;
             file.sync()?;
         }
         if journal.hint.head() == Head::EMPTY {

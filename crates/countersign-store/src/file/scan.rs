@@ -1,8 +1,11 @@
 //! Turns a journal's bytes into records, and tells a torn write from damage.
 
+use std::io;
+
 use camino::Utf8Path;
 
 use super::hint::Hint;
+use crate::disk::DiskFile;
 use crate::record::is_whole_record;
 use crate::{Head, Record, StoreError};
 
@@ -61,6 +64,14 @@ impl Scan {
 
     pub(super) fn torn(&self) -> &[u8] {
         &self.bytes[self.end..]
+    }
+
+    /// Puts the last record back as it is. After a failed sync the system may take its bytes for
+    /// written, and then no later sync would write them.
+    pub(super) fn rewrite_last(&self, file: &dyn DiskFile) -> io::Result<()> {
+        let len = self.records.last().map_or(0, |record| record.line().len());
+        let start = self.end.saturating_sub(len + "\r\n".len());
+        file.write_at(start as u64, &self.bytes[start..self.end])
     }
 
     /// The number of records up to `head`, which was seen in this journal before.

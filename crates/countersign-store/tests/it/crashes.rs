@@ -167,22 +167,54 @@ fn a_key_that_answered_survives_a_power_cut() {
     });
 }
 
+#[test]
+fn an_append_is_durable_after_any_two_faults_before_it() {
+    let one = next(&Head::EMPTY, "one");
+    let two = next(&one.head(), "two");
+    let three = next(&two.head(), "three");
+    let pairs = || FAULTS.into_iter().flat_map(|first| FAULTS.map(|second| (first, second)));
+    for seed in 0..400 {
+        for (first, second) in pairs() {
+            let mut trial = Trial::new(seed);
+            trial.perform(&Call::Create("a", None, one.clone().into()));
+            let point = trial.disk.io_points() + seed % 3;
+            trial.disk.inject(point, first);
+            trial.disk.inject(point + 1 + seed / 3 % 3, second);
+            // Whatever is there now, build on it until the third record is acknowledged.
+            while trial.ask(&Call::Append("a", three.clone().into())) != Answer::Done {
+                trial.ask(&Call::Append("a", two.clone().into()));
+                if matches!(trial.ask(&Call::Read("a", two.head())), Answer::Records(r) if !r.is_empty())
+                {
+                    break;
+                }
+            }
+            trial.disk.crash();
+            let expected = Answer::Records(vec![one.clone(), two.clone(), three.clone()]);
+            let found = trial.insist(&Call::Read("a", Head::EMPTY));
+            assert_eq!(found, expected, "{first:?} then {second:?}, seed {seed}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(400))]
 
     #[test]
     fn faults_during_recovery_lose_nothing(
-        steps in prop::collection::vec((intent(), any::<bool>()), 1..30),
-        gaps in prop::collection::vec((1..12_u64, prop::sample::select(&FAULTS[..])), 0..40),
+        steps in prop::collection::vec((intent(), faults(), any::<bool>()), 1..30),
         seed: u64,
     ) {
         let mut trial = Trial::new(seed);
-        let mut point = 0;
-        for (gap, fault) in gaps {
-            point += gap;
-            trial.disk.inject(point, fault);
-        }
-        for (intent, crash) in steps {
+        let mut last_point = 0;
+        for (intent, faults, crash) in steps {
+            if last_point < trial.disk.io_points() {
+                last_point = trial.disk.io_points();
+                for (gap, fault) in faults {
+                    trial.disk.inject(last_point + gap, fault);
+                    // A failed sync is undone in the next two points. The test above cuts those.
+                    last_point += gap + if fault == Fault::Fail { 3 } else { 1 };
+                }
+            }
             let call = intent.call(&trial.model);
             if matches!(call, Call::Create(..) | Call::Append(..) | Call::Remove(_)) {
                 trial.perform(&call);
@@ -194,6 +226,11 @@ proptest! {
         trial.disk.crash();
         prop_assert!(trial.matches(trial.model.clone()));
     }
+}
+
+fn faults() -> impl Strategy<Value = Vec<(u64, Fault)>> {
+    let gap = prop_oneof![3 => 0..3_u64, 1 => 0..16_u64];
+    prop::collection::vec((gap, prop::sample::select(&FAULTS[..])), 0..4)
 }
 
 #[test]
