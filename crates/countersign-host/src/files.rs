@@ -1,0 +1,70 @@
+//! Reading files that someone else may change, or replace with something else, at any moment.
+
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+/// Puts the path into an error's message.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> io::Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: impl AsRef<Path>) -> io::Result<T> {
+        self.map_err(|error| io::Error::new(error.kind(), format!("{:?}: {error}", path.as_ref())))
+    }
+}
+
+/// Whether the error says that nothing is at the path, or nothing but a link that was not followed.
+pub(crate) fn is_absent(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    if rustix::io::Errno::from_io_error(error) == Some(rustix::io::Errno::LOOP) {
+        return true;
+    }
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+pub(crate) fn is_denied(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::PermissionDenied
+}
+
+/// Opens what was just seen to be a regular file. It is `None` if it no longer is one.
+pub(crate) fn open_regular(path: &Path) -> io::Result<Option<(File, Metadata)>> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    {
+        use rustix::fs::OFlags;
+        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed();
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, flags);
+    }
+    match options.read(true).open(path) {
+        Ok(file) => file.metadata().map(|found| found.is_file().then_some((file, found))),
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// The first `most_bytes` of the file at `path`, if that is a regular file that we may read.
+pub(crate) fn read_regular(path: &Path, most_bytes: usize) -> io::Result<Option<Vec<u8>>> {
+    let opened = path
+        .symlink_metadata()
+        .and_then(|found| if found.is_file() { open_regular(path) } else { Ok(None) });
+    match opened {
+        Ok(Some((file, found))) => {
+            let most_bytes = most_bytes as u64;
+            let mut bytes = Vec::with_capacity(found.len().min(most_bytes) as usize);
+            file.take(most_bytes).read_to_end(&mut bytes).at(path)?;
+            Ok(Some(bytes))
+        }
+        Err(error) if !is_absent(&error) && !is_denied(&error) => Err(error).at(path),
+        _ => Ok(None),
+    }
+}
+
+/// The canonical form of a path whose last parts may not exist yet.
+pub(crate) fn real_place(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_place(parent).join(name),
+        _ => path.to_owned(),
+    })
+}

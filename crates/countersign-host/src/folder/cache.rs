@@ -1,0 +1,121 @@
+//! Remembers the digests of files by their stamps, so that unchanged files are not read again.
+//!
+//! On disk it is `FORMAT`, the entries in order, and a digest of the entries.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use countersign_contract::Digest;
+
+use crate::files;
+
+const FORMAT: &[u8] = b"countersign digests 1\n";
+const PREFIX: &str = "digests-";
+const MOST_BYTES: usize = 256 << 20;
+/// A cache that was not written for this long is taken to be that of a removed worktree.
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// Stands for a path and its stamp.
+pub(super) type Key = [u8; 16];
+/// A key, then a digest.
+pub(super) type Entry = [u8; 48];
+
+pub(super) fn entry(key: Key, digest: Digest) -> Entry {
+    let mut entry = [0; 48];
+    entry[..16].copy_from_slice(&key);
+    entry[16..].copy_from_slice(digest.as_bytes());
+    entry
+}
+
+/// Entries, in order.
+#[derive(Debug, Default)]
+pub(super) struct Table(Vec<Entry>);
+
+impl Table {
+    pub(super) fn get(&self, key: Key) -> Option<Digest> {
+        let number = |entry: &Entry| entry.first_chunk().copied().map(u128::from_be_bytes);
+        let index = self.0.binary_search_by_key(&Some(u128::from_be_bytes(key)), number).ok()?;
+        self.0[index].last_chunk().copied().map(Digest::from_bytes)
+    }
+
+    fn load(file: &Path) -> Option<Self> {
+        let bytes = files::read_regular(file, MOST_BYTES).ok()??;
+        let (entries, seal) = bytes.strip_prefix(FORMAT)?.split_last_chunk()?;
+        (Digest::of(entries).as_bytes() == seal).then(|| Self(entries.as_chunks().0.to_vec()))
+    }
+
+    /// Fails if there is no store, since only a run may bring one into being.
+    fn write(&self, file: &Path) -> io::Result<()> {
+        let folder = file.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        fs::create_dir(folder)
+            .or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })?;
+        let mut draft = tempfile::Builder::new().prefix(PREFIX).tempfile_in(folder)?;
+        let entries = self.0.as_flattened();
+        for part in [FORMAT, entries, Digest::of(entries).as_bytes()] {
+            draft.write_all(part)?;
+        }
+        draft.persist(file)?;
+        remove_forgotten(folder)
+    }
+}
+
+fn remove_forgotten(folder: &Path) -> io::Result<()> {
+    for other in folder.read_dir()? {
+        let other = other?;
+        if other.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && other.metadata()?.modified()?.elapsed().is_ok_and(|age| age > KEPT_FOR)
+        {
+            fs::remove_file(other.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// The cache of one work folder.
+#[derive(Debug)]
+pub(crate) struct DigestCache {
+    file: Option<PathBuf>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// `None` until the first scan.
+    table: Option<Arc<Table>>,
+    unsaved: bool,
+}
+
+impl DigestCache {
+    pub(crate) fn new(root: &Path, store: Option<&Path>) -> Self {
+        let name = format!("{PREFIX}{:.24}", Digest::of(root.as_os_str().as_encoded_bytes()));
+        Self { file: store.map(|store| store.join(".cache").join(name)), state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn table(&self) -> Arc<Table> {
+        let load = || Arc::new(self.file.as_deref().and_then(Table::load).unwrap_or_default());
+        self.state().table.get_or_insert_with(load).clone()
+    }
+
+    pub(super) fn replace(&self, mut entries: Vec<Entry>) {
+        entries.sort_unstable();
+        *self.state() = State { table: Some(Arc::new(Table(entries))), unsaved: true };
+    }
+
+    /// Writes the cache if it has changed. A failure only costs the next process some time.
+    pub(super) fn save(&self) {
+        let mut state = self.state();
+        if let (true, Some(table), Some(file)) = (state.unsaved, &state.table, &self.file) {
+            match table.write(file) {
+                Ok(()) => state.unsaved = false,
+                Err(error) => tracing::debug!(%error, ?file, "the digest cache was not saved"),
+            }
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Countersign on this machine: file digests, processes, workspace pages and project discovery.
+//!
+//! [`LocalHost`] is all that an engine knows of files and processes. Running commands needs a Unix
+//! system.
+
+mod files;
+mod folder;
+mod git;
+mod holder;
+mod local;
+mod names;
+mod pages;
+#[cfg(unix)]
+mod process;
+mod project;
+
+pub use local::LocalHost;
+pub use project::{Project, read_input};
+
+/// The name of the store's folder, unless the owner names another.
+const STORE_NAME: &str = ".countersign";

@@ -1,0 +1,79 @@
+//! The readable pages of a run's workspace.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::{Component, Path};
+
+use camino::Utf8Path;
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, OpenOptions};
+
+use crate::files::{self, At};
+use crate::names;
+
+const JOURNAL: &str = "journal.jsonl";
+
+/// No page of ours is this large, so one that is cut here is still seen to differ.
+const MOST_PAGE_BYTES: usize = 256 << 20;
+
+/// Writes every page that can be written, and returns the first failure.
+pub(crate) fn write(workspace: &Utf8Path, pages: &[(String, String)]) -> io::Result<()> {
+    if pages.is_empty() {
+        return Ok(());
+    }
+    let open = || Dir::open_ambient_dir(workspace, ambient_authority());
+    let folder = open().or_else(|_| std::fs::create_dir_all(workspace).and_then(|()| open()));
+    let folder = folder.at(workspace)?;
+    let mut outcome = Ok(());
+    for (path, text) in pages {
+        if let Err(error) = write_page(&folder, path.as_ref(), text) {
+            outcome = outcome.and(Err(error).at(workspace.join(path)));
+        }
+    }
+    outcome
+}
+
+fn write_page(workspace: &Dir, path: &Path, text: &str) -> io::Result<()> {
+    let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
+    if !plain || path == Path::new(JOURNAL) {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "this is not the path of a page"));
+    }
+    // A page is always a new file. What stood there may be a FIFO, or a link to the journal.
+    let create = || workspace.open_with(path, OpenOptions::new().write(true).create_new(true));
+    let mut file = create().or_else(|error| {
+        match (error.kind(), path.parent()) {
+            (ErrorKind::NotFound, Some(parent)) => workspace.create_dir_all(parent)?,
+            (ErrorKind::AlreadyExists, _) => workspace.remove_file(path)?,
+            _ => return Err(error),
+        }
+        create()
+    })?;
+    file.write_all(text.as_bytes())
+}
+
+/// The pages, in the order of their paths. A workspace that is not there has none.
+pub(crate) fn read(workspace: &Utf8Path) -> io::Result<Vec<(String, Vec<u8>)>> {
+    let mut pages = Vec::new();
+    let mut folders = vec![(String::new(), workspace.as_std_path().to_owned())];
+    while let Some((folder, place)) = folders.pop() {
+        let entries = match place.read_dir() {
+            Err(error) if files::is_absent(&error) => continue,
+            entries => entries.at(&place)?,
+        };
+        for entry in entries {
+            let entry = entry.at(&place)?;
+            let name = entry.file_name();
+            let path = names::join(&folder, &name);
+            if name.as_encoded_bytes().starts_with(b".") || path == JOURNAL {
+                continue;
+            }
+            if entry.file_type().at(entry.path())?.is_dir() {
+                folders.push((path, entry.path()));
+            } else {
+                let bytes = files::read_regular(&entry.path(), MOST_PAGE_BYTES)?;
+                pages.push((path, bytes.unwrap_or_default()));
+            }
+        }
+    }
+    pages.sort_unstable();
+    Ok(pages)
+}

@@ -1,0 +1,144 @@
+//! The one way that a check, an agent or a notification is run.
+
+mod group;
+mod output;
+mod pipes;
+
+use std::io::{self, Write};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use camino::Utf8Path;
+use countersign_engine::{Launch, LaunchEnd};
+use countersign_machine::CommandLine;
+use tempfile::{NamedTempFile, TempPath};
+
+use self::group::Group;
+use self::pipes::Pipes;
+use crate::files::At;
+
+const SHELL: &str = "/bin/sh";
+/// The shell opens its own complaints with its `$0`, which sets them apart from those of a script.
+const SHELL_NAME: &str = "countersign-shell";
+
+/// How soon a stop signal is noticed. All else wakes us at once.
+const STOP_CHECK: Duration = Duration::from_millis(20);
+/// How long a command has to clear up, between TERM and KILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long what a finished command left behind has to print, and then again to clear up.
+const STRAGGLER_GRACE: Duration = Duration::from_millis(100);
+
+enum Cause {
+    Exit,
+    Timeout,
+    Stop,
+}
+
+pub(crate) fn run(launch: &Launch<'_>) -> LaunchEnd {
+    let _span = tracing::debug_span!("launch", folder = ?launch.folder).entered();
+    if launch.stop.is_stopped() {
+        return LaunchEnd::Stopped;
+    }
+    supervise(launch).unwrap_or_else(|error| cannot_start(launch, error))
+}
+
+fn cannot_start(launch: &Launch<'_>, why: impl std::fmt::Display) -> LaunchEnd {
+    LaunchEnd::CannotStart(format!("`{}` could not be run: {why}", launch.command))
+}
+
+fn supervise(launch: &Launch<'_>) -> io::Result<LaunchEnd> {
+    let (mut command, _files) = prepare(launch)?;
+    let mut pipes = Pipes::attach(&mut command, launch)?;
+    let started = Instant::now();
+    let (mut group, running) = Group::start(command)?;
+    pipes.watch_leader(running);
+
+    let cause = loop {
+        pipes.pump(launch.timeout.saturating_sub(started.elapsed()).min(STOP_CHECK))?;
+        if pipes.leader_has_exited() {
+            break Cause::Exit;
+        } else if launch.stop.is_stopped() {
+            break Cause::Stop;
+        } else if started.elapsed() >= launch.timeout {
+            break Cause::Timeout;
+        }
+    };
+    let grace = match cause {
+        Cause::Exit => linger(&mut pipes, STRAGGLER_GRACE).map(|()| STRAGGLER_GRACE)?,
+        Cause::Timeout | Cause::Stop => GRACE,
+    };
+    group.terminate();
+    linger(&mut pipes, grace)?;
+    let status = group.end()?;
+    let (output, errors) = pipes.finish()?;
+
+    Ok(match cause {
+        Cause::Stop => LaunchEnd::Stopped,
+        Cause::Timeout if output.is_empty() || errors.is_empty() => {
+            LaunchEnd::TimedOut(output + &errors)
+        }
+        Cause::Timeout => LaunchEnd::TimedOut(format!("{}\n{errors}", output.trim_end())),
+        Cause::Exit => {
+            let printed = if launch.separate_errors { &errors } else { &output };
+            match shell_complaint(printed).filter(|_| matches!(status, 126 | 127)) {
+                Some(complaint) => cannot_start(launch, complaint),
+                None => LaunchEnd::Exited { status, output, errors },
+            }
+        }
+    })
+}
+
+/// The command, and the temporary files that must last as long as it does.
+fn prepare(launch: &Launch<'_>) -> io::Result<(Command, Vec<TempPath>)> {
+    let mut command = match launch.command {
+        CommandLine::Shell(line) => {
+            let mut shell = Command::new(SHELL);
+            shell.args(["-c", line, SHELL_NAME]);
+            shell
+        }
+        CommandLine::Arguments(words) => {
+            let (program, arguments) =
+                words.split_first().ok_or_else(|| io::Error::other("it names no program"))?;
+            // Systems differ on which folder a relative program is found from.
+            let folder = launch.folder.filter(|_| program.contains('/'));
+            let mut direct = match folder {
+                Some(folder) => Command::new(std::path::absolute(folder.join(program))?),
+                None => Command::new(program),
+            };
+            direct.args(arguments);
+            direct
+        }
+    };
+    if let Some(folder) = launch.folder {
+        // Otherwise a missing folder would read as a missing program.
+        folder.metadata().at(folder)?;
+        command.current_dir(folder).envs(Utf8Path::is_absolute(folder).then_some(("PWD", folder)));
+    }
+    command.envs(launch.environment.iter().copied());
+    let mut files = Vec::new();
+    for (variable, content) in launch.files {
+        let mut file = NamedTempFile::with_prefix("countersign-")?;
+        file.write_all(content)?;
+        command.env(variable, file.path());
+        files.push(file.into_temp_path());
+    }
+    Ok((command, files))
+}
+
+/// Keeps reading until the pipes close, for `time` at most.
+fn linger(pipes: &mut Pipes<'_>, time: Duration) -> io::Result<()> {
+    let started = Instant::now();
+    while let Some(left) = time.checked_sub(started.elapsed()).filter(|_| !pipes.are_closed()) {
+        pipes.pump(left)?;
+    }
+    Ok(())
+}
+
+/// What our own shell said, if it had the last word.
+fn shell_complaint(printed: &str) -> Option<&str> {
+    let (_, complaint) = printed.lines().next_back()?.split_once(SHELL_NAME)?;
+    // Shells put a line number next, as `1: ` or `line 1: `.
+    let complaint = complaint.strip_prefix(": ")?;
+    let is_line_number = |part: &str| part.trim_start_matches("line ").parse::<u32>().is_ok();
+    Some(complaint.split_once(": ").filter(|(at, _)| is_line_number(at)).map_or(complaint, |p| p.1))
+}

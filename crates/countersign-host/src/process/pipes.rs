@@ -1,0 +1,126 @@
+//! Feeds and drains a command's pipes from one thread, and never blocks on any of them.
+
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::process::Command;
+use std::time::Duration;
+
+use countersign_engine::Launch;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, ioctl_fionbio};
+
+use super::output::Output;
+
+/// How much is read in one go. No pipe holds more, so the last go loses nothing, and it still ends
+/// if a process that escaped keeps writing.
+const MOST_AT_ONCE: u64 = 1 << 20;
+
+pub(super) struct Pipes<'a> {
+    unsent: &'a [u8],
+    input: Option<PipeWriter>,
+    /// While we hold this end too, writing to a command that has gone raises no SIGPIPE.
+    _input_reader: PipeReader,
+    output: Stream,
+    errors: Stream,
+    /// Closes when the leader exits.
+    running: Option<PipeReader>,
+}
+
+struct Stream {
+    pipe: Option<PipeReader>,
+    kept: Output,
+}
+
+impl<'a> Pipes<'a> {
+    pub(super) fn attach(command: &mut Command, launch: &Launch<'a>) -> io::Result<Self> {
+        let (input_reader, input) = io::pipe()?;
+        ioctl_fionbio(&input, true)?;
+        let stream = || Stream { pipe: None, kept: Output::new(launch.output_bytes) };
+        let (mut output, mut errors) = (stream(), stream());
+        let to_output = output.open()?;
+        let to_errors = if launch.separate_errors { errors.open() } else { to_output.try_clone() }?;
+        command.stdin(input_reader.try_clone()?).stdout(to_output).stderr(to_errors);
+        let (unsent, input) = (launch.input, Some(input));
+        Ok(Self { unsent, input, _input_reader: input_reader, output, errors, running: None })
+    }
+
+    pub(super) fn watch_leader(&mut self, running: PipeReader) {
+        self.running = Some(running);
+    }
+
+    pub(super) fn leader_has_exited(&self) -> bool {
+        self.running.is_none()
+    }
+
+    /// Whether the leader has exited, and nobody can print any more.
+    pub(super) fn are_closed(&self) -> bool {
+        self.leader_has_exited() && self.output.pipe.is_none() && self.errors.pipe.is_none()
+    }
+
+    /// Waits up to `time` for something to happen, and moves what can be moved.
+    pub(super) fn pump(&mut self, time: Duration) -> io::Result<()> {
+        let readers = [&self.running, &self.output.pipe, &self.errors.pipe].into_iter().flatten();
+        let mut watched: Vec<_> = readers.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        watched.extend(self.input.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
+        match poll(&mut watched, Some(&Timespec::try_from(time).map_err(io::Error::other)?)) {
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        if watched.first().is_some_and(|first| !first.revents().is_empty()) {
+            self.running = None;
+        }
+        self.feed()?;
+        self.output.drain()?;
+        self.errors.drain()
+    }
+
+    fn feed(&mut self) -> io::Result<()> {
+        if let Some(pipe) = &mut self.input {
+            match pipe.write(self.unsent) {
+                Ok(length) => self.unsent = &self.unsent[length..],
+                Err(error) if is_transient(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        if self.unsent.is_empty() || self.leader_has_exited() {
+            self.input = None;
+        }
+        Ok(())
+    }
+
+    /// Takes what is still in the pipes, and gives the output and the errors.
+    pub(super) fn finish(mut self) -> io::Result<(String, String)> {
+        self.output.drain()?;
+        self.errors.drain()?;
+        Ok((self.output.kept.into_text(), self.errors.kept.into_text()))
+    }
+}
+
+impl Stream {
+    fn open(&mut self) -> io::Result<PipeWriter> {
+        let (reader, writer) = io::pipe()?;
+        ioctl_fionbio(&reader, true)?;
+        self.pipe = Some(reader);
+        Ok(writer)
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        let mut buffer = [0; 32 << 10];
+        let mut taken = 0;
+        while let Some(pipe) = self.pipe.as_mut().filter(|_| taken < MOST_AT_ONCE) {
+            match pipe.read(&mut buffer) {
+                Ok(0) => self.pipe = None,
+                Ok(length) => {
+                    self.kept.push(&buffer[..length]);
+                    taken += length as u64;
+                }
+                Err(error) if is_transient(&error) => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}

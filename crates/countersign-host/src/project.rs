@@ -1,0 +1,103 @@
+//! The owner's files: where they are, and reading them.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use countersign_contract::input::Document;
+use countersign_contract::{ErrorCode, Limits, Refusal};
+use countersign_machine::Config;
+
+use crate::STORE_NAME;
+use crate::git::Worktree;
+
+const CONFIG_NAME: &str = "countersign.toml";
+
+/// Where a project keeps its work, its configuration and its runs. The paths are absolute.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Project {
+    /// The folder of the configuration file or, with none, the one where the search began.
+    pub work_folder: Utf8PathBuf,
+    /// The nearest `countersign.toml`.
+    pub config_file: Option<Utf8PathBuf>,
+    /// The store, which may not exist yet. The worktrees of a git repository share one.
+    pub store_folder: Utf8PathBuf,
+}
+
+impl Project {
+    /// Finds the project that the folder `from` is in. It reads no configuration and writes nothing.
+    pub fn discover(from: &Utf8Path) -> Result<Self, Refusal> {
+        let from = from
+            .canonicalize_utf8()
+            .and_then(|real| real.is_dir().then_some(real).ok_or(ErrorKind::NotADirectory.into()))
+            .map_err(|error| {
+                let code = match error.kind() {
+                    ErrorKind::NotFound => ErrorCode::NotFound,
+                    _ => ErrorCode::Io,
+                };
+                let hint = "Work in a folder that exists, and whose path is UTF-8 text.";
+                Refusal::new(code, format!("the folder {from:?} cannot be used: {error}"), hint)
+            })?;
+        // A broken link counts, so that it is reported, and its checks are not silently lost.
+        let configured =
+            from.ancestors().find(|folder| folder.join(CONFIG_NAME).symlink_metadata().is_ok());
+        let work_folder = match (configured, Worktree::around(&from)) {
+            // A worktree that is kept inside the main one borrows its configuration, not its files.
+            (Some(folder), Some(worktree)) if folder == worktree.main => worktree.root,
+            _ => configured.unwrap_or(&from).to_owned(),
+        };
+        let home = Worktree::around(&work_folder).map(|worktree| worktree.in_main(&work_folder));
+        Ok(Self {
+            store_folder: home.as_ref().unwrap_or(&work_folder).join(STORE_NAME),
+            config_file: configured.map(|folder| folder.join(CONFIG_NAME)),
+            work_folder,
+        })
+    }
+
+    /// Reads the configuration, or gives the default one if there is no file. A refusal lists every
+    /// problem, each on its line.
+    pub fn config(&self) -> Result<Config, Refusal> {
+        let Some(path) = &self.config_file else { return Ok(Config::default()) };
+        let limits = Limits::default();
+        let bytes = read_input(path, "the configuration", limits.input_bytes, "input_bytes")?;
+        let document = Document::parse(&bytes, &format!("the configuration {path:?}"), &limits)?;
+        document.read(|config: Config, problems| {
+            config.check(|_| false, problems);
+            config
+        })
+    }
+}
+
+/// Reads a file or pipe that a user named, such as `what` = "the contract". More than `most_bytes`
+/// is refused, in the name of the limit `limit_name`, and the rest is not read.
+pub fn read_input(
+    path: &Utf8Path,
+    what: &str,
+    most_bytes: usize,
+    limit_name: &str,
+) -> Result<Vec<u8>, Refusal> {
+    let what = format!("{what} {path:?}");
+    let explain = |error: io::Error| match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => Refusal::new(
+            ErrorCode::NotFound,
+            format!("{what} does not exist"),
+            "Check the path. A relative one starts at the current folder.",
+        ),
+        _ if path.is_dir() => Refusal::new(
+            ErrorCode::InvalidInput,
+            format!("{what} is a folder"),
+            "Give the path of a file.",
+        ),
+        _ => Refusal::new(
+            ErrorCode::Io,
+            format!("{what} cannot be read: {error}"),
+            "Check the file and its permissions.",
+        ),
+    };
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take((most_bytes as u64).saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(explain)?;
+    Limits::enforce(&what, bytes.len(), most_bytes, limit_name)?;
+    Ok(bytes)
+}

@@ -1,0 +1,87 @@
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use countersign_contract::Digest;
+use countersign_host::LocalHost;
+
+use crate::support::{Tree, eventually};
+
+fn new_host(tree: &Tree) -> LocalHost {
+    LocalHost::new(Some(tree.at("store")))
+}
+
+/// A tree with the one file `a`, and the cache file that knows it.
+fn cached() -> (Tree, PathBuf) {
+    let tree = Tree::with(&["store/run", "a"]);
+    eventually("the cache is written", || {
+        tree.scan_on(&new_host(&tree));
+        tree.at("store/.cache").exists()
+    });
+    let file = tree.at("store/.cache").read_dir().unwrap().next().unwrap().unwrap().path();
+    (tree, file)
+}
+
+#[test]
+fn an_edit_that_keeps_size_and_time_is_noticed() {
+    let (tree, _) = cached();
+    let host = new_host(&tree);
+    let modified = tree.at("a").metadata().unwrap().modified().unwrap();
+    // Each edit follows a scan at once, so many fall within one tick of the clock.
+    for letter in 'b'..='z' {
+        tree.scan_on(&host);
+        tree.write("a", letter.to_string());
+        File::open(tree.at("a")).unwrap().set_modified(modified).unwrap();
+        for host in [&new_host(&tree), &host] {
+            assert_eq!(tree.scan_on(host).files["a"], Digest::of(format!("file\0{letter}")));
+        }
+    }
+}
+
+#[test]
+fn a_sound_cache_is_used_and_a_damaged_one_is_not() {
+    let (tree, file) = cached();
+    let digest = || tree.scan_on(&new_host(&tree).read_only()).files["a"];
+    let (truth, sound) = (digest(), fs::read(&file).unwrap());
+    for at in 0..sound.len() {
+        let mut flipped = sound.clone();
+        flipped[at] ^= 1;
+        for damaged in [&flipped, &sound[..at]] {
+            fs::write(&file, damaged).unwrap();
+            assert_eq!(digest(), truth);
+        }
+    }
+    // Only a cache that is really consulted can give a digest that the file does not have.
+    let (mut marked, seal) = (sound.clone(), sound.len() - 32);
+    marked[seal - 32..seal].fill(9);
+    let resealed = Digest::of(&marked[seal - 48..seal]);
+    marked[seal..].copy_from_slice(resealed.as_bytes());
+    fs::write(&file, marked).unwrap();
+    assert_eq!(digest(), Digest::from_bytes([9; 32]));
+}
+
+#[test]
+fn the_cache_is_written_only_when_it_may_be_and_has_changed() {
+    let (tree, file) = cached();
+    let inode = file.metadata().unwrap().ino();
+    tree.scan_on(&new_host(&tree));
+    assert_eq!(file.metadata().unwrap().ino(), inode);
+
+    fs::remove_dir_all(tree.at("store")).unwrap();
+    tree.scan_on(&new_host(&tree));
+    assert!(!tree.at("store").exists());
+
+    tree.write("store/run", "");
+    let host = new_host(&tree);
+    tree.scan_on(&host.read_only());
+    assert!(!tree.at("store/.cache").exists());
+
+    for name in ["store/.cache/digests-forgotten", "store/.cache/other"] {
+        tree.write(name, "");
+        File::open(tree.at(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    }
+    tree.scan_on(&host);
+    assert!(file.exists() && tree.at("store/.cache/other").exists());
+    assert!(!tree.at("store/.cache/digests-forgotten").exists());
+}

@@ -1,0 +1,10 @@
+//! The host, on real files and processes.
+#![cfg(unix)]
+
+mod cache;
+mod digests;
+mod holders;
+mod launches;
+mod pages;
+mod projects;
+mod support;
