@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use countersign_contract::input::Document;
 use countersign_contract::{Limits, Refusal};
 
-use crate::Flow;
+use crate::{Flow, validate};
 
 macro_rules! built_in {
     ($($(#[$meta:meta])* $function:ident = $name:literal,)+) => {
@@ -59,6 +59,15 @@ built_in! {
 impl Flow {
     /// Reads a flow file, in TOML or JSON, and reports all that is wrong with it.
     pub fn parse(file: impl AsRef<[u8]>, limits: &Limits) -> Result<Self, Refusal> {
-        Document::parse(file.as_ref(), "the flow", limits)?.read(Self::resolve)
+        let document = Document::parse(file.as_ref(), "the flow", limits)?;
+        let nodes = document.value()["nodes"].as_array().map_or(0, Vec::len);
+        validate::enforce_node_limit(nodes, limits)?;
+        let flow = document.read(|spec, problems| {
+            let flow = Self::resolve(spec, problems);
+            validate::check(&flow, problems);
+            flow
+        })?;
+        flow.verdict().get_or_init(|| Ok(()));
+        Ok(flow)
     }
 }

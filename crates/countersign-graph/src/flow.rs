@@ -1,12 +1,13 @@
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use countersign_budget::Charge;
 use countersign_contract::{Mode, Problems, Refusal, Role, choose_from};
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{Dfs, EdgeFiltered, Reversed, Walker};
+use petgraph::visit::{Dfs, Reversed, Walker};
 use serde::{Deserialize, Serialize};
 
+use crate::routes::Routes;
 use crate::{Activity, EdgeSpec, Exit, FlowSpec, Interrupt, NodeSpec, Stage, Subject};
 
 /// A flow whose names are resolved. It is cheap to clone.
@@ -19,7 +20,8 @@ struct Resolved {
     links: Vec<Links>,
     interrupt_targets: Vec<NodeId>,
     by_name: HashMap<Arc<str>, NodeId>,
-    shapes: [Shape; 2],
+    shapes: [OnceLock<Shape>; 2],
+    verdict: OnceLock<Result<(), Refusal>>,
 }
 
 #[derive(Debug)]
@@ -143,8 +145,14 @@ impl Flow {
         let interrupt_targets = interrupts
             .map(|(at, one)| target(&one.edge, format_args!("interrupts[{at}].edge.to"), problems))
             .collect();
-        let mut resolved =
-            Resolved { spec, links, interrupt_targets, by_name, shapes: Default::default() };
+        let mut resolved = Resolved {
+            spec,
+            links,
+            interrupt_targets,
+            by_name,
+            shapes: Default::default(),
+            verdict: OnceLock::new(),
+        };
         if !resolved.links.is_empty() {
             resolved.survey();
         }
@@ -188,7 +196,12 @@ impl Flow {
     /// The gates that a run in `mode` can meet.
     #[doc(hidden)]
     pub fn shape(&self, mode: Mode) -> Shape {
-        self.0.shapes[mode as usize]
+        *self.0.shapes[mode as usize].get_or_init(|| Routes::new(self, mode).shape())
+    }
+
+    /// What validation found, once it has been done.
+    pub(crate) fn verdict(&self) -> &OnceLock<Result<(), Refusal>> {
+        &self.0.verdict
     }
 
     /// Whether the flow sends any notification.
@@ -203,42 +216,23 @@ impl Resolved {
         (0..self.links.len()).map(|index| Node { flow: self, id: NodeId(index) })
     }
 
-    /// Finds which nodes can still lead to `complete`, and which gates each mode meets.
+    /// Finds which nodes can still lead to `complete`.
     fn survey(&mut self) {
-        let mut graph = DiGraph::<(), [bool; 2], usize>::default();
+        let mut graph = DiGraph::<(), (), usize>::default();
         let completion = NodeIndex::new(self.links.len());
         (0..=self.links.len()).for_each(|_| _ = graph.add_node(()));
         for node in self.nodes() {
             let from = NodeIndex::new(node.id.0);
             for edge in node.edges() {
-                let open =
-                    [Mode::Autonomous, Mode::Interactive].map(|mode| node.can_take(edge, mode));
-                graph.add_edge(from, NodeIndex::new(edge.to.id.0), open);
+                graph.add_edge(from, NodeIndex::new(edge.to.id.0), ());
             }
             if node.is_complete_end() {
-                graph.add_edge(from, completion, [false; 2]);
+                graph.add_edge(from, completion, ());
             }
         }
         for index in Dfs::new(Reversed(&graph), completion).iter(Reversed(&graph)).skip(1) {
             self.links[index.index()].can_complete = true;
         }
-        self.shapes = [0, 1].map(|mode| {
-            let open = EdgeFiltered::from_fn(&graph, |edge| edge.weight()[mode]);
-            let mut shape = Shape::default();
-            for index in Dfs::new(&open, NodeIndex::new(0)).iter(&open) {
-                let node = Node { flow: self, id: NodeId(index.index()) };
-                match (node.activity(), node.subject()) {
-                    (Activity::Review, Some(Subject::Plan)) => shape.plan_review = true,
-                    (Activity::Review, Some(Subject::Step)) => shape.step_review = true,
-                    (Activity::Review, _) => shape.final_review = true,
-                    (Activity::Approve, Some(Subject::Plan)) => shape.plan_approval = true,
-                    (Activity::Approve, _) => shape.result_approval = true,
-                    (Activity::Accept, _) => shape.acceptance = true,
-                    _ => {}
-                }
-            }
-            shape
-        });
     }
 }
 

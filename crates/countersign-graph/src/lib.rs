@@ -4,12 +4,18 @@
 //! `complete`: the ledger does that.
 
 mod activity;
+mod bound;
 mod builtin;
+mod diagram;
 mod flow;
 mod projection;
+mod routes;
 mod spec;
+mod validate;
+mod walks;
 
 pub use activity::{Activity, Exit, Subject};
+pub use bound::CallBound;
 pub use flow::{Edge, Flow, Node, NodeId, Shape};
 pub use projection::{Position, StageLink, StageProgress, StageState};
 pub use spec::{
