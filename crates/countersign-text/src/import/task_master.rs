@@ -1,0 +1,194 @@
+//! Task Master's `tasks.json`, with tags or from before them. Fields that we have no use for are
+//! passed over, since the format is not ours.
+
+use std::collections::{HashMap, HashSet};
+
+use countersign_contract::{Problems, Refusal, Step, choose_from};
+use serde_json::Value;
+
+use super::ids::key;
+use super::notes::{Notes, clip, list, quote};
+use super::{Draft, Item, Origin, Source, paragraphs};
+
+/// The tag that Task Master gives to the tasks of a file that has none.
+const DEFAULT_TAG: &str = "master";
+
+pub(super) fn recognises(file: &Value) -> bool {
+    file.get("steps").is_none() && !tags(file).is_empty()
+}
+
+/// Each tag's name, and the object that holds its tasks.
+fn tags(file: &Value) -> Vec<(&str, &Value)> {
+    let tagged = file.as_object().into_iter().flatten().map(|(name, tag)| (name.as_str(), tag));
+    let all = [(DEFAULT_TAG, file)].into_iter().chain(tagged);
+    all.filter(|(_, tag)| tag.get("tasks").is_some()).collect()
+}
+
+fn choose_tag<'a>(file: &'a Value, source: &Source<'_>) -> Result<&'a Value, Refusal> {
+    let tags = tags(file);
+    match (source.options.tag.as_deref().map(str::trim), tags.as_slice()) {
+        (None, [(_, only)]) => Ok(only),
+        (None, _) => {
+            let names = list(tags.iter().map(|(name, _)| quote(name)));
+            Err(source.refuse(&format!("has several tags: {names}"), "Choose one with `--tag`."))
+        }
+        (Some(wanted), _) => {
+            let found = tags.iter().find(|(name, _)| *name == wanted);
+            found.map(|(_, tag)| *tag).ok_or_else(|| {
+                let names: Vec<String> = tags.iter().map(|(name, _)| clip(name, 100)).collect();
+                let hint = choose_from(wanted, names.iter().map(String::as_str));
+                source.refuse(&format!("has no tag {}", quote(wanted)), hint)
+            })
+        }
+    }
+}
+
+pub(super) fn read(file: &Value, source: &Source<'_>) -> Result<Draft, Refusal> {
+    let tag = choose_tag(file, source)?;
+    let mut reader = Reader::default();
+    let tasks = reader.list(tag, "", "tasks");
+    source.admit_steps(tasks.len().div_ceil(Source::SELECTION_FACTOR))?;
+    let mut items: Vec<Item> = tasks
+        .iter()
+        .enumerate()
+        .map(|(at, task)| reader.task(task, format!("tasks[{at}]")))
+        .collect();
+    reader.problems.finish(source.what)?;
+
+    // A subtask is part of its task's step, so depending on it is depending on that step.
+    let task_ids: HashSet<String> = items.iter().map(|item| key(&item.step.id)).collect();
+    for Item { step, .. } in &mut items {
+        let own = key(&step.id);
+        step.depends_on.retain_mut(|needed| {
+            let name = key(&*needed);
+            let task = name
+                .rsplit_once('.')
+                .map(|(task, subtask)| (task, subtask, reader.subtasks.get(task)));
+            match task.filter(|_| !task_ids.contains(&name)) {
+                Some((task, subtask, Some(known))) if known.contains(subtask) => {
+                    *needed = task.into();
+                    task != own
+                }
+                _ => true,
+            }
+        });
+    }
+    let about = [&tag["metadata"], &tag["meta"]];
+    let mut titles = about.iter().flat_map(|about| [&about["projectName"], &about["description"]]);
+    let title = titles.find_map(|title| paragraphs(title.as_str()));
+    Ok(Draft { title, items, notes: reader.notes })
+}
+
+#[derive(Default)]
+struct Reader {
+    problems: Problems,
+    notes: Notes,
+    /// The ids of the subtasks of each task.
+    subtasks: HashMap<String, HashSet<String>>,
+}
+
+enum Progress {
+    Open,
+    Done,
+    Shelved(String),
+}
+
+impl Reader {
+    fn task(&mut self, task: &Value, place: String) -> Item {
+        let [id, title, description, details, test] = self.fields(task, &place);
+        let action = paragraphs([&title]).or_else(|| paragraphs([&description]));
+        if action.is_none() {
+            self.problems.add(&place, "the task has no title", "Give it a `title`.");
+        }
+        let progress = self.progress(task, &place);
+        let mut context = vec![details];
+        let mut subtask_ids = Vec::new();
+        for (at, subtask) in self.list(task, &place, "subtasks").iter().enumerate() {
+            let (own_id, text) = self.subtask(subtask, &format!("{place}.subtasks[{at}]"), &id);
+            subtask_ids.push(key(own_id));
+            context.push(text);
+        }
+        self.subtasks.entry(key(&id)).or_default().extend(subtask_ids);
+
+        let expected = if test.is_empty() { &description } else { &test };
+        let mut step = Step::new(id, action.unwrap_or_default(), expected);
+        step.purpose = paragraphs([description]).filter(|purpose| *purpose != step.action);
+        step.context = paragraphs(context);
+        for (at, needed) in self.list(task, &place, "dependencies").iter().enumerate() {
+            step.depends_on
+                .push(self.text(needed, || format!("{place}.dependencies[{at}]")).into());
+        }
+        let ticked = matches!(progress, Progress::Done);
+        let shelved = if let Progress::Shelved(status) = progress { Some(status) } else { None };
+        Item { step, ticked, shelved, origin: Origin { place, line: None } }
+    }
+
+    /// A subtask's id within its task, and what the executor is told of it.
+    fn subtask(&mut self, subtask: &Value, place: &str, task_id: &str) -> (String, String) {
+        if let Some(text) = subtask.as_str() {
+            return (String::new(), format!("Subtask: {text}"));
+        }
+        let [id, title, description, details, test] = self.fields(subtask, place);
+        let id = id.rsplit('.').next().unwrap_or_default().to_owned();
+        let name = format!("{}.{id}", clip(task_id, 100));
+        let claim = match self.progress(subtask, place) {
+            Progress::Open => "",
+            Progress::Done => " (marked as done)",
+            Progress::Shelved(status) => {
+                let name = quote(name);
+                self.notes.add(format_args!("The subtask {name} is {status}, and was left out."));
+                return (id, String::new());
+            }
+        };
+        let test = if test.is_empty() { test } else { format!("Test: {test}") };
+        let mut lines = vec![format!("Subtask {name}{claim}: {title}"), description, details, test];
+        lines.retain(|line| !line.is_empty());
+        (id, lines.join("\n"))
+    }
+
+    fn fields(&mut self, task: &Value, place: &str) -> [String; 5] {
+        if !task.is_object() {
+            self.problems.add(place, "this is not a task", "Give an object with a `title`.");
+        }
+        ["id", "title", "description", "details", "testStrategy"]
+            .map(|field| self.text(&task[field], || format!("{place}.{field}")))
+    }
+
+    fn progress(&mut self, task: &Value, place: &str) -> Progress {
+        let status = self.text(&task["status"], || format!("{place}.status")).to_lowercase();
+        match status.as_str() {
+            "done" | "completed" => Progress::Done,
+            "cancelled" | "canceled" | "deferred" => Progress::Shelved(status),
+            "" | "pending" | "in-progress" | "review" | "blocked" => Progress::Open,
+            other => {
+                let other = quote(other);
+                self.notes.add(format_args!("The status {other} ({place}) was read as pending."));
+                Progress::Open
+            }
+        }
+    }
+
+    /// A text or a number, as text. What is missing is empty.
+    fn text(&mut self, value: &Value, place: impl Fn() -> String) -> String {
+        match value {
+            Value::String(text) => text.trim().to_owned(),
+            // Some tools write the id 1 as 1.0.
+            Value::Number(number) => number.to_string().trim_end_matches(".0").to_owned(),
+            Value::Null => String::new(),
+            _ => {
+                self.problems.add(place(), "this is not a text", "Give a text or a number.");
+                String::new()
+            }
+        }
+    }
+
+    fn list<'a>(&mut self, object: &'a Value, place: &str, field: &str) -> &'a [Value] {
+        let value = &object[field];
+        if !value.is_array() && !value.is_null() {
+            let place =
+                if place.is_empty() { field.to_owned() } else { format!("{place}.{field}") };
+            self.problems.add(place, "this is not a list", "Put its items in square brackets.");
+        }
+        value.as_array().map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,3 @@
+//! The text crate, through its public API.
+
+mod import;
