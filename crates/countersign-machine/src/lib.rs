@@ -1,5 +1,44 @@
-//! One run as data.
+//! One run as data: commands, events, the ledger, and what is awaited next.
+//!
+//! This crate is pure. Time, file digests and the state of other runs arrive as [`Observed`].
+//! [`RunState::transact`] turns a [`Command`] into one [`Change`], and [`RunState::apply`] replays
+//! changes without deciding anything.
 
+mod activity;
+mod admit;
+mod awaited;
+mod claims;
+mod command;
 mod config;
+mod event;
+mod files;
+mod ledger;
+mod moves;
+mod records;
+mod reply;
+mod route;
+mod situation;
+mod start;
+mod state;
+mod ticket;
+mod transition;
 
+pub use admit::Admission;
+pub use awaited::{Awaited, Choice, RunPhase, Waiting};
+pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submission};
 pub use config::{AgentSpec, AgentSpecs, CheckSpec, CommandLine, Config, NotifySpec};
+pub use event::{Change, Entry, Event, Place, Signed};
+pub use files::{FileChange, FileLog, Mark};
+pub use ledger::{
+    ChangedFile, CheckState, CriterionRecord, FileStatus, ItemState, Ledger, StepRecord,
+};
+pub use records::{
+    Answer, CheckOutcome, CheckRecord, Checkpoint, ChildLink, Claim, Decision, Ending, HandIn,
+    HandInSource, Handover, Inheritance, InheritedStep, Managed, Obligation, Parent, Pins,
+    PlanVersion, RepairNote, Ruling, RulingSource, Setback, SetbackKind, Unresolved,
+};
+pub use reply::{Control, Reply, ReplyForm};
+pub use situation::{Assignment, Brief, Counts, Situation};
+pub use start::{Start, SuppliedPlan};
+pub use state::RunState;
+pub use ticket::{Fingerprint, Ticket};

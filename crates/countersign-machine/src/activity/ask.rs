@@ -1,0 +1,83 @@
+//! A flow's own questions and waits.
+
+use std::sync::Arc;
+
+use countersign_contract::{Problems, Refusal};
+use serde_json::Value;
+
+use super::Hearing;
+use crate::transition::{Proposal, Way};
+use crate::{Answer, Event, RunState};
+
+impl RunState {
+    pub(super) fn answer_node(
+        &self,
+        exit: String,
+        answer: Value,
+        hearing: &mut Hearing<'_>,
+    ) -> Result<Proposal, Refusal> {
+        self.check_choice(&exit, "exit", hearing);
+        if let Some(schema) = &self.node().spec().schema {
+            check_answer(schema, Some(&answer), "answer", &mut hearing.problems);
+        }
+        hearing.close()?;
+        Ok(self.leave_by(exit, answer))
+    }
+
+    pub(crate) fn leave_by(&self, exit: String, answer: Value) -> Proposal {
+        let answer = Answer { node: self.node().name().to_string(), exit: exit.clone(), answer };
+        Proposal { facts: vec![Event::Answer(Arc::new(answer))], way: Way::Exit(exit.into()) }
+    }
+
+    pub(super) fn holds_authority_for_node(&self) -> bool {
+        let holds = |need| {
+            self.ledger.contract().is_some_and(|contract| contract.authority().contains(need))
+        };
+        self.node().spec().needs.iter().all(holds)
+    }
+
+    /// Reports the nodes of `flow` whose JSON Schemas this build cannot check answers against.
+    pub fn check_answer_schemas(flow: &countersign_graph::Flow) -> Result<(), Refusal> {
+        let mut problems = Problems::new();
+        for (index, node) in flow.nodes().enumerate() {
+            if let Some(schema) = &node.spec().schema {
+                check_answer(schema, None, &format!("nodes[{index}].schema"), &mut problems);
+            }
+        }
+        problems.finish("the flow")
+    }
+}
+
+#[cfg(feature = "answer-schemas")]
+fn check_answer(schema: &Value, answer: Option<&Value>, place: &str, problems: &mut Problems) {
+    match jsonschema::options().offline().build(schema) {
+        Ok(validator) => {
+            for error in
+                answer.into_iter().flat_map(|answer| validator.iter_errors(answer)).take(100)
+            {
+                let inner = error.instance_path().as_str().replace('/', ".");
+                let message = format!("{:.500}", error.masked_with("this").to_string());
+                problems.push(countersign_contract::Problem::new(
+                    format!("{place}{inner}"),
+                    message,
+                    "Follow the directive's schema.",
+                ));
+            }
+        }
+        Err(error) => problems.add(
+            place,
+            format!("the node's JSON Schema is not usable: {error}"),
+            "Mend it. A `$ref` can only point within the schema.",
+        ),
+    }
+}
+
+#[cfg(not(feature = "answer-schemas"))]
+fn check_answer(_: &Value, _: Option<&Value>, place: &str, problems: &mut Problems) {
+    problems.classify(countersign_contract::ErrorCode::Unavailable);
+    problems.add(
+        place,
+        "this program cannot check answers against a JSON Schema",
+        "Turn on the `answer-schemas` feature of `countersign`.",
+    );
+}

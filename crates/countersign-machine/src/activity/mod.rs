@@ -1,0 +1,193 @@
+//! One module for each activity. Each turns a reply, or the state alone, into facts and an exit.
+//! None of them sees a node's id or where an exit leads.
+
+mod ask;
+mod check;
+mod control;
+mod decision;
+mod end;
+mod intake;
+mod plan;
+mod review;
+mod work;
+
+use std::sync::Arc;
+
+use countersign_contract::{Actor, Mode, Problems, Refusal};
+use countersign_graph::{Activity, Exit};
+
+pub(crate) use plan::single_step;
+
+use crate::ledger::Owed;
+use crate::transition::Proposal;
+use crate::{
+    Event, FileChange, Observed, Reply, ReplyForm, RunState, Setback, SetbackKind, Submission,
+    Waiting,
+};
+
+/// A reply being heard. Activities add to its problems, and refuse with all of them at once.
+pub(crate) struct Hearing<'a> {
+    pub actor: &'a Actor,
+    pub observed: &'a Observed,
+    pub problems: Problems,
+}
+
+impl Hearing<'_> {
+    /// Refuses the reply if anything has been found wrong with it.
+    pub fn close(&mut self) -> Result<(), Refusal> {
+        std::mem::take(&mut self.problems).finish("the reply")
+    }
+}
+
+pub(crate) fn setback(kind: SetbackKind, reason: impl Into<String>) -> Event {
+    Event::Setback(Arc::new(Setback { kind, reason: reason.into() }))
+}
+
+impl RunState {
+    pub(crate) fn answer(
+        &self,
+        form: ReplyForm,
+        submission: Submission,
+        observed: &Observed,
+    ) -> Result<Proposal, Refusal> {
+        use ReplyForm as Form;
+        let Submission { actor, reply, problems, .. } = submission;
+        let hearing = &mut Hearing { actor: &actor, observed, problems };
+        let is_at_checkpoint =
+            self.awaited().is_some_and(|awaited| awaited.waiting == Some(Waiting::Checkpoint));
+        match (form, reply) {
+            (Form::Intake, Reply::Intake { contract, mode }) => {
+                self.intake(contract.map(|draft| *draft), mode, hearing)
+            }
+            (Form::Plan, Reply::Plan(steps)) => self.plan(steps, None, hearing),
+            (Form::PlanRepair, Reply::PlanChanged(note, steps)) => {
+                self.plan(steps, Some(note), hearing)
+            }
+            (Form::Execute, Reply::Done(evidence)) => self.hand_in(evidence, None, hearing),
+            (Form::Repair, Reply::Changed(note, evidence)) => {
+                self.hand_in(evidence, Some(note), hearing)
+            }
+            (Form::Review, Reply::Verdict(verdict)) => self.review(verdict, hearing),
+            (Form::Decision, Reply::Decision { choice, reason, condition, about }) => {
+                self.choose(choice, reason, condition, about, hearing)
+            }
+            (Form::Answer, Reply::Answer { exit, answer }) => {
+                self.answer_node(exit, answer, hearing)
+            }
+            (_, Reply::Control(control)) if form == Form::Control || is_at_checkpoint => {
+                self.control(control, hearing)
+            }
+            (Form::Deliver, Reply::Summary(summary)) => {
+                hearing.problems.require_text(
+                    &summary,
+                    "summary",
+                    "Say in a few sentences what was achieved and what was not.",
+                );
+                hearing
+                    .close()
+                    .map(|()| Proposal::exit([Event::Summary(summary.into())], Exit::Delivered))
+            }
+            (
+                Form::Intake | Form::Plan | Form::Execute | Form::Repair | Form::PlanRepair,
+                Reply::Question(question),
+            ) => {
+                hearing.problems.require_text(
+                    &question,
+                    if form == Form::Intake { "question" } else { "reason" },
+                    "Write the question out.",
+                );
+                hearing.close()?;
+                // With no contract there is nothing to give up on, so intake waits for the user in either mode.
+                let waits = form == Form::Intake
+                    || (self.mode == Some(Mode::Interactive) && !self.node().handles(Exit::Lost));
+                Ok(if waits {
+                    Proposal::stay([Event::Question(question.into())])
+                } else {
+                    Proposal::exit(
+                        [setback(
+                            SetbackKind::Blocked,
+                            format!("a question that only the user can answer: {question}"),
+                        )],
+                        Exit::Blocked,
+                    )
+                })
+            }
+            (
+                Form::Plan | Form::Execute | Form::Repair | Form::PlanRepair,
+                Reply::Blocked(reason),
+            ) => {
+                hearing.problems.require_text(
+                    &reason,
+                    "reason",
+                    "Name the outside cause, and what would lift it.",
+                );
+                hearing.close().map(|()| {
+                    Proposal::exit([setback(SetbackKind::Blocked, reason)], Exit::Blocked)
+                })
+            }
+            (Form::Execute | Form::Repair | Form::PlanRepair, Reply::Reassess(reason)) => {
+                hearing.problems.require_text(
+                    &reason,
+                    "reason",
+                    "Say what is wrong with the plan, the criterion or the way of proving it.",
+                );
+                hearing.close().map(|()| {
+                    Proposal::exit([setback(SetbackKind::Reassess, reason)], Exit::Reassess)
+                })
+            }
+            (Form::Repair | Form::PlanRepair, Reply::Disputed(reason)) => {
+                self.dispute(reason, form == Form::Repair, hearing)
+            }
+            _ => {
+                let activity = self.awaited().map_or(Activity::End, |awaited| awaited.activity);
+                hearing.problems.add(
+                    "",
+                    format!("this kind of reply does not answer a `{activity}` directive"),
+                    "Follow the directive's example.",
+                );
+                Err(std::mem::take(&mut hearing.problems).refuse("the reply"))
+            }
+        }
+    }
+
+    /// The move that the run makes by itself from where it is, if it makes one.
+    pub(crate) fn move_unprompted(
+        &self,
+        observed: &Observed,
+        unrecorded: &[FileChange],
+    ) -> Option<Proposal> {
+        let awaited = self.awaited()?;
+        let exit = |exit| Some(Proposal::exit([], exit));
+        let ledger = &self.ledger;
+        match (awaited.waiting, awaited.activity) {
+            (Some(Waiting::Cancel), _) => self.finish_cancel(observed),
+            (Some(Waiting::End), _) => self.end(observed, unrecorded),
+            (Some(_), _) => None,
+            (_, Activity::Intake) if ledger.contract.is_some() && self.mode.is_some() => {
+                exit(Exit::Ready)
+            }
+            (_, Activity::Plan) if ledger.plan.supplied => exit(Exit::Planned),
+            (_, Activity::Execute) => self.hand_in_unprompted(),
+            (_, Activity::Check) => self.check_unprompted(),
+            (_, Activity::Decide)
+                if self.mode == Some(Mode::Autonomous)
+                    && self.choices(false).iter().all(|choice| choice.gives_up) =>
+            {
+                exit(Exit::Exhausted)
+            }
+            (_, Activity::Ask) if !self.holds_authority_for_node() => exit(Exit::Unauthorized),
+            (_, Activity::Mode) if self.mode == Some(Mode::Autonomous) => exit(Exit::Autonomous),
+            (_, Activity::Mode) => exit(Exit::Interactive),
+            (_, Activity::Cursor) => {
+                exit(if ledger.current_step().is_some() { Exit::More } else { Exit::Done })
+            }
+            (_, Activity::Resume) => exit(match ledger.gate.owed {
+                Owed::Work if self.node().handles(Exit::Work) => Exit::Work,
+                Owed::Work | Owed::Gate => Exit::Gate,
+                Owed::Repair => Exit::Repair,
+                Owed::Evidence => Exit::Evidence,
+            }),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Plans, replans and plan repairs.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use countersign_contract::{Contract, ErrorCode, Plan, PlanRules, Problems, Refusal, Step};
+use countersign_graph::{Exit, Subject};
+
+use super::Hearing;
+use crate::transition::Proposal;
+use crate::{Event, Ledger, PlanVersion, RepairNote, RunState};
+
+impl RunState {
+    pub(super) fn plan(
+        &self,
+        steps: Vec<Step>,
+        repair: Option<RepairNote>,
+        hearing: &mut Hearing<'_>,
+    ) -> Result<Proposal, Refusal> {
+        if let Some(note) = &repair {
+            hearing.problems.require_text(
+                &note.reproduced,
+                "reproduced",
+                "Say how you confirmed the findings before mending them.",
+            );
+        }
+        let steps = match self.check_plan(steps) {
+            Ok(steps) => hearing.close().map(|()| steps)?,
+            Err(problems) => {
+                hearing.problems.nest("", problems);
+                return Err(std::mem::take(&mut hearing.problems).refuse("the reply"));
+            }
+        };
+        let ledger = &self.ledger;
+        let unfinished = &ledger.steps[ledger.cursor..];
+        let was_turned_down = self
+            .notes
+            .cause
+            .is_some_and(|at| self.history[at].place.subject == Some(Subject::Plan));
+        if (repair.is_some() || was_turned_down)
+            && ledger.is_plan_current()
+            && unfinished.iter().map(|record| &record.step).eq(steps.steps())
+        {
+            let hint = "Change what was objected to. If it cannot be changed, answer `blocked`; if a finding is wrong, a repair can answer `disputed`.";
+            return Err(Refusal::new(
+                ErrorCode::Unchanged,
+                "this is the plan that was just turned down",
+                hint,
+            ));
+        }
+        let ticked: HashMap<_, _> = unfinished
+            .iter()
+            .filter(|old| old.ticked && old.attempts == 0)
+            .map(|old| (&old.step.id, &old.step))
+            .collect();
+        let ticked = steps
+            .steps()
+            .iter()
+            .filter(|step| ticked.get(&step.id) == Some(step))
+            .map(|step| step.id.clone())
+            .collect();
+        let exit = if repair.is_some() { Exit::Changed } else { Exit::Planned };
+        Ok(Proposal::exit(
+            [Event::Planned(Arc::new(PlanVersion { steps, supplied: false, ticked, repair }))],
+            exit,
+        ))
+    }
+
+    /// Holds `steps` to the contract, as the continuation of the finished steps.
+    pub(crate) fn check_plan(&self, steps: Vec<Step>) -> Result<Plan, Problems> {
+        let ledger = &self.ledger;
+        let Some(contract) = &ledger.contract else {
+            let mut problems = Problems::new();
+            problems.add("steps", "there is no contract to plan for", "Settle the contract first.");
+            return Err(problems);
+        };
+        let finished: Vec<_> =
+            ledger.steps[..ledger.cursor].iter().map(|record| record.step.clone()).collect();
+        let rules = PlanRules {
+            contract,
+            finished: &finished,
+            owed: &ledger.owed_criteria(),
+            known_checks: &self.config.checks.keys().cloned().collect(),
+            most_steps: self.most_steps(),
+        };
+        Plan::new(steps, &rules)
+    }
+
+    /// The most steps that a plan may have.
+    pub fn most_steps(&self) -> usize {
+        self.config.limits.steps.min(self.flow().spec().max_steps.unwrap_or(usize::MAX))
+    }
+}
+
+/// The one step of a flow that has no plan: the whole contract.
+pub(crate) fn single_step(contract: &Contract, ledger: &Ledger) -> Option<Event> {
+    let is_free = |id: &String| {
+        !ledger.steps[..ledger.cursor]
+            .iter()
+            .any(|record| record.step.id.as_str().eq_ignore_ascii_case(id))
+    };
+    let id = std::iter::once("task".to_owned())
+        .chain((2..).map(|n| format!("task-{n}")))
+        .find(is_free)?;
+    let step = Step::new(id, contract.goal(), "Every criterion of the contract is met.");
+    let rules = PlanRules {
+        contract,
+        finished: &[],
+        owed: &[],
+        known_checks: &BTreeSet::new(),
+        most_steps: 1,
+    };
+    let steps = Plan::new(vec![step], &rules).ok()?;
+    Some(Event::Planned(Arc::new(PlanVersion {
+        steps,
+        supplied: true,
+        ticked: BTreeSet::new(),
+        repair: None,
+    })))
+}

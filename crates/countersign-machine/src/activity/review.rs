@@ -1,0 +1,152 @@
+//! A reviewer's verdict, and what becomes of a pass on files that have changed.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use countersign_contract::{Cause, Finding, Problems, Refusal, Route, Topic, Verdict, choose_from};
+use countersign_graph::{Exit, Subject};
+
+use super::Hearing;
+use crate::files::name_some;
+use crate::transition::Proposal;
+use crate::{Event, FileChange, Ruling, RulingSource, RunState};
+
+pub(super) fn exit_for(route: Route) -> Exit {
+    match route {
+        Route::Pass => Exit::Pass,
+        Route::Repair => Exit::Repair,
+        Route::Evidence => Exit::Evidence,
+        Route::Replan => Exit::Replan,
+        Route::Blocked => Exit::Blocked,
+    }
+}
+
+impl RunState {
+    pub(super) fn review(
+        &self,
+        mut verdict: Verdict,
+        hearing: &mut Hearing<'_>,
+    ) -> Result<Proposal, Refusal> {
+        verdict.check(&mut hearing.problems);
+        let abouts = verdict
+            .findings
+            .iter_mut()
+            .enumerate()
+            .map(|(index, finding)| (format!("findings[{index}].about"), &mut finding.about));
+        self.check_abouts(abouts, &mut hearing.problems);
+        hearing.close()?;
+
+        let subject = self.awaited().and_then(|awaited| awaited.subject).unwrap_or(Subject::Final);
+        let route = if subject == Subject::Plan {
+            verdict.route_for_plan()
+        } else {
+            verdict.route_for_work()
+        };
+        let changes = if subject == Subject::Plan { &[] } else { hearing.observed.file_changes() };
+        let last = self.is_at_last_gate();
+        let drift = if route == Route::Pass && subject != Subject::Plan {
+            self.ledger.drift_at_gate(last, changes)
+        } else {
+            Vec::new()
+        };
+        let is_void =
+            route == Route::Pass && (!drift.is_empty() || (last && self.ledger.checks_outdated));
+
+        let (ruling, exit) = if is_void {
+            let reviewer = hearing.actor.name();
+            verdict.summary =
+                format!("The pass by `{reviewer}` is void. It said: {}", verdict.summary);
+            (self.void(subject, verdict, drift), Exit::Stale)
+        } else {
+            let ruling = Ruling {
+                subject,
+                step: self.step_id(subject),
+                verdict,
+                route,
+                source: RulingSource::Reviewer,
+                files: Vec::new(),
+            };
+            (Event::Verdict(Arc::new(ruling)), exit_for(route))
+        };
+        let proposal = match self.ending {
+            None => Proposal::exit([ruling], exit),
+            Some(_) => Proposal::stay([ruling, Event::Rechecked { renewed: exit == Exit::Pass }]),
+        };
+        Ok(proposal.after_files(changes))
+    }
+
+    /// Holds each `about` to the criteria, the steps and the fixed topics.
+    pub(super) fn check_abouts<'a>(
+        &self,
+        abouts: impl Iterator<Item = (String, &'a mut String)>,
+        problems: &mut Problems,
+    ) {
+        let ledger = &self.ledger;
+        let steps = || ledger.steps.iter().map(|record| record.step.id.as_str());
+        // Built only when needed, so that a finding about the current step costs the same in any plan.
+        let mut all_steps: Option<HashSet<&str>> = None;
+        for (place, about) in abouts {
+            *about = about.trim().to_owned();
+            let is_known = ledger.criterion(about).is_some()
+                || ledger.current_step().is_some_and(|record| record.step.id.as_str() == about)
+                || Topic::ALL.iter().any(|topic| topic.as_str() == about)
+                || all_steps.get_or_insert_with(|| steps().collect()).contains(about.as_str());
+            if !is_known && !problems.is_full() {
+                let known = Topic::ALL
+                    .iter()
+                    .map(|topic| topic.as_str())
+                    .chain(ledger.criteria().iter().map(|one| one.id.as_str()))
+                    .chain(steps());
+                let hint = format!(
+                    "{} A demand that the contract does not make belongs in `notes`.",
+                    choose_from(about, known)
+                );
+                problems.add(
+                    place,
+                    format!("`{about}` is not a criterion, a step or a topic"),
+                    hint,
+                );
+            }
+        }
+    }
+
+    fn void(&self, subject: Subject, mut verdict: Verdict, files: Vec<String>) -> Event {
+        let detail = if files.is_empty() {
+            "The checks were redefined after they ran. Hand the evidence in again, so that they run.".to_owned()
+        } else {
+            format!(
+                "These files differ from the ones that the evidence is bound to: {}. Adopt the change or revert it.",
+                name_some(&files)
+            )
+        };
+        let step = self.step_id(subject);
+        verdict.findings = vec![Finding::new(
+            step.as_ref().map_or(Topic::Regression.as_str(), |id| id.as_str()),
+            Cause::Evidence,
+            detail,
+        )];
+        Event::Verdict(Arc::new(Ruling {
+            subject,
+            step,
+            verdict,
+            route: Route::Evidence,
+            source: RulingSource::Void,
+            files,
+        }))
+    }
+
+    /// Voids the last review if the files are no longer the ones that it passed.
+    pub(super) fn void_if_stale(&self, unrecorded: &[FileChange]) -> Option<Proposal> {
+        let review = self.ledger.last_review()?;
+        let drift = self.ledger.drift_since_verified(unrecorded);
+        if drift.is_empty() && !self.ledger.checks_outdated {
+            return None;
+        }
+        let mut verdict = review.verdict.clone();
+        verdict.summary = format!("The last review's pass is void. It said: {}", verdict.summary);
+        Some(
+            Proposal::exit([self.void(Subject::Final, verdict, drift)], Exit::Stale)
+                .after_files(unrecorded),
+        )
+    }
+}

@@ -1,0 +1,219 @@
+//! Who may answer the open directive: the ticket, the role, independence and the claim.
+
+use countersign_contract::{Actor, ErrorCode, Independence, Refusal, Risk, Role};
+use countersign_graph::{Activity, Exit, Subject};
+
+use crate::{Awaited, Fingerprint, Observed, ReplyForm, RunState, Ticket, Waiting};
+
+/// What becomes of a reply that is not refused at the door.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Admission {
+    /// The same actor already gave the same reply to this ticket. Nothing more happens.
+    Replay,
+    /// It answers the open directive, and must have this form.
+    Open(ReplyForm),
+}
+
+impl RunState {
+    /// Decides whether a reply is heard at all, before anyone looks at what it says.
+    pub fn admit(
+        &self,
+        actor: &Actor,
+        ticket: Ticket,
+        fingerprint: Fingerprint,
+        observed: &Observed,
+    ) -> Result<Admission, Refusal> {
+        if ticket != self.ticket && self.receipt(ticket) == Some(fingerprint) {
+            return Ok(Admission::Replay);
+        }
+        let awaited = self.awaited_for(ticket)?;
+        // A controller can pass on the user's answer at its own checkpoint.
+        let relays = awaited.waiting == Some(Waiting::Checkpoint) && !actor.is_user();
+        let awaited = if relays {
+            Awaited { activity: Activity::Control, role: Role::Executor, ..awaited }
+        } else {
+            awaited
+        };
+        self.check_standing(actor, awaited)?;
+        self.check_claim(actor, observed)?;
+        awaited.form().map(Admission::Open).ok_or_else(the_engines_turn)
+    }
+
+    fn receipt(&self, ticket: Ticket) -> Option<Fingerprint> {
+        let at = self.receipts.binary_search_by_key(&ticket.issued, |(issued, _)| *issued).ok()?;
+        (ticket.salt == self.ticket.salt).then(|| self.receipts[at].1)
+    }
+
+    /// The open directive, if `ticket` is its ticket.
+    pub(crate) fn awaited_for(&self, ticket: Ticket) -> Result<Awaited, Refusal> {
+        let fault = match self.awaited() {
+            Some(awaited) if ticket == self.ticket => return Ok(awaited),
+            _ if self.receipt(ticket).is_some() => {
+                "was already answered, with another reply or by someone else"
+            }
+            None | Some(Awaited { waiting: Some(Waiting::Cancel), .. }) => return Err(self.over()),
+            _ if ticket.salt != self.ticket.salt || ticket.issued > self.revision => {
+                "does not belong to this run"
+            }
+            _ => "was retired: the directive was taken over, or the run has moved on",
+        };
+        let hint = format!(
+            "Read the run's current directive with `countersign next {}`, and answer that.",
+            self.id()
+        );
+        Err(Refusal::new(ErrorCode::TicketConflict, format!("the ticket `{ticket}` {fault}"), hint))
+    }
+
+    /// The refusal of new work on a run that has ended or is being cancelled.
+    pub(crate) fn over(&self) -> Refusal {
+        let (message, hint) = match &self.ending {
+            Some(ending) if ending.is_complete() => {
+                ("has ended `complete`".to_owned(), "Start a new run for more work.")
+            }
+            Some(ending) => (
+                format!("has ended `{}`", ending.outcome),
+                "A user can continue it with `countersign start FLOW --from RUN`.",
+            ),
+            None => ("is being cancelled".to_owned(), "Repeat the cancel to finish it."),
+        };
+        Refusal::new(ErrorCode::Ended, format!("the run `{}` {message}", self.id()), hint)
+    }
+
+    /// Whether `actor` is the kind of party that the directive is for.
+    pub(crate) fn check_standing(&self, actor: &Actor, awaited: Awaited) -> Result<(), Refusal> {
+        let name = actor.name();
+        match awaited.role {
+            Role::Engine if awaited.waiting == Some(Waiting::Cancel) => return Err(self.over()),
+            Role::Engine => return Err(the_engines_turn()),
+            role if actor.may_act_as(role) => {}
+            Role::Reviewer
+                if actor.may_act_as(Role::Coordinator) && self.coordinator_may_verify() => {}
+            Role::User => {
+                let hint = "Stop, and ask the user to answer it. `countersign next` shows them the command.";
+                return Err(Refusal::new(
+                    ErrorCode::WrongRole,
+                    format!("this is the user's to decide, and `{name}` is an agent"),
+                    hint,
+                ));
+            }
+            role => {
+                let hint = format!("Pass the directive on to an agent that has the role `{role}`.");
+                return Err(Refusal::new(
+                    ErrorCode::WrongRole,
+                    format!("this directive is for the {role}, which `{name}` is not"),
+                    hint,
+                ));
+            }
+        }
+        match awaited.activity {
+            Activity::Review => {
+                self.check_reviewer(actor, awaited.subject.unwrap_or(Subject::Final))
+            }
+            Activity::Ask if awaited.role == Role::Reviewer => {
+                self.check_not_author(actor, Subject::Final, "review")
+            }
+            Activity::Accept => self.check_acceptor(actor),
+            Activity::Control => self.check_controller(actor),
+            Activity::Execute if self.node().handles(Exit::Lost) => self.check_controller(actor),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the coordinator may stand in for a reviewer: at low risk, with checks that a review comes after.
+    pub fn coordinator_may_verify(&self) -> bool {
+        self.ledger
+            .contract()
+            .is_some_and(|contract| contract.risk() == Risk::Low && !contract.checks().is_empty())
+    }
+
+    fn is_critical(&self) -> bool {
+        self.ledger.contract().is_some_and(|contract| contract.risk() == Risk::Critical)
+    }
+
+    /// Whether a verdict from an agent that merely names itself is refused.
+    pub fn needs_known_reviewer(&self) -> bool {
+        self.is_critical() || self.config.agents.reviewer.is_some()
+    }
+
+    fn check_not_author(&self, actor: &Actor, subject: Subject, verb: &str) -> Result<(), Refusal> {
+        if !self.ledger.authors(subject, self.shape()).contains(actor.name()) {
+            return Ok(());
+        }
+        Err(Refusal::new(
+            ErrorCode::SelfReview,
+            format!("`{}` is an author of this work, and cannot {verb} it", actor.name()),
+            format!(
+                "Pass it on to a fresh agent or a person who took no part in it. They read `countersign next {}` and answer under their own name.",
+                self.id()
+            ),
+        ))
+    }
+
+    fn check_reviewer(&self, actor: &Actor, subject: Subject) -> Result<(), Refusal> {
+        self.check_not_author(actor, subject, "review")?;
+        if actor.is_user()
+            || actor.independence() > Independence::Declared
+            || !self.needs_known_reviewer()
+        {
+            return Ok(());
+        }
+        let because = if self.is_critical() {
+            "the risk is critical"
+        } else {
+            "this run has a configured reviewer"
+        };
+        Err(Refusal::new(
+            ErrorCode::WrongRole,
+            format!("{because}, so an agent that merely names itself cannot review"),
+            format!(
+                "Have the engine launch the reviewer with `countersign resume {} --role reviewer`, or have a user review it.",
+                self.id()
+            ),
+        ))
+    }
+
+    pub(crate) fn check_acceptor(&self, actor: &Actor) -> Result<(), Refusal> {
+        self.check_not_author(actor, Subject::Final, "accept")?;
+        let reviewer = self.ledger.last_review().and_then(|review| review.by.as_ref());
+        if self.is_critical() && reviewer.is_some_and(|reviewer| reviewer.name() == actor.name()) {
+            let message = format!(
+                "`{}` reviewed this work, and at critical risk cannot also accept it",
+                actor.name()
+            );
+            return Err(Refusal::new(
+                ErrorCode::SelfReview,
+                message,
+                "Have another coordinator or a user accept it.",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_controller(&self, actor: &Actor) -> Result<(), Refusal> {
+        match &self.controller {
+            Some(controller) if controller != actor.name() && !actor.is_user() => {
+                Err(Refusal::new(
+                    ErrorCode::WrongRole,
+                    format!("this run belongs to `{controller}`, not to `{}`", actor.name()),
+                    "Leave the move to them, or start a run of your own.",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_claim(&self, actor: &Actor, observed: &Observed) -> Result<(), Refusal> {
+        match self.live_claim(observed) {
+            Some(claim) if claim.by != *actor.name() => Err(claim.refusal()),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn the_engines_turn() -> Refusal {
+    Refusal::new(
+        ErrorCode::WrongRole,
+        "the next move is the engine's own, and takes no reply",
+        "Run `countersign advance` to have it made.",
+    )
+}

@@ -1,0 +1,258 @@
+//! What a run is waiting for, and from whom.
+
+use std::collections::BTreeSet;
+
+use countersign_contract::{CheckName, Role, RunId, Status, Timestamp, words};
+use countersign_graph::{Activity, Exit, Subject};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{CheckOutcome, FilesSeen, ReplyForm, RulingSource, RunState};
+
+words! {
+    /// Whether a run can go on.
+    pub enum RunPhase {
+        /// An agent or the engine has the next move.
+        Running = "running",
+        /// It waits for a user, another run, or something outside.
+        Waiting = "waiting",
+        /// An outside cause stops the work, and someone must decide.
+        Blocked = "blocked",
+        /// It has an outcome.
+        Ended = "ended",
+    }
+}
+
+words! {
+    /// Something that holds a run up, whatever node it is at.
+    pub enum Waiting {
+        /// Its children must end before the cancel does.
+        Cancel = "cancel",
+        /// An agent asked the user a question.
+        Question = "question",
+        /// A run that it depends on is not accepted yet.
+        Dependencies = "dependencies",
+        /// Its controller paused for an approval.
+        Checkpoint = "checkpoint",
+        /// It is at its end, where the files must be fresh and no child live.
+        End = "end",
+        /// It has ended, and its evidence is being renewed.
+        Recheck = "recheck",
+    }
+}
+
+/// The open directive, in brief.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Awaited {
+    /// What is to be done.
+    pub activity: Activity,
+    /// To what.
+    pub subject: Option<Subject>,
+    /// By whom.
+    pub role: Role,
+    /// What holds the run up, if this is not its node's own directive.
+    pub waiting: Option<Waiting>,
+}
+
+/// An option of a directive.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The word to answer with.
+    pub name: String,
+    /// What choosing it does.
+    pub meaning: String,
+    /// Whether the run can no longer end `complete` after it.
+    pub gives_up: bool,
+}
+
+impl Awaited {
+    /// The option that answers an agent's question.
+    pub const ANSWER: &'static str = "answer";
+
+    /// The form of its reply. The engine's own directives have none.
+    pub fn form(self) -> Option<ReplyForm> {
+        Some(match (self.activity, self.subject) {
+            _ if self.role == Role::Engine => return None,
+            (Activity::Intake, _) => ReplyForm::Intake,
+            (Activity::Plan, _) => ReplyForm::Plan,
+            (Activity::Execute, _) => ReplyForm::Execute,
+            (Activity::Repair, Some(Subject::Plan)) => ReplyForm::PlanRepair,
+            (Activity::Repair, _) => ReplyForm::Repair,
+            (Activity::Review, _) => ReplyForm::Review,
+            (Activity::Approve | Activity::Accept | Activity::Decide, _) => ReplyForm::Decision,
+            (Activity::Deliver, _) => ReplyForm::Deliver,
+            (Activity::Control, _) => ReplyForm::Control,
+            _ => ReplyForm::Answer,
+        })
+    }
+}
+
+impl RunState {
+    /// The open directive. An ended run has none, except during a recheck.
+    pub fn awaited(&self) -> Option<Awaited> {
+        let node = self.node();
+        let held = |waiting, activity, subject, role| {
+            Some(Awaited { activity, subject, role, waiting: Some(waiting) })
+        };
+        if self.ending.is_some() {
+            let role = if self.recheck? == Activity::Check { Role::Engine } else { Role::Reviewer };
+            held(Waiting::Recheck, self.recheck?, Some(Subject::Final), role)
+        } else if self.cancelling.is_some() {
+            held(Waiting::Cancel, Activity::Wait, None, Role::Engine)
+        } else if self.notes.question.is_some() {
+            held(Waiting::Question, Activity::Decide, node.subject(), Role::User)
+        } else if self.mode.is_some() && self.ledger.pending_dependencies().next().is_some() {
+            held(Waiting::Dependencies, Activity::Wait, None, Role::Engine)
+        } else if self.managed.checkpoint.is_some() && node.activity() == Activity::Control {
+            held(Waiting::Checkpoint, Activity::Approve, node.subject(), Role::User)
+        } else if node.activity() == Activity::End {
+            held(Waiting::End, Activity::Wait, None, Role::Engine)
+        } else {
+            Some(Awaited {
+                activity: node.activity(),
+                subject: node.subject(),
+                role: node.role(self.mode_or_careful()),
+                waiting: None,
+            })
+        }
+    }
+
+    /// Whether the run can go on.
+    pub fn phase(&self) -> RunPhase {
+        let Some(awaited) = self.awaited().filter(|_| self.ending.is_none()) else {
+            return RunPhase::Ended;
+        };
+        let blocked = match awaited.waiting {
+            Some(Waiting::Dependencies) => self.ledger.status() == Status::Blocked,
+            _ => awaited.activity == Activity::Decide && self.ledger.gate.blocked,
+        };
+        if blocked {
+            RunPhase::Blocked
+        } else if awaited.role == Role::User
+            || awaited.activity == Activity::Wait
+            || self.managed.waiting.is_some()
+        {
+            RunPhase::Waiting
+        } else {
+            RunPhase::Running
+        }
+    }
+
+    /// The options that remain for the open directive. A user is not held to the run-wide budgets.
+    pub fn choices(&self, for_user: bool) -> Vec<Choice> {
+        let Some(awaited) = self.awaited() else { return Vec::new() };
+        let choice = |name: &str, meaning: &str, gives_up| Choice {
+            name: name.to_owned(),
+            meaning: meaning.to_owned(),
+            gives_up,
+        };
+        match (awaited.waiting, awaited.activity) {
+            (Some(Waiting::Question), _) => {
+                vec![choice(Awaited::ANSWER, "answer the question, in `reason`", false)]
+            }
+            (Some(Waiting::Checkpoint), _) => vec![
+                choice("approve", "let the controller go on", false),
+                choice("reject", "cancel the run", true),
+            ],
+            (None, Activity::Approve) => vec![
+                choice("approve", "approve it exactly as it is", false),
+                choice("reject", "send it back", false),
+            ],
+            (None, Activity::Accept) => vec![
+                choice("accept", "let other work build on it", false),
+                choice("reject", "send it back", false),
+            ],
+            (None, activity) if activity.has_named_exits() => {
+                let open = |name| {
+                    self.open_edge(self.node().edges_on(name), for_user)
+                        .ok()
+                        .map(|edge| (name, edge))
+                };
+                let open = self.node().named_exits().into_iter().filter_map(open);
+                open.map(|(name, edge)| {
+                    choice(
+                        name,
+                        edge.spec.label.as_deref().unwrap_or_default(),
+                        !edge.to.can_complete(),
+                    )
+                })
+                .collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether a repair may still dispute the open ruling.
+    pub fn can_dispute(&self) -> bool {
+        let gate = &self.ledger.gate;
+        let contestable = gate.open.as_ref().is_some_and(|open| {
+            matches!(open.source, RulingSource::Reviewer | RulingSource::Engine)
+        });
+        contestable
+            && !gate.disputed
+            && self.open_edge(self.node().edges_on(Exit::Disputed.as_str()), false).is_ok()
+    }
+
+    /// Whether the gate that the run is at, or is working towards, judges the whole contract.
+    pub fn is_at_last_gate(&self) -> bool {
+        self.awaited()
+            .and_then(|awaited| awaited.subject)
+            .is_some_and(|subject| self.ledger.is_last_gate(subject, self.shape()))
+    }
+
+    /// The checks that this gate needs.
+    pub fn checks_at_gate(&self) -> Vec<CheckName> {
+        let needed = self.ledger.checks_at_gate(self.is_at_last_gate()).into_keys();
+        needed.filter(|name| self.config.checks.contains_key(*name)).cloned().collect()
+    }
+
+    /// The paths that this gate was promised.
+    pub fn artifacts_at_gate(&self) -> BTreeSet<String> {
+        self.ledger.artifacts_at_gate(self.is_at_last_gate()).into_keys().cloned().collect()
+    }
+
+    /// The checks that must run at this gate, given the files as they are: those with no pass to reuse.
+    pub fn checks_to_run(&self, files: &FilesSeen) -> Vec<CheckName> {
+        // Checks prove nothing while the files that define them are tampered with.
+        if self.ending.is_none() && !self.ledger.protected_changes(&files.changes).is_empty() {
+            return Vec::new();
+        }
+        self.checks_at_gate().into_iter().filter(|name| !self.has_pass_for(name, files)).collect()
+    }
+
+    /// Whether the check's latest result is a pass on the inputs as they are.
+    pub fn has_pass_for(&self, name: &CheckName, files: &FilesSeen) -> bool {
+        let latest = self.ledger.checks.get(name).map(|check| &check.latest);
+        latest.is_some_and(|latest| {
+            latest.outcome == CheckOutcome::Passed
+                && latest.inputs.is_some()
+                && latest.inputs.as_ref() == files.inputs.get(name)
+        })
+    }
+
+    /// Whether an answer to the open directive depends on the work folder.
+    pub fn reply_needs_files(&self) -> bool {
+        let Some(awaited) = self.awaited() else { return false };
+        awaited.activity != Activity::Intake
+            && awaited.subject != Some(Subject::Plan)
+            && self.pins.work_folder.is_some()
+    }
+
+    /// When the engine has work of its own to do at the latest: a wait's time-out, or a job's expiry.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        let node = self.node();
+        self.awaited().filter(|awaited| awaited.waiting.is_none())?;
+        match node.activity() {
+            Activity::Wait => node.spec().timeout.map(|timeout| self.arrived_at.after(timeout)),
+            _ => self.claim.as_ref().filter(|_| node.handles(Exit::Lost)).map(|claim| claim.until),
+        }
+    }
+
+    /// The dependencies that ended short, with their outcomes.
+    pub fn failed_dependencies(&self) -> impl Iterator<Item = (&RunId, &str)> {
+        self.ledger
+            .pending_dependencies()
+            .filter_map(|run| Some((run, &**self.ledger.failed_dependencies.get(run)?)))
+    }
+}

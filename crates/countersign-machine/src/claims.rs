@@ -1,0 +1,96 @@
+//! Claims: holding a directive for a time, so that its work is not done twice at once.
+
+use countersign_contract::{Actor, ActorName, ErrorCode, Period, Refusal, Role};
+use countersign_graph::{Activity, Exit};
+
+use crate::transition::Proposal;
+use crate::{Claim, Event, Observed, RunState, Ticket};
+
+impl Claim {
+    pub(crate) fn refusal(&self) -> Refusal {
+        Refusal::new(
+            ErrorCode::Claimed,
+            format!(
+                "`{}` is working on this directive, and holds it until {}",
+                self.by, self.until
+            ),
+            "Wait for their answer. If they have died, it can be taken over once the claim has expired.",
+        )
+    }
+
+    fn is_of(&self, actor: Option<&Actor>, holder: Option<&String>) -> bool {
+        self.by == name_of(actor) && self.holder.as_ref() == holder
+    }
+}
+
+fn name_of(actor: Option<&Actor>) -> ActorName {
+    actor.map_or_else(|| Role::Engine.as_str().into(), |actor| actor.name().clone())
+}
+
+impl RunState {
+    /// The claim on the open directive, unless it has expired or its process has died.
+    pub fn live_claim(&self, observed: &Observed) -> Option<&Claim> {
+        self.claim.as_ref().filter(|claim| claim.until > observed.now && !observed.holder_gone)
+    }
+
+    pub(crate) fn take_claim(
+        &self,
+        actor: Option<&Actor>,
+        ticket: Ticket,
+        holder: Option<String>,
+        time: Period,
+        observed: &Observed,
+    ) -> Result<Proposal, Refusal> {
+        let awaited = self.awaited_for(ticket)?;
+        match actor {
+            Some(actor) => self.check_standing(actor, awaited)?,
+            None if awaited.activity == Activity::Check => {}
+            None => {
+                return Err(Refusal::new(
+                    ErrorCode::OutOfTurn,
+                    "the engine has no checks to run",
+                    "Read the run again.",
+                ));
+            }
+        }
+        let mut facts = Vec::new();
+        match (&self.claim, self.live_claim(observed)) {
+            (None, _) => {}
+            (Some(claim), _) if claim.is_of(actor, holder.as_ref()) => {}
+            (_, Some(live)) => return Err(live.refusal()),
+            _ if self.node().handles(Exit::Lost) => {
+                return Err(Refusal::new(
+                    ErrorCode::OutOfTurn,
+                    "a detached job cannot be taken over",
+                    "Run `countersign advance` to record it as lost.",
+                ));
+            }
+            _ => facts.push(Event::TakenOver),
+        }
+        facts.push(Event::Claimed(Claim {
+            by: name_of(actor),
+            holder,
+            until: observed.now.after(time),
+        }));
+        Ok(Proposal::stay(facts))
+    }
+
+    pub(crate) fn release_claim(
+        &self,
+        actor: Option<&Actor>,
+        ticket: Ticket,
+        holder: Option<&String>,
+    ) -> Result<Proposal, Refusal> {
+        self.awaited_for(ticket)?;
+        match &self.claim {
+            Some(_) if self.node().handles(Exit::Lost) => Err(Refusal::new(
+                ErrorCode::OutOfTurn,
+                "a detached job cannot let go of its run",
+                "Report the job's end, or cancel the run.",
+            )),
+            Some(claim) if claim.is_of(actor, holder) => Ok(Proposal::stay([Event::Released])),
+            Some(claim) => Err(claim.refusal()),
+            None => Ok(Proposal::stay([])),
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! The facts that a journal records.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use countersign_budget::{Charge, Counter};
+use countersign_contract::{
+    Actor, Contract, ContractDraft, Mode, Revision, RunId, StepId, Timestamp,
+};
+use countersign_graph::Subject;
+use serde::{Deserialize, Serialize};
+
+use crate::config::is_default;
+use crate::{
+    Answer, CheckRecord, ChildLink, Claim, Config, Decision, Ending, FileChange, Fingerprint,
+    HandIn, Handover, Inheritance, Managed, Mark, Pins, PlanVersion, Ruling, Setback,
+};
+
+/// One change to a run: the body of one journal line. It applies whole or not at all.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Change {
+    /// When it was made.
+    pub at: Timestamp,
+    /// Who made it. `None` is the engine, or the embedding program.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by: Option<Actor>,
+    /// Present if it answers the directive that was open, to recognise the same reply again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reply: Option<Fingerprint>,
+    /// What happened, in order.
+    pub events: Vec<Event>,
+}
+
+/// A fact. Events say what happened and where the run went, so replaying them decides nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// The run started.
+    Started(Arc<Pins>),
+    /// The mode was settled, or a user changed it.
+    Mode(Mode),
+    /// The contract was settled, or a user amended it.
+    Contract {
+        /// The whole new version.
+        contract: Arc<Contract>,
+        /// For an amendment: why.
+        #[serde(default, skip_serializing_if = "is_default")]
+        reason: Option<Arc<str>>,
+    },
+    /// An agent proposed an amendment, which changes nothing until a user makes it.
+    Proposed {
+        /// The fields to change.
+        contract: Arc<ContractDraft>,
+        /// Why.
+        reason: Arc<str>,
+    },
+    /// A user pinned the configuration again.
+    Repinned {
+        /// The new configuration.
+        config: Arc<Config>,
+        /// Why.
+        reason: Arc<str>,
+    },
+    /// The run took over the accepted work of an earlier one.
+    Inherited(Arc<Inheritance>),
+    /// There is a new plan version.
+    Planned(Arc<PlanVersion>),
+    /// Files were seen to have changed since the last look.
+    Files(Arc<[FileChange]>),
+    /// Evidence was handed in.
+    Evidence(Arc<HandIn>),
+    /// A check ran, or its pass was reused.
+    Check(Arc<CheckRecord>),
+    /// The engine found nothing at a gate. The evidence is bound to the files as they are now.
+    Cleared(Subject),
+    /// A verdict was given.
+    Verdict(Arc<Ruling>),
+    /// The work met a setback.
+    Setback(Arc<Setback>),
+    /// An agent asked the user a question.
+    Question(Arc<str>),
+    /// The user answered it.
+    Clarified(Arc<str>),
+    /// Someone chose an option.
+    Decision(Arc<Decision>),
+    /// An `ask` or `wait` node was answered.
+    Answer(Arc<Answer>),
+    /// A controller saved its place. `state` is left out when it is unchanged.
+    Managed(Arc<Managed>),
+    /// An agent summarised the delivery.
+    Summary(Arc<str>),
+    /// A guard found a budget spent.
+    Limit(Counter),
+    /// A counter changed.
+    Budget(Charge),
+    /// The engine accepted the current step and moved on.
+    StepAccepted(StepId),
+    /// The current step was skipped.
+    StepSkipped {
+        /// The step.
+        step: StepId,
+        /// Why.
+        reason: Arc<str>,
+    },
+    /// The cursor went back to an accepted step.
+    StepReopened(StepId),
+    /// A notification is due.
+    Notice(Arc<str>),
+    /// The run moved to the node with this id.
+    Moved(Arc<str>),
+    /// The directive was claimed, or the claim renewed.
+    Claimed(Claim),
+    /// The holder let go without an answer.
+    Released,
+    /// An expired claim was taken over, which retires its ticket.
+    TakenOver,
+    /// A child was linked.
+    Linked(ChildLink),
+    /// A dependency was accepted for handoff.
+    Handover(Arc<Handover>),
+    /// A dependency ended short of `complete`.
+    DependencyFailed {
+        /// The dependency.
+        run: RunId,
+        /// Its outcome.
+        outcome: Arc<str>,
+    },
+    /// Someone asked for the run to be cancelled, for this reason.
+    Cancelling(Arc<str>),
+    /// The run ended.
+    Ended(Arc<Ending>),
+    /// The renewal of an ended run's evidence began.
+    Rechecking,
+    /// That renewal ended.
+    Rechecked {
+        /// Whether the evidence now holds for the files as they are.
+        renewed: bool,
+    },
+}
+
+/// Where in a run something was recorded.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Place {
+    /// The plan, a step or the whole result, if it concerns one of them.
+    pub subject: Option<Subject>,
+    /// The step, if it concerns one.
+    pub step: Option<StepId>,
+    /// The plan's version, counted from 1. It is 0 before there is a plan.
+    pub plan: u32,
+    /// The step's attempt under this plan, or the round at the final gate, counted from 1. It is 0 before any.
+    pub attempt: u32,
+}
+
+/// A record with its provenance.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signed<T> {
+    /// The change that recorded it.
+    pub revision: Revision,
+    /// When.
+    pub at: Timestamp,
+    /// By whom. `None` is the engine.
+    pub by: Option<Actor>,
+    /// Where.
+    pub place: Place,
+    /// The record.
+    pub record: Arc<T>,
+}
+
+impl<T> Clone for Signed<T> {
+    fn clone(&self) -> Self {
+        Self {
+            revision: self.revision,
+            at: self.at,
+            by: self.by.clone(),
+            place: self.place.clone(),
+            record: self.record.clone(),
+        }
+    }
+}
+
+impl<T> Deref for Signed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.record
+    }
+}
+
+/// An event in a run's history, with its provenance.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Entry {
+    /// The change that recorded it.
+    pub revision: Revision,
+    /// When.
+    pub at: Timestamp,
+    /// By whom. `None` is the engine.
+    pub by: Option<Actor>,
+    /// Where.
+    pub place: Place,
+    /// The event.
+    pub event: Event,
+    /// The files when the last step was accepted (the start, for the whole result), and when this was recorded.
+    #[serde(skip)]
+    pub files: (Mark, Mark),
+}
+
+impl Entry {
+    pub(crate) fn sign<T>(&self, record: &Arc<T>) -> Signed<T> {
+        Signed {
+            revision: self.revision,
+            at: self.at,
+            by: self.by.clone(),
+            place: self.place.clone(),
+            record: record.clone(),
+        }
+    }
+}
+
+impl Event {
+    /// Whether the engine, and not whoever made the change, is the source of this fact.
+    pub(crate) fn is_the_engines(&self) -> bool {
+        use crate::{HandInSource, RulingSource};
+        match self {
+            Self::Evidence(hand_in) => hand_in.source != HandInSource::Executor,
+            Self::Verdict(ruling) => {
+                matches!(ruling.source, RulingSource::Engine | RulingSource::Void)
+            }
+            Self::Files(_)
+            | Self::Check(_)
+            | Self::Cleared(_)
+            | Self::Limit(_)
+            | Self::StepAccepted(_)
+            | Self::StepReopened(_)
+            | Self::Notice(_)
+            | Self::Handover(_)
+            | Self::DependencyFailed { .. }
+            | Self::Ended(_)
+            | Self::Rechecked { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether the open directive stays the same one, under the same ticket.
+    pub(crate) fn keeps_the_ticket(&self) -> bool {
+        matches!(self, Self::Claimed(_) | Self::Released | Self::Proposed { .. } | Self::Linked(_))
+    }
+}

@@ -1,0 +1,450 @@
+//! What is true of a run, whatever its graph says. The ledger alone decides whether a run is complete.
+
+mod changes;
+mod obligations;
+mod record;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use countersign_contract::{
+    ActorName, Cause, CheckName, Contract, CriterionId, Digest, Finding, Globs, Role, Row,
+    RowResult, RunId, Status, Step, StepId,
+};
+use countersign_graph::{Shape, Subject};
+use serde::Serialize;
+
+pub use changes::{ChangedFile, FileStatus};
+
+use crate::{
+    CheckRecord, ChildLink, Decision, Entry, FileLog, HandIn, Handover, Mark, Ruling, Signed,
+};
+
+/// The facts of one run.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Ledger {
+    pub(crate) contract: Option<Arc<Contract>>,
+    pub(crate) contract_version: u32,
+    /// What each contract version protected, and from when.
+    protection: Vec<(Globs, Mark)>,
+    criteria: Vec<CriterionRecord>,
+    criterion_index: HashMap<CriterionId, usize>,
+    pub(crate) plan: PlanRecord,
+    pub(crate) steps: Vec<StepRecord>,
+    pub(crate) cursor: usize,
+    pub(crate) skipped: HashSet<StepId>,
+    pub(crate) gate: Gate,
+    pub(crate) whole: Whole,
+    pub(crate) files: FileLog,
+    /// The files when the last step was accepted.
+    pub(crate) accepted_at: Mark,
+    pub(crate) inline: Arc<BTreeMap<String, Arc<str>>>,
+    named: BTreeSet<String>,
+    pub(crate) checks: BTreeMap<CheckName, CheckState>,
+    /// A user redefined the checks after they last ran.
+    pub(crate) checks_outdated: bool,
+    pub(crate) items: BTreeMap<String, ItemState>,
+    /// Everyone who executed or repaired anything.
+    pub(crate) workers: Vec<ActorName>,
+    pub(crate) handovers: Vec<Arc<Handover>>,
+    pub(crate) failed_dependencies: BTreeMap<RunId, Arc<str>>,
+    pub(crate) children: Vec<ChildLink>,
+    /// A status was moved against the lattice's table, which only a broken flow can cause.
+    illegal_move: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct PlanRecord {
+    pub version: u32,
+    pub contract_version: u32,
+    pub steps: Arc<[Arc<Step>]>,
+    pub authors: Vec<ActorName>,
+    pub reviewed: bool,
+    pub approved: bool,
+    /// It came with the start, and has yet to pass through the plan node.
+    pub supplied: bool,
+    /// The modes that were in force at some time since this version was written.
+    pub modes: [bool; 2],
+}
+
+/// The state of the gate that the run is at, or is working towards.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Gate {
+    pub subject: Option<Subject>,
+    pub owed: Owed,
+    /// The engine found nothing against the latest evidence.
+    pub cleared: bool,
+    /// The files that the latest evidence is bound to.
+    pub bound: Mark,
+    /// The ruling that a repair must answer, and the files when it was given.
+    pub open: Option<Signed<Ruling>>,
+    pub opened_at: Mark,
+    pub disputed: bool,
+    /// The last findings by a reviewer or a user, which stand until a review passes.
+    pub reviewed: Option<Signed<Ruling>>,
+    /// The repair or dispute that answers them.
+    pub response: Option<Entry>,
+    pub reviewer: Option<ActorName>,
+    pub seen: HashSet<(String, Cause)>,
+    /// What the open findings are about, where an earlier verdict found the same with the same cause.
+    pub repeated: Vec<String>,
+    pub blocked: bool,
+}
+
+/// What the run must do next if it goes on from a decision.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Owed {
+    #[default]
+    Work,
+    Gate,
+    Repair,
+    Evidence,
+}
+
+/// The result as a whole.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Whole {
+    /// `None` until every step is finished.
+    pub status: Option<Status>,
+    pub round: u32,
+    pub evidence: Option<Signed<HandIn>>,
+    pub cleared: bool,
+    pub review: Option<Signed<Ruling>>,
+    /// The files that the last review passed, and those that a recheck has since renewed it for.
+    pub reviewed_at: Mark,
+    pub verified_at: Mark,
+    pub approved: bool,
+    pub acceptance: Option<Signed<Decision>>,
+    /// The files on which a reviewer turned a recheck down.
+    pub recheck_refused_at: Option<Mark>,
+}
+
+/// A step of the current plan and what has become of it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct StepRecord {
+    /// The step.
+    pub step: Arc<Step>,
+    /// The plan version that it was written in. It is 0 for a step inherited from an earlier run.
+    pub plan: u32,
+    /// Its place in the lattice.
+    pub status: Status,
+    /// The criteria that fall due at it.
+    pub due: Vec<CriterionId>,
+    /// How often evidence was handed in for it.
+    pub attempts: u32,
+    /// Who worked on it.
+    pub authors: Vec<ActorName>,
+    /// Its latest evidence.
+    pub evidence: Option<Signed<HandIn>>,
+    /// The review that it passed.
+    pub review: Option<Signed<Ruling>>,
+    /// Why it was skipped, if it was.
+    pub skipped: Option<Arc<str>>,
+    /// Whether the supplied plan had it ticked.
+    pub ticked: bool,
+    /// It was accepted before an earlier step was reopened, so its evidence meets the gate again.
+    #[serde(skip)]
+    pub(crate) regate: bool,
+    /// The stretches of the file log that hold its accepted changes.
+    #[serde(skip)]
+    pub(crate) spans: Vec<(Mark, Mark)>,
+}
+
+/// An active criterion and what is known of it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct CriterionRecord {
+    /// The criterion's id.
+    pub id: CriterionId,
+    /// The position in the plan of the step at which it falls due.
+    pub due_at: Option<usize>,
+    /// The latest evidence that has a row for it, and that row's position.
+    #[serde(skip)]
+    pub evidence: Option<(Signed<HandIn>, usize)>,
+    /// The review that verified it.
+    pub verified: Option<Signed<Ruling>>,
+}
+
+impl CriterionRecord {
+    /// The executor's latest claim about it.
+    pub fn row(&self) -> Option<&Row> {
+        self.evidence.as_ref().and_then(|(hand_in, at)| hand_in.evidence.criteria.get(*at))
+    }
+
+    fn is_claimed_met(&self) -> bool {
+        self.row().is_some_and(|row| row.result == RowResult::Met)
+    }
+}
+
+/// What is known of a check.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct CheckState {
+    /// Its latest run or reuse.
+    pub latest: Signed<CheckRecord>,
+    /// Whether it ever failed and then passed with nothing changed.
+    pub passed_on_rerun: bool,
+    #[serde(skip)]
+    failed_on: Option<(Option<Digest>, Mark)>,
+}
+
+/// What became of an item of evidence that the kind of work asks for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ItemState {
+    /// It was shown, by this.
+    Shown(String),
+    /// It was skipped, with this impact.
+    Skipped(String),
+}
+
+impl Ledger {
+    /// The current contract, once it is settled.
+    pub fn contract(&self) -> Option<&Arc<Contract>> {
+        self.contract.as_ref()
+    }
+
+    /// The active criteria, in the contract's order.
+    pub fn criteria(&self) -> &[CriterionRecord] {
+        &self.criteria
+    }
+
+    /// The plan's version, or 0 before there is one.
+    pub fn plan_version(&self) -> u32 {
+        self.plan.version
+    }
+
+    /// The steps of the current plan.
+    pub fn steps(&self) -> &[StepRecord] {
+        &self.steps
+    }
+
+    /// The step that the cursor is at.
+    pub fn current_step(&self) -> Option<&StepRecord> {
+        self.steps.get(self.cursor)
+    }
+
+    /// The changes to the files that the run has seen.
+    pub fn files(&self) -> &FileLog {
+        &self.files
+    }
+
+    /// The inline artifacts by name, in a run that has no work folder.
+    pub fn inline_artifacts(&self) -> &Arc<BTreeMap<String, Arc<str>>> {
+        &self.inline
+    }
+
+    /// The paths that a contract, a plan or evidence has named, which digests always cover.
+    pub fn named_paths(&self) -> &BTreeSet<String> {
+        &self.named
+    }
+
+    /// The checks that have run.
+    pub fn checks(&self) -> &BTreeMap<CheckName, CheckState> {
+        &self.checks
+    }
+
+    /// The items that the kind of work asks for, where they were shown or skipped.
+    pub fn evidence_items(&self) -> &BTreeMap<String, ItemState> {
+        &self.items
+    }
+
+    /// Everyone who executed or repaired anything.
+    pub fn workers(&self) -> &[ActorName] {
+        &self.workers
+    }
+
+    /// The review that passed the whole result, while it stands.
+    pub fn last_review(&self) -> Option<&Signed<Ruling>> {
+        self.whole.review.as_ref()
+    }
+
+    /// The latest repair at the final gate.
+    pub fn final_evidence(&self) -> Option<&Signed<HandIn>> {
+        self.whole.evidence.as_ref()
+    }
+
+    /// The coordinator's acceptance of the result.
+    pub fn acceptance(&self) -> Option<&Signed<Decision>> {
+        self.whole.acceptance.as_ref()
+    }
+
+    /// What accepted dependencies have handed over.
+    pub fn handovers(&self) -> &[Arc<Handover>] {
+        &self.handovers
+    }
+
+    /// The run's children.
+    pub fn children(&self) -> &[ChildLink] {
+        &self.children
+    }
+
+    /// The dependencies that have not been accepted for handoff.
+    pub fn pending_dependencies(&self) -> impl Iterator<Item = &RunId> {
+        let all = self.contract.iter().flat_map(|contract| contract.depends_on());
+        all.filter(|run| !self.handovers.iter().any(|handover| handover.run == **run))
+    }
+
+    /// The rulings whose findings have not been shown to be mended.
+    pub fn open_rulings(&self) -> impl Iterator<Item = &Signed<Ruling>> {
+        let earlier = self.gate.reviewed.iter().filter(|one| {
+            self.gate.open.as_ref().is_none_or(|open| !Arc::ptr_eq(&open.record, &one.record))
+        });
+        self.gate.open.iter().chain(earlier)
+    }
+
+    /// The run's place in the lattice: never further along than any of its parts.
+    pub fn status(&self) -> Status {
+        let stopped = self.gate.blocked || !self.skipped.is_empty();
+        if stopped
+            || self.pending_dependencies().any(|run| self.failed_dependencies.contains_key(run))
+        {
+            return Status::Blocked;
+        }
+        let rest =
+            if self.cursor + 1 < self.steps.len() { Status::InProgress } else { Status::Verified };
+        let work = self
+            .current_step()
+            .map_or(self.whole.status.unwrap_or(Status::InProgress), |step| step.status.meet(rest));
+        if self.is_plan_current() { work } else { work.meet(Status::InProgress) }
+    }
+
+    pub(crate) fn criterion(&self, id: &str) -> Option<&CriterionRecord> {
+        self.criterion_index.get(id).map(|at| &self.criteria[*at])
+    }
+
+    pub(crate) fn is_plan_current(&self) -> bool {
+        self.plan.version > 0 && self.plan.contract_version == self.contract_version
+    }
+
+    /// Whether the gate for `subject` is the one that judges the whole contract.
+    pub(crate) fn is_last_gate(&self, subject: Subject, shape: Shape) -> bool {
+        subject == Subject::Final
+            || (subject == Subject::Step && !shape.final_review && self.is_at_last_step())
+    }
+
+    pub(crate) fn is_at_last_step(&self) -> bool {
+        self.cursor + 1 == self.steps.len()
+    }
+
+    /// Whether the criterion has fallen due, at the current step or at one that was accepted.
+    pub(crate) fn has_fallen_due(&self, criterion: &CriterionRecord) -> bool {
+        criterion.due_at.is_some_and(|at| {
+            at <= self.cursor && self.steps.get(at).is_some_and(|step| step.skipped.is_none())
+        })
+    }
+
+    fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.open_rulings().flat_map(|ruling| &ruling.verdict.findings)
+    }
+
+    /// The criteria that the next evidence needs a row for: the step's own, and those that findings put in doubt.
+    pub(crate) fn due_now(&self) -> Vec<CriterionId> {
+        let mut due = self.current_step().map(|step| step.due.clone()).unwrap_or_default();
+        let doubted = self.open_findings().filter_map(|finding| self.criterion(&finding.about));
+        let doubted = doubted.filter(|criterion| {
+            criterion.due_at != Some(self.cursor) && self.has_fallen_due(criterion)
+        });
+        due.extend(doubted.map(|criterion| criterion.id.clone()).collect::<BTreeSet<_>>());
+        due
+    }
+
+    /// The criteria that a new plan's steps must cover.
+    pub(crate) fn owed_criteria(&self) -> Vec<CriterionId> {
+        let doubted: HashSet<&str> = self.open_findings().map(|finding| &*finding.about).collect();
+        let is_settled =
+            |criterion: &CriterionRecord| match criterion.due_at.filter(|at| *at < self.cursor) {
+                Some(at) if self.steps[at].skipped.is_some() => true,
+                Some(_) => criterion.is_claimed_met() && !doubted.contains(criterion.id.as_str()),
+                None => false,
+            };
+        self.criteria
+            .iter()
+            .filter(|criterion| !is_settled(criterion))
+            .map(|criterion| criterion.id.clone())
+            .collect()
+    }
+
+    /// The steps whose checks and artifacts the gate holds the work to.
+    fn steps_at_gate(&self, last: bool) -> impl Iterator<Item = &Step> {
+        let reached = &self.steps[..self.steps.len().min(self.cursor + 1)];
+        let lost_its_purpose = |step: &Step| {
+            !step.covers.is_empty()
+                && step.covers.iter().all(|id| self.criterion(id.as_str()).is_none())
+        };
+        let held = if last { reached } else { reached.get(self.cursor..).unwrap_or_default() };
+        held.iter()
+            .filter(|record| record.skipped.is_none())
+            .map(|record| &*record.step)
+            .filter(move |step| !lost_its_purpose(step))
+    }
+
+    /// The checks that a gate needs, each with the first step that named it.
+    pub(crate) fn checks_at_gate(&self, last: bool) -> BTreeMap<&CheckName, Option<&StepId>> {
+        let of_steps = self
+            .steps_at_gate(last)
+            .flat_map(|step| step.checks.iter().map(|name| (name, Some(&step.id))));
+        let of_contract = self
+            .contract
+            .iter()
+            .filter(|_| last)
+            .flat_map(|contract| contract.checks())
+            .map(|name| (name, None));
+        first_of_each(of_steps.chain(of_contract))
+    }
+
+    /// The artifacts that a gate was promised, each with the first step that promised it.
+    pub(crate) fn artifacts_at_gate(&self, last: bool) -> BTreeMap<&String, Option<&StepId>> {
+        let of_steps = self
+            .steps_at_gate(last)
+            .flat_map(|step| step.artifacts.iter().map(|path| (path, Some(&step.id))));
+        let of_contract = self
+            .contract
+            .iter()
+            .filter(|_| last)
+            .flat_map(|contract| contract.artifacts())
+            .map(|path| (path, None));
+        first_of_each(of_steps.chain(of_contract))
+    }
+
+    /// Those who may not review `subject`.
+    pub(crate) fn authors(&self, subject: Subject, shape: Shape) -> &[ActorName] {
+        match (subject, self.current_step()) {
+            (Subject::Plan, _) => &self.plan.authors,
+            (Subject::Step, Some(step)) if !self.is_last_gate(subject, shape) => &step.authors,
+            _ => &self.workers,
+        }
+    }
+
+    /// The step that the open findings send the run back to: the earliest that they concern, or else the last.
+    pub(crate) fn step_to_reopen(&self) -> Option<&StepRecord> {
+        let about: HashSet<&str> = self
+            .gate
+            .open
+            .iter()
+            .flat_map(|open| &open.verdict.findings)
+            .map(|finding| &*finding.about)
+            .collect();
+        let is_concerned = |record: &&StepRecord| {
+            about.contains(record.step.id.as_str())
+                || record.due.iter().any(|id| about.contains(id.as_str()))
+        };
+        let finished = &self.steps[..self.cursor];
+        let mut accepted = finished.iter().filter(|record| record.skipped.is_none());
+        accepted.clone().find(is_concerned).or(accepted.next_back()).or(finished.last())
+    }
+
+    /// Moves the current step through the lattice.
+    fn move_step(&mut self, to: Status, role: Role) {
+        if let Some(step) = self.steps.get_mut(self.cursor).filter(|step| step.status != to) {
+            self.illegal_move |= !step.status.may_move(to, role);
+            step.status = to;
+        }
+    }
+}
+
+fn first_of_each<K: Ord, V>(pairs: impl Iterator<Item = (K, V)>) -> BTreeMap<K, V> {
+    let mut firsts = BTreeMap::new();
+    for (key, value) in pairs {
+        firsts.entry(key).or_insert(value);
+    }
+    firsts
+}

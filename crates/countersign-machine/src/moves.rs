@@ -1,0 +1,358 @@
+//! Commands that answer no directive: interrupts, a user's changes, links, and moves after the end.
+
+use std::sync::Arc;
+
+use countersign_contract::{
+    Actor, ContractDraft, ErrorCode, Limits, Mode, Problems, Refusal, Role, Writer,
+};
+use countersign_graph::{Activity, Exit, Interrupt};
+
+use crate::activity::setback;
+use crate::files::name_some;
+use crate::transition::{Proposal, Way};
+use crate::{
+    ChildLink, Config, Decision, DependencySeen, Event, Observed, RunState, SetbackKind, Waiting,
+};
+
+fn out_of_turn(message: impl Into<String>, hint: &str) -> Refusal {
+    Refusal::new(ErrorCode::OutOfTurn, message, hint)
+}
+
+fn require_user(actor: &Actor, what: &str, hint: &str) -> Result<(), Refusal> {
+    if actor.is_user() {
+        Ok(())
+    } else {
+        Err(Refusal::new(ErrorCode::WrongRole, format!("only a user can {what}"), hint))
+    }
+}
+
+impl RunState {
+    fn require_live(&self) -> Result<(), Refusal> {
+        if self.ending.is_some() || self.cancelling.is_some() { Err(self.over()) } else { Ok(()) }
+    }
+
+    fn require_reason(&self, reason: &str) -> Result<(), Refusal> {
+        Limits::enforce("the reason", reason.len(), self.config.limits.input_bytes, "input_bytes")?;
+        let mut problems = Problems::new();
+        problems.require_text(
+            reason,
+            "reason",
+            "Say why. It is recorded, and whoever acts next reads it.",
+        );
+        problems.finish("the request")
+    }
+
+    /// Whether the last change already was this move by this actor, so that the call is a repeat.
+    fn just_did(&self, actor: &Actor, is_same: impl Fn(&Event) -> bool) -> bool {
+        let last =
+            self.history.iter().rev().take_while(|entry| entry.revision >= self.ticket.issued);
+        last.into_iter().any(|entry| entry.by.as_ref() == Some(actor) && is_same(&entry.event))
+    }
+
+    /// Whether a jump to replanning is open to an agent.
+    pub fn can_jump(&self) -> bool {
+        self.require_live().is_ok()
+            && self.open_edge(self.node().interrupts(Interrupt::Jump), false).is_ok()
+    }
+
+    pub(crate) fn jump(&self, actor: &Actor, reason: String) -> Result<Proposal, Refusal> {
+        self.require_live()?;
+        self.require_reason(&reason)?;
+        let fact = setback(SetbackKind::Jump, reason);
+        if self.just_did(actor, |event| *event == fact) {
+            return Ok(Proposal::stay([]));
+        }
+        let awaits_user = self.awaited().is_some_and(|awaited| awaited.role == Role::User);
+        if !(actor.may_act_as(Role::Executor) || actor.may_act_as(Role::Coordinator))
+            || (awaits_user && !actor.is_user())
+        {
+            let message = if awaits_user {
+                "the run waits for the user, so only the user can jump now"
+            } else {
+                "only the executor, the coordinator or a user can jump"
+            };
+            return Err(Refusal::new(ErrorCode::WrongRole, message, "Leave the move to them."));
+        }
+        match self.open_edge(self.node().interrupts(Interrupt::Jump), actor.is_user()) {
+            Ok(_) => Ok(Proposal { facts: vec![fact], way: Way::Interrupt(Interrupt::Jump) }),
+            Err(Some(counter)) => Err(Refusal::new(
+                ErrorCode::LimitExceeded,
+                format!("`{}` is spent", counter.budget_name()),
+                "Go on with the current plan, answer `blocked`, or have a user order the jump.",
+            )),
+            Err(None) => Err(out_of_turn(
+                format!("this flow has no jump from the stage `{}`", self.node().stage().id),
+                "Answer the current directive.",
+            )),
+        }
+    }
+
+    fn settle_amendment(
+        &self,
+        draft: ContractDraft,
+    ) -> Result<countersign_contract::Contract, Refusal> {
+        if self.ledger.contract.is_none() {
+            return Err(out_of_turn(
+                "the run has no contract to amend yet",
+                "Answer its intake with the contract.",
+            ));
+        }
+        self.settle_contract(draft, self.defaults(), Writer::Owner)
+            .map_err(|problems| problems.refuse("the amended contract"))
+    }
+
+    pub(crate) fn amend(
+        &self,
+        actor: &Actor,
+        draft: ContractDraft,
+        reason: &str,
+        observed: &Observed,
+    ) -> Result<Proposal, Refusal> {
+        self.require_live()?;
+        require_user(
+            actor,
+            "amend the contract",
+            "Propose the amendment, and ask the user to make it.",
+        )?;
+        self.require_reason(reason)?;
+        let contract = self.settle_amendment(draft)?;
+        if self.ledger.contract.as_deref() == Some(&contract) {
+            let repeated = self.just_did(actor, |event| matches!(event, Event::Contract { reason: Some(given), .. } if **given == *reason));
+            return if repeated {
+                Ok(Proposal::stay([]))
+            } else {
+                Err(Refusal::new(
+                    ErrorCode::Unchanged,
+                    "this is the contract as it already is",
+                    "Change a field first.",
+                ))
+            };
+        }
+        let way = match self.node().activity() {
+            Activity::Intake => Way::Stay,
+            _ if self.open_edge(self.node().interrupts(Interrupt::Amend), true).is_ok() => {
+                Way::Interrupt(Interrupt::Amend)
+            }
+            _ => {
+                return Err(out_of_turn(
+                    format!(
+                        "this flow takes no amendment in the stage `{}`",
+                        self.node().stage().id
+                    ),
+                    "Cancel the run, and start another.",
+                ));
+            }
+        };
+        Ok(Proposal { facts: self.contract_facts(contract, Some(reason)), way }
+            .after_files(observed.file_changes()))
+    }
+
+    pub(crate) fn propose(&self, draft: ContractDraft, reason: &str) -> Result<Proposal, Refusal> {
+        self.require_live()?;
+        self.require_reason(reason)?;
+        self.settle_amendment(draft.clone())?;
+        let fact = Event::Proposed { contract: Arc::new(draft), reason: reason.into() };
+        let is_repeat = self.notes.proposal.is_some_and(|at| self.history[at].event == fact);
+        Ok(Proposal::stay(if is_repeat { Vec::new() } else { vec![fact] }))
+    }
+
+    pub(crate) fn repin(
+        &self,
+        actor: &Actor,
+        mut config: Config,
+        reason: &str,
+    ) -> Result<Proposal, Refusal> {
+        self.require_live()?;
+        require_user(actor, "pin the configuration again", "Ask the user to do it.")?;
+        self.require_reason(reason)?;
+        config.budgets = config.budgets.or(self.flow().spec().budgets).pinned();
+        if self.pins.parent.is_some() {
+            config.protected.extend(
+                self.config
+                    .protected
+                    .iter()
+                    .filter(|pattern| !config.protected.contains(pattern))
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            );
+        }
+        if let Some(name) = self
+            .ledger
+            .contract
+            .iter()
+            .flat_map(|contract| contract.checks())
+            .find(|name| !config.checks.contains_key(*name))
+        {
+            let hint = "Put the check back, or first amend the contract's `checks`.";
+            return Err(Refusal::new(
+                ErrorCode::InvalidInput,
+                format!("the contract needs the check `{name}`, which the configuration lacks"),
+                hint,
+            ));
+        }
+        Ok(Proposal::stay(if config == *self.config {
+            Vec::new()
+        } else {
+            vec![Event::Repinned { config: Arc::new(config), reason: reason.into() }]
+        }))
+    }
+
+    pub(crate) fn set_mode(&self, actor: &Actor, mode: Mode) -> Result<Proposal, Refusal> {
+        self.require_live()?;
+        require_user(actor, "change the mode", "Ask the user to do it.")?;
+        if self.mode == Some(mode) {
+            return Ok(Proposal::stay([]));
+        }
+        // Some decisions exist only in interactive mode, and would be left with nobody to make them.
+        if self.mode.is_some() && self.awaited().is_some_and(|awaited| awaited.role == Role::User) {
+            return Err(out_of_turn(
+                "the run is waiting for your answer",
+                "Answer first, then change the mode.",
+            ));
+        }
+        Ok(Proposal::stay([Event::Mode(mode)]))
+    }
+
+    pub(crate) fn link(
+        &self,
+        actor: Option<&Actor>,
+        child: ChildLink,
+    ) -> Result<Proposal, Refusal> {
+        self.require_live()?;
+        if self.ledger.children.iter().any(|linked| linked.run == child.run) {
+            return Ok(Proposal::stay([]));
+        }
+        if self.node().handles(Exit::Lost) && child.request.is_none() {
+            return Err(out_of_turn(
+                "a run that mirrors a job takes no changes from a controller",
+                "Link the child to a managed run.",
+            ));
+        }
+        if let (Some(actor), None) = (actor, child.request) {
+            self.check_controller(actor)?;
+        }
+        Ok(Proposal::stay([Event::Linked(child)]))
+    }
+
+    pub(crate) fn cancel(&self, reason: &str) -> Result<Proposal, Refusal> {
+        if self.cancelling.is_some() {
+            return Ok(Proposal::stay([]));
+        }
+        self.require_live()?;
+        self.require_reason(reason)?;
+        Ok(Proposal::stay([Event::Cancelling(reason.into())]))
+    }
+
+    pub(crate) fn advance(&self, observed: &Observed) -> Proposal {
+        if self.awaited().is_some_and(|awaited| awaited.waiting == Some(Waiting::Dependencies)) {
+            let is_pending = |run| self.ledger.pending_dependencies().any(|pending| pending == run);
+            let news = observed.dependencies.iter().filter_map(|seen| match seen {
+                DependencySeen::Accepted(handover) => {
+                    is_pending(&handover.run).then(|| Event::Handover(handover.clone()))
+                }
+                DependencySeen::Failed(run, outcome) => (is_pending(run)
+                    && !self.ledger.failed_dependencies.contains_key(run))
+                .then(|| Event::DependencyFailed {
+                    run: run.clone(),
+                    outcome: outcome.as_str().into(),
+                }),
+            });
+            let news = Proposal::stay(news.collect::<Vec<_>>());
+            return if news.facts.is_empty() {
+                news
+            } else {
+                news.after_files(observed.file_changes())
+            };
+        }
+        match (self.deadline().filter(|deadline| *deadline <= observed.now), &self.claim) {
+            (Some(_), _) if self.node().activity() == Activity::Wait => {
+                self.leave_by(Exit::Timeout.to_string(), serde_json::Value::Null)
+            }
+            (Some(_), Some(claim)) => Proposal::exit(
+                [setback(
+                    SetbackKind::Lost,
+                    format!("the claim of `{}` expired at {}", claim.by, claim.until),
+                )],
+                Exit::Lost,
+            ),
+            _ => Proposal::stay([]),
+        }
+    }
+
+    fn require_complete(&self, verb: &str) -> Result<(), Refusal> {
+        match &self.ending {
+            Some(ending) if ending.is_complete() => Ok(()),
+            Some(_) => Err(self.over()),
+            None => Err(out_of_turn(
+                format!(
+                    "a run can be {verb} once it has ended `complete`, and this one is still live"
+                ),
+                "Answer its current directive.",
+            )),
+        }
+    }
+
+    pub(crate) fn accept_after_end(
+        &self,
+        actor: &Actor,
+        reason: Option<String>,
+        observed: &Observed,
+    ) -> Result<Proposal, Refusal> {
+        self.require_complete("accepted")?;
+        if !actor.may_act_as(Role::Coordinator) {
+            return Err(Refusal::new(
+                ErrorCode::WrongRole,
+                "only a coordinator or a user can accept",
+                "Leave the move to them.",
+            ));
+        }
+        self.check_acceptor(actor)?;
+        if self.ledger.acceptance().is_some() {
+            return Ok(Proposal::stay([]));
+        }
+        let drift = self.ledger.drift_since_verified(observed.file_changes());
+        if !drift.is_empty() {
+            let hint = format!(
+                "Renew the evidence with `countersign recheck {}`, then accept.",
+                self.id()
+            );
+            return Err(Refusal::new(
+                ErrorCode::Stale,
+                format!("{} changed after the result was verified", name_some(&drift)),
+                hint,
+            ));
+        }
+        let decision = Decision {
+            activity: Activity::Accept,
+            choice: Exit::Accept.to_string(),
+            reason,
+            relayed: false,
+        };
+        Ok(Proposal::stay([Event::Decision(Arc::new(decision))]))
+    }
+
+    pub(crate) fn begin_recheck(&self, observed: &Observed) -> Result<Proposal, Refusal> {
+        self.require_complete("rechecked")?;
+        let (ledger, changes) = (&self.ledger, observed.file_changes());
+        let is_under_way = self.recheck == Some(Activity::Check)
+            || (self.recheck.is_some()
+                && ledger.files.since(ledger.gate.bound, changes).is_empty());
+        if is_under_way
+            || (self.recheck.is_none() && ledger.drift_since_verified(changes).is_empty())
+        {
+            return Ok(Proposal::stay([]));
+        }
+        if ledger
+            .whole
+            .recheck_refused_at
+            .is_some_and(|mark| ledger.files.since(mark, changes).is_empty())
+        {
+            return Err(Refusal::new(
+                ErrorCode::Unchanged,
+                "a reviewer has already turned down exactly these files",
+                "Mend their findings, which `countersign log` shows.",
+            ));
+        }
+        Ok(Proposal::stay([Event::Rechecking]))
+    }
+}

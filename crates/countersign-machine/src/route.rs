@@ -1,0 +1,150 @@
+//! Routing: from an exit to an edge, its effects, and the next node. It never sees a reply.
+
+use std::sync::Arc;
+
+use countersign_budget::{Charge, Counter};
+use countersign_contract::Status;
+use countersign_graph::{Activity, CursorMove, Edge, Exit};
+
+use crate::transition::{Proposal, Transition, Way};
+use crate::{Event, RunState};
+
+impl RunState {
+    /// The budget that closes `edge`, if one does.
+    fn closed_by(&self, edge: Edge<'_>, by_user: bool) -> Option<Counter> {
+        let binds = |counter: &Counter| !(by_user && counter.is_run_wide());
+        edge.spec
+            .guard
+            .iter()
+            .copied()
+            .filter(binds)
+            .find(|counter| !self.counters.has_room(*counter, &self.config.budgets))
+    }
+
+    /// The first of `edges` whose guard has room, or else the budget that closes the first of them.
+    pub(crate) fn open_edge<'a>(
+        &self,
+        edges: impl Iterator<Item = Edge<'a>>,
+        by_user: bool,
+    ) -> Result<Edge<'a>, Option<Counter>> {
+        let mut first_closed = None;
+        for edge in edges {
+            match self.closed_by(edge, by_user) {
+                None => return Ok(edge),
+                closed => first_closed = first_closed.or(closed),
+            }
+        }
+        Err(first_closed)
+    }
+}
+
+impl Transition<'_> {
+    pub fn follow(&mut self, proposal: Proposal, by_user: bool) {
+        proposal.facts.into_iter().for_each(|fact| self.emit(fact));
+        if matches!(proposal.way, Way::Stay) {
+            return;
+        }
+        let flow = self.state.flow().clone();
+        let node = flow.node(self.state.node);
+        // Only a user's order lifts a run-wide budget. A user who stands in for an agent is held to it.
+        let by_user = by_user
+            && (node.activity().has_named_exits()
+                || node.activity() == Activity::Approve
+                || matches!(proposal.way, Way::Interrupt(_)));
+        let (first, edge) = match &proposal.way {
+            Way::Interrupt(interrupt) => {
+                (None, self.state.open_edge(node.interrupts(*interrupt), by_user))
+            }
+            Way::Exit(exit) => {
+                let unhandled = node.activity() == Activity::Repair
+                    && exit == Exit::Evidence.as_str()
+                    && !node.handles(Exit::Evidence);
+                let exit = if unhandled { Exit::Changed.as_str() } else { exit };
+                (node.edges_on(exit).next(), self.state.open_edge(node.edges_on(exit), by_user))
+            }
+            Way::Stay => return,
+        };
+        if let Some(counter) = first.and_then(|first| self.state.closed_by(first, by_user)) {
+            self.emit(Event::Limit(counter));
+        }
+        match edge {
+            Ok(edge) => self.take(edge, by_user),
+            Err(_) => self.veto(&format!("it has no way on from `{}`", node.name())),
+        }
+    }
+
+    fn take(&mut self, edge: Edge<'_>, by_user: bool) {
+        for charge in edge.charges() {
+            let has_effect = match charge {
+                Charge::Spend(counter) => !(by_user && counter.is_run_wide()),
+                Charge::Grant(counter) | Charge::Reset(counter) => {
+                    self.state.counters.spent(counter) > 0
+                }
+            };
+            if has_effect {
+                self.emit(Event::Budget(charge));
+            }
+        }
+        if let Some(Err(why)) = edge.spec.cursor.map(|cursor| self.move_cursor(cursor)) {
+            return self.veto(why);
+        }
+        if let Some(why) =
+            self.state.ledger.bars(edge.to.activity(), edge.to.subject(), self.state.flow())
+        {
+            return self.veto(&format!("it leads to `{}` while {why}", edge.to.name()));
+        }
+        if let Some(name) = &edge.spec.notify {
+            self.emit(Event::Notice(name.as_str().into()));
+        }
+        self.emit(Event::Moved(edge.to.name().clone()));
+    }
+
+    fn move_cursor(&mut self, cursor: CursorMove) -> Result<(), &'static str> {
+        let ledger = &self.state.ledger;
+        let event = match (cursor, ledger.current_step()) {
+            (CursorMove::Advance, Some(record)) if record.status == Status::Verified => {
+                Event::StepAccepted(record.step.id.clone())
+            }
+            (CursorMove::Advance, _) => return Err("it advances past a step that is not verified"),
+            (CursorMove::Skip, Some(record)) => Event::StepSkipped {
+                step: record.step.id.clone(),
+                reason: self.state.reason_to_stop().into(),
+            },
+            (CursorMove::Skip, None) => return Err("it skips when no step is left"),
+            (CursorMove::Reopen, None) if ledger.gate.open.is_some() => Event::StepReopened(
+                ledger
+                    .step_to_reopen()
+                    .ok_or("it reopens a step when there is none")?
+                    .step
+                    .id
+                    .clone(),
+            ),
+            (CursorMove::Reopen, _) => {
+                return Err("it reopens a step with no finding against the finished result");
+            }
+        };
+        self.emit(event);
+        while let Some(event) = self.skip_of_dependant() {
+            self.emit(event);
+        }
+        Ok(())
+    }
+
+    fn skip_of_dependant(&self) -> Option<Event> {
+        let ledger = &self.state.ledger;
+        let step = &ledger.current_step()?.step;
+        let skipped = step.depends_on.iter().find(|id| ledger.skipped.contains(*id))?;
+        Some(Event::StepSkipped {
+            step: step.id.clone(),
+            reason: format!("it depends on `{skipped}`, which was skipped").into(),
+        })
+    }
+
+    /// Ends a run whose flow has led it somewhere that the ledger does not allow.
+    pub fn veto(&mut self, why: &str) {
+        let reason: Arc<str> = format!("the flow cannot go on: {why}").into();
+        for event in self.state.end_short(self.state.fallback_outcome(), &reason, self.observed) {
+            self.emit(event);
+        }
+    }
+}

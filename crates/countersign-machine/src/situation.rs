@@ -1,0 +1,356 @@
+//! A snapshot of what someone with no memory needs to go on with a run.
+//!
+//! Taking one copies no prose: it shares the records, and costs the same at any step of a plan.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use countersign_budget::{Counter, Counters};
+use countersign_contract::{
+    ActorName, CheckName, Contract, CriterionId, Mode, Revision, Role, Route, RunId, Status, Step,
+    Timestamp,
+};
+use countersign_graph::{Activity, NodeId, Position, Subject};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    Awaited, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending, Entry,
+    HandIn, Handover, ItemState, Managed, Mark, Pins, Ruling, RunPhase, RunState, Signed,
+    StepRecord, Ticket, Unresolved, Waiting,
+};
+
+/// Where a run stands.
+#[derive(Debug, Clone)]
+pub struct Situation {
+    /// What the run fixed at its start.
+    pub pins: Arc<Pins>,
+    /// The configuration in force.
+    pub config: Arc<Config>,
+    /// How many changes it has had.
+    pub revision: Revision,
+    /// When it started.
+    pub started_at: Timestamp,
+    /// When it last changed.
+    pub updated_at: Timestamp,
+    /// Whether it can go on.
+    pub phase: RunPhase,
+    /// Its place in the lattice.
+    pub status: Status,
+    /// The node that it is at.
+    pub node: NodeId,
+    /// Its mode, once that is settled.
+    pub mode: Option<Mode>,
+    /// Its contract, once that is settled.
+    pub contract: Option<Arc<Contract>>,
+    /// How far its plan has come.
+    pub counts: Counts,
+    /// What it has spent.
+    pub counters: Counters,
+    /// The rulings whose findings are open, the latest first.
+    pub open: Vec<Signed<Ruling>>,
+    /// Who may not review what is in hand.
+    pub authors: Vec<ActorName>,
+    /// An amendment that an agent has proposed.
+    pub proposal: Option<Entry>,
+    /// What its controller has saved.
+    pub managed: Arc<Managed>,
+    /// Its controller, if it has one.
+    pub controller: Option<ActorName>,
+    /// Its children.
+    pub children: Vec<RunId>,
+    /// Why it is being cancelled, if it is or was.
+    pub cancelling: Option<Arc<str>>,
+    /// The open directive.
+    pub assignment: Option<Assignment>,
+    /// How it ended, if it has.
+    pub ending: Option<Arc<Ending>>,
+    /// For an ended run: an agent's summary of it.
+    pub summary: Option<String>,
+}
+
+/// How far a plan has come.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Counts {
+    /// The plan's version, or 0 before there is one.
+    pub plan: u32,
+    /// The steps in it.
+    pub steps: usize,
+    /// Those that are accepted.
+    pub accepted: usize,
+    /// Those that were skipped.
+    pub skipped: usize,
+}
+
+/// The open directive as data.
+#[derive(Debug, Clone)]
+pub struct Assignment {
+    /// What a reply must carry.
+    pub ticket: Ticket,
+    /// What is to be done, to what, and by whom.
+    pub awaited: Awaited,
+    /// The step, if that is the subject.
+    pub step: Option<Arc<Step>>,
+    /// For work, the criteria that need a row. For a review, those that it verifies. For a plan, those that it must cover.
+    pub due: Vec<CriterionId>,
+    /// The options that remain.
+    pub choices: Vec<Choice>,
+    /// Someone began this and did not finish, so side effects may already have happened.
+    pub interrupted: bool,
+    /// The hold on it, expired or not.
+    pub claim: Option<Claim>,
+    /// What its instruction is written from.
+    pub brief: Brief,
+}
+
+/// The records that bear on a directive. A field is empty where the activity has no use for it.
+#[derive(Debug, Clone, Default)]
+pub struct Brief {
+    /// Every step of the current plan.
+    pub plan: Arc<[Arc<Step>]>,
+    /// How many of them are finished. The next is the current step.
+    pub cursor: usize,
+    /// The most steps that a plan may have.
+    pub most_steps: usize,
+    /// Whether the gate in question judges the whole contract.
+    pub last_gate: bool,
+    /// The exact record that calls for a new plan or, after an amendment, for new work.
+    pub cause: Option<Entry>,
+    /// For a decision: the verdict or setback that stopped the work.
+    pub stop: Option<Entry>,
+    /// For a decision: the budget that is spent.
+    pub limit: Option<Counter>,
+    /// The decision that the run went on from.
+    pub decision: Option<Entry>,
+    /// Questions to the user and their answers, in order. For [`Waiting::Question`] the last is open.
+    pub dialogue: Vec<Entry>,
+    /// The latest answer at each `ask` and `wait` node.
+    pub answers: Vec<Entry>,
+    /// For a repair: whether only the evidence is at fault.
+    pub evidence_only: bool,
+    /// For a repair: whether it may dispute the verdict.
+    pub can_dispute: bool,
+    /// Whether an agent may jump to replanning.
+    pub can_jump: bool,
+    /// What the open findings are about, where an earlier verdict found the same with the same cause.
+    pub repeated: Vec<String>,
+    /// For a review: the repair, new plan or dispute that answers the open findings.
+    pub response: Option<Entry>,
+    /// For a review: who gave the findings that it follows up, and should give this verdict too.
+    pub reviewer: Option<ActorName>,
+    /// For a review: whether an agent that merely names itself is refused.
+    pub needs_known_reviewer: bool,
+    /// The latest evidence for the subject.
+    pub evidence: Option<Signed<HandIn>>,
+    /// For work: the evidence of the step before, and of the steps that this one depends on.
+    pub earlier_evidence: Vec<Signed<HandIn>>,
+    /// The files that changed since the last accepted step. At the last gate, since the start; in a recheck, since they were verified.
+    pub changes: Vec<ChangedFile>,
+    /// The checks that the gate needs, each with its latest result if it has run.
+    pub checks: Vec<(CheckName, Option<CheckState>)>,
+    /// The paths that the gate was promised.
+    pub artifacts: Vec<String>,
+    /// What became of the items that the kind of work asks for.
+    pub items: BTreeMap<String, ItemState>,
+    /// For a plan, and for the whole result: every step's record.
+    pub steps: Vec<StepRecord>,
+    /// For the whole result: every criterion's record.
+    pub criteria: Vec<CriterionRecord>,
+    /// For the whole result: the review that passed it.
+    pub last_review: Option<Signed<Ruling>>,
+    /// For a decision and the delivery: what is still owed.
+    pub unresolved: Vec<Unresolved>,
+    /// For the delivery: whether the run has given up on `complete`.
+    pub gave_up: bool,
+    /// What accepted dependencies handed over.
+    pub handovers: Vec<Arc<Handover>>,
+    /// The dependencies that are not accepted, each with its outcome if it ended short.
+    pub dependencies: Vec<(RunId, Option<Arc<str>>)>,
+    /// The inline artifacts, in a run that has no work folder.
+    pub inline: Arc<BTreeMap<String, Arc<str>>>,
+    /// When a wait times out, or a job is lost.
+    pub deadline: Option<Timestamp>,
+}
+
+impl RunState {
+    /// Where the run stands.
+    pub fn situation(&self) -> Situation {
+        let ledger = &self.ledger;
+        let assignment = self.awaited().map(|awaited| self.assignment(awaited));
+        let subject = assignment
+            .as_ref()
+            .and_then(|assignment| assignment.awaited.subject)
+            .unwrap_or(Subject::Final);
+        Situation {
+            pins: self.pins.clone(),
+            config: self.config.clone(),
+            revision: self.revision,
+            started_at: self.started_at,
+            updated_at: self.updated_at,
+            phase: self.phase(),
+            status: ledger.status(),
+            node: self.node,
+            mode: self.mode,
+            contract: ledger.contract.clone(),
+            counts: self.counts(),
+            counters: self.counters,
+            open: ledger.open_rulings().cloned().collect(),
+            authors: ledger.authors(subject, self.shape()).to_vec(),
+            proposal: self.entry(self.notes.proposal),
+            managed: self.managed.clone(),
+            controller: self.controller.clone(),
+            children: ledger.children.iter().map(|child| child.run.clone()).collect(),
+            cancelling: self.cancelling.clone(),
+            assignment,
+            ending: self.ending.clone(),
+            summary: self.ending.as_ref().and(self.summary()).map(str::to_owned),
+        }
+    }
+
+    /// How far the plan has come.
+    pub fn counts(&self) -> Counts {
+        let ledger = &self.ledger;
+        let skipped_before = match ledger.skipped.len() {
+            0 => 0,
+            _ => ledger.steps[..ledger.cursor]
+                .iter()
+                .filter(|record| record.skipped.is_some())
+                .count(),
+        };
+        Counts {
+            plan: ledger.plan.version,
+            steps: ledger.steps.len(),
+            accepted: ledger.cursor - skipped_before,
+            skipped: ledger.skipped.len(),
+        }
+    }
+
+    /// The run's place in its flow, for the stage projection. The caller words the responsibility.
+    pub fn position(&self, responsibility: Option<String>) -> Position {
+        Position {
+            node: self.node,
+            ended: self.ending.is_some(),
+            stopped_at: self.stopped_at,
+            responsibility,
+        }
+    }
+
+    fn entry(&self, at: Option<usize>) -> Option<Entry> {
+        at.map(|at| self.history[at].clone())
+    }
+
+    fn assignment(&self, awaited: Awaited) -> Assignment {
+        let ledger = &self.ledger;
+        let last_gate = self.is_at_last_gate();
+        let step = ledger.current_step().filter(|_| awaited.subject == Some(Subject::Step));
+        let due = match (awaited.activity, awaited.subject) {
+            (Activity::Plan | Activity::Repair | Activity::Review, Some(Subject::Plan)) => {
+                ledger.owed_criteria()
+            }
+            (Activity::Review, _) if last_gate => ledger
+                .criteria()
+                .iter()
+                .filter(|one| ledger.has_fallen_due(one))
+                .map(|one| one.id.clone())
+                .collect(),
+            (Activity::Execute | Activity::Repair | Activity::Control | Activity::Review, _) => {
+                ledger.due_now()
+            }
+            _ => Vec::new(),
+        };
+        Assignment {
+            ticket: self.ticket,
+            awaited,
+            step: step.map(|record| record.step.clone()),
+            due,
+            choices: self.choices(awaited.role == Role::User),
+            interrupted: self.interrupted,
+            claim: self.claim.clone(),
+            brief: self.brief(awaited, step, last_gate),
+        }
+    }
+
+    fn brief(&self, awaited: Awaited, step: Option<&StepRecord>, last_gate: bool) -> Brief {
+        let (ledger, notes, gate) = (&self.ledger, &self.notes, &self.ledger.gate);
+        let entries =
+            |places: &[usize]| places.iter().map(|at| self.history[*at].clone()).collect();
+        let activity = awaited.activity;
+        let mut brief = Brief {
+            plan: ledger.plan.steps.clone(),
+            cursor: ledger.cursor,
+            most_steps: self.most_steps(),
+            last_gate,
+            cause: self.entry(notes.cause),
+            decision: self.entry(notes.decision),
+            dialogue: entries(&notes.dialogue),
+            answers: entries(&notes.answers),
+            repeated: gate.repeated.clone(),
+            handovers: ledger.handovers.clone(),
+            dependencies: ledger
+                .pending_dependencies()
+                .map(|run| (run.clone(), ledger.failed_dependencies.get(run).cloned()))
+                .collect(),
+            inline: ledger.inline.clone(),
+            deadline: self.deadline(),
+            gave_up: self.stopped_at.is_some(),
+            ..Brief::default()
+        };
+        if matches!(activity, Activity::Decide | Activity::Deliver) && awaited.waiting.is_none() {
+            (brief.stop, brief.limit, brief.unresolved) =
+                (self.entry(notes.stop), notes.limit, self.unresolved(&[]));
+        }
+        if activity == Activity::Repair {
+            brief.evidence_only =
+                gate.open.as_ref().is_some_and(|open| open.route == Route::Evidence);
+            brief.can_dispute = self.can_dispute();
+        }
+        if activity == Activity::Review {
+            (brief.response, brief.reviewer) =
+                (gate.response.clone().filter(|_| gate.reviewed.is_some()), gate.reviewer.clone());
+            brief.needs_known_reviewer = self.needs_known_reviewer();
+        }
+        match awaited.subject {
+            Some(Subject::Plan) => brief.steps = ledger.steps.clone(),
+            Some(_) => self.brief_on_work(&mut brief, awaited, step),
+            None => {}
+        }
+        brief
+    }
+
+    fn brief_on_work(&self, brief: &mut Brief, awaited: Awaited, step: Option<&StepRecord>) {
+        let ledger = &self.ledger;
+        brief.can_jump = self.can_jump();
+        brief.evidence = step.map_or(&ledger.whole.evidence, |record| &record.evidence).clone();
+        brief.checks = self
+            .checks_at_gate()
+            .into_iter()
+            .map(|name| (name.clone(), ledger.checks.get(&name).cloned()))
+            .collect();
+        brief.artifacts = self.artifacts_at_gate().into_iter().collect();
+        brief.items = ledger.items.clone();
+        if let (Activity::Execute, Some(record)) = (awaited.activity, step) {
+            let wanted = &record.step.depends_on;
+            let mut earlier = ledger.steps[..ledger.cursor].iter().rev();
+            let before = earlier.next();
+            let others = wanted.len()
+                - usize::from(before.is_some_and(|before| wanted.contains(&before.step.id)));
+            let built_on = earlier.filter(|one| wanted.contains(&one.step.id)).take(others.min(8));
+            brief.earlier_evidence =
+                before.into_iter().chain(built_on).filter_map(|one| one.evidence.clone()).collect();
+            return;
+        }
+        if let Some(contract) = &ledger.contract {
+            let since = match awaited.waiting {
+                Some(Waiting::Recheck) => ledger.whole.verified_at,
+                _ if brief.last_gate => Mark::default(),
+                _ => ledger.accepted_at,
+            };
+            brief.changes = ledger.changed_files((since, ledger.files.mark()), contract);
+        }
+        if brief.last_gate {
+            (brief.steps, brief.criteria) = (ledger.steps.clone(), ledger.criteria().to_vec());
+            brief.last_review = ledger.whole.review.clone();
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! The start of a run: its pins, and as much of the contract and the plan as the starter gave.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use countersign_contract::{
+    Actor, Contract, ContractDraft, CriterionDraft, CriterionId, ErrorCode, Mode, Period, Problems,
+    Refusal, Status, Step, StepId, Writer,
+};
+use countersign_graph::{Exit, PlanSource};
+
+use crate::transition::{Proposal, Transition};
+use crate::{
+    Change, Claim, Event, Inheritance, InheritedStep, Mark, Observed, Pins, PlanVersion, RunState,
+};
+
+/// Everything that a run starts from.
+#[derive(Debug, Clone)]
+pub struct Start<'a> {
+    /// What it fixes. The start writes out its budgets, and sets its draft.
+    pub pins: Pins,
+    /// Who starts it. An agent can only tighten the owner's defaults. `None` is the owner's own program.
+    pub by: Option<Actor>,
+    /// The contract, or the part of it that is known.
+    pub contract: ContractDraft,
+    /// The mode that the starter asks for.
+    pub mode: Option<Mode>,
+    /// The parent's mode, which is used if neither the starter nor the configuration names one.
+    pub parent_mode: Option<Mode>,
+    /// The caller's own plan.
+    pub plan: Option<SuppliedPlan>,
+    /// A run that ended short, whose accepted steps it inherits.
+    pub from: Option<&'a RunState>,
+    /// For a flow that mirrors a detached job: how long the job's first claim lasts.
+    pub job_claim: Period,
+}
+
+/// A plan that came with the start.
+#[derive(Debug, Clone, Default)]
+pub struct SuppliedPlan {
+    /// Its title, which is the goal if the contract has none.
+    pub title: Option<String>,
+    /// Its steps. Each that covers no criterion becomes its own.
+    pub steps: Vec<Step>,
+    /// The steps that the caller has ticked off.
+    pub ticked: BTreeSet<StepId>,
+}
+
+impl RunState {
+    /// Starts a run, and returns it with its first change.
+    pub fn start(start: Start<'_>, observed: &Observed) -> Result<(Self, Change), Refusal> {
+        let Start {
+            mut pins,
+            by,
+            contract: mut draft,
+            mode,
+            parent_mode,
+            mut plan,
+            from,
+            job_claim,
+        } = start;
+        let writer =
+            if by.as_ref().is_some_and(|by| !by.is_user()) { Writer::Agent } else { Writer::Owner };
+        let budgets = pins.config.budgets.or(pins.flow.spec().budgets).pinned();
+        if budgets != pins.config.budgets {
+            Arc::make_mut(&mut pins.config).budgets = budgets;
+        }
+        if let (Writer::Agent, Some(asked), Some(configured)) = (writer, mode, pins.config.mode)
+            && asked != configured
+        {
+            let message = format!(
+                "the configuration sets the mode to `{configured}`, and an agent cannot override it"
+            );
+            return Err(Refusal::new(ErrorCode::WrongRole, message, "Leave the mode out."));
+        }
+        let mode = mode.or(pins.config.mode).or(parent_mode).or(from.and_then(RunState::mode));
+        let earlier = from.map(|from| from.check_continuable(writer)).transpose()?;
+        check_plan_source(&pins, plan.is_some(), from.is_some())?;
+        if let Some(plan) = &mut plan {
+            plan.become_criteria(&mut draft);
+        }
+        let is_whole = draft.is_whole() || earlier.is_some();
+        pins.draft = (!is_whole && draft != ContractDraft::default()).then(|| draft.clone());
+        let mirrors_job = pins.flow.nodes().any(|node| node.handles(Exit::Lost));
+        if mirrors_job {
+            pins.controller.get_or_insert_with(|| {
+                by.as_ref().map_or_else(|| "".into(), |by| by.name().clone())
+            });
+        }
+
+        let pins = Arc::new(pins);
+        let mut state = Self::blank(pins.clone(), observed.now);
+        let mut transition = Transition::new(&mut state, by, None, observed);
+        transition.emit(Event::Started(pins));
+        mode.into_iter().for_each(|mode| transition.emit(Event::Mode(mode)));
+        if let (Some(from), Some(contract)) = (from, earlier) {
+            transition.inherit(from, contract);
+        }
+        transition.settle_first_contract(draft, is_whole, writer)?;
+        transition.supply_plan(plan, from)?;
+        let mut change = transition.run(Proposal::stay([]));
+
+        if let (true, Some(change)) = (mirrors_job, &mut change) {
+            state.claim_for_job(change, job_claim)?;
+        }
+        change.map(|change| (state, change)).ok_or_else(|| {
+            Refusal::new(ErrorCode::InvalidInput, "the run did not start", "Check its flow.")
+        })
+    }
+
+    /// A detached job holds its run from the first record, so that a job that never reports is found lost.
+    fn claim_for_job(&mut self, change: &mut Change, time: Period) -> Result<(), Refusal> {
+        let (true, Some(by)) = (self.node().handles(Exit::Lost), self.controller.clone()) else {
+            let hint = "Give it a goal, criteria and a mode, and no dependencies.";
+            return Err(Refusal::new(
+                ErrorCode::InvalidInput,
+                "a run that mirrors a job must be ready to start at once",
+                hint,
+            ));
+        };
+        let event = Event::Claimed(Claim { by, holder: None, until: change.at.after(time) });
+        self.record(&crate::state::Stamp { at: change.at, by: change.by.clone() }, &event);
+        change.events.push(event);
+        Ok(())
+    }
+
+    /// The contract that a continuation of this run starts from.
+    fn check_continuable(&self, writer: Writer) -> Result<&Arc<Contract>, Refusal> {
+        let refuse = |code, fault: &str, hint| {
+            Err(Refusal::new(
+                code,
+                format!("the run `{}` cannot be continued: {fault}", self.id()),
+                hint,
+            ))
+        };
+        match (&self.ending, self.ledger.contract()) {
+            _ if writer == Writer::Agent => refuse(
+                ErrorCode::WrongRole,
+                "only a user can give it new budgets",
+                "Ask the user to do it.",
+            ),
+            (None, _) => {
+                refuse(ErrorCode::OutOfTurn, "it is still live", "Resume it, or cancel it first.")
+            }
+            (Some(ending), _) if ending.is_complete() => {
+                refuse(ErrorCode::Ended, "it is complete", "Start a new run that depends on it.")
+            }
+            (_, None) => {
+                refuse(ErrorCode::InvalidInput, "it never had a contract", "Start a new run.")
+            }
+            (_, Some(contract)) => Ok(contract),
+        }
+    }
+}
+
+fn check_plan_source(pins: &Pins, has_plan: bool, continues: bool) -> Result<(), Refusal> {
+    let (fault, hint) = match (pins.flow.spec().plan, has_plan, continues) {
+        (PlanSource::None, true, _) => {
+            ("has no plan", "Leave the plan out, or choose `todo-list`.")
+        }
+        (PlanSource::Supplied, false, false) => (
+            "needs the caller's plan",
+            "Give one, such as a Markdown checklist with `--plan FILE`.",
+        ),
+        (_, true, true) => (
+            "cannot take a new plan and continue a run at once",
+            "Leave the plan out. The unfinished steps are planned again.",
+        ),
+        _ => return Ok(()),
+    };
+    Err(Refusal::new(
+        ErrorCode::InvalidInput,
+        format!("the flow `{}` {fault}", pins.flow.name()),
+        hint,
+    ))
+}
+
+impl SuppliedPlan {
+    /// Makes each item that covers nothing its own criterion. The last item covers whatever else the contract asks.
+    fn become_criteria(&mut self, draft: &mut ContractDraft) {
+        draft.goal.get_or_insert_with(|| {
+            self.title.clone().unwrap_or_else(|| "Carry out the supplied plan".to_owned())
+        });
+        let criteria = draft.criteria.get_or_insert_default();
+        for step in self.steps.iter_mut().filter(|step| step.covers.is_empty()) {
+            step.covers.push(step.id.as_str().into());
+            criteria.push(CriterionDraft::Named {
+                id: step.id.as_str().into(),
+                text: step.expected.clone(),
+            });
+        }
+    }
+}
+
+impl Transition<'_> {
+    fn inherit(&mut self, from: &RunState, contract: &Arc<Contract>) {
+        let ledger = &from.ledger;
+        self.emit(Event::Contract { contract: contract.clone(), reason: None });
+        let accepted =
+            ledger.steps.iter().filter(|record| record.status == Status::AcceptedForHandoff);
+        let owed: HashSet<CriterionId> = ledger.owed_criteria().into_iter().collect();
+        let steps = accepted.map(|record| InheritedStep {
+            step: record.step.clone(),
+            due: record
+                .due
+                .iter()
+                .filter(|id| !owed.contains(*id) && ledger.criterion(id.as_str()).is_some())
+                .cloned()
+                .collect(),
+            authors: record.authors.clone(),
+            evidence: record.evidence.clone(),
+            review: record.review.clone(),
+        });
+        let inheritance = Inheritance {
+            from: from.id().clone(),
+            steps: steps.collect(),
+            workers: ledger.workers.clone(),
+            inline: ledger.inline.clone(),
+        };
+        self.emit(Event::Inherited(Arc::new(inheritance)));
+        // The new run keeps the old one's starting files, so that starting again launders no change.
+        let changes = ledger.files.since(Mark::default(), self.observed.file_changes());
+        if !changes.is_empty() {
+            self.emit(Event::Files(changes.into()));
+        }
+    }
+
+    fn settle_first_contract(
+        &mut self,
+        mut draft: ContractDraft,
+        is_whole: bool,
+        writer: Writer,
+    ) -> Result<(), Refusal> {
+        let state = &*self.state;
+        if !is_whole {
+            // What the starter did give is checked now, while the starter can still mend it.
+            draft = draft.or(ContractDraft::new("stand-in").criterion("stand-in"));
+        }
+        let contract = state
+            .settle_contract(draft, state.defaults(), writer)
+            .map_err(|problems| problems.refuse("the contract"))?;
+        let mut facts = match state.ledger.contract() {
+            _ if !is_whole => Vec::new(),
+            None => state.contract_facts(contract, None),
+            Some(_) => state.contract_facts(contract, Some("changed when the run was continued")),
+        };
+        facts.retain(|fact| !matches!(fact, Event::Contract { contract, .. } if Some(contract) == state.ledger.contract()));
+        facts.into_iter().for_each(|fact| self.emit(fact));
+        Ok(())
+    }
+
+    fn supply_plan(
+        &mut self,
+        plan: Option<SuppliedPlan>,
+        from: Option<&RunState>,
+    ) -> Result<(), Refusal> {
+        let state = &*self.state;
+        let (mut plan, is_required) = match (plan, from) {
+            (Some(plan), _) => (plan, true),
+            (None, Some(from)) if state.flow().spec().plan == PlanSource::Supplied => {
+                (rest_of_plan(from), false)
+            }
+            _ => return Ok(()),
+        };
+        let covered: HashSet<CriterionId> =
+            plan.steps.iter().flat_map(|step| step.covers.clone()).collect();
+        if let Some(last) = plan.steps.last_mut() {
+            last.covers.extend(
+                state.ledger.owed_criteria().into_iter().filter(|id| !covered.contains(id)),
+            );
+        }
+        match state.check_plan(plan.steps) {
+            Ok(steps) => self.emit(Event::Planned(Arc::new(PlanVersion {
+                steps,
+                supplied: true,
+                ticked: plan.ticked,
+                repair: None,
+            }))),
+            Err(problems) if is_required => return Err(Problems::refuse(problems, "the plan")),
+            // What is left of the old list no longer fits the contract, so a planner is asked.
+            Err(_) => {}
+        }
+        Ok(())
+    }
+}
+
+fn rest_of_plan(from: &RunState) -> SuppliedPlan {
+    let rest =
+        || from.ledger.steps.iter().filter(|record| record.status != Status::AcceptedForHandoff);
+    SuppliedPlan {
+        title: None,
+        steps: rest().map(|record| (*record.step).clone()).collect(),
+        ticked: rest()
+            .filter(|record| record.ticked && record.attempts == 0)
+            .map(|record| record.step.id.clone())
+            .collect(),
+    }
+}

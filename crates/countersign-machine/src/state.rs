@@ -1,0 +1,429 @@
+//! A run's state, and the replay of changes onto it.
+
+use std::sync::Arc;
+
+use countersign_budget::{Counter, Counters};
+use countersign_contract::{
+    Actor, ActorName, ErrorCode, Mode, Refusal, Revision, Role, Route, RunId, Timestamp,
+};
+use countersign_graph::{Activity, Flow, Node, NodeId, Shape, Subject};
+
+use crate::{
+    Change, Claim, Config, Ending, Entry, Event, Fingerprint, Ledger, Managed, Mark, Pins, Place,
+    SetbackKind, Ticket,
+};
+
+/// Everything about one run, as its journal has built it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RunState {
+    pub(crate) pins: Arc<Pins>,
+    pub(crate) config: Arc<Config>,
+    pub(crate) revision: Revision,
+    pub(crate) started_at: Timestamp,
+    pub(crate) updated_at: Timestamp,
+    pub(crate) mode: Option<Mode>,
+    pub(crate) node: NodeId,
+    pub(crate) arrived_at: Timestamp,
+    /// The node at which the run gave up.
+    pub(crate) stopped_at: Option<NodeId>,
+    pub(crate) ticket: Ticket,
+    pub(crate) claim: Option<Claim>,
+    pub(crate) interrupted: bool,
+    pub(crate) counters: Counters,
+    pub(crate) ledger: Ledger,
+    pub(crate) notes: Notes,
+    pub(crate) managed: Arc<Managed>,
+    pub(crate) controller: Option<ActorName>,
+    pub(crate) cancelling: Option<Arc<str>>,
+    pub(crate) ending: Option<Arc<Ending>>,
+    pub(crate) recheck: Option<Activity>,
+    /// The fingerprint of the answer to each ticket, in order of issue.
+    pub(crate) receipts: Vec<(Revision, Fingerprint)>,
+    pub(crate) history: Vec<Entry>,
+}
+
+/// The entries that explain the open directive, by their position in the history. Each is replaced
+/// by the next of its kind, so an older record never explains a later move.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Notes {
+    /// What calls for a new plan.
+    pub cause: Option<usize>,
+    /// What stopped the work.
+    pub stop: Option<usize>,
+    pub limit: Option<Counter>,
+    /// The decision that the run went on from.
+    pub decision: Option<usize>,
+    /// A question that waits for the user.
+    pub question: Option<usize>,
+    /// Questions and their answers, since work was last handed in.
+    pub dialogue: Vec<usize>,
+    pub answers: Vec<usize>,
+    pub proposal: Option<usize>,
+    pub summary: Option<Arc<str>>,
+}
+
+/// The provenance that the events of one change share.
+#[derive(Debug, Clone)]
+pub(crate) struct Stamp {
+    pub at: Timestamp,
+    pub by: Option<Actor>,
+}
+
+impl RunState {
+    /// The state that a run's first change makes.
+    pub fn from_first(change: &Change) -> Result<Self, Refusal> {
+        let Some(Event::Started(pins)) = change.events.first() else {
+            return Err(damaged("the first record does not start a run"));
+        };
+        let mut state = Self::blank(pins.clone(), change.at);
+        state.apply(change)?;
+        Ok(state)
+    }
+
+    pub(crate) fn blank(pins: Arc<Pins>, at: Timestamp) -> Self {
+        Self {
+            config: pins.config.clone(),
+            revision: Revision(0),
+            started_at: at,
+            updated_at: at,
+            mode: None,
+            node: NodeId::default(),
+            arrived_at: at,
+            stopped_at: None,
+            ticket: Ticket { issued: Revision(0), salt: Ticket::salt_for(&pins.run) },
+            claim: None,
+            interrupted: false,
+            counters: Counters::default(),
+            ledger: Ledger::default(),
+            notes: Notes::default(),
+            managed: Arc::default(),
+            controller: pins.controller.clone(),
+            cancelling: None,
+            ending: None,
+            recheck: None,
+            receipts: Vec::new(),
+            history: Vec::new(),
+            pins,
+        }
+    }
+
+    /// Replays the next change. It decides nothing, and fails only on a record that no engine wrote.
+    pub fn apply(&mut self, change: &Change) -> Result<(), Refusal> {
+        for event in &change.events {
+            if let Event::Moved(node) = event
+                && self.flow().find(node).is_none()
+            {
+                return Err(damaged(&format!(
+                    "the run moves to `{node}`, which its flow does not have"
+                )));
+            }
+        }
+        let stamp = Stamp { at: change.at, by: change.by.clone() };
+        self.begin(&stamp, change.reply);
+        change.events.iter().for_each(|event| self.record(&stamp, event));
+        Ok(())
+    }
+
+    /// Opens the next revision.
+    pub(crate) fn begin(&mut self, stamp: &Stamp, reply: Option<Fingerprint>) {
+        if let Some(fingerprint) = reply {
+            self.receipts.push((self.ticket.issued, fingerprint));
+            stamp.by.iter().for_each(|by| self.note_author(by.name(), by.is_user()));
+        }
+        self.revision.0 += 1;
+        self.updated_at = stamp.at;
+    }
+
+    /// Whoever answers or claims a directive to plan, execute or repair is an author from then on.
+    fn note_author(&mut self, name: &ActorName, is_user: bool) {
+        let Some(awaited) = self.awaited() else { return };
+        let is_work = match awaited.activity {
+            Activity::Plan => false,
+            Activity::Execute | Activity::Repair | Activity::Control => true,
+            Activity::Ask if awaited.role == Role::Executor => true,
+            _ => return,
+        };
+        if awaited.activity == Activity::Control && !is_user {
+            self.controller.get_or_insert_with(|| name.clone());
+        }
+        self.ledger.add_author(name, awaited.subject.unwrap_or(Subject::Step), is_work);
+    }
+
+    pub(crate) fn record(&mut self, stamp: &Stamp, event: &Event) {
+        if !event.keeps_the_ticket() {
+            (self.ticket.issued, self.claim) = (self.revision, None);
+            self.interrupted = *event == Event::TakenOver;
+        }
+        let is_renewal = self.claim.is_some();
+        match event {
+            Event::Budget(charge) => return self.counters.apply(*charge, &self.config.budgets),
+            Event::Moved(name) => return self.move_to(name, stamp.at),
+            Event::Claimed(claim) => {
+                self.note_author(&claim.by, stamp.by.as_ref().is_some_and(Actor::is_user));
+                self.claim = Some(claim.clone());
+                if is_renewal {
+                    return;
+                }
+            }
+            _ => {}
+        }
+        let place = self.place_of(event);
+        let since = if place.subject == Some(Subject::Step) {
+            self.ledger.accepted_at
+        } else {
+            Mark::default()
+        };
+        let entry = Entry {
+            revision: self.revision,
+            at: stamp.at,
+            by: if event.is_the_engines() { None } else { stamp.by.clone() },
+            files: (
+                if self.recheck.is_some() { self.ledger.whole.verified_at } else { since },
+                self.ledger.files.mark(),
+            ),
+            place,
+            event: event.clone(),
+        };
+        match self.ending {
+            None => self.ledger.record(&entry, self.mode, self.shape()),
+            Some(_) => self.ledger.record_after_end(&entry),
+        }
+        self.note(&entry);
+        self.history.push(entry);
+    }
+
+    fn move_to(&mut self, name: &str, at: Timestamp) {
+        let Some(next) = self.pins.flow.find(name) else { return };
+        if next.can_complete() {
+            self.stopped_at = None;
+        } else if self.stopped_at.is_none() {
+            self.stopped_at = Some(self.node);
+        }
+        (self.node, self.arrived_at) = (next.id(), at);
+        self.ledger.arrive(next.activity(), next.subject());
+    }
+
+    /// Keeps what is not the ledger's: the mode, the configuration, and the notes for directives.
+    fn note(&mut self, entry: &Entry) {
+        let here = Some(self.history.len());
+        let notes = &mut self.notes;
+        match &entry.event {
+            Event::Mode(mode) => self.mode = Some(*mode),
+            Event::Contract { reason, .. } => {
+                (notes.cause, notes.proposal, notes.question) =
+                    (here.filter(|_| reason.is_some()), None, None);
+                (notes.stop, notes.limit, notes.decision) = (None, None, None);
+                self.managed = Arc::new(Managed { checkpoint: None, ..(*self.managed).clone() });
+            }
+            Event::Proposed { .. } => notes.proposal = here,
+            Event::Repinned { config, .. } => {
+                let redefined = |name: &_| config.checks.get(name) != self.config.checks.get(name);
+                self.ledger.checks_outdated |= self.config.checks.keys().any(redefined);
+                self.ledger.checks.retain(|name, _| !redefined(name));
+                self.config = config.clone();
+            }
+            Event::Planned(version) if version.supplied => {}
+            Event::Planned(_) | Event::Evidence(_) | Event::StepSkipped { .. } => {
+                (notes.cause, notes.stop, notes.limit, notes.decision) = (None, None, None, None);
+                notes.dialogue.clear();
+                if self.managed.waiting.is_some() {
+                    Arc::make_mut(&mut self.managed).waiting = None;
+                }
+            }
+            Event::Verdict(ruling) if self.ending.is_none() => {
+                let here = here.filter(|_| ruling.route != Route::Pass);
+                (notes.cause, notes.stop, notes.limit, notes.decision) = (here, here, None, None);
+            }
+            Event::Setback(setback) => {
+                (notes.stop, notes.limit, notes.decision, notes.question) =
+                    (here, None, None, None);
+                if matches!(setback.kind, SetbackKind::Reassess | SetbackKind::Jump) {
+                    notes.cause = here;
+                }
+            }
+            Event::Question(_) => {
+                notes.question = here;
+                notes.dialogue.extend(here);
+            }
+            Event::Clarified(_) => {
+                notes.question = None;
+                notes.dialogue.extend(here);
+            }
+            Event::Decision(decision) => {
+                notes.decision = here.filter(|_| decision.activity == Activity::Decide);
+                // Going back to a plan that was blocked is not a new cause for it.
+                let resumes_the_plan = decision.activity == Activity::Decide
+                    && entry.place.subject == Some(Subject::Plan);
+                if !resumes_the_plan && !matches!(&*decision.choice, "approve" | "accept") {
+                    notes.cause = here;
+                }
+            }
+            Event::Answer(answer) => {
+                notes.answers.retain(|at| !matches!(&self.history[*at].event, Event::Answer(earlier) if earlier.node == answer.node));
+                notes.answers.extend(here);
+            }
+            Event::Managed(saved) => {
+                let state = saved.state.clone().or_else(|| self.managed.state.clone());
+                self.managed = Arc::new(Managed { state, ..(**saved).clone() });
+            }
+            Event::Summary(summary) => notes.summary = Some(summary.clone()),
+            Event::Limit(counter) => notes.limit = Some(*counter),
+            Event::Released => (self.claim, self.interrupted) = (None, true),
+            Event::Cancelling(reason) => self.cancelling = Some(reason.clone()),
+            Event::Ended(ending) => {
+                if !ending.is_complete() {
+                    self.stopped_at.get_or_insert(self.node);
+                }
+                self.ending.get_or_insert_with(|| ending.clone());
+            }
+            Event::Rechecking => self.recheck = Some(Activity::Check),
+            Event::Cleared(_) if self.recheck.is_some() => self.recheck = Some(Activity::Review),
+            Event::Rechecked { .. } => self.recheck = None,
+            _ => {}
+        }
+        // A summary speaks of the work as it was, so new work or a new finding withdraws it.
+        if self.ending.is_none()
+            && matches!(entry.event, Event::Verdict(_) | Event::Contract { .. })
+        {
+            self.notes.summary = None;
+        }
+    }
+
+    fn place_of(&self, event: &Event) -> Place {
+        let ledger = &self.ledger;
+        let subject = match event {
+            Event::Planned(_) => {
+                return Place {
+                    subject: Some(Subject::Plan),
+                    plan: ledger.plan.version + 1,
+                    ..Place::default()
+                };
+            }
+            _ if self.ending.is_some() => Some(Subject::Final),
+            Event::Verdict(ruling) => Some(ruling.subject),
+            Event::StepAccepted(_) | Event::StepSkipped { .. } => Some(Subject::Step),
+            _ => self.node().subject(),
+        };
+        let step = ledger.current_step().filter(|_| subject == Some(Subject::Step));
+        let attempts = match subject {
+            Some(Subject::Final) => ledger.whole.round,
+            _ => step.map_or(0, |step| step.attempts),
+        };
+        let attempt = attempts + u32::from(matches!(event, Event::Evidence(_)));
+        Place {
+            subject,
+            step: step.map(|step| step.step.id.clone()),
+            plan: ledger.plan.version,
+            attempt,
+        }
+    }
+
+    /// The run's id.
+    pub fn id(&self) -> &RunId {
+        &self.pins.run
+    }
+
+    /// What the run fixed at its start.
+    pub fn pins(&self) -> &Arc<Pins> {
+        &self.pins
+    }
+
+    /// Its flow.
+    pub fn flow(&self) -> &Flow {
+        &self.pins.flow
+    }
+
+    /// The configuration in force.
+    pub fn config(&self) -> &Arc<Config> {
+        &self.config
+    }
+
+    /// How many changes it has had.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// When it started.
+    pub fn started_at(&self) -> Timestamp {
+        self.started_at
+    }
+
+    /// When it last changed.
+    pub fn updated_at(&self) -> Timestamp {
+        self.updated_at
+    }
+
+    /// Its mode, once that is settled.
+    pub fn mode(&self) -> Option<Mode> {
+        self.mode
+    }
+
+    /// The node that it is at.
+    pub fn node(&self) -> Node<'_> {
+        self.flow().node(self.node)
+    }
+
+    /// The ticket of the open directive.
+    pub fn ticket(&self) -> Ticket {
+        self.ticket
+    }
+
+    /// The hold on the open directive, expired or not.
+    pub fn claim(&self) -> Option<&Claim> {
+        self.claim.as_ref()
+    }
+
+    /// What it has spent.
+    pub fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    /// What is true of it.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Why it is being cancelled, if it is or was.
+    pub fn cancelling(&self) -> Option<&str> {
+        self.cancelling.as_deref()
+    }
+
+    /// How it ended, if it has.
+    pub fn ending(&self) -> Option<&Arc<Ending>> {
+        self.ending.as_ref()
+    }
+
+    /// An agent's summary of the delivery, or else of a verified result that was one step.
+    pub fn summary(&self) -> Option<&str> {
+        let only_step = || match self.ledger.steps() {
+            [only] if self.ledger.last_review().is_some() => {
+                only.evidence.as_ref().map(|hand_in| &*hand_in.evidence.summary)
+            }
+            _ => None,
+        };
+        self.notes.summary.as_deref().or_else(only_step)
+    }
+
+    /// Every event but the moves, the counters and the renewals of claims, in order.
+    pub fn history(&self) -> &[Entry] {
+        &self.history
+    }
+
+    /// The gates of its flow in its mode.
+    pub fn shape(&self) -> Shape {
+        self.flow().shape(self.mode_or_careful())
+    }
+
+    /// Until the mode is settled, a run behaves as if a user decides.
+    pub(crate) fn mode_or_careful(&self) -> Mode {
+        self.mode.unwrap_or(Mode::Interactive)
+    }
+}
+
+fn damaged(what: &str) -> Refusal {
+    Refusal::new(
+        ErrorCode::Corrupt,
+        what,
+        "Restore the journal from a backup. Other runs are not affected.",
+    )
+}
