@@ -161,22 +161,26 @@ pub enum Charge {
 
 /// What a run has spent.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Counters([u32; Counter::ALL.len()]);
+pub struct Counters(
+    // A grant where the budget allows none takes its count to -1.
+    [i64; Counter::ALL.len()],
+);
 
 impl Counters {
     /// How much of `counter` is spent.
     pub fn spent(&self, counter: Counter) -> u32 {
-        self.0[counter as usize]
+        self.0[counter as usize].clamp(0, u32::MAX.into()) as u32
     }
 
     /// How much of `counter` is left.
     pub fn left(&self, counter: Counter, budgets: &Budgets) -> u32 {
-        budgets.limit(counter).saturating_sub(self.spent(counter))
+        let left = budgets.limit(counter).saturating_sub(self.spent(counter));
+        left.max(self.has_room(counter, budgets).into())
     }
 
     /// Whether a guard on `counter` lets the run through.
     pub fn has_room(&self, counter: Counter, budgets: &Budgets) -> bool {
-        self.spent(counter) < budgets.allowance(counter)
+        self.0[counter as usize] < budgets.allowance(counter).into()
     }
 
     /// Applies `charge`. A run-wide counter is never refilled, whatever a flow asks.
@@ -186,7 +190,7 @@ impl Counters {
         match charge {
             Charge::Spend(_) => *spent = spent.saturating_add(1),
             _ if counter.is_run_wide() => {}
-            Charge::Grant(_) => *spent = (*spent).min(budgets.allowance(counter).saturating_sub(1)),
+            Charge::Grant(_) => *spent = (*spent).min(i64::from(budgets.allowance(counter)) - 1),
             Charge::Reset(_) => *spent = 0,
         }
     }
