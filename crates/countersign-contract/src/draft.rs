@@ -358,22 +358,24 @@ fn name_criteria(
             |draft| if let CriterionDraft::Named { id, .. } = draft { Some(key(id)) } else { None },
         )
         .collect();
-    let used_before: HashSet<String> = before.iter().map(|criterion| key(&criterion.id)).collect();
-    let mut by_text: HashMap<&str, &CriterionId> = before
-        .iter()
-        .filter(|c| !chosen.contains(&key(&c.id)))
-        .map(|c| (c.text.as_str(), &c.id))
-        .collect();
-    let mut fresh = (1..)
-        .map(|n| format!("c{n}"))
-        .filter(|id| ![&chosen, &retired, &used_before].iter().any(|ids| ids.contains(id)));
+    let used_before: HashMap<String, &CriterionId> =
+        before.iter().map(|criterion| (key(&criterion.id), &criterion.id)).collect();
+    // Reversed, so that criteria with the same text get their ids back in order.
+    let mut by_text = HashMap::<&str, Vec<&CriterionId>>::new();
+    for criterion in before.iter().rev().filter(|c| !chosen.contains(&key(&c.id))) {
+        by_text.entry(&criterion.text).or_default().push(&criterion.id);
+    }
+    let mut fresh = (1..).map(|n| format!("c{n}")).filter(|id| {
+        !chosen.contains(id) && !retired.contains(id) && !used_before.contains_key(id)
+    });
 
     let mut seen = HashSet::new();
     let mut criteria = Vec::with_capacity(drafts.len());
     for (index, draft) in drafts.into_iter().enumerate() {
+        let field = if matches!(draft, CriterionDraft::Named { .. }) { ".text" } else { "" };
         let (id, text) = match draft {
             CriterionDraft::Text(text) => {
-                let id = by_text.remove(text.trim()).cloned();
+                let id = by_text.get_mut(text.trim()).and_then(Vec::pop).cloned();
                 (id.unwrap_or_else(|| fresh.next().unwrap_or_default().into()), text)
             }
             CriterionDraft::Named { id, text } => {
@@ -398,12 +400,13 @@ fn name_criteria(
                         hint,
                     );
                 }
-                (id, text)
+                // Ids ignore case, so another spelling of an earlier id is that criterion.
+                (used_before.get(&key(&id)).map_or(id, |earlier| (*earlier).clone()), text)
             }
         };
         problems.require_text(
             &text,
-            format_args!("criteria[{index}]"),
+            format_args!("criteria[{index}]{field}"),
             "Say what must be true at the end.",
         );
         criteria.push(Criterion { id, text: text.trim().to_owned() });

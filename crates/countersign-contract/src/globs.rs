@@ -1,9 +1,13 @@
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::Problems;
+
+/// The matcher is built by recursion on nested groups, so their number must be bounded.
+const MOST_GROUPS: usize = 64;
 
 /// A set of patterns for paths in the work folder.
 ///
@@ -22,10 +26,10 @@ impl Globs {
     /// Compiles `patterns`. Each bad one is left out and reported as an item of `place`.
     pub fn compile(patterns: &[String], place: &str, problems: &mut Problems) -> Self {
         let mut builder = GlobSetBuilder::new();
-        let mut kept = Vec::new();
+        let (mut kept, mut seen) = (Vec::new(), HashSet::new());
         for (index, written) in patterns.iter().enumerate() {
             match add(&mut builder, written) {
-                Ok(pattern) if kept.contains(&pattern) => {}
+                Ok(pattern) if !seen.insert(pattern.clone()) => {}
                 Ok(pattern) => kept.push(pattern),
                 Err(fault) => problems.add(
                     format!("{place}[{index}]"),
@@ -71,11 +75,13 @@ impl Globs {
 fn add(builder: &mut GlobSetBuilder, written: &str) -> Result<String, String> {
     let pattern = match written.trim() {
         "." | "./" => "**".to_owned(),
-        negated if negated.starts_with('!') => {
-            return Err("is negated, which is not supported".to_owned());
-        }
         other => relative_path(other)?,
     };
+    if pattern.starts_with('!') {
+        return Err("is negated, which is not supported".to_owned());
+    } else if pattern.matches('{').count() > MOST_GROUPS {
+        return Err(format!("has more than {MOST_GROUPS} groups in braces"));
+    }
     for form in [pattern.clone(), format!("{pattern}/**")] {
         let glob = GlobBuilder::new(&form).literal_separator(true).backslash_escape(false).build();
         builder.add(glob.map_err(|error| format!("is not valid: {}", error.kind()))?);
@@ -87,9 +93,11 @@ fn add(builder: &mut GlobSetBuilder, written: &str) -> Result<String, String> {
 /// The error says why `written` is not such a path.
 pub fn relative_path(written: &str) -> Result<String, &'static str> {
     let written = written.trim();
-    let has_drive = matches!(written.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic());
     let parts: Vec<&str> =
         written.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+    // What follows looks at the normal form, since that is what is stored, joined and read back.
+    let normal = parts.join("/");
+    let has_drive = matches!(normal.as_bytes(), [letter, b':'] | [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
     if written.starts_with(['/', '\\']) || has_drive {
         Err("is absolute")
     } else if parts.contains(&"..") {
@@ -98,8 +106,10 @@ pub fn relative_path(written: &str) -> Result<String, &'static str> {
         Err("names nothing inside the work folder")
     } else if written.contains('\0') {
         Err("holds a NUL character")
+    } else if normal.trim() != normal {
+        Err("starts or ends with a space")
     } else {
-        Ok(parts.join("/"))
+        Ok(normal)
     }
 }
 

@@ -88,10 +88,11 @@ impl Problems {
     }
 
     /// Adds a problem whatever else is wrong at its place.
-    pub fn push(&mut self, problem: Problem) {
+    pub fn push(&mut self, mut problem: Problem) {
         if self.is_full() {
             self.omitted += 1;
         } else {
+            shorten(&mut problem.message);
             self.found.push(problem);
         }
     }
@@ -155,12 +156,23 @@ impl Problems {
     }
 }
 
+/// Cuts the middle out of a message that quotes a huge value. Its two ends say what is wrong.
+fn shorten(message: &mut String) {
+    const KEPT: usize = 1000;
+    if message.len() > 3 * KEPT {
+        let middle =
+            message.floor_char_boundary(KEPT)..message.floor_char_boundary(message.len() - KEPT);
+        message.replace_range(middle, "…");
+    }
+}
+
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word: String = word.chars().take(80).flat_map(char::to_lowercase).collect();
+    let fold = |text: &str| text.chars().take(80).flat_map(char::to_lowercase).collect::<String>();
+    let word = fold(word);
     known
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| (strsim::jaro_winkler(&word, &fold(candidate)), candidate))
         .filter(|(likeness, _)| *likeness >= 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
@@ -170,13 +182,14 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 pub fn choose_from<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();
-    let listed: Vec<String> = known.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    let listed: Vec<String> =
+        known.iter().take(SHOWN).map(|name| format!("`{name:.100}`")).collect();
     let more = if known.len() > SHOWN { ", …" } else { "" };
     match nearest(word, known.iter().copied()) {
         _ if known.is_empty() => "There are none to choose from, so leave it out.".to_owned(),
-        Some(near) if known.len() == 1 => format!("Did you mean `{near}`?"),
+        Some(near) if known.len() == 1 => format!("Did you mean `{near:.100}`?"),
         Some(near) => {
-            format!("Did you mean `{near}`? The choices are {}{more}.", listed.join(", "))
+            format!("Did you mean `{near:.100}`? The choices are {}{more}.", listed.join(", "))
         }
         None => format!("The choices are {}{more}.", listed.join(", ")),
     }

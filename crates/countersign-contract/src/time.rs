@@ -56,7 +56,8 @@ impl FromStr for Timestamp {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
-        text.parse().map(Self).map_err(|error| {
+        let exact = text.parse::<jiff::Timestamp>();
+        exact.map(|exact| Self::from_unix_millis(exact.as_millisecond())).map_err(|error| {
             Refusal::new(
                 ErrorCode::InvalidInput,
                 format!("not a time: {error}"),

@@ -1,12 +1,14 @@
 //! JSON to a value, stricter than `serde_json` in two ways: repeated keys and nesting.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Unparsed;
+use super::{Lines, Unparsed, field_place};
 use crate::Problem;
 
 pub(super) fn parse(text: &str, nesting: usize) -> Result<Value, Unparsed> {
@@ -21,6 +23,32 @@ pub(super) fn parse(text: &str, nesting: usize) -> Result<Value, Unparsed> {
         let hint = "Write one JSON value, with straight double quotes, no comments and no trailing commas.";
         Unparsed::Syntax(vec![Problem::new("", format!("this is not valid JSON: {error}"), hint).on_line(error.line().max(1))])
     })
+}
+
+/// The lines of a text that has been parsed before. Each raw value is a slice of it.
+pub(super) fn lines(text: &str) -> Lines {
+    let mut lines = Lines::of(text);
+    let mut todo = vec![(String::new(), text.trim_start())];
+    while let Some((place, raw)) = todo.pop() {
+        let parts: Vec<(String, &RawValue)> = if raw.starts_with('{') {
+            let fields: BTreeMap<String, _> = serde_json::from_str(raw).unwrap_or_default();
+            fields.into_iter().map(|(key, part)| (field_place(&place, &key), part)).collect()
+        } else if raw.starts_with('[') {
+            let items: Vec<_> = serde_json::from_str(raw).unwrap_or_default();
+            items
+                .into_iter()
+                .enumerate()
+                .map(|(at, part)| (format!("{place}[{at}]"), part))
+                .collect()
+        } else {
+            continue;
+        };
+        for (place, part) in parts {
+            let offset = part.get().as_ptr().addr() - text.as_ptr().addr();
+            todo.extend(lines.note(place, offset).map(|place| (place, part.get())));
+        }
+    }
+    lines
 }
 
 #[derive(Clone, Copy)]

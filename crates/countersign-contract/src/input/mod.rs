@@ -2,17 +2,18 @@
 //! every problem reported at once.
 
 mod json;
+mod lines;
 mod shape;
 mod toml;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::lines::Lines;
 use crate::{ErrorCode, Limits, Problem, Problems, Refusal};
 
 /// Turns a file's bytes into text: UTF-8, or UTF-16 with its byte order mark.
@@ -56,7 +57,16 @@ pub fn read<T: DeserializeOwned + JsonSchema>(value: &Value, problems: &mut Prob
 pub struct Document {
     what: String,
     value: Value,
-    lines: HashMap<String, usize>,
+    source: Source,
+}
+
+#[derive(Debug, Clone)]
+enum Source {
+    Toml(Lines),
+    /// The text, whose lines are worked out only for a refusal.
+    Json(String),
+    /// JSON on one line, where naming the line would not help.
+    OneLine,
 }
 
 impl Document {
@@ -73,23 +83,29 @@ impl Document {
 
     /// Parses JSON. A key that is given twice is refused, since either value could be meant.
     pub fn json(text: &str, what: &str, limits: &Limits) -> Result<Self, Refusal> {
-        let parsed = json::parse(text, limits.nesting).map(|value| (value, HashMap::new()));
+        let source = if text.trim().contains('\n') {
+            Source::Json(text.to_owned())
+        } else {
+            Source::OneLine
+        };
+        let parsed = json::parse(text, limits.nesting).map(|value| (value, source));
         Self::from_parsed(parsed, what, limits)
     }
 
     /// Parses TOML.
     pub fn toml(text: &str, what: &str, limits: &Limits) -> Result<Self, Refusal> {
-        Self::from_parsed(toml::parse(text, limits.nesting), what, limits)
+        let parsed = toml::parse(text, limits.nesting);
+        Self::from_parsed(parsed.map(|(value, lines)| (value, Source::Toml(lines))), what, limits)
     }
 
     fn from_parsed(
-        parsed: Result<(Value, HashMap<String, usize>), Unparsed>,
+        parsed: Result<(Value, Source), Unparsed>,
         what: &str,
         limits: &Limits,
     ) -> Result<Self, Refusal> {
         let mut problems = Problems::new();
         match parsed {
-            Ok((value, lines)) => return Ok(Self { what: what.to_owned(), value, lines }),
+            Ok((value, source)) => return Ok(Self { what: what.to_owned(), value, source }),
             Err(Unparsed::TooDeep) => Limits::enforce(
                 &format!("the nesting of {what}"),
                 usize::MAX,
@@ -128,12 +144,13 @@ impl Document {
 
     /// Gives each problem of `refusal` the line of its place, or of the nearest value around it.
     pub fn locate(&self, mut refusal: Refusal) -> Refusal {
+        let lines = match &self.source {
+            Source::Toml(lines) => lines,
+            Source::Json(text) => &json::lines(text),
+            Source::OneLine => &Lines::default(),
+        };
         for problem in &mut refusal.problems {
-            let mut outward = std::iter::successors(Some(problem.place.as_str()), |place| {
-                place.rfind(['.', '[']).map(|at| &place[..at])
-            });
-            problem.line =
-                problem.line.or_else(|| outward.find_map(|place| self.lines.get(place).copied()));
+            problem.line = problem.line.or_else(|| lines.find(&problem.place));
         }
         refusal.problems.sort_by_key(|problem| problem.line);
         refusal

@@ -1,28 +1,20 @@
 //! TOML to a JSON value, with the line of every place.
 
-use std::collections::HashMap;
-
 use ::toml::de::{DeTable, DeValue};
 use serde_json::Value;
 
-use super::{Unparsed, field_place};
+use super::{Lines, Unparsed, field_place};
 use crate::Problem;
 
-pub(super) fn parse(
-    text: &str,
-    nesting: usize,
-) -> Result<(Value, HashMap<String, usize>), Unparsed> {
-    let mut reader = Reader {
-        line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
-        lines: HashMap::new(),
-    };
+pub(super) fn parse(text: &str, nesting: usize) -> Result<(Value, Lines), Unparsed> {
+    let mut reader = Reader { lines: Lines::of(text) };
     let (table, errors) = DeTable::parse_recoverable(text);
     if errors.iter().any(|error| error.message().contains("recurs")) {
         return Err(Unparsed::TooDeep);
     }
     let hint = "Texts go in straight quotes, and a backslash inside double quotes is doubled.";
     let fault = |error: &::toml::de::Error| {
-        let line = reader.line_of(error.span().map_or(0, |span| span.start));
+        let line = reader.lines.line_at(error.span().map_or(0, |span| span.start));
         Problem::new("", format!("this is not valid TOML: {}", error.message()), hint).on_line(line)
     };
     let mut faults: Vec<Problem> = errors.iter().take(1000).map(fault).collect();
@@ -32,36 +24,19 @@ pub(super) fn parse(
     if !faults.is_empty() {
         return Err(Unparsed::Syntax(faults));
     }
-    let value = reader.convert(DeValue::Table(table.into_inner()), "", nesting)?;
+    let value = reader.convert(DeValue::Table(table.into_inner()), Some(""), nesting)?;
     Ok((value, reader.lines))
 }
 
 struct Reader {
-    line_ends: Vec<usize>,
-    lines: HashMap<String, usize>,
+    lines: Lines,
 }
 
 impl Reader {
-    fn line_of(&self, offset: usize) -> usize {
-        self.line_ends.partition_point(|end| *end < offset) + 1
-    }
-
-    fn part(
-        &mut self,
-        value: DeValue<'_>,
-        place: String,
-        offset: usize,
-        levels_left: usize,
-    ) -> Result<Value, Unparsed> {
-        let converted = self.convert(value, &place, levels_left);
-        self.lines.insert(place, self.line_of(offset));
-        converted
-    }
-
     fn convert(
         &mut self,
         value: DeValue<'_>,
-        place: &str,
+        place: Option<&str>,
         levels_left: usize,
     ) -> Result<Value, Unparsed> {
         let inner = levels_left.checked_sub(1).ok_or(Unparsed::TooDeep);
@@ -82,7 +57,9 @@ impl Reader {
                 let inner = inner?;
                 let item = |(index, item): (usize, ::toml::Spanned<DeValue<'_>>)| {
                     let offset = item.span().start;
-                    self.part(item.into_inner(), format!("{place}[{index}]"), offset, inner)
+                    let place =
+                        place.and_then(|at| self.lines.note(format!("{at}[{index}]"), offset));
+                    self.convert(item.into_inner(), place.as_deref(), inner)
                 };
                 items.into_iter().enumerate().map(item).collect::<Result<_, _>>()?
             }
@@ -90,12 +67,10 @@ impl Reader {
                 let inner = inner?;
                 let mut fields = serde_json::Map::new();
                 for (key, value) in table {
-                    let value = self.part(
-                        value.into_inner(),
-                        field_place(place, key.get_ref()),
-                        key.span().start,
-                        inner,
-                    )?;
+                    let place = place.and_then(|at| {
+                        self.lines.note(field_place(at, key.get_ref()), key.span().start)
+                    });
+                    let value = self.convert(value.into_inner(), place.as_deref(), inner)?;
                     fields.insert(key.into_inner().into_owned(), value);
                 }
                 Value::Object(fields)
