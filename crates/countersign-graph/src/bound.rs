@@ -4,12 +4,13 @@ use std::fmt;
 
 use countersign_budget::{Budgets, Counter};
 use countersign_contract::Mode;
+use petgraph::visit::EdgeFiltered;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::routes::{Mover, Routes, STEPS, bits};
+use crate::routes::{Hop, Mover, Routes, STEPS, bits, spread};
 use crate::walks::Walks;
-use crate::{Activity, Flow, PlanSource};
+use crate::{Activity, Flow, PlanSource, prices};
 
 /// A number of agent calls that no autonomous run exceeds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -58,20 +59,43 @@ impl Flow {
         }
 
         let routes = Routes::new(self, Mode::Autonomous);
-        let mut hops = routes.live_hops();
-        let granted = hops.iter().fold(0, |all, hop| all | hop.effects.grant);
-        let shut = bits(Counter::ALL.into_iter().filter(|c| budgets.allowance(*c) == 0)) & !granted;
-        hops.retain(|hop| hop.mover != Mover::Intervention && hop.effects.guard & shut == 0);
+        let mut hops = open_hops(&routes, &budgets);
         let besides_control = hops
             .iter()
             .any(|hop| routes.node(hop.from).is_some_and(|n| n.activity() == Activity::Control));
 
         let mut walks = Walks::new(uses);
-        let calls = walks.longest(&hops).starting_at(0);
-        if walks.endless.is_empty() {
-            return CallBound { calls, between_waits: false, besides_control };
+        let by_nesting = walks.longest(&hops).anywhere();
+        if !walks.endless.is_empty() {
+            hops.retain(|hop| hop.mover != Mover::Outside);
+            let calls = walks.longest(&hops).anywhere();
+            return CallBound { calls, between_waits: true, besides_control };
         }
-        hops.retain(|hop| hop.mover != Mover::Outside);
-        CallBound { calls: walks.longest(&hops).anywhere(), between_waits: true, besides_control }
+        let interrupted = spec.interrupts.iter().filter_map(|one| self.find(&one.edge.to));
+        let starts: Vec<usize> = interrupted.map(|node| node.id().0).chain([0]).collect();
+        let calls = prices::bound(&hops, &starts, uses).unwrap_or(u64::MAX).min(by_nesting);
+        CallBound { calls, between_waits: false, besides_control }
+    }
+}
+
+/// The hops that a run can take under `budgets`, less a user's interrupts.
+fn open_hops<'r>(routes: &'r Routes<'r>, budgets: &Budgets) -> Vec<&'r Hop<'r>> {
+    // A guard on an empty budget is shut, unless a run can come to a grant of it.
+    let mut shut =
+        bits(Counter::ALL.into_iter().filter(|counter| budgets.allowance(*counter) == 0));
+    loop {
+        // A user's jump passes guards that stop an agent's.
+        let passable =
+            |hop: &Hop<'_>| hop.effects.guard & shut == 0 || routes.node(hop.from).is_none();
+        let graph = EdgeFiltered::from_fn(&routes.graph, |edge| passable(edge.weight()));
+        let reached = spread(&graph, routes.graph.node_count(), [0]);
+        let mut hops: Vec<_> =
+            routes.graph.edge_weights().filter(|hop| reached[hop.from] && passable(hop)).collect();
+        let granted = hops.iter().fold(0, |all, hop| all | hop.effects.grant);
+        if shut & granted == 0 {
+            hops.retain(|hop| hop.mover != Mover::Intervention && hop.effects.guard & shut == 0);
+            return hops;
+        }
+        shut &= !granted;
     }
 }

@@ -64,7 +64,7 @@ fn vertex(node: Node<'_>) -> Vertex {
 fn arrow(from: String, edge: &EdgeSpec, to: Node<'_>, dashed: bool) -> Arrow {
     let guards: Vec<&str> = edge.guard.iter().copied().map(Counter::as_str).collect();
     let mut lines = vec![edge.on.join(", ")];
-    lines.extend((!guards.is_empty()).then(|| format!("while {} last", guards.join(" and "))));
+    lines.extend((!guards.is_empty()).then(|| format!("guard {}", guards.join(", "))));
     lines.extend(edge.cursor.map(|movement| format!("cursor {movement}")));
     lines.extend(edge.label.clone());
     Arrow { from, to: id_of(to), dashed, lines }

@@ -8,6 +8,7 @@ mod bound;
 mod builtin;
 mod diagram;
 mod flow;
+mod prices;
 mod projection;
 mod routes;
 mod spec;

@@ -1,12 +1,12 @@
 //! The stages of a flow and a run's place among them. This is for display, and never affects routing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use countersign_contract::words;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Flow, Interrupt, Node, NodeId};
+use crate::{Edge, Flow, Node, NodeId};
 
 words! {
     /// Where a stage stands.
@@ -108,7 +108,7 @@ impl Flow {
                 _ if position.ended || stopped.is_some_and(|_| index != here) => None,
                 StageState::Current => onward.map(|label| format!("Moves on with: {label}")),
                 StageState::Pending | StageState::Underway => {
-                    let inward = links.iter().find(|link| link.to == stage.id && !link.is_return);
+                    let inward = links.iter().rfind(|link| link.to == stage.id && !link.is_return);
                     inward
                         .and_then(|link| link.labels.first())
                         .map(|label| format!("Starts with: {label}"))
@@ -130,31 +130,35 @@ impl Flow {
 
     /// The arrows between stages, interrupts included, in the order of the stages.
     pub fn stage_links(&self) -> Vec<StageLink> {
-        fn add_once(list: &mut Vec<String>, text: Option<&String>) {
-            list.extend(text.filter(|text| !list.contains(text)).cloned());
-        }
+        let spec = self.spec();
+        let stages: HashMap<&str, usize> =
+            spec.stages.iter().enumerate().map(|(index, stage)| (&*stage.id, index)).collect();
+        let own = self.nodes().flat_map(|node| node.edges().map(move |e| (node.stage_index(), e)));
+        let interrupts = spec.interrupts.iter().flat_map(|one| {
+            let edge = self.find(&one.edge.to).map(|to| Edge { spec: &one.edge, to });
+            one.from
+                .iter()
+                .filter_map(|id| stages.get(&**id))
+                .filter_map(move |at| Some((*at, edge?)))
+        });
         let mut links = BTreeMap::new();
-        for node in self.nodes() {
-            let interrupts =
-                Interrupt::ALL.iter().flat_map(|interrupt| node.interrupts(*interrupt));
-            for edge in node
-                .edges()
-                .chain(interrupts)
-                .filter(|edge| edge.to.stage_index() != node.stage_index())
-            {
-                let link =
-                    links.entry((node.stage_index(), edge.to.stage_index())).or_insert_with(|| {
-                        StageLink {
-                            from: node.stage().id.clone(),
-                            to: edge.to.stage().id.clone(),
-                            labels: Vec::new(),
-                            is_return: edge.to.stage_index() < node.stage_index(),
-                            until: Vec::new(),
-                        }
-                    });
-                add_once(&mut link.labels, edge.spec.label.as_ref());
-                add_once(&mut link.until, edge.to.spec().until.as_ref().filter(|_| link.is_return));
+        let (mut labels, mut conditions) = (HashSet::new(), HashSet::new());
+        for (from, edge) in own.chain(interrupts) {
+            let to = edge.to.stage_index();
+            if from == to {
+                continue;
             }
+            let link = links.entry((from, to)).or_insert_with(|| StageLink {
+                from: spec.stages[from].id.clone(),
+                to: spec.stages[to].id.clone(),
+                labels: Vec::new(),
+                is_return: to < from,
+                until: Vec::new(),
+            });
+            let label = edge.spec.label.as_ref();
+            link.labels.extend(label.filter(|text| labels.insert((from, to, *text))).cloned());
+            let until = edge.to.spec().until.as_ref().filter(|_| to < from);
+            link.until.extend(until.filter(|text| conditions.insert((from, to, *text))).cloned());
         }
         links.into_values().collect()
     }

@@ -46,7 +46,7 @@ pub(crate) struct Effects {
     pub guard: u8,
     pub spend: u8,
     pub grant: u8,
-    pub refill: u8,
+    pub reset: u8,
 }
 
 /// The position of the steps' bit.
@@ -68,13 +68,16 @@ impl Effects {
             Some(CursorMove::Reopen) => (0, 1 << STEPS),
             None => (0, 0),
         };
-        let grant = of(&edge.grant) & !run_wide();
         Self {
             guard: of(&edge.guard) | forward,
             spend: of(&edge.spend) | forward,
-            grant,
-            refill: grant | of(&edge.reset) & !run_wide() | back,
+            grant: of(&edge.grant) & !run_wide(),
+            reset: of(&edge.reset) & !run_wide() | back,
         }
+    }
+
+    pub fn refill(self) -> u8 {
+        self.grant | self.reset
     }
 
     /// A user's move neither consults nor spends the run-wide counters.
@@ -175,12 +178,6 @@ impl<'a> Routes<'a> {
     /// For each vertex, whether a run can come to it.
     pub fn reachable(&self) -> Vec<bool> {
         spread(&self.graph, self.graph.node_count(), [0])
-    }
-
-    /// The hops that a run can come to.
-    pub fn live_hops(&self) -> Vec<&Hop<'a>> {
-        let reachable = self.reachable();
-        self.graph.edge_weights().filter(|hop| reachable[hop.from]).collect()
     }
 
     /// The gates that a run can come to.

@@ -88,7 +88,7 @@ pub(crate) struct Component<'r> {
 pub(crate) struct Longest(HashMap<usize, u64>);
 
 impl Longest {
-    pub fn starting_at(&self, vertex: usize) -> u64 {
+    fn starting_at(&self, vertex: usize) -> u64 {
         self.0.get(&vertex).copied().unwrap_or(0)
     }
 
@@ -145,7 +145,7 @@ impl<'r> Walks<'r> {
         if hops.is_empty() {
             return (Longest::default(), 0);
         }
-        let refills = hops.iter().filter(|_| self.heed_refills).map(|hop| hop.effects.refill);
+        let refills = hops.iter().filter(|_| self.heed_refills).map(|hop| hop.effects.refill());
         let spent = hops.iter().fold(0, |all, hop| all | hop.effects.spend);
         let progress = Part::new(&hops).progress(refills.fold(spent, |all, refill| all & !refill));
         let free: Vec<_> = hops

@@ -290,7 +290,7 @@ fn may_owe(facts: Facts, subject: Option<Subject>, exit: Exit) -> bool {
 type Visit<'r> = (usize, Facts, Option<(usize, &'r Hop<'r>)>);
 
 pub(super) fn check(routes: &Routes<'_>, doubts: &Doubts) -> Vec<Problem> {
-    if doubts.plan || !doubts.nodes.is_empty() {
+    if doubts.plan || doubts.modes || !doubts.nodes.is_empty() {
         return Vec::new();
     }
     let planless = routes.flow.spec().plan == PlanSource::None;

@@ -9,7 +9,8 @@ use crate::routes::{Hop, Mover, Routes, STEPS};
 use crate::walks::{Part, Walks};
 
 pub(super) fn check(routes: &Routes<'_>, doubts: &Doubts) -> Vec<Problem> {
-    let mut hops = routes.live_hops();
+    // A user can change the mode at any node, so a loop counts even where this mode cannot lead.
+    let mut hops: Vec<_> = routes.graph.edge_weights().collect();
     hops.retain(|hop| matches!(hop.mover, Mover::Agent | Mover::Engine) && doubts.trusts(hop));
     let mut problems = Vec::new();
     for endless in Walks::endless_in(&hops, true) {
@@ -63,7 +64,7 @@ fn without_budget<'r>(routes: &Routes<'_>, hops: &[&'r Hop<'r>]) -> Option<Probl
         ),
         _ => (
             *cycle.last()?,
-            "Give an edge of it a `guard` and a `spend` of the same budget, such as `retries`, \
+            "Give an edge of it a `guard` and a `spend` of the same budget, such as `extensions`, \
              and add an edge for when that is spent."
                 .to_owned(),
         ),
@@ -75,12 +76,12 @@ fn without_budget<'r>(routes: &Routes<'_>, hops: &[&'r Hop<'r>]) -> Option<Probl
 /// Explains a part whose budgets would bound it, were they not refilled inside it.
 fn refilled<'r>(routes: &Routes<'_>, hops: &[&'r Hop<'r>]) -> Option<Problem> {
     let spent = hops.iter().fold(0, |all, hop| all | hop.effects.spend);
-    let refills = hops.iter().filter(|hop| hop.effects.refill & spent != 0);
+    let refills = hops.iter().filter(|hop| hop.effects.refill() & spent != 0);
     // A refill that costs nothing is the likeliest slip.
     let hop =
         refills.min_by_key(|hop| hop.effects.guard & hop.effects.spend != 0).or(hops.first())?;
-    let what = match counter_in(hop.effects.refill & spent) {
-        Some(counter) if hop.effects.refill & spent & 1 << STEPS == 0 => {
+    let what = match counter_in(hop.effects.refill() & spent) {
+        Some(counter) if hop.effects.refill() & spent & 1 << STEPS == 0 => {
             format!("refills `{counter}`")
         }
         _ => "reopens steps".to_owned(),

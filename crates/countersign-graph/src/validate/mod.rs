@@ -11,8 +11,8 @@ use std::fmt::Display;
 
 use countersign_contract::{Limits, Mode, Problem, Problems, Refusal, choose_from};
 
-use crate::Flow;
 use crate::routes::{Hop, Place, Routes};
+use crate::{Activity, Flow};
 
 impl Flow {
     /// Reports all that is wrong with the flow, in either mode. Only the first call on a flow or
@@ -44,6 +44,8 @@ pub(crate) fn check(flow: &Flow, problems: &mut Problems) {
     let mut report = Report { doubts: Doubts::from_reading(problems), problems };
     fields::check(flow, &mut report);
     edges::check(flow, &mut report);
+    let mut by_mode = flow.nodes().filter(|node| node.activity() == Activity::Mode);
+    report.doubts.modes = by_mode.any(|node| report.doubts.open_ended.contains(&node.id().0));
     let modes = [Mode::Autonomous, Mode::Interactive].map(|mode| Routes::new(flow, mode));
     reach::check(&modes, &mut report);
     report.for_each_mode(&modes, reach::check_mode);
@@ -57,6 +59,8 @@ pub(crate) fn check(flow: &Flow, problems: &mut Problems) {
 struct Doubts {
     /// Where the plan comes from.
     plan: bool,
+    /// Which nodes belong to which mode.
+    modes: bool,
     /// Which stages there are.
     stages: bool,
     /// Nodes whose activity, subject or other fields are unsure.

@@ -12,7 +12,7 @@ pub(super) fn check(modes: &[Routes<'_>; 2], report: &mut Report<'_>) {
     let [autonomous, interactive] = modes.each_ref().map(Routes::reachable);
     let flow = modes[0].flow;
     for node in flow.nodes().filter(|node| autonomous[node.id().0]) {
-        let unsure = report.doubts.open_ended.contains(&node.id().0);
+        let unsure = report.doubts.modes || report.doubts.open_ended.contains(&node.id().0);
         if node.activity() == Activity::Decide && !node.handles(Exit::Exhausted) && !unsure {
             report.add(
                 format_args!("nodes[{}].edges", node.id().0),
