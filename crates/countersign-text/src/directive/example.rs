@@ -1,0 +1,187 @@
+//! A reply of the right shape, with the real ids and obvious placeholders.
+
+use countersign_contract::Role;
+use countersign_machine::{ReplyForm, Waiting};
+use serde_json::{Map, Value, json};
+
+use super::Directive;
+use crate::room::{Room, json_size};
+
+/// The fields whose text is an agent's own, so that an example holds only placeholders there.
+const PROSE: [&str; 7] = ["summary", "reason", "question", "goal", "action", "expected", "step"];
+
+/// Whether `reply` is an example that nobody filled in.
+pub(super) fn is_all_placeholders(reply: &Value) -> bool {
+    let holders = [reply, &reply["contract"], &reply["steps"][0]];
+    let texts = holders
+        .into_iter()
+        .flat_map(|holder| PROSE.iter().filter_map(|field| holder[field].as_str()));
+    let mut texts = texts.filter(|text| !matches!(*text, "finish" | "resume")).peekable();
+    texts.peek().is_some() && texts.all(|text| text.starts_with("<your ") && text.ends_with('>'))
+}
+
+impl Directive {
+    /// A reply of the right shape, with the ids that are due and `<placeholders>` to replace.
+    /// The engine's own directives take no reply, and give an empty object.
+    pub fn example(&self) -> Value {
+        self.example_in(Room(usize::MAX))
+    }
+
+    pub(crate) fn example_in(&self, room: Room) -> Value {
+        let room = room.part(4);
+        let option = self.options.first().map(|option| room.text(option));
+        let (head, body) = match self.form() {
+            None => return json!({}),
+            Some(ReplyForm::Intake) => return self.intake_example(),
+            Some(ReplyForm::Plan) => return self.plan_example(room),
+            Some(ReplyForm::Review) => {
+                let about = self
+                    .due
+                    .first()
+                    .map(|id| id.as_str())
+                    .or(self.step.as_ref().map(|id| id.as_str()));
+                let finding = json!({ "about": about.unwrap_or("scope"), "cause": "artifact", "detail": "<the defect, and how to see it>" });
+                return json!({ "verdict": "repair", "summary": "<your account of what you examined and found>", "findings": [finding] });
+            }
+            Some(ReplyForm::Decision) => {
+                let reason = if self.waiting() == Some(Waiting::Question) {
+                    "<your answer>"
+                } else {
+                    "<your reason>"
+                };
+                return json!({ "decision": option, "reason": reason });
+            }
+            Some(ReplyForm::Deliver) => return json!({ "summary": "<your summary for the user>" }),
+            Some(ReplyForm::Answer) => {
+                let answer = self
+                    .source
+                    .node()
+                    .spec()
+                    .schema
+                    .as_ref()
+                    .map_or(json!("<your answer>"), instance_of);
+                return json!({ "exit": option, "answer": (json_size(&answer) <= room.0).then_some(answer) });
+            }
+            Some(ReplyForm::Control) if self.source.situation.managed.waiting.is_some() => {
+                return json!({ "action": "resume" });
+            }
+            Some(ReplyForm::Control) => {
+                (json!({ "action": "finish" }), self.evidence_example(room))
+            }
+            Some(ReplyForm::Execute) => (json!({ "outcome": "done" }), self.evidence_example(room)),
+            Some(form @ (ReplyForm::Repair | ReplyForm::PlanRepair)) => (
+                json!({ "outcome": "changed", "reproduced": "<how you saw the defect before mending it>" }),
+                if form == ReplyForm::Repair {
+                    self.evidence_example(room)
+                } else {
+                    self.plan_example(room)
+                },
+            ),
+        };
+        let fields = [head, body].into_iter().filter_map(|part| match part {
+            Value::Object(fields) => Some(fields),
+            _ => None,
+        });
+        Value::Object(fields.flatten().collect())
+    }
+
+    fn intake_example(&self) -> Value {
+        let situation = &self.source.situation;
+        let mut reply = match situation.contract {
+            Some(_) => json!({}),
+            None => {
+                json!({ "contract": { "goal": "<your statement of the goal>", "criteria": ["<one thing that can be seen to be true at the end>"] } })
+            }
+        };
+        if situation.mode.is_none() {
+            reply["mode"] =
+                json!(if self.role == Role::User { "interactive" } else { "autonomous" });
+        }
+        reply
+    }
+
+    fn plan_example(&self, room: Room) -> Value {
+        let brief = self.brief();
+        let finished = brief.plan.get(..brief.cursor).unwrap_or_default();
+        let is_free =
+            |id: &String| !finished.iter().any(|step| step.id.as_str().eq_ignore_ascii_case(id));
+        let mut step = json!({
+            "id": (finished.len() + 1..).map(|number| format!("s{number}")).find(is_free),
+            "action": "<your description of what to do>",
+            "expected": "<your description of the result that a reviewer can observe>",
+            "covers": room.list(&self.due, |id| id).items,
+        });
+        if let Some(contract) = self.contract().filter(|contract| !contract.checks().is_empty()) {
+            step["checks"] = json!(room.list(contract.checks(), |name| name).items);
+        }
+        json!({ "steps": [step] })
+    }
+
+    fn evidence_example(&self, room: Room) -> Value {
+        let rows = room.list(
+            &self.due,
+            |id| json!({ "id": id, "evidence": "<what shows it>", "result": "met" }),
+        );
+        let mut evidence =
+            json!({ "summary": "<your account of what you did>", "criteria": rows.items });
+        if self.work_folder().is_none() {
+            let promised = room.list(&self.brief().artifacts, |name| room.text(name)).items;
+            let names = if promised.is_empty() { vec!["result.md".into()] } else { promised };
+            let inline =
+                names.iter().map(|name| json!({ "name": name, "text": "<its whole text>" }));
+            evidence["artifacts"] = inline.collect();
+        }
+        if self.source.flow().spec().require_reproduce {
+            evidence["reproduce"] = json!("<how someone else repeats the key check>");
+        }
+        let items = self
+            .items_owed()
+            .map(|item| json!({ "item": item.name, "evidence": "<what shows it>" }));
+        let items: Vec<Value> = items.collect();
+        if !items.is_empty() {
+            evidence["shown"] = items.into();
+        }
+        evidence
+    }
+
+    /// The items that the kind of work asks for and that this reply must show or list as skipped.
+    pub(super) fn items_owed(&self) -> impl Iterator<Item = &countersign_contract::EvidenceItem> {
+        let brief = self.brief();
+        let kind = self.contract().and_then(|contract| contract.kind());
+        let kind = kind.filter(|_| brief.cursor + 1 >= brief.plan.len());
+        kind.into_iter()
+            .flat_map(|kind| kind.evidence())
+            .filter(|item| !brief.items.contains_key(item.name))
+    }
+}
+
+/// A value with the types and required fields that a flow's own schema asks for.
+fn instance_of(schema: &Value) -> Value {
+    let given = [
+        schema.get("const"),
+        schema["examples"].get(0),
+        schema.get("default"),
+        schema["enum"].get(0),
+    ];
+    if let Some(value) = given.into_iter().flatten().next() {
+        return value.clone();
+    }
+    if let Some(first) = schema["oneOf"].get(0).or(schema["anyOf"].get(0)) {
+        return instance_of(first);
+    }
+    let implied = schema.get("properties").map(|_| "object");
+    match schema["type"].as_str().or(schema["type"][0].as_str()).or(implied) {
+        Some("object") => {
+            let required =
+                schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let fields =
+                required.map(|name| (name.to_owned(), instance_of(&schema["properties"][name])));
+            fields.collect::<Map<_, _>>().into()
+        }
+        Some("array") => json!([instance_of(&schema["items"])]),
+        Some("integer" | "number") => schema.get("minimum").cloned().unwrap_or(json!(0)),
+        Some("boolean") => json!(false),
+        Some("null") => Value::Null,
+        _ => json!("<your answer>"),
+    }
+}

@@ -1,0 +1,208 @@
+//! What is to be done next, as data and in words.
+
+mod example;
+mod extract;
+mod instruction;
+mod prompt;
+mod schema;
+
+use std::sync::Arc;
+
+use camino::Utf8Path;
+use countersign_contract::{
+    ActorName, Contract, CriterionId, ErrorCode, Evidence, Finding, Limits, Refusal, Role, RunId,
+    Step, StepId,
+};
+use countersign_graph::{Activity, Subject};
+use countersign_machine::{
+    Assignment, Awaited, Brief, ChangedFile, Choice, Claim, Reply, ReplyForm, Ticket, Waiting,
+};
+
+use crate::view::Source;
+
+/// The one thing that a run needs next, and who is to do it.
+///
+/// A program can answer from the fields. For a model, send [`prompt`](Self::prompt) and read its
+/// output with [`parse_reply`](Self::parse_reply).
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Directive {
+    /// What the reply must be sent with.
+    pub ticket: Ticket,
+    /// What is to be done.
+    pub activity: Activity,
+    /// To what: the plan, a step or the whole result.
+    pub subject: Option<Subject>,
+    /// By whom.
+    pub role: Role,
+    /// The step, if that is the subject.
+    pub step: Option<StepId>,
+    /// For a plan, the criteria that it must cover. For work, those that need a row of evidence.
+    /// For a review, those that it verifies.
+    pub due: Vec<CriterionId>,
+    /// The words that a decision or an answer can choose from.
+    pub options: Vec<String>,
+    /// Someone began this and did not finish, so some of its side effects may have happened.
+    pub interrupted: bool,
+    source: Arc<Source>,
+}
+
+impl Directive {
+    pub(crate) fn new(source: &Arc<Source>) -> Option<Self> {
+        let assignment = source.situation.assignment.as_ref()?;
+        let Awaited { activity, subject, role, .. } = assignment.awaited;
+        Some(Self {
+            ticket: assignment.ticket,
+            activity,
+            subject,
+            role,
+            step: assignment.step.as_ref().map(|step| step.id.clone()),
+            due: assignment.due.clone(),
+            options: assignment.choices.iter().map(|choice| choice.name.clone()).collect(),
+            interrupted: assignment.interrupted,
+            source: source.clone(),
+        })
+    }
+
+    fn assignment(&self) -> &Assignment {
+        self.source.situation.assignment.as_ref().expect("a directive is made from an assignment")
+    }
+
+    fn brief(&self) -> &Brief {
+        &self.assignment().brief
+    }
+
+    fn form(&self) -> Option<ReplyForm> {
+        self.assignment().awaited.form()
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.source.situation.config.limits
+    }
+
+    /// The run that it belongs to.
+    pub fn run(&self) -> &RunId {
+        &self.source.situation.pins.run
+    }
+
+    /// The options, each with what choosing it does.
+    pub fn choices(&self) -> &[Choice] {
+        &self.assignment().choices
+    }
+
+    /// The hold that someone has on it, expired or not.
+    pub fn claim(&self) -> Option<&Claim> {
+        self.assignment().claim.as_ref()
+    }
+
+    /// What holds the run up, if this is not the flow's own next move.
+    pub fn waiting(&self) -> Option<Waiting> {
+        self.assignment().awaited.waiting
+    }
+
+    /// The step to be done, repaired or judged.
+    pub fn current_step(&self) -> Option<&Step> {
+        self.assignment().step.as_deref()
+    }
+
+    /// Every step of the current plan.
+    pub fn plan(&self) -> impl ExactSizeIterator<Item = &Step> {
+        self.brief().plan.iter().map(|step| &**step)
+    }
+
+    /// The run's contract, once that is settled.
+    pub fn contract(&self) -> Option<&Contract> {
+        self.source.situation.contract.as_deref()
+    }
+
+    /// The open findings, the latest first.
+    pub fn findings(&self) -> Vec<&Finding> {
+        self.source.findings().collect()
+    }
+
+    /// Who may not review what is in hand.
+    pub fn authors(&self) -> &[ActorName] {
+        &self.source.situation.authors
+    }
+
+    /// For a review or a repair: the files that changed since the last accepted step or, at the
+    /// last gate, since the start.
+    pub fn changed_files(&self) -> &[ChangedFile] {
+        &self.brief().changes
+    }
+
+    /// The latest evidence for the subject. All of it is the executor's claim.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        self.brief().evidence.as_ref().map(|hand_in| &hand_in.evidence)
+    }
+
+    /// The name and text of each artifact, in a run that has no work folder.
+    pub fn inline_artifacts(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
+        self.brief().inline.iter().map(|(name, text)| (name.as_str(), &**text))
+    }
+
+    /// The text of the inline artifact called `name`.
+    pub fn inline_artifact(&self, name: &str) -> Option<&str> {
+        self.brief().inline.get(name).map(|text| &**text)
+    }
+
+    /// The folder that the work is done in, if the run has one.
+    pub fn work_folder(&self) -> Option<&Utf8Path> {
+        self.source.situation.pins.work_folder.as_deref()
+    }
+
+    /// What is to be done, in one line such as "Review step s1".
+    pub fn summary(&self) -> String {
+        let subject = match (self.subject, &self.step) {
+            (Some(Subject::Plan), _) => "the plan".to_owned(),
+            (_, Some(step)) => format!("step {step}"),
+            _ => "the result".to_owned(),
+        };
+        match (self.waiting(), self.activity) {
+            (Some(Waiting::Cancel), _) => "Finish cancelling".to_owned(),
+            (Some(Waiting::Question), _) => "Answer an agent's question".to_owned(),
+            (Some(Waiting::Dependencies), _) => {
+                "Wait for the runs that this one depends on".to_owned()
+            }
+            (Some(Waiting::Checkpoint), _) => "Approve or reject the checkpoint".to_owned(),
+            (Some(Waiting::End), _) => "End the run".to_owned(),
+            (Some(Waiting::Recheck), Activity::Check) => "Run the stale checks again".to_owned(),
+            (Some(Waiting::Recheck), _) => {
+                "Review what changed since the result was verified".to_owned()
+            }
+            (_, Activity::Intake) if self.contract().is_some() => "Settle the mode".to_owned(),
+            (_, Activity::Intake) => "Write the contract".to_owned(),
+            (_, Activity::Plan) if self.brief().plan.is_empty() => "Write the plan".to_owned(),
+            (_, Activity::Plan) => "Plan the unfinished work again".to_owned(),
+            (_, Activity::Execute) => format!("Execute {subject}"),
+            (_, Activity::Check) => format!("Run the checks on {subject}"),
+            (_, Activity::Review) => format!("Review {subject}"),
+            (_, Activity::Repair) if self.brief().evidence_only => {
+                format!("Repair the evidence for {subject}")
+            }
+            (_, Activity::Repair) => format!("Repair {subject}"),
+            (_, Activity::Approve) => format!("Approve or reject {subject}"),
+            (_, Activity::Accept) => "Accept the result for handoff, or send it back".to_owned(),
+            (_, Activity::Decide) => format!("Decide how to go on with {subject}"),
+            (_, Activity::Deliver) => "Summarise the delivery".to_owned(),
+            (_, Activity::Control) => "Steer the run".to_owned(),
+            (_, Activity::Wait) => {
+                format!("Wait at {:.60}", crate::safe::line(self.source.node().name()))
+            }
+            _ => format!("Answer {:.60}", crate::safe::line(self.source.node().name())),
+        }
+    }
+
+    /// Finds the reply that ends an agent's output, and reads it.
+    pub fn parse_reply(&self, text: &str) -> Result<Reply, Refusal> {
+        let form = self.form().ok_or_else(|| {
+            let hint = format!("Run `countersign advance {}`.", self.run());
+            Refusal::new(
+                ErrorCode::WrongRole,
+                "this is the engine's own work, and takes no reply",
+                hint,
+            )
+        })?;
+        form.parse(&self.extract_reply(text)?)
+    }
+}

@@ -1,0 +1,84 @@
+//! Cutting texts and lists to a size, always with a mark.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+/// The bytes that one text, or one list, may take.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Room(pub usize);
+
+/// The first items of a list, and how many were left out.
+#[derive(Debug, Serialize)]
+pub(crate) struct Part<T> {
+    pub items: Vec<T>,
+    pub more: usize,
+}
+
+impl Room {
+    /// Enough for the first words of a text.
+    pub const LEAST: Self = Self(48);
+
+    /// Ever smaller rooms, from one in which nothing that fits in `bytes` is cut, down to the least.
+    pub fn shrinking(bytes: usize) -> impl Iterator<Item = Self> {
+        let next = |room: &Self| (*room > Self::LEAST).then(|| Self(room.0 / 3 * 2).part(1));
+        std::iter::successors(Some(Self(bytes.saturating_mul(8)).part(1)), next)
+    }
+
+    /// The room for something that matters `share` times less.
+    pub fn part(self, share: usize) -> Self {
+        Self(self.0 / share).max(Self::LEAST)
+    }
+
+    /// The start of `text`.
+    pub fn text(self, text: &str) -> Cow<'_, str> {
+        if text.len() <= self.0 {
+            return text.into();
+        }
+        let kept = text.floor_char_boundary(self.0);
+        format!("{}… [cut: {} more bytes]", &text[..kept], text.len() - kept).into()
+    }
+
+    /// The start and, since that is where a command says what went wrong, more of the end.
+    pub fn output(self, text: &str) -> Cow<'_, str> {
+        if text.len() <= self.0 {
+            return text.into();
+        }
+        let head = text.floor_char_boundary(self.0 / 3);
+        let tail = text.ceil_char_boundary(text.len() - self.0 / 3 * 2);
+        format!("{}\n[cut: {} bytes]\n{}", &text[..head], tail - head, &text[tail..]).into()
+    }
+
+    /// As many of the first `items` as fit as JSON. Only those are passed to `show`.
+    pub fn list<I, T: Serialize>(
+        self,
+        items: impl IntoIterator<Item = I>,
+        mut show: impl FnMut(I) -> T,
+    ) -> Part<T> {
+        let (mut items, mut shown, mut used) = (items.into_iter(), Vec::new(), 0);
+        while used < self.0
+            && let Some(item) = items.next().map(&mut show)
+        {
+            used += json_size(&item) + 1;
+            shown.push(item);
+        }
+        Part { items: shown, more: items.count() }
+    }
+}
+
+/// The length of `value` as compact JSON.
+pub(crate) fn json_size(value: &impl Serialize) -> usize {
+    struct Count(usize);
+    impl std::io::Write for Count {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut count = Count(0);
+    serde_json::to_writer(&mut count, value).map_or(0, |()| count.0)
+}

@@ -1,0 +1,74 @@
+//! Keeps what users and agents wrote from being taken for anything but text.
+
+use std::borrow::Cow;
+
+const ESCAPE: char = '\u{1b}';
+
+/// Makes `text` safe for a terminal: it has no escape sequence, no character that reorders text, and
+/// no control character but newline and tab.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let text = without_escapes(text).replace("\r\n", "\n");
+    let kept = text.chars().filter_map(|c| match c {
+        '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),
+        _ => (!is_unsafe(c)).then_some(c),
+    });
+    Cow::Owned(kept.collect())
+}
+
+fn is_unsafe(c: char) -> bool {
+    match c {
+        '\n' | '\t' => false,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            true
+        }
+        // XML cannot hold these two.
+        '\u{fffe}' | '\u{ffff}' => true,
+        _ => c.is_control(),
+    }
+}
+
+/// Drops terminal escape sequences. None reaches past the end of its line, so a broken one hides little.
+pub(crate) fn without_escapes(text: &str) -> Cow<'_, str> {
+    let Some((first, rest)) = text.split_once(ESCAPE) else { return text.into() };
+    let mut kept = first.to_owned();
+    for piece in rest.split(ESCAPE) {
+        let bytes = piece.as_bytes();
+        let through_final = |from: usize, is_inner: fn(&u8) -> bool| {
+            let end = from + bytes[from..].iter().take_while(|byte| is_inner(byte)).count();
+            end + usize::from(bytes.get(end).is_some_and(u8::is_ascii_graphic))
+        };
+        let length = match bytes.first() {
+            Some(b'[') => through_final(1, |byte| (0x20..0x40).contains(byte)),
+            Some(b']' | b'P' | b'X' | b'^' | b'_') => match piece.find(['\u{7}', '\n']) {
+                Some(at) => at + usize::from(bytes[at] != b'\n'),
+                None => piece.len(),
+            },
+            _ => through_final(0, |byte| (0x20..0x30).contains(byte)),
+        };
+        kept.push_str(&piece[length..]);
+    }
+    kept.into()
+}
+
+/// Plain text on one line.
+pub(crate) fn line(text: &str) -> Cow<'_, str> {
+    let text = plain(text);
+    if text.contains(['\n', '\t']) || text.trim().len() != text.len() {
+        return text.split_whitespace().collect::<Vec<_>>().join(" ").into();
+    }
+    text
+}
+
+/// Plain text in a fenced block that nothing in it can close.
+pub(crate) fn fenced(text: &str) -> String {
+    let text = plain(text);
+    let fence = "`".repeat(longest_backticks(&text).max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+fn longest_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}

@@ -1,0 +1,46 @@
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+/// Where a run is kept, which decides what its texts may promise and point to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Storage {
+    /// In this process only. There are no files, and nothing to recover.
+    Memory,
+    /// In a folder.
+    Folder {
+        /// The absolute path of the run's workspace.
+        workspace: Utf8PathBuf,
+        /// Whether readable pages are written beside the journal.
+        pages: bool,
+    },
+    /// In a database, or another store that has no folder.
+    Remote,
+}
+
+/// Gives at most the first so many bytes of a file in the work folder, or `None` if it cannot be read.
+pub type FileReader = Arc<dyn Fn(&str, usize) -> Option<Vec<u8>> + Send + Sync>;
+
+impl Storage {
+    /// The word that results use for it.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Memory => "in-memory",
+            Self::Folder { .. } => "filesystem",
+            Self::Remote => "remote",
+        }
+    }
+
+    pub(crate) fn workspace(&self) -> Option<&Utf8Path> {
+        match self {
+            Self::Folder { workspace, .. } => Some(workspace),
+            _ => None,
+        }
+    }
+
+    /// The workspace, if it has pages to point to.
+    pub(crate) fn pages(&self) -> Option<&Utf8Path> {
+        self.workspace().filter(|_| matches!(self, Self::Folder { pages: true, .. }))
+    }
+}

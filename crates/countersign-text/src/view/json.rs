@@ -1,0 +1,287 @@
+//! A view as JSON, within the limit `view_bytes`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use countersign_budget::Counter;
+use countersign_contract::{
+    ActorName, Cause, CriterionId, Mode, Revision, Role, RunId, Status, StepId, Timestamp,
+};
+use countersign_graph::{Activity, Subject};
+use countersign_machine::{Claim, Counts, Managed, RunPhase, Ticket, Waiting};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::View;
+use super::result::ResultJson;
+use crate::Directive;
+use crate::room::{Part, Room, json_size};
+
+/// Gives `$type` the JSON Schema of the type that it is serialised as.
+macro_rules! schema_as {
+    ($type:ty, $json:ident) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                $json::schema_name()
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                $json::json_schema(generator)
+            }
+        }
+    };
+}
+pub(crate) use schema_as;
+
+pub(super) fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+/// Where a run stands, and what it needs next.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "View")]
+pub(crate) struct ViewJson<'a> {
+    run: &'a RunId,
+    revision: Revision,
+    /// Whether the call was a repeat, and changed nothing.
+    replayed: bool,
+    state: RunPhase,
+    status: Status,
+    /// The id of the stage that the run is in.
+    stage: Cow<'a, str>,
+    /// The folder of the run's record, if its store has folders.
+    workspace: Option<&'a str>,
+    /// `filesystem`, `remote` or `in-memory`.
+    storage: &'static str,
+    /// The folder that the work is done in.
+    work_folder: Option<&'a str>,
+    directive: Option<DirectiveJson<'a>>,
+    result: Option<ResultJson<'a>>,
+    flow: Cow<'a, str>,
+    mode: Option<Mode>,
+    owner: Option<Cow<'a, str>>,
+    goal: Option<Cow<'a, str>>,
+    criteria: Vec<CriterionJson<'a>>,
+    progress: Counts,
+    /// The findings that are open.
+    findings: Vec<FindingJson<'a>>,
+    budgets_left: BTreeMap<Counter, u32>,
+    /// Who may not review what is in hand.
+    authors: Vec<&'a ActorName>,
+    /// What a controller has saved.
+    #[schemars(with = "Option<Managed>")]
+    managed: Option<Value>,
+    parent: Option<&'a RunId>,
+    children: Vec<&'a RunId>,
+    /// An amendment that an agent has proposed.
+    proposal: Option<Value>,
+    started_at: Timestamp,
+    updated_at: Timestamp,
+    /// How many items of each list, or bytes of each value, were left out.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    omitted: BTreeMap<&'static str, usize>,
+    /// Where to read whatever was cut. It is present only if something was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rest: Option<String>,
+}
+
+/// What is to be done next.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Directive")]
+struct DirectiveJson<'a> {
+    /// What the reply must be sent with.
+    ticket: Ticket,
+    activity: Activity,
+    subject: Option<Subject>,
+    role: Role,
+    step: Option<&'a StepId>,
+    /// The criteria that are to be covered, shown or verified now.
+    due: Vec<&'a CriterionId>,
+    /// How many more criteria are due than are listed. The instruction says where to read them.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    due_omitted: usize,
+    options: Vec<&'a String>,
+    /// How many more options there are than are listed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    options_omitted: usize,
+    /// Someone began this and did not finish.
+    interrupted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    waiting: Option<Waiting>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    claim: Option<&'a Claim>,
+    instruction: String,
+    /// The JSON Schema of the reply.
+    reply_schema: Value,
+    /// A reply of the right shape, with placeholders.
+    example: Value,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Criterion")]
+struct CriterionJson<'a> {
+    id: &'a CriterionId,
+    text: Cow<'a, str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Finding")]
+struct FindingJson<'a> {
+    about: &'a str,
+    cause: Cause,
+    detail: Cow<'a, str>,
+}
+
+#[derive(Default)]
+struct Omitted(BTreeMap<&'static str, usize>);
+
+impl Omitted {
+    fn list<T>(&mut self, name: &'static str, part: Part<T>) -> Vec<T> {
+        self.0.extend((part.more > 0).then_some((name, part.more)));
+        part.items
+    }
+
+    /// Data is given whole or not at all, since a part of it could be taken for all of it.
+    fn value(&mut self, name: &'static str, value: &impl Serialize, room: Room) -> Option<Value> {
+        let size = json_size(value);
+        self.0.extend((size > room.0).then_some((name, size)));
+        (size <= room.0).then(|| json!(value))
+    }
+}
+
+impl View {
+    /// The fullest form that is within the limit.
+    pub(crate) fn to_json(&self) -> ViewJson<'_> {
+        let limit = self.source.situation.config.limits.view_bytes;
+        let mut forms =
+            Room::shrinking(limit).enumerate().map(|(cuts, room)| self.json_in(room, cuts > 0));
+        forms.find(|json| json_size(json) <= limit).unwrap_or_else(|| self.barest_json(limit))
+    }
+
+    /// Under a very small limit, the recap and then the end of the instruction give way.
+    fn barest_json(&self, limit: usize) -> ViewJson<'_> {
+        let mut json = self.json_in(Room::LEAST, true);
+        let mut emptied = |name, count: usize| {
+            if count > 0 {
+                *json.omitted.entry(name).or_default() += count;
+            }
+        };
+        emptied("criteria", std::mem::take(&mut json.criteria).len());
+        emptied("findings", std::mem::take(&mut json.findings).len());
+        emptied("children", std::mem::take(&mut json.children).len());
+        let excess = json_size(&json).saturating_sub(limit);
+        if let Some(directive) = json.directive.as_mut().filter(|_| excess > 0) {
+            let room = Room(directive.instruction.len().saturating_sub(excess + Room::LEAST.0));
+            directive.instruction = room.text(&directive.instruction).into_owned();
+        }
+        json
+    }
+
+    fn json_in(&self, room: Room, is_cut: bool) -> ViewJson<'_> {
+        // The recap repeats the instruction, so it gives way first.
+        let recap = room.part(8);
+        let mut omitted = Omitted::default();
+        let criteria = self.contract().map_or(&[][..], |contract| contract.criteria());
+        let criteria =
+            recap.list(criteria, |one| CriterionJson { id: &one.id, text: recap.text(&one.text) });
+        let findings = recap.list(self.source.findings(), |one| FindingJson {
+            about: &one.about,
+            cause: one.cause,
+            detail: recap.text(&one.detail),
+        });
+        let proposal = self.proposal().map(|(contract, reason)| {
+            json!({ "contract": omitted.value("proposal.contract", contract, recap), "reason": recap.text(reason) })
+        });
+        ViewJson {
+            run: &self.run,
+            revision: self.revision,
+            replayed: self.replayed,
+            state: self.state,
+            status: self.status,
+            stage: room.text(self.stage()),
+            workspace: self.workspace().map(|path| path.as_str()),
+            storage: self.storage().as_str(),
+            work_folder: self.work_folder().map(|path| path.as_str()),
+            directive: self.directive.as_ref().map(|directive| directive.json_in(room)),
+            result: self.result.as_ref().map(|result| result.to_json(room)),
+            flow: room.text(self.flow().name()),
+            mode: self.mode(),
+            owner: self.owner().map(|owner| room.text(owner)),
+            goal: self.goal().map(|goal| recap.text(goal)),
+            criteria: omitted.list("criteria", criteria),
+            progress: self.progress(),
+            findings: omitted.list("findings", findings),
+            budgets_left: self.budgets_left(),
+            authors: omitted.list("authors", recap.list(self.authors(), |name| name)),
+            managed: self.managed_json(room, &mut omitted),
+            parent: self.parent(),
+            children: omitted.list("children", recap.list(self.children(), |run| run)),
+            proposal,
+            started_at: self.started_at(),
+            updated_at: self.updated_at(),
+            rest: (is_cut || !omitted.0.is_empty()).then(|| self.source.reference()),
+            omitted: omitted.0,
+        }
+    }
+
+    fn managed_json(&self, room: Room, omitted: &mut Omitted) -> Option<Value> {
+        let managed = self.managed();
+        if self.controller().is_none() && *managed == Managed::default() {
+            return None;
+        }
+        let text = |text: &str| room.part(2).text(text).into_owned();
+        let checkpoint = managed.checkpoint.as_ref().map(|checkpoint| {
+            let items = omitted.value("managed.checkpoint.items", &checkpoint.items, room);
+            json!({ "prompt": text(&checkpoint.prompt), "items": items.unwrap_or(json!([])), "token": text(&checkpoint.token) })
+        });
+        Some(json!({
+            "step": managed.step.as_deref().map(text),
+            "state": omitted.value("managed.state", &managed.state, room),
+            "waiting": managed.waiting.as_deref().map(text),
+            "checkpoint": checkpoint,
+        }))
+    }
+}
+
+impl Directive {
+    fn json_in(&self, room: Room) -> DirectiveJson<'_> {
+        let due = Room(room.0.saturating_mul(4)).list(&self.due, |id| id);
+        let options = room.list(&self.options, |option| option);
+        DirectiveJson {
+            ticket: self.ticket,
+            activity: self.activity,
+            subject: self.subject,
+            role: self.role,
+            step: self.step.as_ref(),
+            due: due.items,
+            due_omitted: due.more,
+            options: options.items,
+            options_omitted: options.more,
+            interrupted: self.interrupted,
+            waiting: self.waiting(),
+            claim: self.claim(),
+            instruction: self.instruction_in(room),
+            reply_schema: self.schema_in(room),
+            example: self.example_in(room),
+        }
+    }
+}
+
+impl Serialize for View {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json().serialize(serializer)
+    }
+}
+
+impl Serialize for Directive {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let limit = self.limits().view_bytes;
+        let mut forms = Room::shrinking(limit).map(|room| self.json_in(room));
+        let json = forms.find(|json| json_size(json) <= limit);
+        json.unwrap_or_else(|| self.json_in(Room::LEAST)).serialize(serializer)
+    }
+}
+
+schema_as!(View, ViewJson);
+schema_as!(Directive, DirectiveJson);

@@ -1,0 +1,232 @@
+//! A run as its caller sees it.
+
+pub(crate) mod json;
+mod result;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use camino::Utf8Path;
+use countersign_budget::Counter;
+use countersign_contract::{
+    ActorName, Contract, ContractDraft, Finding, Mode, Revision, RunId, Status, Timestamp,
+};
+use countersign_graph::{Flow, Node};
+use countersign_machine::{Counts, Event, Managed, RunPhase, Situation};
+
+pub use result::RunResult;
+
+use crate::{Directive, FileReader, Storage};
+
+/// Where a run stands, and what it needs next. It is a snapshot, and cheap to clone.
+///
+/// Its JSON holds all that a reader with no memory needs to go on, within the limit `view_bytes`.
+/// What does not fit there is cut with a mark. The methods here always give the whole.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct View {
+    /// The run's id.
+    pub run: RunId,
+    /// How many changes it has had.
+    pub revision: Revision,
+    /// Whether the call that returned this was a repeat, and changed nothing.
+    pub replayed: bool,
+    /// Whether the run can go on.
+    pub state: RunPhase,
+    /// Its place in the status lattice.
+    pub status: Status,
+    /// What is to be done next. An ended run has none, except during a recheck.
+    pub directive: Option<Directive>,
+    /// How it ended, if it has.
+    pub result: Option<RunResult>,
+    pub(crate) source: Arc<Source>,
+}
+
+/// What a view and its directive are written from.
+pub(crate) struct Source {
+    pub situation: Situation,
+    pub storage: Arc<Storage>,
+    pub files: Option<FileReader>,
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Source {
+    pub fn flow(&self) -> &Flow {
+        &self.situation.pins.flow
+    }
+
+    pub fn node(&self) -> Node<'_> {
+        self.flow().node(self.situation.node)
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.situation.open.iter().flat_map(|ruling| &ruling.verdict.findings)
+    }
+
+    pub fn left(&self, counter: Counter) -> u32 {
+        self.situation.counters.left(counter, &self.situation.config.budgets)
+    }
+
+    /// The counters that guard an edge of the flow. The others bound nothing in it.
+    pub fn counters(&self) -> impl Iterator<Item = Counter> {
+        let spec = self.flow().spec();
+        let guards = move |counter: &Counter| {
+            let edges = spec.nodes.iter().flat_map(|node| &node.edges);
+            let mut all = edges.chain(spec.interrupts.iter().map(|interrupt| &interrupt.edge));
+            all.any(|edge| edge.guard.contains(counter))
+        };
+        Counter::ALL.into_iter().filter(guards)
+    }
+
+    /// Where to read what was cut.
+    pub fn reference(&self) -> String {
+        let run = &self.situation.pins.run;
+        match (self.storage.pages(), &*self.storage) {
+            (Some(_), _) => {
+                format!("`countersign status {run} --json`, and the pages in the run's workspace")
+            }
+            (None, Storage::Memory) => {
+                "the run's progress, from the program that holds it in memory".to_owned()
+            }
+            (None, _) => format!("`countersign status {run} --json`"),
+        }
+    }
+}
+
+impl View {
+    #[doc(hidden)]
+    pub fn new(situation: Situation, storage: &Arc<Storage>, files: Option<FileReader>) -> Self {
+        let source = Arc::new(Source { situation, storage: storage.clone(), files });
+        let situation = &source.situation;
+        Self {
+            run: situation.pins.run.clone(),
+            revision: situation.revision,
+            replayed: false,
+            state: situation.phase,
+            status: situation.status,
+            directive: Directive::new(&source),
+            result: RunResult::new(&source),
+            source,
+        }
+    }
+
+    /// The id of the stage that the run is in.
+    pub fn stage(&self) -> &str {
+        &self.source.node().stage().id
+    }
+
+    /// The flow that it pinned at its start.
+    pub fn flow(&self) -> &Flow {
+        self.source.flow()
+    }
+
+    /// Its mode, once that is settled.
+    pub fn mode(&self) -> Option<Mode> {
+        self.source.situation.mode
+    }
+
+    /// Whose it is.
+    pub fn owner(&self) -> Option<&str> {
+        self.source.situation.pins.owner.as_deref()
+    }
+
+    /// What it is for. Before intake ends, this is the goal that the starter gave, if any.
+    pub fn goal(&self) -> Option<&str> {
+        let given = || self.source.situation.pins.draft.as_ref()?.goal.as_deref();
+        self.contract().map(Contract::goal).or_else(given)
+    }
+
+    /// Its contract, once that is settled.
+    pub fn contract(&self) -> Option<&Contract> {
+        self.source.situation.contract.as_deref()
+    }
+
+    /// Where it is kept.
+    pub fn storage(&self) -> &Storage {
+        &self.source.storage
+    }
+
+    /// The folder that holds its journal and its pages, if its store has folders.
+    pub fn workspace(&self) -> Option<&Utf8Path> {
+        self.source.storage.workspace()
+    }
+
+    /// The folder that the work is done in, if it has one.
+    pub fn work_folder(&self) -> Option<&Utf8Path> {
+        self.source.situation.pins.work_folder.as_deref()
+    }
+
+    /// How far its plan has come.
+    pub fn progress(&self) -> Counts {
+        self.source.situation.counts
+    }
+
+    /// The findings that have not been shown to be mended, the latest first.
+    pub fn findings(&self) -> Vec<&Finding> {
+        self.source.findings().collect()
+    }
+
+    /// Who may not review what is in hand.
+    pub fn authors(&self) -> &[ActorName] {
+        &self.source.situation.authors
+    }
+
+    /// What is left of each budget that its flow uses.
+    pub fn budgets_left(&self) -> BTreeMap<Counter, u32> {
+        self.source.counters().map(|counter| (counter, self.source.left(counter))).collect()
+    }
+
+    /// What its controller has saved. It is empty in a run that has none.
+    pub fn managed(&self) -> &Managed {
+        &self.source.situation.managed
+    }
+
+    /// The one agent that steers it, if there is one.
+    pub fn controller(&self) -> Option<&ActorName> {
+        self.source.situation.controller.as_ref()
+    }
+
+    /// The run that it is a child of.
+    pub fn parent(&self) -> Option<&RunId> {
+        self.source.situation.pins.parent.as_ref().map(|parent| &parent.run)
+    }
+
+    /// Its children.
+    pub fn children(&self) -> &[RunId] {
+        &self.source.situation.children
+    }
+
+    /// An amendment that an agent has proposed, and why. It changes nothing until a user makes it.
+    pub fn proposal(&self) -> Option<(&ContractDraft, &str)> {
+        match &self.source.situation.proposal.as_ref()?.event {
+            Event::Proposed { contract, reason } => Some((contract, reason)),
+            _ => None,
+        }
+    }
+
+    /// Why it is being cancelled, if it is or was.
+    pub fn cancelling(&self) -> Option<&str> {
+        self.source.situation.cancelling.as_deref()
+    }
+
+    /// When it started.
+    pub fn started_at(&self) -> Timestamp {
+        self.source.situation.started_at
+    }
+
+    /// When it last changed.
+    pub fn updated_at(&self) -> Timestamp {
+        self.source.situation.updated_at
+    }
+
+    /// Whether it has ended with every obligation met.
+    pub fn is_complete(&self) -> bool {
+        self.result.as_ref().is_some_and(RunResult::is_complete)
+    }
+}

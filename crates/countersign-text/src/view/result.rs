@@ -1,0 +1,155 @@
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use countersign_graph::{Flow, Layout, ResultField};
+use countersign_machine::{Obligation, Unresolved};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Source;
+use crate::Storage;
+use crate::room::Room;
+
+/// How a run ended. Its JSON also has the fields that the flow adds, such as `delivery_file`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RunResult {
+    /// `complete`, or the flow's word for how it fell short.
+    pub outcome: String,
+    /// Why it is not `complete`.
+    pub reason: Option<String>,
+    /// Exactly what is still owed.
+    pub unresolved: Vec<Unresolved>,
+    /// For a complete run, an agent's summary if there is one. Any other run's begins with its outcome.
+    pub summary: String,
+    source: Arc<Source>,
+}
+
+/// How a run ended.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "RunResult")]
+pub(crate) struct ResultJson<'a> {
+    /// `complete`, or the flow's word for how it fell short.
+    outcome: Cow<'a, str>,
+    /// Why it is not `complete`.
+    reason: Option<Cow<'a, str>>,
+    /// What is still owed.
+    unresolved: Vec<UnresolvedJson<'a>>,
+    /// How many more things are owed than are listed.
+    #[serde(default, skip_serializing_if = "super::json::is_zero")]
+    unresolved_omitted: usize,
+    /// A summary, which never decides the outcome.
+    summary: Cow<'a, str>,
+    #[serde(flatten)]
+    of_the_flow: BTreeMap<&'static str, Value>,
+}
+
+/// An obligation that is not met.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Unresolved")]
+struct UnresolvedJson<'a> {
+    kind: Obligation,
+    id: &'a str,
+    detail: Cow<'a, str>,
+}
+
+impl RunResult {
+    pub(super) fn new(source: &Arc<Source>) -> Option<Self> {
+        let situation = &source.situation;
+        let ending = situation.ending.as_ref()?;
+        let counts = situation.counts;
+        let facts = || {
+            let (outcome, accepted, steps) = (&ending.outcome, counts.accepted, counts.steps);
+            format!("The run ended {outcome}, with {accepted} of {steps} steps accepted.")
+        };
+        let summary = match &situation.summary {
+            Some(summary) if ending.is_complete() => summary.clone(),
+            Some(summary) => format!("{} An agent's own account: {summary}", facts()),
+            None => facts(),
+        };
+        Some(Self {
+            outcome: ending.outcome.clone(),
+            reason: ending.reason.clone(),
+            unresolved: ending.unresolved.clone(),
+            summary,
+            source: source.clone(),
+        })
+    }
+
+    /// Whether every obligation was met.
+    pub fn is_complete(&self) -> bool {
+        self.outcome == Flow::COMPLETE
+    }
+
+    /// The absolute path of the delivery's page, if the store writes pages.
+    pub fn delivery_path(&self) -> Option<Utf8PathBuf> {
+        Some(self.source.storage.pages()?.join(self.delivery_file()))
+    }
+
+    fn delivery_file(&self) -> &'static str {
+        match self.source.flow().spec().workspace {
+            Layout::History => "final/delivery.md",
+            Layout::CurrentState => "final-report.md",
+        }
+    }
+
+    pub(crate) fn to_json(&self, room: Room) -> ResultJson<'_> {
+        let unresolved = room.list(&self.unresolved, |one| UnresolvedJson {
+            kind: one.kind,
+            id: &one.id,
+            detail: room.part(8).text(&one.detail),
+        });
+        let fields = self.source.flow().spec().result.iter();
+        ResultJson {
+            outcome: room.text(&self.outcome),
+            reason: self.reason.as_deref().map(|reason| room.text(reason)),
+            unresolved: unresolved.items,
+            unresolved_omitted: unresolved.more,
+            summary: room.part(2).text(&self.summary),
+            of_the_flow: fields.map(|field| (field.as_str(), self.field(*field))).collect(),
+        }
+    }
+
+    fn field(&self, field: ResultField) -> Value {
+        let (situation, storage) = (&self.source.situation, &*self.source.storage);
+        let no_folder = || json!((*storage == Storage::Memory).then(|| storage.as_str()));
+        let counts = situation.counts;
+        match field {
+            ResultField::WorkspacePath => {
+                storage.workspace().map_or_else(no_folder, |path| json!(path))
+            }
+            ResultField::DeliveryFile => json!(storage.pages().map(|_| self.delivery_file())),
+            ResultField::DeliveryStatus => {
+                json!(if self.is_complete() { "complete" } else { "incomplete" })
+            }
+            ResultField::Counts => json!({
+                "total": counts.steps,
+                "accepted": counts.accepted,
+                "skipped": counts.skipped,
+                "unfinished": counts.steps.saturating_sub(counts.accepted + counts.skipped),
+            }),
+            ResultField::OperatingMode => json!(situation.mode),
+            ResultField::StorageMode => json!(storage.as_str()),
+            ResultField::ArtifactLocation => storage.workspace().map_or_else(no_folder, |path| {
+                let above_the_store = path.ancestors().nth(2);
+                json!(
+                    above_the_store
+                        .and_then(|base| path.strip_prefix(base).ok())
+                        .or(path.file_name().map(AsRef::as_ref))
+                )
+            }),
+            _ => Value::Null,
+        }
+    }
+}
+
+impl Serialize for RunResult {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json(Room(usize::MAX)).serialize(serializer)
+    }
+}
+
+super::json::schema_as!(RunResult, ResultJson);
