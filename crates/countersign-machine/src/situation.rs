@@ -8,7 +8,7 @@ use std::sync::Arc;
 use countersign_budget::{Counter, Counters};
 use countersign_contract::{
     ActorName, CheckName, Contract, CriterionId, Mode, Revision, Role, Route, RunId, Status, Step,
-    Timestamp,
+    StepId, Timestamp,
 };
 use countersign_graph::{Activity, NodeId, Position, Subject};
 use schemars::JsonSchema;
@@ -111,6 +111,8 @@ pub struct Brief {
     pub plan: Arc<[Arc<Step>]>,
     /// How many of them are finished. The next is the current step.
     pub cursor: usize,
+    /// The steps that were skipped, each with the reason.
+    pub skipped: Vec<(StepId, Arc<str>)>,
     /// The most steps that a plan may have.
     pub most_steps: usize,
     /// Whether the gate in question judges the whole contract.
@@ -299,6 +301,11 @@ impl RunState {
         if matches!(activity, Activity::Decide | Activity::Deliver) && awaited.waiting.is_none() {
             (brief.stop, brief.limit, brief.unresolved) =
                 (self.entry(notes.stop), notes.limit, self.unresolved(&[]));
+        }
+        if !ledger.skipped.is_empty() {
+            let skipped =
+                |record: &StepRecord| Some((record.step.id.clone(), record.skipped.clone()?));
+            brief.skipped = ledger.steps.iter().filter_map(skipped).collect();
         }
         if activity == Activity::Repair {
             brief.evidence_only =
