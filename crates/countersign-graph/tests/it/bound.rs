@@ -22,6 +22,7 @@ fn no_run_of_a_built_in_flow_exceeds_its_bound_and_the_longest_comes_near() {
             (2, [2, 0, 1, 1, 1]),
             (2, [1, 1, 1, 0, 2]),
             (3, [3, 2, 1, 1, 1]),
+            (2, [5, 3, 5, 5, 3]),
         ] {
             let bound = flow.most_agent_calls(steps, &budgets(limits));
             let exact = most_calls(&flow, steps, budgets(limits));
