@@ -304,7 +304,8 @@ pub(super) fn check(routes: &Routes<'_>, doubts: &Doubts) -> Vec<Problem> {
             let Some(after) = rules.take(hop, facts) else { continue };
             for (wrong, hint) in rules.faults.drain(..) {
                 let path = path_to(&visits, next, hop);
-                if let Some(place) = blame(routes, &path).filter(|at| reported.insert((*at, wrong)))
+                if let Some(place) =
+                    blame(routes, &path, (wrong, hint)).filter(|at| reported.insert((*at, wrong)))
                 {
                     let message = format!("this path {wrong}: {}", routes.describe(&path));
                     problems.push(Problem::new(place.to_string(), message, hint));
@@ -328,11 +329,12 @@ fn path_to<'r>(visits: &[Visit<'r>], visit: usize, last: &'r Hop<'r>) -> Vec<&'r
 }
 
 /// The edge to mend: the last one that does more than pass a run along.
-fn blame(routes: &Routes<'_>, path: &[&Hop<'_>]) -> Option<Place> {
-    let passes_along = |hop: &Hop<'_>| {
-        let activity = routes.node(hop.from).map(Node::activity);
-        matches!(activity, Some(Activity::Deliver | Activity::Mode))
-            && hop.edge.is_some_and(|(_, edge)| edge.cursor.is_none())
+fn blame(routes: &Routes<'_>, path: &[&Hop<'_>], fault: Fault) -> Option<Place> {
+    let passes_along = |hop: &Hop<'_>| match routes.node(hop.from).map(Node::activity) {
+        _ if hop.edge.is_some_and(|(_, edge)| edge.cursor.is_some()) => false,
+        Some(Activity::Deliver | Activity::Mode) => true,
+        Some(Activity::Approve) => fault == PLAN_UNREVIEWED && hop.exit == Exit::Approve.as_str(),
+        _ => false,
     };
     let hop = path.iter().rev().find(|hop| !passes_along(hop)).or(path.last())?;
     hop.edge.map(|(place, _)| place)

@@ -271,3 +271,117 @@ fn a_review_happens_in_both_modes() {
             "the plan review `review-plan` happens only in interactive mode",
         )]);
 }
+
+#[test]
+fn a_gate_that_did_not_pass_counts_for_nothing() {
+    let mirrored = |edge: &str| {
+        File::of("mirrored")
+            .edit("{ on = [\"repair\", \"evidence\", \"blocked\"], to = \"failed\"", edge)
+    };
+    mirrored("{ on = 'blocked', to = 'review' },\n{ on = ['repair', 'evidence'], to = 'failed'")
+        .has(&[("'blocked'", "has not passed its checks")]);
+    mirrored("{ on = 'evidence', to = 'review' },\n{ on = ['repair', 'blocked'], to = 'failed'")
+        .has(&[("'evidence'", "no new work")]);
+    robust()
+        .edit_node("complete", "to = \"repair-final\"", "to = \"deliver\"")
+        .has(&[("stale", "checks since the last change"), ("stale", "independent review")]);
+
+    let second = "activity = 'review'\nsubject = 'final'\nedges = [\n\
+        { on = 'blocked', to = 'deliver', label = 'anyway' },\n\
+        { on = 'pass', to = 'deliver', label = 'twice verified' },\n\
+        { on = ['repair', 'evidence', 'stale', 'replan'], to = 'decide-final' }]";
+    robust()
+        .edit("on = \"pass\", to = \"deliver\"", "on = \"pass\", to = \"second\"")
+        .node("second", "final-review", second)
+        .has(&[("anyway", "independent review")]);
+}
+
+#[test]
+fn a_blocked_review_can_be_asked_again_without_new_checks() {
+    let again =
+        "{ on = 'blocked', to = 'review', guard = 'retries', spend = 'retries' },\n{ on = [";
+    File::of("mirrored").edit_node("review", "{ on = [", again).sound();
+}
+
+#[test]
+fn checks_alone_do_not_verify_a_step_in_a_flow_that_reviews_steps() {
+    let quick = "{ on = 'pass', to = 'complete', cursor = 'advance', guard = 'retries', label = 'quick' },\n{ on = \"pass\"";
+    File::of("mirrored").edit("{ on = \"pass\"", quick).has(&[("quick", "is not verified")]);
+}
+
+#[test]
+fn an_unaccepted_step_is_reported_with_only_the_gates_that_it_also_lacks() {
+    let mirrored = || File::of("mirrored");
+    let (unfinished, unchecked, unreviewed) =
+        ("may be unfinished", "contract's checks", "independent review");
+    mirrored().edit(", cursor = \"advance\"", "").has(&[("pass", unfinished)]);
+    let shortcut = |node, exit| {
+        let edge = format!(
+            "edges = [\n{{ on = '{exit}', to = 'complete', guard = 'retries', label = 'early' }},"
+        );
+        mirrored().edit_node(node, "edges = [", &edge)
+    };
+    shortcut("check", "pass").has(&[("early", unfinished), ("early", unreviewed)]);
+    shortcut("job", "done").has(&[
+        ("early", unfinished),
+        ("early", unchecked),
+        ("early", unreviewed),
+    ]);
+}
+
+#[test]
+fn a_cursor_node_leaves_only_by_the_exits_that_are_possible_there() {
+    robust().edit_node("repair-result", "to = \"check-step\"", "to = \"more-steps\"").sound();
+    File::of("mirrored")
+        .edit("to = \"complete\"", "to = \"next\"")
+        .node(
+            "next",
+            "deliver",
+            "activity = 'cursor'\nedges = [{ on = ['more', 'done'], to = 'complete' }]",
+        )
+        .sound();
+    let quick = || File::of("quick-task");
+    quick()
+        .edit("on = \"more\", to = \"execute\"", "on = \"more\", to = \"check-final\"")
+        .has(&[("more", "may be unfinished")]);
+    quick()
+        .edit("on = \"more\",", "on = \"more\", cursor = \"skip\",")
+        .has(&[("more", "needs a current step")]);
+    let problems = quick()
+        .edit(
+            "on = \"done\", to = \"check-final\"",
+            "on = \"done\", cursor = \"skip\", to = \"check-final\"",
+        )
+        .problems();
+    assert!(problems.iter().any(|problem| problem.message.contains("needs a current step")));
+}
+
+#[test]
+fn nothing_but_planning_comes_before_a_plan() {
+    for target in ["review-plan", "execute", "more-steps"] {
+        let edge = format!(
+            "edges = [{{ on = 'ready', to = '{target}', guard = 'retries', label = 'early' }},\n"
+        );
+        robust().edit("edges = [", &edge).has(&[("early", "needs a plan before one is made")]);
+    }
+}
+
+#[test]
+fn a_resume_node_leaves_only_by_what_can_be_owed_there() {
+    let resuming = |from: &str, edges: &str| {
+        let back = "{ on = 'blocked', to = 'resume', guard = 'retries', spend = 'retries', label = 'again' },\n{ on = [";
+        let resume =
+            format!("activity = 'resume'\nsubject = 'step'\nuntil = 'done'\nedges = [\n{edges}]");
+        File::of("mirrored").edit_node(from, "{ on = [", back).node("resume", "job", &resume)
+    };
+    let rest = "{ on = ['gate', 'repair', 'evidence'], to = 'check', label = 'rest' }";
+    resuming("job", &format!("{{ on = 'work', to = 'job' }},\n{rest}")).sound();
+    resuming("job", &format!("{{ on = 'work', to = 'check', label = 'idle' }},\n{rest}"))
+        .has(&[("idle", "no new work")]);
+    robust()
+        .edit_node("resume-step", "to = \"repair-result\"", "to = \"check-step\"")
+        .has(&[("grant", "no new work")]);
+    robust()
+        .edit_node("resume-plan", "to = \"review-plan\"", "to = \"plan-mode\"")
+        .has(&[("gate", "has not passed its review")]);
+}
