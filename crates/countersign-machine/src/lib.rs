@@ -6,6 +6,7 @@
 
 mod activity;
 mod admit;
+mod audit;
 mod awaited;
 mod claims;
 mod command;
@@ -24,6 +25,7 @@ mod ticket;
 mod transition;
 
 pub use admit::Admission;
+pub use audit::{Breach, Promise, audit};
 pub use awaited::{Awaited, Choice, RunPhase, Waiting};
 pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submission};
 pub use config::{AgentSpec, AgentSpecs, CheckSpec, CommandLine, Config, NotifySpec};

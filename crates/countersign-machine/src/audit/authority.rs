@@ -1,0 +1,118 @@
+//! What only a user may do, and how far an agent's contract may go.
+
+use std::collections::BTreeSet;
+
+use countersign_contract::{Actor, Authority, Contract, Globs, Mode, Problems, Role};
+use countersign_graph::Activity;
+
+use super::{Auditor, Promise};
+use crate::{Answer, Config};
+
+impl<'a> Auditor<'a> {
+    /// A start that names nobody is the owner's own program.
+    fn is_by_the_owner(&self) -> bool {
+        self.by.map_or(self.is_start(), Actor::is_user)
+    }
+
+    pub(super) fn require_user(&mut self, does: &str) {
+        if !self.is_by_the_owner() {
+            let who = self.who();
+            self.breach(Promise::UserAuthority, format!("{who}, who is not a user, {does}"));
+        }
+    }
+
+    pub(super) fn who(&self) -> String {
+        self.by.map_or("someone unnamed".to_owned(), |by| format!("`{}`", by.name()))
+    }
+
+    pub(super) fn set_mode(&mut self, mode: Mode) {
+        if self.mode.or(self.config.mode).is_some_and(|settled| settled != mode) {
+            self.require_user("changes the mode");
+        }
+        self.mode = Some(mode);
+        self.gates.modes.insert(mode);
+    }
+
+    pub(super) fn repin(&mut self, config: &'a Config) {
+        self.require_user("pins the configuration again");
+        let before = self.config;
+        self.gates.forget_checks(|name| before.checks.get(name) != config.checks.get(name));
+        self.config = config;
+    }
+
+    pub(super) fn set_contract(&mut self, contract: &'a Contract) {
+        if self.contract.is_some() {
+            self.require_user("amends the contract");
+            self.user_is_asked = false;
+        } else if !self.is_by_the_owner() {
+            self.check_only_tightens(contract);
+        }
+        // A continuation opens with the earlier run's contract, which had no such parent.
+        if let Some(parent) = self.pins.parent.as_ref().filter(|_| !self.is_start())
+            && let Some(excess) = contract.authority().difference(&parent.authority).next()
+        {
+            let detail = format!("the contract holds `{excess}`, which its parent does not");
+            self.breach(Promise::UserAuthority, detail);
+        }
+        let awaited = contract.depends_on().iter().filter(|run| !self.handed_over.contains(run));
+        self.awaited_runs = awaited.collect();
+        self.files.protect(contract.protected());
+        self.work.adopt(contract);
+        self.gates.unsettle();
+        self.contract = Some(contract);
+    }
+
+    fn check_only_tightens(&mut self, contract: &Contract) {
+        let (config, parent) = (self.config, self.pins.parent.as_ref());
+        let given = self.pins.draft.as_ref().filter(|_| self.starter.is_none_or(Actor::is_user));
+        let granted: BTreeSet<Authority> = match given.and_then(|given| given.authority.as_ref()) {
+            Some(authority) => authority.iter().copied().collect(),
+            None => parent.map_or(&config.authority, |parent| &parent.authority).clone(),
+        };
+        let checks = given.and_then(|given| given.checks.clone());
+        let checks = checks.unwrap_or_else(|| config.checks.keys().cloned().collect());
+        let protected = match given.and_then(|given| given.protected.as_deref()) {
+            Some([]) if parent.is_none() => Vec::new(),
+            more => [&config.protected[..], more.unwrap_or_default()].concat(),
+        };
+        let protected = Globs::compile(&protected, "", &mut Problems::new());
+        let kept: BTreeSet<&String> = contract.protected().patterns().iter().collect();
+        let risk = given.and_then(|given| given.risk).or(parent.map(|parent| parent.risk));
+
+        let faults = [
+            (contract.authority().difference(&granted).next())
+                .map(|excess| format!("holds the authority for `{excess}`, which nobody gave")),
+            (checks.iter().find(|name| !contract.checks().contains(*name)))
+                .map(|name| format!("drops the check `{name}`")),
+            (protected.patterns().iter().find(|pattern| !kept.contains(pattern)))
+                .map(|pattern| format!("lifts the protection of `{pattern}`")),
+            (contract.risk() < risk.unwrap_or_default()).then(|| "lowers the risk".to_owned()),
+        ];
+        for fault in faults.into_iter().flatten() {
+            self.breach(Promise::UserAuthority, format!("an agent's contract {fault}"));
+        }
+    }
+
+    /// What the node needs and the contract does not hold.
+    pub(super) fn lacking_authority(&self) -> Option<Authority> {
+        let holds =
+            |need| self.contract.is_some_and(|contract| contract.authority().contains(need));
+        self.node().spec().needs.iter().find(|need| !holds(need)).copied()
+    }
+
+    pub(super) fn check_answer(&mut self, answer: &Answer) {
+        let node = self.node();
+        if node.activity() == Activity::Wait && answer.exit == "timeout" {
+            return;
+        }
+        match node.role(Mode::Autonomous) {
+            Role::User => self.require_user("gives an answer that is the user's"),
+            Role::Reviewer => self.require_outsider("answers as the reviewer"),
+            _ => {}
+        }
+        if let Some(need) = self.lacking_authority().filter(|_| node.activity() == Activity::Ask) {
+            let detail = format!("`{}` is done with no authority for `{need}`", node.name());
+            self.breach(Promise::UserAuthority, detail);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What the record shows of the files: what differs since a moment, and which protected ones differ.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::mem::take;
+
+use countersign_contract::{Digest, Globs};
+
+use super::{Auditor, Promise};
+use crate::{FileChange, Handover};
+
+/// A file's digest, or `None` where there is no file.
+type Content = Option<Digest>;
+
+/// The files that differ from how they were at some moment, each as it was then.
+#[derive(Default)]
+pub(super) struct Drift<'a>(BTreeMap<&'a str, Content>);
+
+impl<'a> Drift<'a> {
+    fn note(&mut self, path: &'a str, before: Content, after: Content) {
+        if *self.0.entry(path).or_insert(before) == after {
+            self.0.remove(path);
+        }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &'a str> {
+        self.0.keys().copied()
+    }
+
+    pub fn first(&self) -> Option<&'a str> {
+        self.paths().next()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Files<'a> {
+    now: HashMap<&'a str, Content>,
+    pub since_start: Drift<'a>,
+    since_accepted: Drift<'a>,
+    pub since_checked: Drift<'a>,
+    pub since_verified: Drift<'a>,
+    /// The paths that changed since a step's review last looked.
+    unjudged: Vec<&'a str>,
+    protected: Option<&'a Globs>,
+    /// The protected files that have changed at some time, each as it was when it became protected.
+    pinned: HashMap<&'a str, Content>,
+    handed_over: HashMap<&'a str, HashSet<Content>>,
+    pub tampered: BTreeSet<&'a str>,
+}
+
+impl<'a> Files<'a> {
+    pub fn protect(&mut self, globs: &'a Globs) {
+        match self.protected.replace(globs) {
+            Some(before) if before == globs => return,
+            Some(_) => {}
+            None => self.pinned.extend(self.since_start.0.iter().map(|(path, was)| (*path, *was))),
+        }
+        self.pinned.retain(|path, _| globs.matches(path));
+        self.tampered.clear();
+        Vec::from_iter(self.pinned.keys().copied()).into_iter().for_each(|path| self.weigh(path));
+    }
+
+    pub fn hand_over(&mut self, handover: &'a Handover) {
+        for (path, content) in &handover.files {
+            self.handed_over.entry(path).or_default().insert(*content);
+            self.weigh(path);
+        }
+    }
+
+    fn weigh(&mut self, path: &'a str) {
+        let (Some(pinned), Some(now)) = (self.pinned.get(path), self.now.get(path)) else { return };
+        let is_as_handed_over = self.handed_over.get(path).is_some_and(|all| all.contains(now));
+        if pinned.is_some() && pinned != now && !is_as_handed_over {
+            self.tampered.insert(path);
+        } else {
+            self.tampered.remove(path);
+        }
+    }
+
+    /// Binds the evidence to the files as they are.
+    pub fn bind(&mut self) {
+        (self.since_checked, self.unjudged) = Default::default();
+    }
+
+    /// The next step's changes count from the files that this one was checked on.
+    pub fn accept(&mut self) {
+        self.since_accepted = take(&mut self.since_checked);
+    }
+
+    /// A file that the step changed or named, and that is no longer as it was checked.
+    pub fn stale_for_step(&mut self, is_named: impl Fn(&str) -> bool) -> Option<&'a str> {
+        take(&mut self.unjudged).into_iter().find(|path| {
+            let as_accepted = self.since_accepted.0.get(path).or(self.now.get(path));
+            let as_checked = self.since_checked.0.get(path);
+            as_checked.is_some() && (as_accepted != as_checked || is_named(path))
+        })
+    }
+}
+
+impl<'a> Auditor<'a> {
+    pub(super) fn change_files(&mut self, changes: &'a [FileChange]) {
+        for FileChange { path, before, after } in changes {
+            let known = self.files.now.insert(path, *after).unwrap_or(*before);
+            if known != *before {
+                let detail = format!("`{path}` changes from a content that it did not have");
+                self.breach(Promise::BoundToContent, detail);
+            }
+            let files = &mut self.files;
+            for drift in [
+                &mut files.since_start,
+                &mut files.since_accepted,
+                &mut files.since_checked,
+                &mut files.since_verified,
+            ] {
+                drift.note(path, known, *after);
+            }
+            files.unjudged.push(path);
+            if files.protected.is_some_and(|globs| globs.matches(path)) {
+                files.pinned.entry(path).or_insert(known);
+                files.weigh(path);
+            }
+        }
+    }
+}
+
+/// Whether `path`, or a folder that it lies in, is among `names`.
+pub(super) fn is_among(path: &str, names: &HashSet<&str>) -> bool {
+    let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+    folders.chain([path]).any(|part| names.contains(part))
+}

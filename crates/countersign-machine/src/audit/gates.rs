@@ -1,0 +1,267 @@
+//! Checks, reviews, approvals and acceptances: who gave each, and on what.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::mem::take;
+
+use countersign_contract::{
+    ActorName, CheckName, Digest, Independence, Judgement, Mode, Revision, Risk, Role, Route, Step,
+};
+use countersign_graph::{Activity, Shape, Subject};
+
+use super::files::is_among;
+use super::steps::Progress;
+use super::{Auditor, Promise};
+use crate::{CheckOutcome, CheckRecord, Decision, Ruling, RulingSource};
+
+#[derive(Default)]
+pub(super) struct Gates<'a> {
+    /// The modes that have been in force under this plan.
+    pub modes: BTreeSet<Mode>,
+    plan_reviewed: bool,
+    plan_approved: bool,
+    /// The checks whose latest run passed, with that run's revision and inputs.
+    passes: HashMap<&'a CheckName, (Revision, Option<Digest>)>,
+    /// The checks that passed in the change in hand.
+    pub passed_now: HashSet<&'a CheckName>,
+    /// The checks that passed at the last gate, while that stands.
+    pub last_gate: Option<HashSet<&'a CheckName>>,
+    /// Who passed the whole result, while that stands.
+    pub reviewer: Option<&'a ActorName>,
+    pub approved: bool,
+    pub accepted: bool,
+    /// The latest verdict went against the whole result.
+    pub result_is_faulted: bool,
+}
+
+impl Gates<'_> {
+    pub fn unsettle(&mut self) {
+        (self.last_gate, self.reviewer, self.approved, self.accepted) = (None, None, false, false);
+        self.result_is_faulted = false;
+    }
+
+    pub fn begin_plan(&mut self, mode: Option<Mode>) {
+        self.unsettle();
+        (self.plan_reviewed, self.plan_approved) = (false, false);
+        self.modes = mode.into_iter().collect();
+    }
+
+    pub fn forget_checks(&mut self, is_redefined: impl Fn(&CheckName) -> bool) {
+        self.passes.retain(|name, _| !is_redefined(name));
+        self.last_gate.iter_mut().for_each(|passed| passed.retain(|name| !is_redefined(name)));
+    }
+}
+
+impl<'a> Auditor<'a> {
+    /// A gate is owed if every mode that was in force under this plan has it.
+    pub(super) fn is_owed(&self, gate: fn(Shape) -> bool) -> bool {
+        self.gates.modes.iter().all(|mode| gate(self.pins.flow.shape(*mode)))
+    }
+
+    /// What the plan lacks for work under it to count.
+    pub(super) fn plan_lacks(&self) -> Option<&'static str> {
+        if !self.work.is_planned {
+            Some("a plan for the current contract")
+        } else if !self.gates.plan_reviewed && self.is_owed(|shape| shape.plan_review) {
+            Some("a review of the plan")
+        } else if !self.gates.plan_approved && self.is_owed(|shape| shape.plan_approval) {
+            Some("the user's approval of the plan")
+        } else {
+            None
+        }
+    }
+
+    fn judges_the_whole(&self, subject: Subject) -> bool {
+        match subject {
+            Subject::Plan => false,
+            Subject::Step => self.work.is_at_last_step() && !self.shape().final_review,
+            Subject::Final => true,
+        }
+    }
+
+    pub(super) fn note_check(&mut self, check: &'a CheckRecord) {
+        let (name, gates) = (&check.name, &mut self.gates);
+        if check.outcome != CheckOutcome::Passed {
+            gates.passes.remove(name);
+            gates.passed_now.remove(name);
+            return;
+        }
+        gates.passed_now.insert(name);
+        match check.reused {
+            None => _ = gates.passes.insert(name, (self.revision, check.inputs)),
+            Some(from)
+                if check.inputs.is_some()
+                    && gates.passes.get(name) == Some(&(from, check.inputs)) => {}
+            Some(_) => self.breach(
+                Promise::BoundToContent,
+                format!("the check `{name}` reuses a pass that it did not have on these inputs"),
+            ),
+        }
+    }
+
+    pub(super) fn clear(&mut self, subject: Subject) {
+        if let Some(path) = self.files.tampered.first() {
+            let detail = format!("a gate is cleared while the protected file `{path}` is changed");
+            self.breach(Promise::BoundToContent, detail);
+        }
+        let passed = take(&mut self.gates.passed_now);
+        if let Some(state) = self.work.current_mut().filter(|_| subject == Subject::Step) {
+            let step = state.step;
+            if state.progress >= Progress::HandedIn {
+                state.progress = Progress::Checked;
+            }
+            if let Some(name) = self.checks_of(step).find(|name| !passed.contains(name)) {
+                let detail =
+                    format!("the step `{}` is cleared without the check `{name}`", step.id);
+                self.breach(Promise::ComputedOutcome, detail);
+            }
+        }
+        if self.judges_the_whole(subject) {
+            self.gates.last_gate = Some(passed);
+        }
+        self.files.bind();
+    }
+
+    /// A step's checks that exist, unless every criterion that it covers was removed.
+    pub(super) fn checks_of(
+        &self,
+        step: &'a Step,
+    ) -> impl Iterator<Item = &'a CheckName> + use<'a> {
+        let has_a_purpose = step.covers.is_empty()
+            || step.covers.iter().any(|id| self.work.criteria.contains_key(id));
+        let config = self.config;
+        step.checks.iter().filter(move |name| has_a_purpose && config.checks.contains_key(*name))
+    }
+
+    pub(super) fn rule(&mut self, ruling: &'a Ruling) {
+        let subject = ruling.subject;
+        if ruling.source == RulingSource::Reviewer {
+            self.check_reviewer(ruling);
+        }
+        if ruling.route == Route::Pass {
+            return self.pass(subject);
+        }
+        // A reviewer who could not judge has found nothing against the checks or the evidence.
+        let keeps_checks =
+            ruling.route == Route::Blocked && ruling.source == RulingSource::Reviewer;
+        if subject == Subject::Plan {
+            (self.gates.plan_reviewed, self.gates.plan_approved) = (false, false);
+            return;
+        }
+        if let Some(state) = self.work.current_mut() {
+            state.progress = state.progress.min(match ruling.route {
+                Route::Blocked if keeps_checks => Progress::Checked,
+                // A dispute takes the same evidence back to its gate.
+                _ => Progress::HandedIn,
+            });
+        }
+        let last_gate = self.gates.last_gate.take().filter(|_| keeps_checks);
+        self.gates.unsettle();
+        self.gates.last_gate = last_gate;
+        self.gates.result_is_faulted = self.work.current().is_none();
+    }
+
+    pub(super) fn check_reviewer(&mut self, ruling: &Ruling) {
+        let says_pass =
+            ruling.verdict.verdict == Judgement::Pass && ruling.verdict.findings.is_empty();
+        if ruling.route == Route::Pass && !says_pass {
+            self.breach(Promise::ComputedOutcome, "a verdict that is no pass is taken for one");
+        }
+        let Some(by) = self.by else {
+            return self.breach(Promise::IndependentReview, "a verdict names no reviewer");
+        };
+        let authors = match (ruling.subject, self.work.current()) {
+            (Subject::Plan, _) => &self.work.plan_authors,
+            (subject, Some(state)) if !self.judges_the_whole(subject) => &state.authors,
+            _ => &self.work.workers,
+        };
+        let risk = self.contract.map(|contract| contract.risk());
+        let is_checked_and_low = risk == Some(Risk::Low)
+            && self.contract.is_some_and(|contract| !contract.checks().is_empty());
+        let must_be_known = risk == Some(Risk::Critical) || self.config.agents.reviewer.is_some();
+        let fault = if authors.contains(by.name()) {
+            "is an author of what they review"
+        } else if must_be_known && !by.is_user() && by.independence() == Independence::Declared {
+            "merely names itself, which is not enough to review this run"
+        } else if by.may_act_as(Role::Reviewer)
+            || (is_checked_and_low && by.may_act_as(Role::Coordinator))
+        {
+            return;
+        } else {
+            "reviews without that role"
+        };
+        self.breach(Promise::IndependentReview, format!("`{}` {fault}", by.name()));
+    }
+
+    fn pass(&mut self, subject: Subject) {
+        if subject == Subject::Plan {
+            self.gates.plan_reviewed = true;
+            return;
+        }
+        let is_whole = self.judges_the_whole(subject);
+        let stale = match self.work.current().filter(|_| !is_whole) {
+            Some(state) => {
+                let claimed = state.evidence.iter().flat_map(|evidence| &evidence.artifacts);
+                let promised = state.step.artifacts.iter().map(String::as_str);
+                let named = promised.chain(claimed.map(|artifact| artifact.name())).collect();
+                self.files.stale_for_step(|path| is_among(path, &named))
+            }
+            None => self.files.since_checked.first(),
+        };
+        if let Some(path) = stale {
+            let detail = format!("a review passes although `{path}` changed after the checks");
+            self.breach(Promise::BoundToContent, detail);
+        }
+        if let Some(state) = self.work.current_mut()
+            && subject == Subject::Step
+            && state.progress == Progress::Checked
+        {
+            state.progress = Progress::Reviewed;
+        }
+        self.gates.result_is_faulted = false;
+        if is_whole && self.gates.last_gate.is_some() {
+            if take(&mut self.files.since_verified).first().is_some() {
+                (self.gates.approved, self.gates.accepted) = (false, false);
+            }
+            self.gates.reviewer = self.by.map(|by| by.name());
+        }
+    }
+
+    pub(super) fn decide(&mut self, decision: &Decision) {
+        let node = self.node();
+        let assents = matches!(&*decision.choice, "approve" | "accept");
+        match (decision.activity, node.activity()) {
+            (Activity::Approve, Activity::Control) if decision.relayed => {}
+            (Activity::Approve, _) => self.require_user("gives an approval or refuses it"),
+            (Activity::Accept, _) => self.check_acceptor(),
+            _ if self.mode == Some(Mode::Autonomous) => {}
+            _ => self.require_user("decides in interactive mode"),
+        }
+        let stands = assents && self.gates.reviewer.is_some();
+        match (node.activity(), node.subject()) {
+            (Activity::Approve, Some(Subject::Plan)) => self.gates.plan_approved = assents,
+            (Activity::Approve, _) => self.gates.approved = stands,
+            (Activity::Accept, _) => self.gates.accepted = stands,
+            _ => {}
+        }
+    }
+
+    pub(super) fn require_outsider(&mut self, does: &str) {
+        if self.by.is_none_or(|by| self.work.workers.contains(by.name())) {
+            let detail = format!("{} {does}, and is not independent of the work", self.who());
+            self.breach(Promise::IndependentReview, detail);
+        }
+    }
+
+    pub(super) fn check_acceptor(&mut self) {
+        self.require_outsider("decides on the handoff");
+        let Some(by) = self.by else { return };
+        let is_critical = self.contract.is_some_and(|contract| contract.risk() == Risk::Critical);
+        if !by.may_act_as(Role::Coordinator) {
+            let detail = format!("`{}` decides on the handoff without that role", by.name());
+            self.breach(Promise::IndependentReview, detail);
+        } else if is_critical && self.gates.reviewer == Some(by.name()) {
+            let detail = format!("`{}` both reviews and accepts critical work", by.name());
+            self.breach(Promise::IndependentReview, detail);
+        }
+    }
+}
