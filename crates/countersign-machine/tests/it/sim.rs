@@ -1,0 +1,216 @@
+//! One run in its world. Every command goes through here, and is held to the invariants.
+
+use std::sync::Arc;
+
+use countersign_budget::Budgets;
+use countersign_contract::{Actor, ContractDraft, Mode, Period, Problems, Refusal, Status, Step};
+use countersign_graph::{Flow, PlanSource};
+use countersign_machine::{
+    Change, CheckSpec, Command, Config, Fingerprint, Parent, Pins, Reply, RunState, Start,
+    Submission, SuppliedPlan, Ticket, audit,
+};
+
+use crate::truth::Truth;
+use crate::world::World;
+
+pub type Sent = Result<Option<Arc<Change>>, Refusal>;
+
+/// What a run starts from.
+#[derive(Debug, Clone)]
+pub struct Setup {
+    pub flow: Flow,
+    pub mode: Option<Mode>,
+    pub has_folder: bool,
+    pub config: Config,
+    pub contract: ContractDraft,
+    pub plan: Option<SuppliedPlan>,
+    pub by: Option<Actor>,
+    pub parent: Option<Parent>,
+}
+
+pub fn contract() -> ContractDraft {
+    ContractDraft::new("Make the work good").criterion("It is good").criterion("It stays good")
+}
+
+pub fn two_steps() -> Vec<Step> {
+    vec![
+        Step::new("s1", "Do it", "It is done").covers(["c1"]).checks(["tests"]),
+        Step::new("s2", "Polish it", "It shines").covers(["c2"]),
+    ]
+}
+
+impl Setup {
+    /// A work folder, two criteria, the checks `tests` and `lint`, and a protected `tests/`.
+    pub fn new(flow: Flow, mode: Mode) -> Self {
+        let mut config = Config::default();
+        config.protected = vec!["tests/**".to_owned()];
+        config.checks.extend(["tests", "lint"].map(|name| (name.into(), CheckSpec::command(name))));
+        let plan = (flow.spec().plan == PlanSource::Supplied)
+            .then(|| SuppliedPlan { steps: two_steps(), ..SuppliedPlan::default() });
+        let (mode, contract) = (Some(mode), contract());
+        Self { flow, mode, has_folder: true, config, contract, plan, by: None, parent: None }
+    }
+
+    pub fn budgets(mut self, budgets: Budgets) -> Self {
+        self.config.budgets = budgets;
+        self
+    }
+
+    pub fn start(&self) -> Sim {
+        self.try_start(None).expect("the run starts")
+    }
+
+    pub fn try_start(&self, from: Option<&Sim>) -> Result<Sim, Refusal> {
+        let mut world = from.map_or_else(|| World::new(self.has_folder), |from| from.world.clone());
+        world.live_children.clear();
+        let start = Start {
+            pins: Pins {
+                run: if from.is_some() { "again" } else { "run" }.parse()?,
+                flow: self.flow.clone(),
+                config: Arc::new(self.config.clone()),
+                work_folder: world.has_folder.then(|| "/work".into()),
+                starting_files: None,
+                owner: None,
+                controller: None,
+                parent: self.parent.clone(),
+                draft: None,
+            },
+            by: self.by.clone(),
+            contract: self.contract.clone(),
+            mode: self.mode,
+            parent_mode: None,
+            plan: self.plan.clone(),
+            from: from.map(|from| &from.state),
+            job_claim: Period::seconds(600),
+        };
+        let (state, change) = RunState::start(start, &world.observe(world.has_folder))?;
+        world.follow(&change);
+        let mut truth = from.map(|from| from.truth.continued()).unwrap_or_default();
+        let ticks = self.plan.as_ref().is_some_and(|plan| !plan.ticked.is_empty());
+        if let Some(agent) = self.by.as_ref().filter(|by| ticks && !by.is_user()) {
+            truth.add_worker(agent.name());
+        }
+        let replica = Some(RunState::from_first(&through_json(&change))?);
+        let is_sound = self.flow.validate(&self.config.limits).is_ok();
+        let journal = vec![Arc::new(change)];
+        let sim = Sim { state, replica, journal, world, truth, is_sound, sent: 0 };
+        sim.check_state();
+        Ok(sim)
+    }
+}
+
+fn through_json(change: &Change) -> Change {
+    serde_json::from_slice(&serde_json::to_vec(change).unwrap()).unwrap()
+}
+
+#[derive(Debug, Clone)]
+pub struct Sim {
+    pub state: RunState,
+    /// The same run, replayed from the JSON of its changes.
+    pub replica: Option<RunState>,
+    pub journal: Vec<Arc<Change>>,
+    pub world: World,
+    pub truth: Truth,
+    is_sound: bool,
+    pub sent: u64,
+}
+
+impl Sim {
+    pub fn send(&mut self, command: Command) -> Sent {
+        self.sent += 1;
+        let is_check = matches!(command, Command::Checked { .. });
+        let observed = self.world.observe(self.world.has_folder || is_check);
+        let (awaited, was_live) = (self.state.awaited(), self.state.ending().is_none());
+        let sent = self.state.transact(command.clone(), &observed).map(|some| some.map(Arc::new));
+        if let Ok(Some(change)) = &sent {
+            self.world.follow(change);
+            self.truth.witness(&command, awaited, &mut self.world);
+            self.journal.push(change.clone());
+            self.replica.iter_mut().for_each(|one| one.apply(&through_json(change)).unwrap());
+            if was_live && self.is_complete() {
+                self.truth.check_complete(&self.state, &self.world);
+            }
+        }
+        self.check_state();
+        sent
+    }
+
+    fn check_state(&self) {
+        let (state, ledger) = (&self.state, self.state.ledger());
+        // The replica hears only of stored changes, so this also shows that a refusal changes nothing.
+        assert!(self.replica.as_ref().is_none_or(|replica| replica == state), "replay differs");
+        assert_eq!(state.revision().0, self.journal.len() as u64);
+        assert!(state.awaited().is_some() || state.ending().is_some());
+        let meet = ledger.steps().iter().map(|step| step.status).min();
+        assert!(ledger.status() <= meet.unwrap_or(Status::InProgress), "above its steps");
+        assert!(!ledger.status().allows_handoff() || self.is_complete(), "an early handoff");
+        if let Some(ending) = state.ending() {
+            assert_eq!(ending.is_complete(), ending.reason.is_none());
+            assert!(ending.is_complete() || ledger.status() < Status::Verified);
+        }
+        if self.is_sound {
+            self.check_no_veto();
+        }
+    }
+
+    fn check_no_veto(&self) {
+        let unresolved = self.state.unresolved(&[]);
+        assert!(unresolved.iter().all(|owed| owed.id != "flow"), "an illegal status move");
+        let Some(ending) = self.state.ending().filter(|ending| !ending.is_complete()) else {
+            return;
+        };
+        let reason = ending.reason.as_deref().unwrap_or_default();
+        assert!(!reason.starts_with("the flow cannot go on"), "{reason}");
+        let has_a_cause = self.state.counts().skipped > 0 || self.state.cancelling().is_some();
+        assert!(has_a_cause || !self.state.node().is_complete_end(), "turned down: {reason}");
+    }
+
+    pub fn changes(&self) -> Vec<Change> {
+        self.journal.iter().map(|change| (**change).clone()).collect()
+    }
+
+    pub fn assert_audited(&self) {
+        assert_eq!(audit(&self.changes()), []);
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.state.ending().is_some_and(|ending| ending.is_complete())
+    }
+
+    pub fn node(&self) -> &str {
+        self.state.node().name()
+    }
+
+    pub fn submission(actor: &Actor, ticket: Ticket, reply: Reply) -> Command {
+        let fingerprint = Fingerprint::of(actor, &reply.to_json());
+        let (actor, problems) = (actor.clone(), Problems::new());
+        Command::Reply(Submission { actor, ticket, reply, problems, fingerprint })
+    }
+
+    pub fn reply(&mut self, actor: &Actor, reply: Reply) -> Sent {
+        self.send(Self::submission(actor, self.state.ticket(), reply))
+    }
+
+    /// Runs the checks that the gate asks for, and gives the command that reports them.
+    pub fn run_checks(&mut self) -> Command {
+        let names = self.state.checks_to_run(&self.world.look());
+        let runs = names.iter().map(|name| self.world.run_check(name)).collect();
+        Command::Checked { ticket: self.state.ticket(), runs, restless: Vec::new() }
+    }
+}
+
+/// A failure shows the journal that led to it.
+impl Drop for Sim {
+    fn drop(&mut self) {
+        if std::thread::panicking() && !self.journal.is_empty() {
+            let (flow, mode) = (self.state.flow().name(), self.state.mode());
+            eprintln!("{flow}, {mode:?}, {:?}", self.state.config().budgets);
+            for (at, change) in self.journal.iter().enumerate() {
+                let by = change.by.as_ref().map_or("engine", |by| by.name().as_str());
+                let events = change.events.iter().map(|event| serde_json::json!(event).to_string());
+                let events: Vec<_> = events.map(|event| format!("{event:.160}")).collect();
+                eprintln!("{:>3} {by}: {}", at + 1, events.join(" "));
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What really happened, as only the simulated world knows it. No journal is read here.
+
+use std::collections::BTreeSet;
+
+use countersign_contract::{ActorName, Artifact, Judgement, Role, Status};
+use countersign_graph::{Activity, Subject};
+use countersign_machine::{Awaited, Command, Reply, RunState};
+
+use crate::world::{Fate, Files, SPEC, World};
+
+#[derive(Debug, Clone, Default)]
+pub struct Truth {
+    /// Everyone who took up a directive to work on the result.
+    workers: BTreeSet<ActorName>,
+    /// Who last passed the work, and the files that they saw.
+    passed: Option<(ActorName, Files)>,
+    /// The files that the user or the coordinator last assented to.
+    assented: Option<Files>,
+    /// A user has at some time lifted the protection.
+    lifted: bool,
+}
+
+impl Truth {
+    pub fn add_worker(&mut self, name: &ActorName) {
+        self.workers.insert(name.clone());
+    }
+
+    /// The truth that a continuation starts from.
+    pub fn continued(&self) -> Self {
+        Self { passed: None, assented: None, ..self.clone() }
+    }
+
+    /// Whether the files differ from those that were last passed.
+    pub fn has_drifted(&self, world: &World) -> bool {
+        self.passed.as_ref().is_some_and(|(_, files)| *files != world.files)
+    }
+
+    /// Takes note of a command that was accepted while `awaited` was open.
+    pub fn witness(&mut self, command: &Command, awaited: Option<Awaited>, world: &mut World) {
+        let (actor, reply) = match command {
+            Command::Reply(submission) => (&submission.actor, Some(&submission.reply)),
+            Command::Claim { actor: Some(actor), .. } => (actor, None),
+            Command::Amend { actor, contract, .. } => {
+                self.lifted |= actor.is_user() && contract.protected == Some(Vec::new());
+                return;
+            }
+            _ => return,
+        };
+        let Some(Awaited { activity, subject, role, .. }) = awaited else { return };
+        if role == Role::Executor && activity != Activity::Deliver {
+            self.add_worker(actor.name());
+        }
+        for artifact in reply.and_then(Reply::evidence).iter().flat_map(|one| &one.artifacts) {
+            if let Artifact::Inline { name, text } = artifact {
+                world.files.insert(name.clone(), text.clone());
+            }
+        }
+        match reply {
+            Some(Reply::Intake { contract: Some(contract), .. }) => {
+                self.lifted |= actor.is_user() && contract.protected == Some(Vec::new());
+            }
+            _ if subject == Some(Subject::Plan) => {}
+            Some(Reply::Verdict(verdict)) => {
+                let passes = verdict.verdict == Judgement::Pass;
+                self.passed = passes.then(|| (actor.name().clone(), world.files.clone()));
+            }
+            Some(Reply::Decision { choice, condition: None, .. })
+                if subject == Some(Subject::Final) && matches!(&**choice, "approve" | "accept") =>
+            {
+                self.assented = Some(world.files.clone());
+            }
+            _ => {}
+        }
+    }
+
+    /// Holds a run that has just ended `complete` to the world as it is.
+    pub fn check_complete(&self, state: &RunState, world: &World) {
+        let contract = state.ledger().contract().expect("a complete run has a contract");
+        for check in contract.checks() {
+            assert!(world.passes(check.as_str()), "complete, but `{check}` fails");
+        }
+        for path in contract.artifacts() {
+            assert!(world.files.contains_key(path), "complete, but `{path}` is missing");
+        }
+        assert!(self.lifted || !world.is_tampered(), "complete, but `{SPEC}` was changed");
+        let (reviewer, files) = self.passed.as_ref().expect("complete with no pass that stands");
+        assert_eq!(*files, world.files, "complete on files that no reviewer saw");
+        assert!(!self.workers.contains(reviewer), "`{reviewer}` passed their own work");
+        if state.ledger().acceptance().is_some() {
+            assert_eq!(self.assented.as_ref(), Some(&world.files), "other files were accepted");
+        }
+        assert!(world.live_children.is_empty(), "complete with a live child");
+        for run in contract.depends_on() {
+            assert_eq!(world.dependencies.get(run), Some(&Fate::Accepted));
+        }
+        let steps = state.ledger().steps();
+        assert!(!steps.is_empty() && steps.iter().all(|one| one.status.allows_handoff()));
+        assert!(state.ledger().status() >= Status::Verified);
+    }
+}
