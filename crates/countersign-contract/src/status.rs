@@ -46,6 +46,9 @@ const MOVES: &[(Status, Status, &[Role])] = &[
     (PartiallyVerified, InProgress, &[Executor]),
     (Rejected, InProgress, &[Executor]),
     (Blocked, InProgress, &[Coordinator, User, Engine]),
+    // A flow takes a step to more work, or to another gate, before it accepts the step.
+    (ReadyForVerification, InProgress, &[Engine]),
+    (Verified, InProgress, &[Engine]),
     // A final finding, or the rejection of the result, reopens an accepted step as a new attempt.
     (AcceptedForHandoff, Rejected, &[Engine]),
     (AcceptedForHandoff, PartiallyVerified, &[Engine]),

@@ -175,7 +175,8 @@ impl RunState {
     pub(crate) fn check_acceptor(&self, actor: &Actor) -> Result<(), Refusal> {
         self.check_not_author(actor, Subject::Final, "accept")?;
         let reviewer = self.ledger.last_review().and_then(|review| review.by.as_ref());
-        if self.is_critical() && reviewer.is_some_and(|reviewer| reviewer.name() == actor.name()) {
+        let reviewers = [reviewer.map(Actor::name), self.ledger.whole.rechecked_by.as_ref()];
+        if self.is_critical() && reviewers.contains(&Some(actor.name())) {
             let message = format!(
                 "`{}` reviewed this work, and at critical risk cannot also accept it",
                 actor.name()

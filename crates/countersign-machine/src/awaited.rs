@@ -190,6 +190,10 @@ impl RunState {
             matches!(open.source, RulingSource::Reviewer | RulingSource::Engine)
         });
         contestable
+            && self
+                .ledger
+                .current_step()
+                .is_none_or(|step| step.evidence.is_some() || gate.subject == Some(Subject::Plan))
             && !gate.disputed
             && self.open_edge(self.node().edges_on(Exit::Disputed.as_str()), false).is_ok()
     }

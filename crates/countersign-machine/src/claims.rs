@@ -67,11 +67,10 @@ impl RunState {
             }
             _ => facts.push(Event::TakenOver),
         }
-        facts.push(Event::Claimed(Claim {
-            by: name_of(actor),
-            holder,
-            until: observed.now.after(time),
-        }));
+        let claim = Claim { by: name_of(actor), holder, until: observed.now.after(time) };
+        if self.claim.as_ref() != Some(&claim) {
+            facts.push(Event::Claimed(claim));
+        }
         Ok(Proposal::stay(facts))
     }
 

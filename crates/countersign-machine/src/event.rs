@@ -241,9 +241,4 @@ impl Event {
             _ => false,
         }
     }
-
-    /// Whether the open directive stays the same one, under the same ticket.
-    pub(crate) fn keeps_the_ticket(&self) -> bool {
-        matches!(self, Self::Claimed(_) | Self::Released | Self::Proposed { .. } | Self::Linked(_))
-    }
 }

@@ -6,6 +6,7 @@
 
 mod activity;
 mod admit;
+mod after_end;
 mod audit;
 mod awaited;
 mod claims;
@@ -15,6 +16,7 @@ mod event;
 mod files;
 mod ledger;
 mod moves;
+mod notes;
 mod records;
 mod reply;
 mod route;

@@ -1,20 +1,18 @@
-//! Commands that answer no directive: interrupts, a user's changes, links, and moves after the end.
+//! Commands that answer no directive: interrupts, a user's changes, links and the engine's advance.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use countersign_contract::{
     Actor, ContractDraft, ErrorCode, Limits, Mode, Problems, Refusal, Role, Writer,
 };
-use countersign_graph::{Activity, Exit, Interrupt};
+use countersign_graph::{Activity, Exit, Interrupt, NodeId, Shape};
 
 use crate::activity::setback;
-use crate::files::name_some;
 use crate::transition::{Proposal, Way};
-use crate::{
-    ChildLink, Config, Decision, DependencySeen, Event, Observed, RunState, SetbackKind, Waiting,
-};
+use crate::{ChildLink, Config, DependencySeen, Event, Observed, RunState, SetbackKind, Waiting};
 
-fn out_of_turn(message: impl Into<String>, hint: &str) -> Refusal {
+pub(crate) fn out_of_turn(message: impl Into<String>, hint: &str) -> Refusal {
     Refusal::new(ErrorCode::OutOfTurn, message, hint)
 }
 
@@ -210,7 +208,28 @@ impl RunState {
                 "Answer first, then change the mode.",
             ));
         }
+        if self.mode.is_some() && !self.is_on_a_path_of(mode) {
+            return Err(out_of_turn(
+                format!("the run is on a path that its flow does not have in {mode} mode"),
+                "Change the mode later, or cancel the run and continue it in that mode.",
+            ));
+        }
         Ok(Proposal::stay([Event::Mode(mode)]))
+    }
+
+    /// Whether the run could have come to where it is in `mode`, by the same reviews. A flow is
+    /// only known to be sound for each mode by itself.
+    fn is_on_a_path_of(&self, mode: Mode) -> bool {
+        let flow = self.flow();
+        let reviews = |shape: Shape| (shape.step_review, shape.final_review);
+        let mut reached = BTreeSet::from([NodeId::default()]);
+        let mut pending = vec![flow.node(NodeId::default())];
+        while let Some(node) = pending.pop() {
+            let edges = node.edges().filter(|edge| node.can_take(*edge, mode));
+            let edges = edges.chain(Interrupt::ALL.iter().flat_map(|one| node.interrupts(*one)));
+            pending.extend(edges.map(|edge| edge.to).filter(|to| reached.insert(to.id())));
+        }
+        reached.contains(&self.node) && reviews(flow.shape(mode)) == reviews(self.shape())
     }
 
     pub(crate) fn link(
@@ -277,82 +296,5 @@ impl RunState {
             ),
             _ => Proposal::stay([]),
         }
-    }
-
-    fn require_complete(&self, verb: &str) -> Result<(), Refusal> {
-        match &self.ending {
-            Some(ending) if ending.is_complete() => Ok(()),
-            Some(_) => Err(self.over()),
-            None => Err(out_of_turn(
-                format!(
-                    "a run can be {verb} once it has ended `complete`, and this one is still live"
-                ),
-                "Answer its current directive.",
-            )),
-        }
-    }
-
-    pub(crate) fn accept_after_end(
-        &self,
-        actor: &Actor,
-        reason: Option<String>,
-        observed: &Observed,
-    ) -> Result<Proposal, Refusal> {
-        self.require_complete("accepted")?;
-        if !actor.may_act_as(Role::Coordinator) {
-            return Err(Refusal::new(
-                ErrorCode::WrongRole,
-                "only a coordinator or a user can accept",
-                "Leave the move to them.",
-            ));
-        }
-        self.check_acceptor(actor)?;
-        if self.ledger.acceptance().is_some() {
-            return Ok(Proposal::stay([]));
-        }
-        let drift = self.ledger.drift_since_verified(observed.file_changes());
-        if !drift.is_empty() {
-            let hint = format!(
-                "Renew the evidence with `countersign recheck {}`, then accept.",
-                self.id()
-            );
-            return Err(Refusal::new(
-                ErrorCode::Stale,
-                format!("{} changed after the result was verified", name_some(&drift)),
-                hint,
-            ));
-        }
-        let decision = Decision {
-            activity: Activity::Accept,
-            choice: Exit::Accept.to_string(),
-            reason,
-            relayed: false,
-        };
-        Ok(Proposal::stay([Event::Decision(Arc::new(decision))]))
-    }
-
-    pub(crate) fn begin_recheck(&self, observed: &Observed) -> Result<Proposal, Refusal> {
-        self.require_complete("rechecked")?;
-        let (ledger, changes) = (&self.ledger, observed.file_changes());
-        let is_under_way = self.recheck == Some(Activity::Check)
-            || (self.recheck.is_some()
-                && ledger.files.since(ledger.gate.bound, changes).is_empty());
-        if is_under_way
-            || (self.recheck.is_none() && ledger.drift_since_verified(changes).is_empty())
-        {
-            return Ok(Proposal::stay([]));
-        }
-        if ledger
-            .whole
-            .recheck_refused_at
-            .is_some_and(|mark| ledger.files.since(mark, changes).is_empty())
-        {
-            return Err(Refusal::new(
-                ErrorCode::Unchanged,
-                "a reviewer has already turned down exactly these files",
-                "Mend their findings, which `countersign log` shows.",
-            ));
-        }
-        Ok(Proposal::stay([Event::Rechecking]))
     }
 }

@@ -77,8 +77,10 @@ impl Transition<'_> {
         for charge in edge.charges() {
             let has_effect = match charge {
                 Charge::Spend(counter) => !(by_user && counter.is_run_wide()),
-                Charge::Grant(counter) | Charge::Reset(counter) => {
-                    self.state.counters.spent(counter) > 0
+                Charge::Grant(_) | Charge::Reset(_) => {
+                    let mut after = self.state.counters;
+                    after.apply(charge, &self.state.config.budgets);
+                    after != self.state.counters
                 }
             };
             if has_effect {

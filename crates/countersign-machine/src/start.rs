@@ -79,6 +79,10 @@ impl RunState {
         if let Some(plan) = &mut plan {
             plan.become_criteria(&mut draft);
         }
+        if writer == Writer::Agent {
+            // Intake takes the starter's empty list for a user's lifting of the protection.
+            draft.protected.take_if(|protected| protected.is_empty());
+        }
         let is_whole = draft.is_whole() || earlier.is_some();
         pins.draft = (!is_whole && draft != ContractDraft::default()).then(|| draft.clone());
         let mirrors_job = pins.flow.nodes().any(|node| node.handles(Exit::Lost));

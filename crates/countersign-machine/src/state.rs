@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use countersign_budget::{Counter, Counters};
+use countersign_budget::Counters;
 use countersign_contract::{
-    Actor, ActorName, ErrorCode, Mode, Refusal, Revision, Role, Route, RunId, Timestamp,
+    Actor, ActorName, ErrorCode, Mode, Refusal, Revision, Role, RunId, Timestamp,
 };
 use countersign_graph::{Activity, Flow, Node, NodeId, Shape, Subject};
 
+use crate::notes::Notes;
 use crate::{
     Change, Claim, Config, Ending, Entry, Event, Fingerprint, Ledger, Managed, Mark, Pins, Place,
-    SetbackKind, Ticket,
+    Ticket,
 };
 
 /// Everything about one run, as its journal has built it.
@@ -40,26 +41,6 @@ pub struct RunState {
     /// The fingerprint of the answer to each ticket, in order of issue.
     pub(crate) receipts: Vec<(Revision, Fingerprint)>,
     pub(crate) history: Vec<Entry>,
-}
-
-/// The entries that explain the open directive, by their position in the history. Each is replaced
-/// by the next of its kind, so an older record never explains a later move.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Notes {
-    /// What calls for a new plan.
-    pub cause: Option<usize>,
-    /// What stopped the work.
-    pub stop: Option<usize>,
-    pub limit: Option<Counter>,
-    /// The decision that the run went on from.
-    pub decision: Option<usize>,
-    /// A question that waits for the user.
-    pub question: Option<usize>,
-    /// Questions and their answers, since work was last handed in.
-    pub dialogue: Vec<usize>,
-    pub answers: Vec<usize>,
-    pub proposal: Option<usize>,
-    pub summary: Option<Arc<str>>,
 }
 
 /// The provenance that the events of one change share.
@@ -150,7 +131,7 @@ impl RunState {
     }
 
     pub(crate) fn record(&mut self, stamp: &Stamp, event: &Event) {
-        if !event.keeps_the_ticket() {
+        if !self.keeps_the_ticket(event) {
             (self.ticket.issued, self.claim) = (self.revision, None);
             self.interrupted = *event == Event::TakenOver;
         }
@@ -192,6 +173,18 @@ impl RunState {
         self.history.push(entry);
     }
 
+    /// Whether the open directive stays the same one, under the same ticket and claim. A user's
+    /// change of the settings retires only a directive whose answer depends on them.
+    fn keeps_the_ticket(&self, event: &Event) -> bool {
+        let is_at = |activities: [Activity; 2]| activities.contains(&self.node().activity());
+        match event {
+            Event::Claimed(_) | Event::Released | Event::Proposed { .. } | Event::Linked(_) => true,
+            Event::Mode(_) => !is_at([Activity::Intake, Activity::Decide]),
+            Event::Repinned { .. } => !is_at([Activity::Check, Activity::Decide]),
+            _ => false,
+        }
+    }
+
     fn move_to(&mut self, name: &str, at: Timestamp) {
         let Some(next) = self.pins.flow.find(name) else { return };
         if next.can_complete() {
@@ -199,94 +192,9 @@ impl RunState {
         } else if self.stopped_at.is_none() {
             self.stopped_at = Some(self.node);
         }
+        self.ledger.plan.supplied &= self.node().activity() != Activity::Plan;
         (self.node, self.arrived_at) = (next.id(), at);
         self.ledger.arrive(next.activity(), next.subject());
-    }
-
-    /// Keeps what is not the ledger's: the mode, the configuration, and the notes for directives.
-    fn note(&mut self, entry: &Entry) {
-        let here = Some(self.history.len());
-        let notes = &mut self.notes;
-        match &entry.event {
-            Event::Mode(mode) => self.mode = Some(*mode),
-            Event::Contract { reason, .. } => {
-                (notes.cause, notes.proposal, notes.question) =
-                    (here.filter(|_| reason.is_some()), None, None);
-                (notes.stop, notes.limit, notes.decision) = (None, None, None);
-                self.managed = Arc::new(Managed { checkpoint: None, ..(*self.managed).clone() });
-            }
-            Event::Proposed { .. } => notes.proposal = here,
-            Event::Repinned { config, .. } => {
-                let redefined = |name: &_| config.checks.get(name) != self.config.checks.get(name);
-                self.ledger.checks_outdated |= self.config.checks.keys().any(redefined);
-                self.ledger.checks.retain(|name, _| !redefined(name));
-                self.config = config.clone();
-            }
-            Event::Planned(version) if version.supplied => {}
-            Event::Planned(_) | Event::Evidence(_) | Event::StepSkipped { .. } => {
-                (notes.cause, notes.stop, notes.limit, notes.decision) = (None, None, None, None);
-                notes.dialogue.clear();
-                if self.managed.waiting.is_some() {
-                    Arc::make_mut(&mut self.managed).waiting = None;
-                }
-            }
-            Event::Verdict(ruling) if self.ending.is_none() => {
-                let here = here.filter(|_| ruling.route != Route::Pass);
-                (notes.cause, notes.stop, notes.limit, notes.decision) = (here, here, None, None);
-            }
-            Event::Setback(setback) => {
-                (notes.stop, notes.limit, notes.decision, notes.question) =
-                    (here, None, None, None);
-                if matches!(setback.kind, SetbackKind::Reassess | SetbackKind::Jump) {
-                    notes.cause = here;
-                }
-            }
-            Event::Question(_) => {
-                notes.question = here;
-                notes.dialogue.extend(here);
-            }
-            Event::Clarified(_) => {
-                notes.question = None;
-                notes.dialogue.extend(here);
-            }
-            Event::Decision(decision) => {
-                notes.decision = here.filter(|_| decision.activity == Activity::Decide);
-                // Going back to a plan that was blocked is not a new cause for it.
-                let resumes_the_plan = decision.activity == Activity::Decide
-                    && entry.place.subject == Some(Subject::Plan);
-                if !resumes_the_plan && !matches!(&*decision.choice, "approve" | "accept") {
-                    notes.cause = here;
-                }
-            }
-            Event::Answer(answer) => {
-                notes.answers.retain(|at| !matches!(&self.history[*at].event, Event::Answer(earlier) if earlier.node == answer.node));
-                notes.answers.extend(here);
-            }
-            Event::Managed(saved) => {
-                let state = saved.state.clone().or_else(|| self.managed.state.clone());
-                self.managed = Arc::new(Managed { state, ..(**saved).clone() });
-            }
-            Event::Summary(summary) => notes.summary = Some(summary.clone()),
-            Event::Limit(counter) => notes.limit = Some(*counter),
-            Event::Released => (self.claim, self.interrupted) = (None, true),
-            Event::Cancelling(reason) => self.cancelling = Some(reason.clone()),
-            Event::Ended(ending) => {
-                if !ending.is_complete() {
-                    self.stopped_at.get_or_insert(self.node);
-                }
-                self.ending.get_or_insert_with(|| ending.clone());
-            }
-            Event::Rechecking => self.recheck = Some(Activity::Check),
-            Event::Cleared(_) if self.recheck.is_some() => self.recheck = Some(Activity::Review),
-            Event::Rechecked { .. } => self.recheck = None,
-            _ => {}
-        }
-        // A summary speaks of the work as it was, so new work or a new finding withdraws it.
-        if self.ending.is_none()
-            && matches!(entry.event, Event::Verdict(_) | Event::Contract { .. })
-        {
-            self.notes.summary = None;
-        }
     }
 
     fn place_of(&self, event: &Event) -> Place {

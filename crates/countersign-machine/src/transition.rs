@@ -133,6 +133,9 @@ impl RunState {
             | Command::Recheck { actor } => (Some(actor.clone()), None),
         };
         let advances = matches!(command, Command::Advance | Command::Cancel { .. });
+        // A look at the children that was taken before this link knows nothing of the new one.
+        let unseen = matches!(command, Command::Link { .. }).then(|| Observed::at(observed.now));
+        let observed = unseen.as_ref().unwrap_or(observed);
         let proposal = self.decide(command, observed)?;
         if proposal.facts.is_empty() && matches!(proposal.way, Way::Stay) && !advances {
             return Ok(None);

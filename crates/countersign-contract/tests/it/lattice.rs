@@ -19,9 +19,9 @@ const TABLE: &str = "
     blocked    -        -         cue       -      -        -         -
     rejected   xcue     -         x         -      -        -         -
     progress   xcue     -         -         xe     -        -         -
-    ready      rcue     re        -         -      re       re        -
+    ready      rcue     re        e         -      re       re        -
     partial    xcue     -         x         -      -        -         -
-    verified   -        cu        -         -      e        -         cue
+    verified   -        cu        e         -      e        -         cue
     accepted   -        e         e         -      e        -         -";
 
 #[test]

@@ -61,7 +61,8 @@ impl RunState {
             }
             (Control::Update { step, state }, None) => {
                 self.bound_state("the state", &state)?;
-                (saved.step, saved.state) = (step.or(saved.step), state.map(Arc::new));
+                (saved.step, saved.state) =
+                    (step.or(saved.step), state.filter(|state| !state.is_null()).map(Arc::new));
             }
             (Control::Wait { reason }, None) => {
                 hearing.problems.require_text(&reason, "reason", "Say what the run waits for.");

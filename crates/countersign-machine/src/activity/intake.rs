@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use countersign_contract::{
-    Contract, ContractDraft, Defaults, ErrorCode, Mode, Problems, Refusal, Writer,
+    Contract, ContractDraft, Defaults, ErrorCode, Mode, Problems, Refusal, Revision, Writer,
 };
 use countersign_graph::PlanSource;
 
@@ -64,7 +64,7 @@ impl RunState {
         }
         let given = self.pins.draft.clone().unwrap_or_default();
         let mut defaults = self.defaults();
-        if given.protected.as_ref().is_some_and(Vec::is_empty) {
+        if given.protected.as_ref().is_some_and(Vec::is_empty) && self.pins.parent.is_none() {
             defaults.protected.clear();
         }
         defaults.protected.extend(given.protected.iter().flatten().cloned());
@@ -110,6 +110,16 @@ impl RunState {
         let previous = self.ledger.contract.as_deref();
         let mut problems = Problems::new();
         if let Some(parent) = &self.pins.parent {
+            // What a continuation keeps of the earlier run's contract is held to the parent too.
+            if let Some(previous) = previous {
+                draft
+                    .authority
+                    .get_or_insert_with(|| previous.authority().iter().copied().collect());
+                draft.risk.get_or_insert(previous.risk().max(parent.risk));
+                if self.revision == Revision(1) {
+                    draft.protected.get_or_insert_with(|| previous.protected().patterns().to_vec());
+                }
+            }
             if let Some(excess) =
                 draft.authority.iter().flatten().find(|one| !parent.authority.contains(one))
             {
@@ -128,7 +138,8 @@ impl RunState {
                 );
             }
             // An agent may pass on what the parent holds, and nobody may lift what the parent protects.
-            if draft.authority.is_some() {
+            let starter_chose = self.pins.draft.as_ref().is_some_and(|one| one.authority.is_some());
+            if draft.authority.is_some() && !starter_chose {
                 defaults.authority.clone_from(&parent.authority);
             }
             draft

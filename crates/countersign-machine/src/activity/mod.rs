@@ -14,7 +14,7 @@ mod work;
 use std::sync::Arc;
 
 use countersign_contract::{Actor, Mode, Problems, Refusal};
-use countersign_graph::{Activity, Exit};
+use countersign_graph::{Activity, Exit, Subject};
 
 pub(crate) use plan::single_step;
 
@@ -181,11 +181,12 @@ impl RunState {
             (_, Activity::Cursor) => {
                 exit(if ledger.current_step().is_some() { Exit::More } else { Exit::Done })
             }
-            (_, Activity::Resume) => exit(match ledger.gate.owed {
-                Owed::Work if self.node().handles(Exit::Work) => Exit::Work,
-                Owed::Work | Owed::Gate => Exit::Gate,
-                Owed::Repair => Exit::Repair,
-                Owed::Evidence => Exit::Evidence,
+            (_, Activity::Resume) => exit(match (ledger.gate.owed, awaited.subject) {
+                (_, Some(Subject::Plan)) if !ledger.is_plan_current() => Exit::Work,
+                (Owed::Work, Some(Subject::Final)) | (Owed::Gate, _) => Exit::Gate,
+                (Owed::Work, _) => Exit::Work,
+                (Owed::Repair, _) | (Owed::Evidence, Some(Subject::Plan)) => Exit::Repair,
+                (Owed::Evidence, _) => Exit::Evidence,
             }),
             _ => None,
         }

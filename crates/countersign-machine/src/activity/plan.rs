@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use countersign_contract::{Contract, ErrorCode, Plan, PlanRules, Problems, Refusal, Step};
+use countersign_contract::{Contract, ErrorCode, Plan, PlanRules, Problems, Refusal, Step, StepId};
 use countersign_graph::{Exit, Subject};
 
 use super::Hearing;
@@ -83,12 +83,32 @@ impl RunState {
             known_checks: &self.config.checks.keys().cloned().collect(),
             most_steps: self.most_steps(),
         };
-        Plan::new(steps, &rules)
+        let mut problems = Problems::new();
+        for (index, step) in steps.iter().enumerate().filter(|_| !ledger.skipped.is_empty()) {
+            let is_skipped = |id: &&StepId| {
+                ledger.skipped.contains(*id) && finished.iter().any(|step| step.id == **id)
+            };
+            if let Some(id) = step.depends_on.iter().find(is_skipped) {
+                problems.add(
+                    format!("steps[{index}].depends_on"),
+                    format!("`{id}` was skipped, so nothing can build on it"),
+                    "Plan its work as a new step, or do without it.",
+                );
+            }
+        }
+        match Plan::new(steps, &rules) {
+            Ok(plan) if problems.is_empty() => return Ok(plan),
+            Ok(_) => {}
+            Err(more) => problems.nest("", more),
+        }
+        Err(problems)
     }
 
-    /// The most steps that a plan may have.
+    /// The most steps that a plan may have. Once that many are finished, a replan may still add one.
     pub fn most_steps(&self) -> usize {
-        self.config.limits.steps.min(self.flow().spec().max_steps.unwrap_or(usize::MAX))
+        let limit =
+            self.config.limits.steps.min(self.flow().spec().max_steps.unwrap_or(usize::MAX));
+        limit.max(self.ledger.cursor + 1)
     }
 }
 

@@ -43,6 +43,9 @@ impl RunState {
             verdict.route_for_work()
         };
         let changes = if subject == Subject::Plan { &[] } else { hearing.observed.file_changes() };
+        if self.ending.is_some() {
+            self.require_look(hearing.observed)?;
+        }
         let last = self.is_at_last_gate();
         let drift = if route == Route::Pass && subject != Subject::Plan {
             self.ledger.drift_at_gate(last, changes)

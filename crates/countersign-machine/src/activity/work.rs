@@ -14,7 +14,8 @@ use super::{Hearing, setback};
 use crate::files::name_some;
 use crate::transition::Proposal;
 use crate::{
-    Event, FileChange, HandIn, HandInSource, Observed, PathSeen, RepairNote, RunState, SetbackKind,
+    Event, FileChange, HandIn, HandInSource, Observed, PathSeen, RepairNote, RulingSource,
+    RunState, SetbackKind,
 };
 
 impl RunState {
@@ -299,13 +300,23 @@ impl RunState {
         earlier.as_ref().is_some_and(|earlier| earlier.evidence == *evidence)
     }
 
+    /// Whether the files differ from those that were turned down: as they were checked, or as they
+    /// were at the verdict, which may be about a change that came after the checks.
+    fn changes_the_result(&self, changes: &[FileChange]) -> bool {
+        let (files, gate) = (&self.ledger.files, &self.ledger.gate);
+        let at_verdict = gate.open.as_ref().map(|_| gate.opened_at);
+        at_verdict
+            .into_iter()
+            .chain([gate.bound])
+            .any(|mark| !files.since(mark, changes).is_empty())
+    }
+
     /// A controller that finishes again must have something new to show.
     fn refuse_repeat(&self, evidence: &Evidence, changes: &[FileChange]) -> Result<(), Refusal> {
         let gate = &self.ledger.gate;
-        let answers_findings = gate.open.as_ref().is_some_and(|open| open.files.is_empty());
-        if answers_findings
-            && self.is_same_evidence(evidence)
-            && self.ledger.files.since(gate.bound, changes).is_empty()
+        let answers_findings =
+            gate.open.as_ref().is_some_and(|open| open.source != RulingSource::Void);
+        if answers_findings && self.is_same_evidence(evidence) && !self.changes_the_result(changes)
         {
             return Err(Refusal::new(
                 ErrorCode::Unchanged,
@@ -346,7 +357,7 @@ impl RunState {
         let only_evidence = self.pins.work_folder.is_none()
             && ledger.inline.is_empty()
             && !self.is_same_evidence(evidence);
-        if changed_outside || only_evidence || !since_evidence.is_empty() {
+        if changed_outside || only_evidence || self.changes_the_result(changes) {
             return Ok(Exit::Changed);
         }
         Err(Refusal::new(

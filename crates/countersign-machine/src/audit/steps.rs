@@ -151,6 +151,7 @@ impl<'a> Auditor<'a> {
         for inherited in &inheritance.steps {
             work.push(StepState {
                 authors: inherited.authors.iter().collect(),
+                evidence: inherited.evidence.as_ref().map(|hand_in| &hand_in.evidence),
                 ..StepState::new(&inherited.step, Progress::Accepted)
             });
             inherited.due.iter().for_each(|id| _ = work.uncovered.remove(id));

@@ -1,6 +1,8 @@
 //! What is true of a run, whatever its graph says. The ledger alone decides whether a run is complete.
 
 mod changes;
+mod gate;
+mod needs;
 mod obligations;
 mod record;
 
@@ -51,6 +53,8 @@ pub struct Ledger {
     pub(crate) children: Vec<ChildLink>,
     /// A status was moved against the lattice's table, which only a broken flow can cause.
     illegal_move: bool,
+    /// Whether the run ended `complete`, once it has ended.
+    is_complete: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -117,6 +121,8 @@ pub(crate) struct Whole {
     pub acceptance: Option<Signed<Decision>>,
     /// The files on which a reviewer turned a recheck down.
     pub recheck_refused_at: Option<Mark>,
+    /// Who passed the latest recheck that needed a review.
+    pub rechecked_by: Option<ActorName>,
 }
 
 /// A step of the current plan and what has become of it.
@@ -262,9 +268,9 @@ impl Ledger {
         self.whole.evidence.as_ref()
     }
 
-    /// The coordinator's acceptance of the result.
+    /// The coordinator's acceptance of the result, which counts once the run has ended `complete`.
     pub fn acceptance(&self) -> Option<&Signed<Decision>> {
-        self.whole.acceptance.as_ref()
+        self.whole.acceptance.as_ref().filter(|_| self.is_complete == Some(true))
     }
 
     /// What accepted dependencies have handed over.
@@ -304,7 +310,14 @@ impl Ledger {
         let work = self
             .current_step()
             .map_or(self.whole.status.unwrap_or(Status::InProgress), |step| step.status.meet(rest));
-        if self.is_plan_current() { work } else { work.meet(Status::InProgress) }
+        let most = match self.is_complete {
+            _ if !self.is_plan_current() => Status::InProgress,
+            Some(true) => Status::AcceptedForHandoff,
+            // Until the end, the files can still change and the run can still be cancelled.
+            None => Status::Verified,
+            Some(false) => Status::PartiallyVerified,
+        };
+        work.meet(most)
     }
 
     pub(crate) fn criterion(&self, id: &str) -> Option<&CriterionRecord> {
@@ -336,102 +349,6 @@ impl Ledger {
         self.open_rulings().flat_map(|ruling| &ruling.verdict.findings)
     }
 
-    /// The criteria that the next evidence needs a row for: the step's own, and those that findings put in doubt.
-    pub(crate) fn due_now(&self) -> Vec<CriterionId> {
-        let mut due = self.current_step().map(|step| step.due.clone()).unwrap_or_default();
-        let doubted = self.open_findings().filter_map(|finding| self.criterion(&finding.about));
-        let doubted = doubted.filter(|criterion| {
-            criterion.due_at != Some(self.cursor) && self.has_fallen_due(criterion)
-        });
-        due.extend(doubted.map(|criterion| criterion.id.clone()).collect::<BTreeSet<_>>());
-        due
-    }
-
-    /// The criteria that a new plan's steps must cover.
-    pub(crate) fn owed_criteria(&self) -> Vec<CriterionId> {
-        let doubted: HashSet<&str> = self.open_findings().map(|finding| &*finding.about).collect();
-        let is_settled =
-            |criterion: &CriterionRecord| match criterion.due_at.filter(|at| *at < self.cursor) {
-                Some(at) if self.steps[at].skipped.is_some() => true,
-                Some(_) => criterion.is_claimed_met() && !doubted.contains(criterion.id.as_str()),
-                None => false,
-            };
-        self.criteria
-            .iter()
-            .filter(|criterion| !is_settled(criterion))
-            .map(|criterion| criterion.id.clone())
-            .collect()
-    }
-
-    /// The steps whose checks and artifacts the gate holds the work to.
-    fn steps_at_gate(&self, last: bool) -> impl Iterator<Item = &Step> {
-        let reached = &self.steps[..self.steps.len().min(self.cursor + 1)];
-        let lost_its_purpose = |step: &Step| {
-            !step.covers.is_empty()
-                && step.covers.iter().all(|id| self.criterion(id.as_str()).is_none())
-        };
-        let held = if last { reached } else { reached.get(self.cursor..).unwrap_or_default() };
-        held.iter()
-            .filter(|record| record.skipped.is_none())
-            .map(|record| &*record.step)
-            .filter(move |step| !lost_its_purpose(step))
-    }
-
-    /// The checks that a gate needs, each with the first step that named it.
-    pub(crate) fn checks_at_gate(&self, last: bool) -> BTreeMap<&CheckName, Option<&StepId>> {
-        let of_steps = self
-            .steps_at_gate(last)
-            .flat_map(|step| step.checks.iter().map(|name| (name, Some(&step.id))));
-        let of_contract = self
-            .contract
-            .iter()
-            .filter(|_| last)
-            .flat_map(|contract| contract.checks())
-            .map(|name| (name, None));
-        first_of_each(of_steps.chain(of_contract))
-    }
-
-    /// The artifacts that a gate was promised, each with the first step that promised it.
-    pub(crate) fn artifacts_at_gate(&self, last: bool) -> BTreeMap<&String, Option<&StepId>> {
-        let of_steps = self
-            .steps_at_gate(last)
-            .flat_map(|step| step.artifacts.iter().map(|path| (path, Some(&step.id))));
-        let of_contract = self
-            .contract
-            .iter()
-            .filter(|_| last)
-            .flat_map(|contract| contract.artifacts())
-            .map(|path| (path, None));
-        first_of_each(of_steps.chain(of_contract))
-    }
-
-    /// Those who may not review `subject`.
-    pub(crate) fn authors(&self, subject: Subject, shape: Shape) -> &[ActorName] {
-        match (subject, self.current_step()) {
-            (Subject::Plan, _) => &self.plan.authors,
-            (Subject::Step, Some(step)) if !self.is_last_gate(subject, shape) => &step.authors,
-            _ => &self.workers,
-        }
-    }
-
-    /// The step that the open findings send the run back to: the earliest that they concern, or else the last.
-    pub(crate) fn step_to_reopen(&self) -> Option<&StepRecord> {
-        let about: HashSet<&str> = self
-            .gate
-            .open
-            .iter()
-            .flat_map(|open| &open.verdict.findings)
-            .map(|finding| &*finding.about)
-            .collect();
-        let is_concerned = |record: &&StepRecord| {
-            about.contains(record.step.id.as_str())
-                || record.due.iter().any(|id| about.contains(id.as_str()))
-        };
-        let finished = &self.steps[..self.cursor];
-        let mut accepted = finished.iter().filter(|record| record.skipped.is_none());
-        accepted.clone().find(is_concerned).or(accepted.next_back()).or(finished.last())
-    }
-
     /// Moves the current step through the lattice.
     fn move_step(&mut self, to: Status, role: Role) {
         if let Some(step) = self.steps.get_mut(self.cursor).filter(|step| step.status != to) {
@@ -439,12 +356,4 @@ impl Ledger {
             step.status = to;
         }
     }
-}
-
-fn first_of_each<K: Ord, V>(pairs: impl Iterator<Item = (K, V)>) -> BTreeMap<K, V> {
-    let mut firsts = BTreeMap::new();
-    for (key, value) in pairs {
-        firsts.entry(key).or_insert(value);
-    }
-    firsts
 }

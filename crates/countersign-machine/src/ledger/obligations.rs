@@ -3,7 +3,7 @@
 use countersign_contract::{Mode, RowResult, RunId, Status};
 use countersign_graph::{Activity, Flow, Shape, Subject};
 
-use super::Ledger;
+use super::{Ledger, Owed};
 use crate::{CheckOutcome, Config, Obligation, Unresolved};
 
 impl Ledger {
@@ -48,9 +48,7 @@ impl Ledger {
             (_, Some(Subject::Step)) if step.is_none() => Some("no step is left"),
             (_, Some(Subject::Final)) if step.is_some() => Some("a step is not finished"),
             (Activity::Check, Some(Subject::Step)) => fault(
-                step.is_some_and(|step| {
-                    step.evidence.is_some() && step.status == Status::ReadyForVerification
-                }),
+                step.is_some_and(|step| step.evidence.is_some()) && self.gate.owed == Owed::Gate,
                 "the step has no new evidence",
             ),
             (Activity::Review, _) => fault(

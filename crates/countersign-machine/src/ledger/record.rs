@@ -1,19 +1,20 @@
 //! How each event changes the ledger. Nothing here can refuse.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 use std::sync::Arc;
 
-use countersign_contract::{
-    ActorName, Artifact, Contract, Mode, Role, Route, Status, Step, StepId,
-};
-use countersign_graph::{Activity, Exit, Shape, Subject};
+use countersign_contract::{Actor, ActorName, Contract, Mode, Role, Route, Status, Step, StepId};
+use countersign_graph::{Activity, Shape, Subject};
 
-use super::{CheckState, CriterionRecord, Gate, ItemState, Ledger, Owed, PlanRecord, StepRecord};
-use crate::{
-    CheckOutcome, CheckRecord, Decision, Entry, Event, HandIn, HandInSource, Inheritance, Mark,
-    PlanVersion, Ruling, RulingSource, SetbackKind, Signed,
-};
+use super::{CriterionRecord, Gate, Ledger, Owed, PlanRecord, StepRecord};
+use crate::{Entry, Event, Inheritance, Mark, PlanVersion, RulingSource};
+
+fn add_name(names: &mut Vec<ActorName>, name: &ActorName) {
+    if !names.contains(name) {
+        names.push(name.clone());
+    }
+}
 
 impl Ledger {
     /// Records a fact of a live run.
@@ -33,6 +34,7 @@ impl Ledger {
             Event::StepAccepted(_) => self.accept_step(),
             Event::StepSkipped { reason, .. } => self.skip_step(reason),
             Event::StepReopened(step) => self.reopen(step),
+            Event::Ended(ending) => self.is_complete = Some(ending.is_complete()),
             Event::Linked(child) => self.children.push(child.clone()),
             Event::Handover(handover) => self.handovers.push(handover.clone()),
             Event::DependencyFailed { run, outcome } => {
@@ -48,11 +50,14 @@ impl Ledger {
             Event::Files(changes) => self.files.record(changes),
             Event::Check(check) => self.note_check(entry.sign(check)),
             Event::Cleared(_) => self.gate.bound = self.files.mark(),
-            Event::Verdict(ruling)
-                if ruling.source == RulingSource::Reviewer
-                    && !matches!(ruling.route, Route::Pass | Route::Blocked) =>
-            {
-                self.whole.recheck_refused_at = Some(self.gate.bound);
+            Event::Verdict(ruling) if ruling.source == RulingSource::Reviewer => {
+                match ruling.route {
+                    Route::Pass => {
+                        self.whole.rechecked_by = entry.by.as_ref().map(|by| by.name().clone())
+                    }
+                    Route::Blocked => {}
+                    _ => self.whole.recheck_refused_at = Some(self.gate.bound),
+                }
             }
             Event::Rechecked { renewed: true } => self.whole.verified_at = self.gate.bound,
             Event::Decision(decision) => self.note_decision(entry.sign(decision)),
@@ -62,56 +67,55 @@ impl Ledger {
 
     /// Counts `name` among the authors of `subject`.
     pub(crate) fn add_author(&mut self, name: &ActorName, subject: Subject, is_work: bool) {
-        let add = |names: &mut Vec<ActorName>| {
-            if !names.contains(name) {
-                names.push(name.clone());
-            }
-        };
         match (subject, self.steps.get_mut(self.cursor)) {
-            (Subject::Plan, _) => add(&mut self.plan.authors),
-            (_, Some(step)) => add(&mut step.authors),
+            (Subject::Plan, _) => add_name(&mut self.plan.authors, name),
+            (_, Some(step)) => add_name(&mut step.authors, name),
             _ => {}
         }
         if is_work {
-            add(&mut self.workers);
+            add_name(&mut self.workers, name);
         }
     }
 
     /// Notes that the run has come to a node, which takes up work that was stopped.
     pub(crate) fn arrive(&mut self, activity: Activity, subject: Option<Subject>) {
-        let is_work = matches!(
-            activity,
-            Activity::Plan | Activity::Execute | Activity::Control | Activity::Repair
-        );
-        if !is_work && !matches!(activity, Activity::Check | Activity::Review) {
-            return;
-        }
-        self.gate.blocked = false;
-        if activity == Activity::Plan {
-            self.gate.owed = Owed::Work;
-            return;
-        }
-        self.plan.supplied = false;
-        if subject == Some(Subject::Plan) {
-            return;
-        }
-        if self.gate.subject == Some(Subject::Plan) {
+        let leaves_the_plan = matches!(subject, Some(Subject::Step | Subject::Final))
+            && activity != Activity::Deliver;
+        if leaves_the_plan && self.gate.subject == Some(Subject::Plan) {
             self.gate = self.next_gate();
         }
-        if self.current_step().is_some_and(|step| step.status == Status::Blocked) {
+        let is_gate = match activity {
+            Activity::Check | Activity::Review => true,
+            Activity::Plan | Activity::Execute | Activity::Control | Activity::Repair => false,
+            _ => return,
+        };
+        self.gate.blocked = false;
+        self.gate.owed = match (activity, self.gate.owed) {
+            _ if is_gate => Owed::Gate,
+            (Activity::Repair, Owed::Work | Owed::Gate) => Owed::Repair,
+            (Activity::Plan, _) | (_, Owed::Gate) => Owed::Work,
+            (_, owed) => owed,
+        };
+        let Some(step) = self.current_step().filter(|_| subject == Some(Subject::Step)) else {
+            return;
+        };
+        // A flow may take a step to more work, or to another gate, before it accepts the step.
+        if matches!(step.status, Status::Blocked | Status::Verified)
+            || (step.status == Status::ReadyForVerification && !is_gate)
+        {
             self.move_step(Status::InProgress, Role::Engine);
         }
-        if !is_work && self.current_step().is_some_and(|step| step.status == Status::InProgress) {
+        if is_gate {
             self.move_step(Status::ReadyForVerification, Role::Engine);
         }
     }
 
-    fn next_gate(&self) -> Gate {
+    pub(super) fn next_gate(&self) -> Gate {
         Gate { bound: self.gate.bound, ..Gate::default() }
     }
 
     /// Whatever the whole result had passed no longer speaks of it.
-    fn unsettle_whole(&mut self, status: Option<Status>) {
+    pub(super) fn unsettle_whole(&mut self, status: Option<Status>) {
         let whole = &mut self.whole;
         (whole.status, whole.cleared, whole.review, whole.approved, whole.acceptance) =
             (status, false, None, false, None);
@@ -189,8 +193,9 @@ impl Ledger {
 
     fn adopt_plan(&mut self, version: &PlanVersion, entry: &Entry, mode: Option<Mode>) {
         let replaced = self.steps.split_off(self.cursor);
-        // The open step's work is still in the folder, so its authors stay authors under any new id.
-        let mut carried = replaced.first().map(|open| open.authors.clone()).unwrap_or_default();
+        // The replaced steps' work is still in the folder, so their authors stay authors under any new id.
+        let carried: BTreeSet<&ActorName> = replaced.iter().flat_map(|old| &old.authors).collect();
+        let mut carried = Vec::from_iter(carried.into_iter().cloned());
         let mut authors: HashMap<&StepId, &Vec<ActorName>> = HashMap::new();
         for old in &replaced {
             self.skipped.remove(&old.step.id);
@@ -204,6 +209,10 @@ impl Ledger {
             modes: [Mode::Autonomous, Mode::Interactive].map(|one| mode == Some(one)),
             ..PlanRecord::default()
         };
+        // An agent that brings its own plan wrote it, and each tick in it is that agent's claim.
+        let supplier =
+            entry.by.as_ref().filter(|by| version.supplied && !by.is_user()).map(Actor::name);
+        supplier.into_iter().for_each(|agent| add_name(&mut self.plan.authors, agent));
         for criterion in
             self.criteria.iter_mut().filter(|criterion| criterion.due_at >= Some(self.cursor))
         {
@@ -218,7 +227,12 @@ impl Ledger {
                 (criterion.due_at, criterion.evidence, criterion.verified) =
                     (Some(self.steps.len()), None, None);
             }
-            self.push_step(step, names, version.ticked.contains(&step.id));
+            let ticked = version.ticked.contains(&step.id);
+            if let Some(agent) = supplier.filter(|_| ticked) {
+                add_name(&mut names, agent);
+                add_name(&mut self.workers, agent);
+            }
+            self.push_step(step, names, ticked);
         }
         self.steps.iter_mut().for_each(|step| step.due.clear());
         for criterion in &self.criteria {
@@ -235,237 +249,6 @@ impl Ledger {
         self.unsettle_whole(None);
     }
 
-    /// Keeps what evidence says of criteria that have fallen due, and of artifacts and evidence items.
-    fn note_claims(&mut self, hand_in: &Signed<HandIn>) {
-        for (at, row) in hand_in.evidence.criteria.iter().enumerate() {
-            let index = self.criterion_index.get(&row.id).copied();
-            if let Some(index) = index.filter(|index| self.has_fallen_due(&self.criteria[*index])) {
-                self.criteria[index].evidence = Some((hand_in.clone(), at));
-            }
-        }
-        if hand_in.source == HandInSource::Carried {
-            return;
-        }
-        for artifact in &hand_in.evidence.artifacts {
-            match artifact {
-                Artifact::Path(path) => _ = self.named.insert(path.clone()),
-                Artifact::Inline { name, text } => {
-                    _ = Arc::make_mut(&mut self.inline).insert(name.clone(), text.as_str().into())
-                }
-            }
-        }
-        let evidence = &hand_in.evidence;
-        self.items.extend(
-            evidence
-                .skipped
-                .iter()
-                .map(|one| (one.check.clone(), ItemState::Skipped(one.impact.clone()))),
-        );
-        self.items.extend(
-            evidence
-                .shown
-                .iter()
-                .map(|one| (one.item.clone(), ItemState::Shown(one.evidence.clone()))),
-        );
-    }
-
-    fn hand_in(&mut self, hand_in: Signed<HandIn>, entry: &Entry) {
-        self.note_claims(&hand_in);
-        self.resubmit(entry);
-        self.gate.bound = self.files.mark();
-        match self.steps.get_mut(self.cursor) {
-            Some(step) => {
-                (step.attempts, step.evidence, step.review, step.regate) =
-                    (step.attempts + 1, Some(hand_in), None, false)
-            }
-            None => (self.whole.round, self.whole.evidence) = (self.whole.round + 1, Some(hand_in)),
-        }
-    }
-
-    /// The work goes back to its gate.
-    fn resubmit(&mut self, entry: &Entry) {
-        (self.gate.owed, self.gate.cleared) = (Owed::Gate, false);
-        // The reviewer is shown the answer to their own findings, not a later answer to the engine's.
-        if self.gate.reviewed.is_some() && self.gate.response.is_none()
-            || self.gate.subject == Some(Subject::Plan)
-        {
-            self.gate.response = Some(entry.clone());
-        }
-        if entry.place.subject == Some(Subject::Plan) {
-            return;
-        }
-        if self.current_step().is_some_and(|step| step.status != Status::ReadyForVerification) {
-            self.move_step(Status::InProgress, Role::Executor);
-            self.move_step(
-                Status::ReadyForVerification,
-                if entry.by.is_some() { Role::Executor } else { Role::Engine },
-            );
-        }
-        self.unsettle_whole(self.current_step().is_none().then_some(Status::ReadyForVerification));
-    }
-
-    fn note_check(&mut self, check: Signed<CheckRecord>) {
-        let on = (
-            check.inputs,
-            if check.inputs.is_some() { Mark::default() } else { self.files.mark() },
-        );
-        let before = self.checks.remove(&check.name);
-        let mut failed_on = before.as_ref().and_then(|before| before.failed_on);
-        let mut passed_on_rerun = before.is_some_and(|before| before.passed_on_rerun);
-        match check.outcome {
-            CheckOutcome::Passed => passed_on_rerun |= failed_on.take() == Some(on),
-            CheckOutcome::Failed | CheckOutcome::TimedOut => failed_on = Some(on),
-            CheckOutcome::CannotStart => {}
-        }
-        self.checks
-            .insert(check.name.clone(), CheckState { latest: check, passed_on_rerun, failed_on });
-    }
-
-    fn clear(&mut self, subject: Subject, shape: Shape) {
-        (self.gate.subject, self.gate.cleared, self.gate.bound) =
-            (Some(subject), true, self.files.mark());
-        self.gate.open = None;
-        self.checks_outdated = false;
-        self.whole.cleared |= self.is_last_gate(subject, shape);
-        match subject {
-            Subject::Step if !shape.step_review => self.move_step(Status::Verified, Role::Engine),
-            Subject::Final if self.whole.review.is_none() => {
-                self.whole.status = Some(Status::ReadyForVerification)
-            }
-            _ => {}
-        }
-    }
-
-    fn rule(&mut self, ruling: Signed<Ruling>, shape: Shape) {
-        let (subject, route) = (ruling.subject, ruling.route);
-        if route == Route::Pass {
-            return self.pass(ruling, shape);
-        }
-        let status = match route {
-            Route::Blocked => Status::Blocked,
-            Route::Evidence => Status::PartiallyVerified,
-            _ => Status::Rejected,
-        };
-        match subject {
-            Subject::Plan => (self.plan.reviewed, self.plan.approved) = (false, false),
-            Subject::Step => {
-                self.move_step(
-                    status,
-                    if ruling.by.is_some() { Role::Reviewer } else { Role::Engine },
-                );
-                self.unsettle_whole(None);
-            }
-            Subject::Final => self.unsettle_whole(Some(status)),
-        }
-        let gate = &mut self.gate;
-        (gate.subject, gate.cleared, gate.blocked) =
-            (Some(subject), false, route == Route::Blocked);
-        gate.owed = match route {
-            Route::Blocked => Owed::Gate,
-            Route::Evidence => Owed::Evidence,
-            Route::Replan if subject == Subject::Plan => Owed::Work,
-            _ => Owed::Repair,
-        };
-        match ruling.source {
-            RulingSource::Engine => gate.bound = self.files.mark(),
-            RulingSource::Reviewer => {
-                gate.reviewer = ruling.by.as_ref().map(|by| by.name().clone())
-            }
-            RulingSource::Void | RulingSource::Rejection => {}
-        }
-        if route == Route::Blocked {
-            return;
-        }
-        let keys: Vec<_> = ruling
-            .verdict
-            .findings
-            .iter()
-            .map(|finding| (finding.about.clone(), finding.cause))
-            .collect();
-        gate.repeated = keys
-            .iter()
-            .filter(|key| gate.seen.contains(key))
-            .map(|(about, _)| about.clone())
-            .collect();
-        gate.repeated.dedup();
-        gate.seen.extend(keys);
-        if matches!(ruling.source, RulingSource::Reviewer | RulingSource::Rejection) {
-            (gate.reviewed, gate.response) = (Some(ruling.clone()), None);
-        }
-        if subject != Subject::Plan {
-            for index in ruling
-                .verdict
-                .findings
-                .iter()
-                .filter_map(|finding| self.criterion_index.get(&*finding.about))
-            {
-                self.criteria[*index].verified = None;
-            }
-        }
-        (gate.open, gate.opened_at, gate.disputed) = (Some(ruling), self.files.mark(), false);
-    }
-
-    fn pass(&mut self, ruling: Signed<Ruling>, shape: Shape) {
-        let (subject, cleared) = (ruling.subject, self.gate.cleared);
-        self.gate = self.next_gate();
-        if subject == Subject::Plan {
-            self.plan.reviewed = true;
-            return;
-        }
-        self.illegal_move |= !cleared;
-        if subject == Subject::Step {
-            self.move_step(Status::Verified, Role::Reviewer);
-        }
-        if self.is_last_gate(subject, shape) {
-            for index in 0..self.criteria.len() {
-                if self.has_fallen_due(&self.criteria[index]) {
-                    self.criteria[index].verified = Some(ruling.clone());
-                }
-            }
-            let whole = &mut self.whole;
-            (whole.reviewed_at, whole.verified_at) = (self.gate.bound, self.gate.bound);
-            (whole.status, whole.review) = (Some(Status::Verified), Some(ruling.clone()));
-        }
-        if let Some(step) = self.steps.get_mut(self.cursor) {
-            for index in step.due.iter().filter_map(|id| self.criterion_index.get(id)) {
-                self.criteria[*index].verified = Some(ruling.clone());
-            }
-            step.review = Some(ruling);
-        }
-    }
-
-    fn set_back(&mut self, kind: SetbackKind, entry: &Entry) {
-        match kind {
-            SetbackKind::Disputed => {
-                self.gate.disputed = true;
-                self.resubmit(entry);
-            }
-            SetbackKind::Blocked | SetbackKind::Failed | SetbackKind::Lost => {
-                self.gate.blocked = true;
-                if entry.place.subject == Some(Subject::Step) {
-                    self.move_step(
-                        Status::Blocked,
-                        if entry.by.is_some() { Role::Executor } else { Role::Engine },
-                    );
-                }
-            }
-            SetbackKind::Reassess | SetbackKind::Jump => {}
-        }
-    }
-
-    fn note_decision(&mut self, decision: Signed<Decision>) {
-        let chose = |exit: Exit| decision.choice == exit.as_str();
-        match (decision.activity, decision.place.subject) {
-            (Activity::Approve, Some(Subject::Plan)) => self.plan.approved = chose(Exit::Approve),
-            (Activity::Approve, Some(Subject::Final)) => self.whole.approved = chose(Exit::Approve),
-            (Activity::Accept, _) if chose(Exit::Accept) => {
-                (self.whole.status, self.whole.acceptance) =
-                    (Some(Status::AcceptedForHandoff), Some(decision));
-            }
-            _ => {}
-        }
-    }
-
     fn accept_step(&mut self) {
         self.move_step(Status::AcceptedForHandoff, Role::Engine);
         let span = (self.accepted_at, self.gate.bound);
@@ -477,6 +260,9 @@ impl Ledger {
     }
 
     fn skip_step(&mut self, reason: &Arc<str>) {
+        if self.current_step().is_some_and(|step| step.status == Status::Verified) {
+            self.move_step(Status::InProgress, Role::Engine);
+        }
         self.move_step(Status::Blocked, Role::Engine);
         if let Some(step) = self.steps.get_mut(self.cursor) {
             step.skipped = Some(reason.clone());

@@ -1,0 +1,114 @@
+//! What the next plan, evidence, gate or review is held to.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use countersign_contract::{ActorName, CheckName, CriterionId, Step, StepId};
+use countersign_graph::{Shape, Subject};
+
+use super::{CriterionRecord, Ledger, StepRecord};
+
+impl Ledger {
+    /// The criteria that the next evidence needs a row for: the step's own, and those that findings put in doubt.
+    pub(crate) fn due_now(&self) -> Vec<CriterionId> {
+        let mut due = self.current_step().map(|step| step.due.clone()).unwrap_or_default();
+        let doubted = self.open_findings().filter_map(|finding| self.criterion(&finding.about));
+        let doubted = doubted.filter(|criterion| {
+            criterion.due_at != Some(self.cursor) && self.has_fallen_due(criterion)
+        });
+        due.extend(doubted.map(|criterion| criterion.id.clone()).collect::<BTreeSet<_>>());
+        due
+    }
+
+    /// The criteria that a new plan's steps must cover.
+    pub(crate) fn owed_criteria(&self) -> Vec<CriterionId> {
+        let doubted: HashSet<&str> = self.open_findings().map(|finding| &*finding.about).collect();
+        let is_settled =
+            |criterion: &CriterionRecord| match criterion.due_at.filter(|at| *at < self.cursor) {
+                Some(at) if self.steps[at].skipped.is_some() => true,
+                Some(_) => criterion.is_claimed_met() && !doubted.contains(criterion.id.as_str()),
+                None => false,
+            };
+        self.criteria
+            .iter()
+            .filter(|criterion| !is_settled(criterion))
+            .map(|criterion| criterion.id.clone())
+            .collect()
+    }
+
+    /// The steps whose checks and artifacts the gate holds the work to.
+    fn steps_at_gate(&self, last: bool) -> impl Iterator<Item = &Step> {
+        let reached = &self.steps[..self.steps.len().min(self.cursor + 1)];
+        let lost_its_purpose = |step: &Step| {
+            !step.covers.is_empty()
+                && step.covers.iter().all(|id| self.criterion(id.as_str()).is_none())
+        };
+        let held = if last { reached } else { reached.get(self.cursor..).unwrap_or_default() };
+        held.iter()
+            .filter(|record| record.skipped.is_none())
+            .map(|record| &*record.step)
+            .filter(move |step| !lost_its_purpose(step))
+    }
+
+    /// The checks that a gate needs, each with the first step that named it.
+    pub(crate) fn checks_at_gate(&self, last: bool) -> BTreeMap<&CheckName, Option<&StepId>> {
+        let of_steps = self
+            .steps_at_gate(last)
+            .flat_map(|step| step.checks.iter().map(|name| (name, Some(&step.id))));
+        let of_contract = self
+            .contract
+            .iter()
+            .filter(|_| last)
+            .flat_map(|contract| contract.checks())
+            .map(|name| (name, None));
+        first_of_each(of_steps.chain(of_contract))
+    }
+
+    /// The artifacts that a gate was promised, each with the first step that promised it.
+    pub(crate) fn artifacts_at_gate(&self, last: bool) -> BTreeMap<&String, Option<&StepId>> {
+        let of_steps = self
+            .steps_at_gate(last)
+            .flat_map(|step| step.artifacts.iter().map(|path| (path, Some(&step.id))));
+        let of_contract = self
+            .contract
+            .iter()
+            .filter(|_| last)
+            .flat_map(|contract| contract.artifacts())
+            .map(|path| (path, None));
+        first_of_each(of_steps.chain(of_contract))
+    }
+
+    /// Those who may not review `subject`.
+    pub(crate) fn authors(&self, subject: Subject, shape: Shape) -> &[ActorName] {
+        match (subject, self.current_step()) {
+            (Subject::Plan, _) => &self.plan.authors,
+            (Subject::Step, Some(step)) if !self.is_last_gate(subject, shape) => &step.authors,
+            _ => &self.workers,
+        }
+    }
+
+    /// The step that the open findings send the run back to: the earliest that they concern, or else the last.
+    pub(crate) fn step_to_reopen(&self) -> Option<&StepRecord> {
+        let about: HashSet<&str> = self
+            .gate
+            .open
+            .iter()
+            .flat_map(|open| &open.verdict.findings)
+            .map(|finding| &*finding.about)
+            .collect();
+        let is_concerned = |record: &&StepRecord| {
+            about.contains(record.step.id.as_str())
+                || record.due.iter().any(|id| about.contains(id.as_str()))
+        };
+        let finished = &self.steps[..self.cursor];
+        let mut accepted = finished.iter().filter(|record| record.skipped.is_none());
+        accepted.clone().find(is_concerned).or(accepted.next_back()).or(finished.first())
+    }
+}
+
+fn first_of_each<K: Ord, V>(pairs: impl Iterator<Item = (K, V)>) -> BTreeMap<K, V> {
+    let mut firsts = BTreeMap::new();
+    for (key, value) in pairs {
+        firsts.entry(key).or_insert(value);
+    }
+    firsts
+}

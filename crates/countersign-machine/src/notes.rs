@@ -1,0 +1,117 @@
+//! What a run keeps beside its ledger: its settings, and the records that explain the open directive.
+
+use std::sync::Arc;
+
+use countersign_budget::Counter;
+use countersign_contract::Route;
+use countersign_graph::{Activity, Subject};
+
+use crate::{Entry, Event, Managed, RunState, SetbackKind};
+
+/// The entries that explain the open directive, by their position in the history. Each is replaced
+/// by the next of its kind, so an older record never explains a later move.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Notes {
+    /// What calls for a new plan.
+    pub cause: Option<usize>,
+    /// What stopped the work.
+    pub stop: Option<usize>,
+    pub limit: Option<Counter>,
+    /// The decision that the run went on from.
+    pub decision: Option<usize>,
+    /// A question that waits for the user.
+    pub question: Option<usize>,
+    /// Questions and their answers, since work was last handed in.
+    pub dialogue: Vec<usize>,
+    pub answers: Vec<usize>,
+    pub proposal: Option<usize>,
+    pub summary: Option<Arc<str>>,
+}
+
+impl RunState {
+    /// Keeps what is not the ledger's: the mode, the configuration, and the notes for directives.
+    pub(crate) fn note(&mut self, entry: &Entry) {
+        let here = Some(self.history.len());
+        let notes = &mut self.notes;
+        match &entry.event {
+            Event::Mode(mode) => self.mode = Some(*mode),
+            Event::Contract { reason, .. } => {
+                (notes.cause, notes.proposal, notes.question) =
+                    (here.filter(|_| reason.is_some()), None, None);
+                (notes.stop, notes.limit, notes.decision) = (None, None, None);
+                self.managed = Arc::new(Managed { checkpoint: None, ..(*self.managed).clone() });
+            }
+            Event::Proposed { .. } => notes.proposal = here,
+            Event::Repinned { config, .. } => {
+                let redefined = |name: &_| config.checks.get(name) != self.config.checks.get(name);
+                self.ledger.checks_outdated |= self.config.checks.keys().any(redefined);
+                self.ledger.checks.retain(|name, _| !redefined(name));
+                self.config = config.clone();
+            }
+            Event::Planned(version) if version.supplied => {}
+            Event::Planned(_) | Event::Evidence(_) | Event::StepSkipped { .. } => {
+                (notes.cause, notes.stop, notes.limit, notes.decision) = (None, None, None, None);
+                notes.dialogue.clear();
+                if self.managed.waiting.is_some() {
+                    Arc::make_mut(&mut self.managed).waiting = None;
+                }
+            }
+            Event::Verdict(ruling) if self.ending.is_none() => {
+                let here = here.filter(|_| ruling.route != Route::Pass);
+                (notes.cause, notes.stop, notes.limit, notes.decision) = (here, here, None, None);
+            }
+            Event::Setback(setback) => {
+                (notes.stop, notes.limit, notes.decision, notes.question) =
+                    (here, None, None, None);
+                if matches!(setback.kind, SetbackKind::Reassess | SetbackKind::Jump) {
+                    notes.cause = here;
+                }
+            }
+            Event::Question(_) => {
+                notes.question = here;
+                notes.dialogue.extend(here);
+            }
+            Event::Clarified(_) => {
+                notes.question = None;
+                notes.dialogue.extend(here);
+            }
+            Event::Decision(decision) => {
+                notes.decision = here.filter(|_| decision.activity == Activity::Decide);
+                // Going back to a plan that was blocked is not a new cause for it.
+                let resumes_the_plan = decision.activity == Activity::Decide
+                    && entry.place.subject == Some(Subject::Plan);
+                if !resumes_the_plan && !matches!(&*decision.choice, "approve" | "accept") {
+                    notes.cause = here;
+                }
+            }
+            Event::Answer(answer) => {
+                notes.answers.retain(|at| !matches!(&self.history[*at].event, Event::Answer(earlier) if earlier.node == answer.node));
+                notes.answers.extend(here);
+            }
+            Event::Managed(saved) => {
+                let state = saved.state.clone().or_else(|| self.managed.state.clone());
+                self.managed = Arc::new(Managed { state, ..(**saved).clone() });
+            }
+            Event::Summary(summary) => notes.summary = Some(summary.clone()),
+            Event::Limit(counter) => notes.limit = Some(*counter),
+            Event::Released => (self.claim, self.interrupted) = (None, true),
+            Event::Cancelling(reason) => self.cancelling = Some(reason.clone()),
+            Event::Ended(ending) => {
+                if !ending.is_complete() {
+                    self.stopped_at.get_or_insert(self.node);
+                }
+                self.ending.get_or_insert_with(|| ending.clone());
+            }
+            Event::Rechecking => self.recheck = Some(Activity::Check),
+            Event::Cleared(_) if self.recheck.is_some() => self.recheck = Some(Activity::Review),
+            Event::Rechecked { .. } => self.recheck = None,
+            _ => {}
+        }
+        // A summary speaks of the work as it was, so new work or a new finding withdraws it.
+        if self.ending.is_none()
+            && matches!(entry.event, Event::Verdict(_) | Event::Contract { .. })
+        {
+            self.notes.summary = None;
+        }
+    }
+}
