@@ -340,6 +340,11 @@ fn a_cursor_node_leaves_only_by_the_exits_that_are_possible_there() {
             "activity = 'cursor'\nedges = [{ on = ['more', 'done'], to = 'complete' }]",
         )
         .sound();
+    let edges = "[{ on = 'more', to = 'job' }, { on = 'done', to = 'complete', label = 'never' }]";
+    File::of("mirrored")
+        .edit("to = \"job\"", "to = \"first\"")
+        .node("first", "job", &format!("activity = 'cursor'\nedges = {edges}"))
+        .sound();
     let quick = || File::of("quick-task");
     quick()
         .edit("on = \"more\", to = \"execute\"", "on = \"more\", to = \"check-final\"")
