@@ -3,15 +3,28 @@
 //!
 //! This crate is pure. Prose is rendered only when it is asked for.
 
+mod delivery;
 mod directive;
 mod import;
+mod log;
+mod markdown;
+mod pages;
+mod phrase;
+mod progress;
 mod room;
 mod safe;
 mod storage;
+mod templates;
 mod view;
 
+pub use delivery::delivery;
 pub use directive::Directive;
 pub use import::{ImportOptions, ImportedPlan};
+pub use log::{LogLine, log};
+pub use pages::pages;
+pub use progress::{
+    BudgetProgress, CheckProgress, CriterionProgress, CriterionState, Progress, StepProgress,
+};
 pub use safe::plain;
 pub use storage::{FileReader, Storage};
 pub use view::{RunResult, View};

@@ -4,7 +4,9 @@ mod example;
 mod extract;
 mod instruction;
 mod prompt;
+mod quoter;
 mod schema;
+mod sections;
 
 use std::sync::Arc;
 
@@ -13,10 +15,12 @@ use countersign_contract::{
     ActorName, Contract, CriterionId, ErrorCode, Evidence, Finding, Limits, Refusal, Role, RunId,
     Step, StepId,
 };
-use countersign_graph::{Activity, Subject};
+use countersign_graph::{Activity, PlanSource, Subject};
 use countersign_machine::{
     Assignment, Awaited, Brief, ChangedFile, Choice, Claim, Reply, ReplyForm, Ticket, Waiting,
 };
+
+pub(crate) use instruction::Audience;
 
 use crate::view::Source;
 
@@ -155,6 +159,9 @@ impl Directive {
     pub fn summary(&self) -> String {
         let subject = match (self.subject, &self.step) {
             (Some(Subject::Plan), _) => "the plan".to_owned(),
+            (_, Some(_)) if self.source.flow().spec().plan == PlanSource::None => {
+                "the task".to_owned()
+            }
             (_, Some(step)) => format!("step {step}"),
             _ => "the result".to_owned(),
         };

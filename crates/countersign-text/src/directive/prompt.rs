@@ -3,7 +3,7 @@
 use countersign_graph::Subject;
 use countersign_machine::FileStatus;
 
-use super::Directive;
+use super::{Audience, Directive};
 use crate::room::Room;
 use crate::safe::{fenced, line};
 
@@ -26,7 +26,8 @@ impl Directive {
         // A reviewer with no tools sees nothing but these files, so long background yields a share to them.
         let share = if self.files_to_show().is_empty() { 0 } else { max_bytes / 3 };
         for room in Room::shrinking(max_bytes) {
-            let (instruction, format) = (self.instruction_in(room), self.reply_format(room, true));
+            let (instruction, format) =
+                (self.instruction_in(room, Audience::Launched), self.reply_format(room, true));
             let kept_free = if room.0 > max_bytes / 16 { share } else { 0 };
             if let Some(free) = max_bytes
                 .checked_sub(instruction.len() + format.len())
@@ -36,7 +37,7 @@ impl Directive {
             }
         }
         let format = self.reply_format(Room::LEAST, false);
-        let instruction = self.instruction_in(Room::LEAST);
+        let instruction = self.instruction_in(Room::LEAST, Audience::Launched);
         let room = max_bytes.saturating_sub(format.len());
         let mut prompt = match instruction.len() <= room {
             true => instruction,

@@ -16,23 +16,27 @@ use serde_json::{Value, json};
 use super::View;
 use super::result::ResultJson;
 use crate::Directive;
+use crate::directive::Audience;
 use crate::room::{Part, Room, json_size};
 
 /// Gives `$type` the JSON Schema of the type that it is serialised as.
 macro_rules! schema_as {
-    ($type:ty, $json:ident) => {
+    ($type:ty, $json:ty) => {
         impl schemars::JsonSchema for $type {
             fn schema_name() -> std::borrow::Cow<'static, str> {
-                $json::schema_name()
+                <$json>::schema_name()
             }
 
             fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                $json::json_schema(generator)
+                <$json>::json_schema(generator)
             }
         }
     };
 }
 pub(crate) use schema_as;
+
+/// The recap repeats the instruction, so it gets this many times less room.
+const RECAP: usize = 8;
 
 pub(super) fn is_zero(count: &usize) -> bool {
     *count == 0
@@ -41,7 +45,7 @@ pub(super) fn is_zero(count: &usize) -> bool {
 /// Where a run stands, and what it needs next.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "View")]
-pub(crate) struct ViewJson<'a> {
+pub(crate) struct ViewJson<'a, Criteria = Vec<CriterionJson<'a>>> {
     run: &'a RunId,
     revision: Revision,
     /// Whether the call was a repeat, and changed nothing.
@@ -62,7 +66,7 @@ pub(crate) struct ViewJson<'a> {
     mode: Option<Mode>,
     owner: Option<Cow<'a, str>>,
     goal: Option<Cow<'a, str>>,
-    criteria: Vec<CriterionJson<'a>>,
+    criteria: Criteria,
     progress: Counts,
     /// The findings that are open.
     findings: Vec<FindingJson<'a>>,
@@ -120,7 +124,7 @@ struct DirectiveJson<'a> {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Criterion")]
-struct CriterionJson<'a> {
+pub(crate) struct CriterionJson<'a> {
     id: &'a CriterionId,
     text: Cow<'a, str>,
 }
@@ -152,7 +156,7 @@ impl Omitted {
 
 impl View {
     /// The fullest form that is within the limit.
-    pub(crate) fn to_json(&self) -> ViewJson<'_> {
+    fn to_json(&self) -> ViewJson<'_> {
         let limit = self.source.situation.config.limits.view_bytes;
         let mut forms =
             Room::shrinking(limit).enumerate().map(|(cuts, room)| self.json_in(room, cuts > 0));
@@ -178,13 +182,38 @@ impl View {
         json
     }
 
+    /// The form in which nothing is cut but the instruction.
+    pub(crate) fn whole_json<C>(&self, criteria: C) -> ViewJson<'_, C> {
+        let room = Room(usize::MAX);
+        let directive = self
+            .directive
+            .as_ref()
+            .map(|directive| directive.json_with(directive.instruction(), room));
+        self.json_with(directive, criteria, room, Omitted::default())
+    }
+
     fn json_in(&self, room: Room, is_cut: bool) -> ViewJson<'_> {
-        // The recap repeats the instruction, so it gives way first.
-        let recap = room.part(8);
-        let mut omitted = Omitted::default();
+        let (recap, mut omitted) = (room.part(RECAP), Omitted::default());
         let criteria = self.contract().map_or(&[][..], |contract| contract.criteria());
         let criteria =
             recap.list(criteria, |one| CriterionJson { id: &one.id, text: recap.text(&one.text) });
+        let criteria = omitted.list("criteria", criteria);
+        let directive = self.directive.as_ref().map(|directive| directive.json_in(room));
+        let json = self.json_with(directive, criteria, room, omitted);
+        ViewJson {
+            rest: (is_cut || !json.omitted.is_empty()).then(|| self.source.reference()),
+            ..json
+        }
+    }
+
+    fn json_with<'a, C>(
+        &'a self,
+        directive: Option<DirectiveJson<'a>>,
+        criteria: C,
+        room: Room,
+        mut omitted: Omitted,
+    ) -> ViewJson<'a, C> {
+        let recap = room.part(RECAP);
         let findings = recap.list(self.source.findings(), |one| FindingJson {
             about: &one.about,
             cause: one.cause,
@@ -203,13 +232,13 @@ impl View {
             workspace: self.workspace().map(|path| path.as_str()),
             storage: self.storage().as_str(),
             work_folder: self.work_folder().map(|path| path.as_str()),
-            directive: self.directive.as_ref().map(|directive| directive.json_in(room)),
+            directive,
             result: self.result.as_ref().map(|result| result.to_json(room)),
             flow: room.text(self.flow().name()),
             mode: self.mode(),
             owner: self.owner().map(|owner| room.text(owner)),
             goal: self.goal().map(|goal| recap.text(goal)),
-            criteria: omitted.list("criteria", criteria),
+            criteria,
             progress: self.progress(),
             findings: omitted.list("findings", findings),
             budgets_left: self.budgets_left(),
@@ -220,7 +249,7 @@ impl View {
             proposal,
             started_at: self.started_at(),
             updated_at: self.updated_at(),
-            rest: (is_cut || !omitted.0.is_empty()).then(|| self.source.reference()),
+            rest: None,
             omitted: omitted.0,
         }
     }
@@ -246,6 +275,10 @@ impl View {
 
 impl Directive {
     fn json_in(&self, room: Room) -> DirectiveJson<'_> {
+        self.json_with(self.instruction_in(room, Audience::Caller), room)
+    }
+
+    fn json_with(&self, instruction: String, room: Room) -> DirectiveJson<'_> {
         let due = Room(room.0.saturating_mul(4)).list(&self.due, |id| id);
         let options = room.list(&self.options, |option| option);
         DirectiveJson {
@@ -261,7 +294,7 @@ impl Directive {
             interrupted: self.interrupted,
             waiting: self.waiting(),
             claim: self.claim(),
-            instruction: self.instruction_in(room),
+            instruction,
             reply_schema: self.schema_in(room),
             example: self.example_in(room),
         }
@@ -283,5 +316,5 @@ impl Serialize for Directive {
     }
 }
 
-schema_as!(View, ViewJson);
-schema_as!(Directive, DirectiveJson);
+schema_as!(View, ViewJson<'_>);
+schema_as!(Directive, DirectiveJson<'_>);

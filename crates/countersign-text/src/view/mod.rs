@@ -84,17 +84,25 @@ impl Source {
         Counter::ALL.into_iter().filter(guards)
     }
 
+    /// Where to read the run's progress, in which nothing is cut.
+    pub fn progress_reference(&self) -> String {
+        match *self.storage {
+            Storage::Memory => {
+                "the run's progress, which the program that holds it can give".to_owned()
+            }
+            _ => format!("`countersign status {} --json`", self.situation.pins.run),
+        }
+    }
+
     /// Where to read what was cut.
     pub fn reference(&self) -> String {
-        let run = &self.situation.pins.run;
-        match (self.storage.pages(), &*self.storage) {
-            (Some(_), _) => {
-                format!("`countersign status {run} --json`, and the pages in the run's workspace")
-            }
-            (None, Storage::Memory) => {
-                "the run's progress, from the program that holds it in memory".to_owned()
-            }
-            (None, _) => format!("`countersign status {run} --json`"),
+        let progress = self.progress_reference();
+        match self.storage.pages() {
+            Some(workspace) => format!(
+                "{progress}, and in the pages under `{}`",
+                crate::safe::line(workspace.as_str())
+            ),
+            None => progress,
         }
     }
 }

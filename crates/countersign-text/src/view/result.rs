@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use countersign_graph::{Flow, Layout, ResultField};
+use countersign_graph::{Flow, ResultField};
 use countersign_machine::{Obligation, Unresolved};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -90,10 +90,7 @@ impl RunResult {
     }
 
     fn delivery_file(&self) -> &'static str {
-        match self.source.flow().spec().workspace {
-            Layout::History => "final/delivery.md",
-            Layout::CurrentState => "final-report.md",
-        }
+        crate::pages::delivery_file(self.source.flow().spec().workspace)
     }
 
     pub(crate) fn to_json(&self, room: Room) -> ResultJson<'_> {
@@ -152,4 +149,4 @@ impl Serialize for RunResult {
     }
 }
 
-super::json::schema_as!(RunResult, ResultJson);
+super::json::schema_as!(RunResult, ResultJson<'_>);

@@ -1,3 +1,5 @@
 //! The text crate, through its public API.
 
 mod import;
+mod instructions;
+mod scripted;

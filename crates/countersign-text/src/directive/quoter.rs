@@ -1,0 +1,91 @@
+//! Sets other people's text into an instruction: cut to its room, and unable to pass for our own.
+
+use std::cell::Cell;
+use std::fmt::Display;
+
+use crate::room::Room;
+use crate::safe::{fenced, line, plain};
+
+#[derive(Clone, Copy)]
+pub(super) struct Quoter<'a> {
+    pub room: Room,
+    /// Set once anything has been cut.
+    pub was_cut: &'a Cell<bool>,
+}
+
+impl Quoter<'_> {
+    /// For something that matters `share` times less.
+    pub fn part(self, share: usize) -> Self {
+        Self { room: self.room.part(share), ..self }
+    }
+
+    /// For background, which stays short however much room there is.
+    pub fn aside(self) -> Self {
+        Self { room: self.room.part(8).min(Room(2000)), ..self }
+    }
+
+    fn note(self, is_cut: bool) {
+        self.was_cut.set(self.was_cut.get() || is_cut);
+    }
+
+    /// The owner's own words, whose lines stay as they are.
+    pub fn verbatim(self, text: &str) -> String {
+        self.note(text.len() > self.room.0);
+        plain(&self.room.text(text)).trim().to_owned()
+    }
+
+    /// Text whose later lines are marked as quoted, so that none can pose as a heading or a rule.
+    pub fn text(self, text: &str) -> String {
+        self.verbatim(text).replace('\n', "\n    > ")
+    }
+
+    /// A name, path or pattern.
+    pub fn name(self, name: impl Display) -> String {
+        format!("`{}`", line(&self.verbatim(&name.to_string())))
+    }
+
+    /// A command's output.
+    pub fn output(self, text: &str) -> String {
+        self.note(text.len() > self.room.0);
+        fenced(&self.room.output(text))
+    }
+
+    /// One bullet for each item that fits, and how many did not.
+    pub fn counted_list<I>(
+        self,
+        items: impl IntoIterator<Item = I>,
+        show: impl FnMut(I) -> String,
+    ) -> (String, usize) {
+        let part = self.room.list(items, show);
+        self.note(part.more > 0);
+        let more = (part.more > 0).then(|| format!("… and {} more", part.more));
+        let bullets: Vec<String> =
+            part.items.iter().chain(&more).map(|item| format!("- {item}")).collect();
+        (bullets.join("\n"), part.more)
+    }
+
+    pub fn list<I>(
+        self,
+        items: impl IntoIterator<Item = I>,
+        show: impl FnMut(I) -> String,
+    ) -> String {
+        self.counted_list(items, show).0
+    }
+
+    /// The items that fit, within a sentence.
+    pub fn series<I>(
+        self,
+        items: impl IntoIterator<Item = I>,
+        between: &str,
+        show: impl FnMut(I) -> String,
+    ) -> String {
+        let mut part = self.room.list(items, show);
+        self.note(part.more > 0);
+        part.items.extend((part.more > 0).then(|| format!("… and {} more", part.more)));
+        part.items.join(between)
+    }
+
+    pub fn names(self, names: impl IntoIterator<Item = impl Display>) -> String {
+        self.series(names, ", ", |name| self.name(name))
+    }
+}

@@ -1,0 +1,230 @@
+//! The parts of an instruction that quote the run's records. Each is empty where it does not apply.
+
+mod history;
+mod result;
+
+use std::collections::HashSet;
+
+use countersign_contract::{CheckName, Criterion, CriterionId, Status, Step};
+use countersign_graph::Activity;
+use countersign_machine::Brief;
+use minijinja::{Value, context};
+
+use super::Directive;
+use super::quoter::Quoter;
+
+pub(super) struct Sections<'a> {
+    pub directive: &'a Directive,
+    pub brief: &'a Brief,
+    pub quote: Quoter<'a>,
+}
+
+/// Lines of `label: value`, for the values that are not empty.
+fn labelled<'a>(indent: &str, fields: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let filled = fields.into_iter().filter(|(_, value)| !value.is_empty());
+    filled.map(|(label, value)| format!("\n{indent}{label}: {value}")).collect()
+}
+
+impl Sections<'_> {
+    pub fn contract(&self) -> Value {
+        let Some(contract) = self.directive.contract() else { return Value::from(()) };
+        let (quote, minor) = (self.quote, self.quote.part(4));
+        let due: HashSet<&CriterionId> = self.directive.due.iter().collect();
+        let step = self.directive.current_step().filter(|_| {
+            matches!(
+                self.directive.activity,
+                Activity::Execute | Activity::Repair | Activity::Review
+            )
+        });
+        let covered: HashSet<&CriterionId> =
+            step.iter().flat_map(|step| &step.covers).filter(|id| !due.contains(id)).collect();
+        let all = || contract.criteria().iter();
+        let show = |quote: Quoter<'_>, one: &Criterion| {
+            format!("{}: {}", quote.name(&one.id), quote.text(&one.text))
+        };
+        let (due_list, due_cut) =
+            quote.counted_list(all().filter(|one| due.contains(&one.id)), |one| show(quote, one));
+        // Whoever decides on the whole needs every criterion. To others the rest are background.
+        let is_on_whole = matches!(self.directive.activity, Activity::Approve | Activity::Accept);
+        let rest = if is_on_whole { quote } else { quote.aside() };
+        let others = all().filter(|one| !due.contains(&one.id) && !covered.contains(&one.id));
+        context! {
+            goal => quote.text(contract.goal()),
+            due => due_list,
+            due_cut,
+            covered => minor.list(all().filter(|one| covered.contains(&one.id)), |one| show(minor, one)),
+            others => rest.list(others, |one| show(rest, one)),
+            constraints => quote.list(contract.constraints(), |rule| quote.text(rule)),
+            scope => minor.names(contract.scope().patterns()),
+            protected => minor.names(contract.protected().patterns()),
+            artifacts => minor.names(contract.artifacts()),
+            checks => minor.names(contract.checks()),
+            authority => crate::phrase::joined(contract.authority().iter().map(|one| format!("`{one}`")), ", "),
+            blocked_when => minor.series(contract.blocked_when(), "; ", |when| minor.text(when.trim_end_matches('.'))),
+            risk => contract.risk().as_str(),
+        }
+    }
+
+    /// Checks with their commands, so that an agent can run them first.
+    pub fn checks<'n>(&self, names: impl IntoIterator<Item = &'n CheckName>) -> String {
+        let (quote, checks) = (self.quote.part(4), &self.directive.source.situation.config.checks);
+        quote.series(names, ", ", |name| {
+            match checks.get(name).and_then(|check| check.run.as_ref()) {
+                Some(command) => format!("`{name}` ({})", quote.name(command)),
+                None => format!("`{name}`"),
+            }
+        })
+    }
+
+    pub fn step(&self, step: &Step, quote: Quoter<'_>) -> String {
+        let optional = |text: &Option<String>| {
+            text.as_deref().map(|text| quote.text(text)).unwrap_or_default()
+        };
+        let minor = quote.part(4);
+        let fields = [
+            ("expected", quote.text(&step.expected)),
+            ("purpose", optional(&step.purpose)),
+            ("context", optional(&step.context)),
+            ("covers", minor.names(&step.covers)),
+            ("depends_on", minor.names(&step.depends_on)),
+            ("checks", minor.names(&step.checks)),
+            ("artifacts", minor.names(&step.artifacts)),
+            ("needs", minor.names(&step.needs)),
+        ];
+        format!("`{}`: {}{}", step.id, quote.text(&step.action), labelled("  ", fields))
+    }
+
+    fn outline<'s>(quote: Quoter<'_>, steps: impl IntoIterator<Item = &'s Step>) -> String {
+        quote.list(steps, |step| format!("`{}`: {}", step.id, quote.part(4).text(&step.action)))
+    }
+
+    pub fn finished_steps(&self) -> String {
+        Self::outline(self.quote.part(4), self.directive.plan().take(self.brief.cursor))
+    }
+
+    pub fn open_steps(&self) -> String {
+        let open = self.directive.plan().skip(self.brief.cursor);
+        self.quote.list(open, |step| self.step(step, self.quote.part(2)))
+    }
+
+    pub fn later_steps(&self) -> String {
+        Self::outline(self.quote.aside(), self.directive.plan().skip(self.brief.cursor + 1))
+    }
+
+    /// The whole plan at the last gate, and otherwise the steps around the current one.
+    pub fn plan_outline(&self) -> String {
+        if self.brief.last_gate {
+            let quote = self.quote.part(2);
+            return quote.list(&self.brief.steps, |record| {
+                let (step, text) = (&record.step, quote.part(4));
+                let status = match record.status {
+                    _ if record.skipped.is_some() => "skipped",
+                    Status::InProgress => "no evidence",
+                    status => crate::phrase::status(status),
+                };
+                format!(
+                    "`{}` ({status}): {}\n  expected: {}",
+                    step.id,
+                    text.text(&step.action),
+                    text.text(&step.expected)
+                )
+            });
+        }
+        let first = self.brief.cursor.saturating_sub(3);
+        let steps = Self::outline(self.quote.aside(), self.directive.plan().skip(first));
+        match first {
+            _ if self.brief.plan.len() < 2 => String::new(),
+            0 => steps,
+            _ => format!("- … {first} before these\n{steps}"),
+        }
+    }
+
+    pub fn skipped_steps(&self) -> String {
+        let quote = self.quote.part(4);
+        quote
+            .list(&self.brief.skipped, |(step, reason)| format!("`{step}`: {}", quote.text(reason)))
+    }
+
+    pub fn earlier_work(&self) -> String {
+        let quote = self.quote.aside();
+        quote.list(&self.brief.earlier_evidence, |hand_in| {
+            let evidence = &hand_in.evidence;
+            let fields = [
+                (
+                    "artifacts",
+                    quote.names(evidence.artifacts.iter().map(|artifact| artifact.name())),
+                ),
+                ("limitations", quote.series(&evidence.limitations, "; ", |text| quote.text(text))),
+            ];
+            let step = hand_in.step.as_ref().map_or("", |step| step.as_str());
+            format!("`{step}`: {}{}", quote.part(2).text(&evidence.summary), labelled("  ", fields))
+        })
+    }
+
+    pub fn handovers(&self) -> String {
+        let quote = self.quote.part(4);
+        quote.list(&self.brief.handovers, |handover| {
+            let folder = handover.work_folder.as_ref().filter(|_| !handover.lacking.is_empty());
+            let fields = [
+                ("its own summary", quote.text(&handover.summary)),
+                (
+                    "its limitations",
+                    quote.series(&handover.limitations, "; ", |text| quote.text(text)),
+                ),
+                ("files of its that this folder lacks", quote.names(&handover.lacking)),
+                ("they are in", quote.names(folder)),
+            ];
+            format!("`{}`: {}{}", handover.run, quote.text(&handover.goal), labelled("  ", fields))
+        })
+    }
+
+    pub fn dependencies(&self) -> String {
+        self.quote.list(&self.brief.dependencies, |(run, outcome)| match outcome {
+            Some(outcome) => format!("`{run}`, which ended {}", self.quote.name(outcome)),
+            None => format!("`{run}`"),
+        })
+    }
+
+    pub fn choices(&self) -> String {
+        let quote = self.quote.part(2);
+        let room = self.quote.room.max(crate::room::Room(1024));
+        Quoter { room, ..quote }.list(self.directive.choices(), |choice| {
+            let meaning = if choice.meaning.is_empty() {
+                String::new()
+            } else {
+                format!(": {}", quote.text(&choice.meaning))
+            };
+            let end =
+                if choice.gives_up { " (the run cannot end `complete` after this)" } else { "" };
+            format!("{}{meaning}{end}", quote.name(&choice.name))
+        })
+    }
+
+    pub fn managed(&self) -> Value {
+        let (managed, quote) = (&self.directive.source.situation.managed, self.quote.part(2));
+        let fields = [
+            ("Step", managed.step.as_deref().map(|step| quote.text(step)).unwrap_or_default()),
+            (
+                "State",
+                managed
+                    .state
+                    .as_ref()
+                    .map(|state| quote.text(&state.to_string()))
+                    .unwrap_or_default(),
+            ),
+        ];
+        context! {
+            waiting => managed.waiting.as_deref().map(|reason| quote.text(reason)),
+            saved => labelled("", fields).trim_start(),
+        }
+    }
+
+    pub fn checkpoint(&self) -> Value {
+        let quote = self.quote;
+        let checkpoint = self.directive.source.situation.managed.checkpoint.as_ref();
+        checkpoint.map_or(Value::from(()), |checkpoint| context! {
+            prompt => quote.text(&checkpoint.prompt),
+            items => quote.list(&checkpoint.items, |item| quote.text(&item.as_str().map_or_else(|| item.to_string(), str::to_owned))),
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! A run's history, a line for each thing that happened.
+
+use countersign_contract::{Actor, Revision, StepId, Timestamp};
+use countersign_machine::{Entry, Event, HandInSource, Managed, RunState};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::phrase::{self, count};
+use crate::safe::line;
+
+/// One thing that happened in a run.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// The change that recorded it.
+    pub revision: Revision,
+    /// When.
+    pub at: Timestamp,
+    /// Who did it. `None` is the engine, or the program that embeds it.
+    pub by: Option<Actor>,
+    /// What kind of thing: a stable word such as `evidence`, `check`, `verdict` or `decision`.
+    pub kind: &'static str,
+    /// The step that it concerns, if any.
+    pub step: Option<StepId>,
+    /// What happened, on one line that is safe for a terminal.
+    pub text: String,
+}
+
+/// Everything that happened in the run, in order.
+pub fn log(state: &RunState) -> Vec<LogLine> {
+    let lines = state.history().iter().filter_map(|entry| {
+        let (kind, text) = describe(entry)?;
+        let step = match &entry.event {
+            Event::StepReopened(step) => Some(step.clone()),
+            _ => entry.place.step.clone(),
+        };
+        Some(LogLine {
+            revision: entry.revision,
+            at: entry.at,
+            by: entry.by.clone(),
+            kind,
+            step,
+            text: line(&text).into_owned(),
+        })
+    });
+    lines.collect()
+}
+
+fn describe(entry: &Entry) -> Option<(&'static str, String)> {
+    let (place, subject) = (&entry.place, phrase::subject(&entry.place));
+    Some(match &entry.event {
+        Event::Started(pins) => ("started", format!("started the flow `{}`", pins.flow.name())),
+        Event::Mode(mode) => ("mode", format!("set the mode to {mode}")),
+        Event::Contract { reason: Some(reason), .. } => {
+            ("amendment", format!("amended the contract: {reason}"))
+        }
+        Event::Contract { contract, .. } => {
+            let criteria = count(contract.criteria().len(), "criterion", "criteria");
+            ("contract", format!("settled the contract, with {criteria}: {}", contract.goal()))
+        }
+        Event::Proposed { reason, .. } => ("proposal", format!("proposed an amendment: {reason}")),
+        Event::Repinned { reason, .. } => {
+            ("repin", format!("pinned the configuration again: {reason}"))
+        }
+        Event::Inherited(from) => (
+            "inherited",
+            format!(
+                "took over {} from {}",
+                count(from.steps.len(), "accepted step", "accepted steps"),
+                from.from
+            ),
+        ),
+        Event::Planned(version) => {
+            let verb = if version.supplied { "supplied" } else { "wrote" };
+            (
+                "plan",
+                format!(
+                    "{verb} plan {}, with {} to do",
+                    place.plan,
+                    count(version.steps.steps().len(), "step", "steps")
+                ),
+            )
+        }
+        Event::Files(changes) => {
+            let named =
+                changes.iter().take(5).map(|change| format!("{} {}", change.path, change.status()));
+            let more = (changes.len() > 5).then(|| format!("{} more", changes.len() - 5));
+            ("files", format!("saw {}", phrase::joined(named.chain(more), ", ")))
+        }
+        Event::Evidence(hand_in) => {
+            let verb = match (hand_in.source, &hand_in.repair) {
+                (HandInSource::Carried, _) => "brought back the earlier claim",
+                (_, Some(_)) => "claimed a repair",
+                (_, None) => "claimed the work",
+            };
+            (
+                "evidence",
+                format!(
+                    "{verb} for {subject}, attempt {}: {}",
+                    place.attempt, hand_in.evidence.summary
+                ),
+            )
+        }
+        Event::Check(check) => {
+            ("check", format!("the check `{}` {}", check.name, phrase::check(check)))
+        }
+        Event::Cleared(_) => ("cleared", format!("found nothing against {subject}")),
+        Event::Verdict(ruling) => {
+            let findings = ruling
+                .verdict
+                .findings
+                .iter()
+                .map(|one| format!(" [{}] {}", one.about, one.detail));
+            (
+                "verdict",
+                format!(
+                    "{subject} {}: {}{}",
+                    phrase::ruling(ruling),
+                    ruling.verdict.summary,
+                    findings.collect::<String>()
+                ),
+            )
+        }
+        Event::Setback(setback) => {
+            ("setback", format!("{}: {}", phrase::setback(setback.kind), setback.reason))
+        }
+        Event::Question(question) => ("question", format!("asked the user: {question}")),
+        Event::Clarified(answer) => ("clarified", format!("answered: {answer}")),
+        Event::Decision(decision) => {
+            ("decision", format!("on {subject}, {}", phrase::decision(decision)))
+        }
+        Event::Answer(answer) => {
+            let value = if answer.answer.is_null() {
+                String::new()
+            } else {
+                format!(": {}", answer.answer)
+            };
+            ("answer", format!("left `{}` by `{}`{value}", answer.node, answer.exit))
+        }
+        Event::Managed(saved) => ("control", control(saved)),
+        Event::Summary(summary) => ("summary", format!("summarised: {summary}")),
+        Event::Limit(counter) => ("limit", format!("`{}` is spent", counter.budget_name())),
+        Event::StepAccepted(step) => ("accepted", format!("accepted step {step}")),
+        Event::StepSkipped { step, reason } => {
+            ("skipped", format!("skipped step {step}: {reason}"))
+        }
+        Event::StepReopened(step) => ("reopened", format!("reopened step {step}")),
+        Event::Notice(name) => ("notice", format!("raised the notice `{name}`")),
+        Event::Claimed(claim) => {
+            ("claimed", format!("took up the directive, until {}", claim.until))
+        }
+        Event::Released => ("released", "let go of the directive without an answer".to_owned()),
+        Event::TakenOver => ("taken_over", "took over a claim that had lapsed".to_owned()),
+        Event::Linked(child) => ("linked", format!("linked the child {}", child.run)),
+        Event::Handover(handover) => {
+            ("handover", format!("the dependency {} was accepted", handover.run))
+        }
+        Event::DependencyFailed { run, outcome } => {
+            ("dependency_failed", format!("the dependency {run} ended {outcome}"))
+        }
+        Event::Cancelling(reason) => ("cancelling", format!("cancelled the run: {reason}")),
+        Event::Ended(ending) => {
+            let reason =
+                ending.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+            ("ended", format!("the run ended {}{reason}", ending.outcome))
+        }
+        Event::Rechecking => ("rechecking", "began a recheck".to_owned()),
+        Event::Rechecked { renewed } => {
+            ("rechecked", format!("the evidence was {}renewed", if *renewed { "" } else { "not " }))
+        }
+        Event::Budget(_) | Event::Moved(_) => return None,
+    })
+}
+
+fn control(saved: &Managed) -> String {
+    match (&saved.checkpoint, &saved.waiting, &saved.step) {
+        (Some(checkpoint), ..) => format!("paused for approval: {}", checkpoint.prompt),
+        (_, Some(reason), _) => format!("began to wait: {reason}"),
+        (.., Some(step)) => format!("went on, at {step}"),
+        _ => "went on".to_owned(),
+    }
+}

@@ -1,0 +1,144 @@
+//! Writes Markdown in which other people's text cannot become a heading, table, link, image or HTML.
+
+use std::fmt::{Display, Write};
+
+use crate::safe::{fenced, line, plain};
+
+/// A page being written. Every method escapes its text, and ends its block.
+pub(crate) struct Markdown {
+    text: String,
+}
+
+impl Markdown {
+    pub fn titled(title: &str) -> Self {
+        let mut page = Self { text: String::with_capacity(1024) };
+        page.text.push_str("# ");
+        page.escaped(&line(title));
+        page.text.push('\n');
+        page
+    }
+
+    pub fn heading(&mut self, level: usize, title: &str) {
+        self.text.push('\n');
+        self.text.extend(std::iter::repeat_n('#', level));
+        self.text.push(' ');
+        self.escaped(&line(title));
+        self.text.push('\n');
+    }
+
+    pub fn paragraph(&mut self, text: &str) {
+        self.text.push('\n');
+        self.escaped(&line(text));
+        self.text.push('\n');
+    }
+
+    /// A paragraph that opens with our own words in bold.
+    pub fn lead(&mut self, bold: impl Display, text: &str) {
+        _ = write!(self.text, "\n**{bold}** ");
+        self.escaped(&line(text));
+        self.text.push('\n');
+    }
+
+    /// Someone's words, with their lines kept.
+    pub fn quote(&mut self, text: &str) {
+        self.text.push('\n');
+        for row in plain(text).trim().lines().map(str::trim) {
+            self.text.push_str(if row.is_empty() { ">" } else { "> " });
+            self.escaped(row);
+            self.text.push('\n');
+        }
+    }
+
+    pub fn block(&mut self, text: &str) {
+        _ = write!(self.text, "\n{}\n", fenced(text));
+    }
+
+    /// Starts a list, to be filled with [`item`](Self::item).
+    pub fn start_list(&mut self) {
+        self.text.push('\n');
+    }
+
+    pub fn item(&mut self, depth: usize, text: &str) {
+        self.text.extend(std::iter::repeat_n("  ", depth));
+        self.text.push_str("- ");
+        self.escaped(&line(text));
+        self.text.push('\n');
+    }
+
+    /// A list under a heading, or nothing if there are no items.
+    pub fn section(
+        &mut self,
+        level: usize,
+        title: &str,
+        items: impl IntoIterator<Item = impl AsRef<str>>,
+    ) {
+        for (index, item) in items.into_iter().enumerate() {
+            if index == 0 {
+                self.heading(level, title);
+                self.start_list();
+            }
+            self.item(0, item.as_ref());
+        }
+    }
+
+    pub fn table<const N: usize>(
+        &mut self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
+        _ = write!(self.text, "\n| {} |\n|{}\n", header.join(" | "), "---|".repeat(N));
+        for row in rows {
+            for cell in row {
+                self.text.push_str("| ");
+                self.escaped(&line(&cell));
+                self.text.push(' ');
+            }
+            self.text.push_str("|\n");
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+
+    /// Escapes one line, and no more of it than it takes, since pages are also read as they are.
+    fn escaped(&mut self, text: &str) {
+        let bytes = text.as_bytes();
+        let digits = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let (mut copied, mut at) = (0, 0);
+        while let Some(byte) = bytes.get(at) {
+            let (before, after) =
+                (at.checked_sub(1).map(|before| bytes[before]), bytes.get(at + 1).copied());
+            let is_word = |byte: Option<u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric());
+            let is_markup = match byte {
+                b'`' if matches!(before, None | Some(b' '))
+                    && let Some(length) = code_span(&bytes[at..]) =>
+                {
+                    at += length;
+                    continue;
+                }
+                b'\\' | b'`' | b'*' | b'[' | b']' | b'<' | b'|' | b'~' | b'$' => true,
+                b'_' => !(is_word(before) && is_word(after)),
+                b'&' => is_word(after) || after == Some(b'#'),
+                b'#' => at == 0 || matches!(after, None | Some(b'#')),
+                b'>' | b'-' | b'+' | b'=' | b':' => at == 0,
+                b'.' | b')' => at > 0 && at == digits && matches!(after, None | Some(b' ' | b'\t')),
+                _ => false,
+            };
+            if is_markup {
+                self.text.push_str(&text[copied..at]);
+                self.text.push('\\');
+                copied = at;
+            }
+            at += 1;
+        }
+        self.text.push_str(&text[copied..]);
+    }
+}
+
+/// The length of the simple code span that `bytes` start with. Its content is text as it stands, so it can be kept.
+fn code_span(bytes: &[u8]) -> Option<usize> {
+    let inner = bytes[1..].iter().position(|byte| matches!(byte, b'`' | b'|'))?;
+    let is_closed = inner > 0 && bytes[inner + 1] == b'`' && bytes.get(inner + 2) != Some(&b'`');
+    is_closed.then_some(inner + 2)
+}

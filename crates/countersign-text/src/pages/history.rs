@@ -1,0 +1,148 @@
+//! The layout that keeps a page for every plan, attempt, verdict and decision.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use countersign_contract::{Contract, Step};
+use countersign_machine::{Entry, Event, RunState};
+
+use super::records;
+use super::slot::Slot;
+use crate::markdown::Markdown;
+use crate::phrase;
+
+const GUIDE: &str = include_str!("../../templates/workflow-guide.md");
+
+pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
+    let history = state.history();
+    let mut contract = contract_before(state, from);
+    let (mut pages, mut uses) = (Vec::new(), HashMap::new());
+    for (at, entry) in history.iter().enumerate().skip(from) {
+        match &entry.event {
+            Event::Started(pins) => {
+                pages.push(("process-id.txt".to_owned(), format!("{}\n", pins.run)));
+                pages.push((
+                    "workflow-guide.md".to_owned(),
+                    GUIDE.replace("RUN", pins.run.as_str()),
+                ));
+            }
+            Event::Contract { contract: new, .. } => contract = Some(new),
+            _ => {}
+        }
+        let note = Slot::of_repair_note(entry).map(|slot| (slot, repair_page(entry)));
+        let own = Slot::of(history, at).map(|slot| (slot, page(state, at, contract)));
+        for (slot, page) in note.into_iter().chain(own) {
+            let used = uses.entry(slot).or_insert_with(|| slot.uses_before(history, from));
+            *used += 1;
+            pages.push((slot.path(*used), page.finish()));
+        }
+    }
+    pages
+}
+
+fn contract_before(state: &RunState, from: usize) -> Option<&Contract> {
+    fn contract_of(entry: &Entry) -> Option<&Contract> {
+        match &entry.event {
+            Event::Contract { contract, .. } => Some(contract),
+            _ => None,
+        }
+    }
+    let (earlier, later) = state.history().split_at(from);
+    match later.iter().find_map(contract_of) {
+        Some(_) => earlier.iter().rev().find_map(contract_of),
+        None => state.ledger().contract().map(|contract| &**contract),
+    }
+}
+
+fn titled(title: &str, entry: &Entry) -> Markdown {
+    let mut page = Markdown::titled(title);
+    records::provenance(&mut page, entry.by.as_ref(), entry.at, entry.revision);
+    page
+}
+
+fn repair_page(entry: &Entry) -> Markdown {
+    let mut page = titled(&format!("Repair of {}", phrase::subject(&entry.place)), entry);
+    if let Event::Evidence(hand_in) = &entry.event {
+        page.paragraph("The new evidence is in the next folder.");
+        hand_in.repair.iter().for_each(|note| records::repair_note(&mut page, 2, note));
+    }
+    page
+}
+
+fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
+    let (earlier, entry) = (&state.history()[..at], &state.history()[at]);
+    let attempt = || records::attempt(&entry.place);
+    let title = match &entry.event {
+        Event::Contract { reason: None, .. } => "Contract".to_owned(),
+        Event::Contract { .. } => "Amended contract".to_owned(),
+        Event::Planned(_) => format!("Plan, version {}", entry.place.plan),
+        Event::Evidence(_) => format!("Evidence for {}", attempt()),
+        Event::Verdict(_) | Event::StepAccepted(_) => format!("Verdict on {}", attempt()),
+        Event::Setback(_) => format!("Setback at {}", attempt()),
+        Event::Decision(_) => format!("Decision on {}", attempt()),
+        _ => "Recheck".to_owned(),
+    };
+    let mut page = titled(&title, entry);
+    match &entry.event {
+        Event::Contract { contract, reason } => {
+            reason.iter().for_each(|reason| page.lead("Why it was amended:", reason));
+            records::contract(&mut page, contract);
+        }
+        Event::Planned(version) => {
+            version.repair.iter().for_each(|note| records::repair_note(&mut page, 2, note));
+            finished_steps(earlier).into_iter().for_each(|step| records::step(&mut page, step, " (finished earlier)"));
+            for step in version.steps.steps() {
+                records::step(&mut page, step, if version.ticked.contains(&step.id) { " (ticked, which is only a claim)" } else { "" });
+            }
+        }
+        Event::Evidence(hand_in) => {
+            records::evidence(&mut page, 2, hand_in);
+            let changes = state.ledger().files().between(entry.files.0, entry.files.1);
+            records::changes(&mut page, &changes, contract);
+        }
+        Event::Verdict(ruling) => records::verdict(&mut page, 2, entry.by.as_ref(), ruling),
+        Event::StepAccepted(_) => page.lead("Passed", "by the engine, which found nothing against it. No reviewer judged this step on its own."),
+        Event::Setback(setback) => {
+            page.paragraph(&format!("{} {}:", phrase::who(entry.by.as_ref()), phrase::setback(setback.kind)));
+            page.quote(&setback.reason);
+        }
+        Event::Decision(decision) => page.paragraph(&format!("{} {}", phrase::who(entry.by.as_ref()), phrase::decision(decision))),
+        Event::Rechecked { renewed: true } => page.lead("Renewed.", "The evidence holds for the files as they were then."),
+        _ => page.lead("Not renewed.", "The evidence is still stale."),
+    }
+    if matches!(entry.event, Event::Verdict(_) | Event::StepAccepted(_) | Event::Rechecked { .. }) {
+        records::checks(&mut page, 2, state, at);
+    }
+    page
+}
+
+/// The steps that were in front of the cursor after `history`. The ledger only knows those of today.
+fn finished_steps(history: &[Entry]) -> Vec<&Step> {
+    let (mut steps, mut cursor, mut skipped) = (Vec::<&Arc<Step>>::new(), 0, HashSet::new());
+    for entry in history {
+        match &entry.event {
+            Event::Inherited(inheritance) => {
+                steps.extend(inheritance.steps.iter().map(|inherited| &inherited.step));
+                cursor = steps.len();
+            }
+            Event::Planned(version) => {
+                steps.drain(cursor..).for_each(|step| _ = skipped.remove(&step.id));
+                steps.extend(version.steps.steps());
+            }
+            Event::StepAccepted(_) | Event::StepSkipped { .. } => {
+                if let Event::StepSkipped { step, .. } = &entry.event {
+                    skipped.insert(step);
+                }
+                cursor = steps.len().min(cursor + 1);
+                cursor +=
+                    steps[cursor..].iter().take_while(|step| skipped.contains(&step.id)).count();
+            }
+            Event::StepReopened(id) => {
+                cursor = steps[..cursor].iter().position(|step| step.id == *id).unwrap_or(cursor);
+                skipped.remove(id);
+            }
+            _ => {}
+        }
+    }
+    steps[..cursor].iter().map(|step| &***step).collect()
+}

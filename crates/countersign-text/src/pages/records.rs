@@ -1,0 +1,193 @@
+//! Each kind of record as Markdown, for both layouts.
+
+use std::fmt::Display;
+
+use countersign_contract::{Actor, Artifact, Contract, Revision, Step, Timestamp};
+use countersign_graph::Subject;
+use countersign_machine::{
+    CheckOutcome, Event, FileChange, HandIn, HandInSource, Place, RepairNote, Ruling, RunState,
+};
+
+use crate::markdown::Markdown;
+use crate::phrase;
+
+/// "step s1, attempt 2", "the plan, version 1".
+pub(super) fn attempt(place: &Place) -> String {
+    let (unit, number) = match (place.subject, &place.step) {
+        (Some(Subject::Plan), _) => ("version", place.plan),
+        (_, Some(_)) => ("attempt", place.attempt),
+        _ => ("round", place.attempt),
+    };
+    let subject = phrase::subject(place);
+    if number == 0 { subject } else { format!("{subject}, {unit} {number}") }
+}
+
+pub(super) fn provenance(
+    page: &mut Markdown,
+    by: Option<&Actor>,
+    at: Timestamp,
+    revision: Revision,
+) {
+    page.paragraph(&format!("By {} at {at}, revision {revision}.", phrase::who(by)));
+}
+
+fn names(page: &mut Markdown, label: &str, names: impl IntoIterator<Item = impl Display>) {
+    let names = phrase::joined(names.into_iter().map(|name| format!("`{name}`")), ", ");
+    if !names.is_empty() {
+        page.item(0, &format!("{label}: {names}"));
+    }
+}
+
+pub(super) fn contract(page: &mut Markdown, contract: &Contract) {
+    page.heading(2, "Goal");
+    page.quote(contract.goal());
+    page.section(
+        2,
+        "Criteria",
+        contract.criteria().iter().map(|one| format!("`{}`: {}", one.id, one.text)),
+    );
+    page.section(2, "Constraints", contract.constraints());
+    page.section(2, "Counts as blocked", contract.blocked_when());
+    page.heading(2, "Terms");
+    page.start_list();
+    names(page, "Scope", contract.scope().patterns());
+    names(page, "Protected", contract.protected().patterns());
+    names(page, "Artifacts", contract.artifacts());
+    names(page, "Checks", contract.checks());
+    names(page, "Depends on", contract.depends_on());
+    names(page, "Kind", contract.kind());
+    names(page, "Risk", [contract.risk()]);
+    names(page, "Authority", contract.authority());
+    if contract.authority().is_empty() {
+        page.item(0, "Authority: none");
+    }
+}
+
+pub(super) fn step(page: &mut Markdown, step: &Step, standing: &str) {
+    page.heading(2, &format!("Step {}{standing}", step.id));
+    page.quote(&step.action);
+    page.start_list();
+    page.item(0, &format!("Expected: {}", step.expected));
+    for (label, text) in [("Purpose", &step.purpose), ("Context", &step.context)] {
+        text.iter().for_each(|text| page.item(0, &format!("{label}: {text}")));
+    }
+    names(page, "Covers", &step.covers);
+    names(page, "Depends on", &step.depends_on);
+    names(page, "Checks", &step.checks);
+    names(page, "Artifacts", &step.artifacts);
+    names(page, "Needs", &step.needs);
+}
+
+pub(super) fn repair_note(page: &mut Markdown, level: usize, note: &RepairNote) {
+    let fields = [
+        ("Reproduced", Some(&note.reproduced)),
+        ("Approach", note.approach.as_ref()),
+        ("Changed outside the files", note.outside_change.as_ref()),
+    ];
+    let lines = fields.into_iter().filter_map(|(label, text)| Some(format!("{label}: {}", text?)));
+    page.section(level, "The repair, in its author's words", lines);
+}
+
+pub(super) fn evidence(page: &mut Markdown, level: usize, hand_in: &HandIn) {
+    let evidence = &hand_in.evidence;
+    page.paragraph(match hand_in.source {
+        HandInSource::Executor => "What follows is the executor's claim.",
+        HandInSource::Ticked => "What follows is the claim of a tick in the supplied plan.",
+        HandInSource::Carried => "What follows is the executor's earlier claim, which meets its gate again because an earlier step was reopened.",
+    });
+    page.quote(&evidence.summary);
+    page.section(
+        level,
+        "Criteria",
+        evidence
+            .criteria
+            .iter()
+            .map(|row| format!("`{}`, claimed {}: {}", row.id, row.result, row.evidence)),
+    );
+    page.section(
+        level,
+        "Commands",
+        evidence.commands.iter().map(|run| format!("`{}`: {}", run.command, run.result)),
+    );
+    page.section(level, "Observed", &evidence.behaviour);
+    page.section(
+        level,
+        "Shown",
+        evidence.shown.iter().map(|one| format!("`{}`: {}", one.item, one.evidence)),
+    );
+    page.section(
+        level,
+        "Skipped",
+        evidence.skipped.iter().map(|one| format!("{}: {}", one.check, one.impact)),
+    );
+    page.section(level, "Limitations", &evidence.limitations);
+    page.section(level, "To reproduce", &evidence.reproduce);
+    page.section(
+        level,
+        "Artifacts, with the digests that the engine took",
+        hand_in.digests.iter().map(|(name, digest)| format!("`{name}`: {digest}")),
+    );
+    for artifact in &evidence.artifacts {
+        if let Artifact::Inline { name, text } = artifact {
+            page.heading(level, &format!("Artifact `{name}`"));
+            page.block(text);
+        }
+    }
+}
+
+pub(super) fn changes(page: &mut Markdown, changes: &[FileChange], contract: Option<&Contract>) {
+    let lines = changes.iter().map(|change| {
+        let is_outside = contract.is_some_and(|contract| !contract.is_in_scope(&change.path));
+        format!(
+            "`{}`: {}{}",
+            change.path,
+            change.status(),
+            if is_outside { ", outside the scope" } else { "" }
+        )
+    });
+    page.section(2, "Files changed, as the engine saw", lines);
+}
+
+pub(super) fn verdict(page: &mut Markdown, level: usize, by: Option<&Actor>, ruling: &Ruling) {
+    let verdict = &ruling.verdict;
+    page.lead(phrase::capital(phrase::ruling(ruling)), &format!("by {}.", phrase::reviewer(by)));
+    page.quote(&verdict.summary);
+    page.section(
+        level,
+        "Findings",
+        verdict
+            .findings
+            .iter()
+            .map(|one| format!("About `{}` (cause: {}): {}", one.about, one.cause, one.detail)),
+    );
+    page.section(level, "Notes, which block nothing", &verdict.notes);
+}
+
+/// The checks that ran for the verdict at `at`: those since the work last came to its gate.
+pub(super) fn checks(page: &mut Markdown, level: usize, state: &RunState, at: usize) {
+    let earlier = state.history()[..at].iter().rev().map(|entry| &entry.event);
+    let is_recheck = matches!(state.history()[at].event, Event::Rechecked { .. });
+    let at_this_gate = earlier.take_while(|event| match event {
+        Event::Verdict(_) => is_recheck,
+        Event::Evidence(_) | Event::Planned(_) | Event::StepAccepted(_) | Event::Rechecking => {
+            false
+        }
+        _ => true,
+    });
+    let mut checks: Vec<_> = at_this_gate
+        .filter_map(|event| if let Event::Check(check) = event { Some(check) } else { None })
+        .collect();
+    checks.reverse();
+    page.section(
+        level,
+        "Checks that the engine ran",
+        checks.iter().map(|check| format!("`{}` {}", check.name, phrase::check(check))),
+    );
+    for check in checks
+        .iter()
+        .filter(|check| check.outcome != CheckOutcome::Passed && !check.excerpt.trim().is_empty())
+    {
+        page.heading(level, &format!("Output of `{}`", check.name));
+        page.block(&phrase::relative(&check.excerpt, state));
+    }
+}

@@ -1,0 +1,163 @@
+//! Records in a few words, the same wherever they are shown. Nothing here escapes or cuts.
+
+use std::fmt::Display;
+
+use countersign_budget::Counter;
+use countersign_contract::{Actor, Route, Status};
+use countersign_graph::Subject;
+use countersign_machine::{
+    ChangedFile, CheckOutcome, CheckRecord, Decision, Place, Ruling, RulingSource, SetbackKind,
+};
+
+/// "1 step", "3 steps".
+pub(crate) fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+pub(crate) fn joined(items: impl IntoIterator<Item = impl Display>, between: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(between)
+}
+
+pub(crate) fn who(by: Option<&Actor>) -> String {
+    match by {
+        None => "the engine".to_owned(),
+        Some(user) if user.is_user() => format!("{} (user)", user.name()),
+        Some(agent) => agent.name().to_string(),
+    }
+}
+
+/// A reviewer, with how their independence is known.
+pub(crate) fn reviewer(by: Option<&Actor>) -> String {
+    match by {
+        None => who(by),
+        Some(by) => format!(
+            "{} ({}{})",
+            by.name(),
+            if by.is_user() { "user, " } else { "" },
+            by.independence()
+        ),
+    }
+}
+
+/// What a record is about: "the plan", "step s1", "the result".
+pub(crate) fn subject(place: &Place) -> String {
+    match (place.subject, &place.step) {
+        (Some(Subject::Plan), _) => "the plan".to_owned(),
+        (_, Some(step)) => format!("step {step}"),
+        _ => "the result".to_owned(),
+    }
+}
+
+pub(crate) fn status(status: Status) -> &'static str {
+    match status {
+        Status::Blocked => "blocked",
+        Status::Rejected => "rejected",
+        Status::InProgress => "in progress",
+        Status::ReadyForVerification => "ready for verification",
+        Status::PartiallyVerified => "partially verified",
+        Status::Verified => "verified",
+        Status::AcceptedForHandoff => "accepted",
+    }
+}
+
+/// Where a ruling sent the work: "passed", "sent back for repair".
+pub(crate) fn ruling(ruling: &Ruling) -> &'static str {
+    match (ruling.source, ruling.route) {
+        (RulingSource::Void, _) => "pass made void",
+        (RulingSource::Rejection, _) => "rejected",
+        (_, Route::Pass) => "passed",
+        (_, Route::Repair) => "sent back for repair",
+        (_, Route::Evidence) => "sent back for evidence",
+        (_, Route::Replan) => "sent back for a new plan",
+        (_, Route::Blocked) => "found blocked",
+    }
+}
+
+pub(crate) fn setback(kind: SetbackKind) -> &'static str {
+    match kind {
+        SetbackKind::Blocked => "reported blocked",
+        SetbackKind::Reassess => "asked for a reassessment",
+        SetbackKind::Disputed => "disputed the verdict",
+        SetbackKind::Jump => "jumped to replanning",
+        SetbackKind::Failed => "gave up",
+        SetbackKind::Lost => "found the job lost",
+    }
+}
+
+pub(crate) fn decision(decision: &Decision) -> String {
+    let verb = if decision.relayed { "relayed the user's" } else { "chose" };
+    let reason = decision.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+    format!("{verb} `{}`{reason}", decision.choice)
+}
+
+/// "passed in 1.2 s", "failed with exit status 101 in 40 ms".
+pub(crate) fn check(check: &CheckRecord) -> String {
+    let time = duration(check.millis);
+    match (check.reused, check.outcome, check.exit_status) {
+        (Some(revision), ..) => format!("passed at revision {revision}, on the same inputs"),
+        (_, CheckOutcome::Passed, _) => format!("passed in {time}"),
+        (_, CheckOutcome::Failed, Some(status)) => {
+            format!("failed with exit status {status} in {time}")
+        }
+        (_, CheckOutcome::Failed, None) => format!("failed in {time}"),
+        (_, CheckOutcome::TimedOut, _) => format!("timed out after {time}"),
+        (_, CheckOutcome::CannotStart, _) => "could not start".to_owned(),
+    }
+}
+
+pub(crate) fn duration(millis: u64) -> String {
+    let seconds = millis / 1000;
+    match seconds {
+        0 => format!("{millis} ms"),
+        1..60 => format!("{seconds}.{} s", millis % 1000 / 100),
+        60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        _ => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+/// How a file changed, with what a reviewer should know of it.
+pub(crate) fn change(file: &ChangedFile) -> String {
+    let scope = if file.out_of_scope { ", outside the scope" } else { "" };
+    let protected = if file.protected { ", under a protected pattern" } else { "" };
+    format!("{}{scope}{protected}", file.status)
+}
+
+/// What a counter counts, as one and as many.
+pub(crate) fn budget(counter: Counter) -> (&'static str, &'static str) {
+    match counter {
+        Counter::PlanRounds => ("plan review round", "plan review rounds"),
+        Counter::FinalRounds => ("final review round", "final review rounds"),
+        Counter::Retries => ("result repair", "result repairs"),
+        Counter::EvidenceRepairs => ("evidence repair", "evidence repairs"),
+        Counter::Replans => ("replan", "replans"),
+        Counter::Extensions => ("extension", "extensions"),
+    }
+}
+
+/// `text` with its first letter in upper case.
+pub(crate) fn capital(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
+/// `text` without the path of the work folder, which differs between machines and may name a person.
+pub(crate) fn relative<'a>(
+    text: &'a str,
+    state: &countersign_machine::RunState,
+) -> std::borrow::Cow<'a, str> {
+    let folder = state.pins().work_folder.as_ref().filter(|folder| folder.parent().is_some());
+    let Some(folder) = folder.map(|folder| folder.as_str()).filter(|folder| text.contains(folder))
+    else {
+        return text.into();
+    };
+    let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
+    let (mut shorter, mut copied) = (String::new(), 0);
+    for (at, _) in text.match_indices(folder) {
+        let end = at + folder.len();
+        if !text[..at].ends_with(is_in_name) && !text[end..].starts_with(is_in_name) {
+            shorter.extend([&text[copied..at], "."]);
+            copied = end;
+        }
+    }
+    (shorter + &text[copied..]).into()
+}
