@@ -15,6 +15,9 @@ pub trait Host: Send + Sync + 'static {
     /// Runs one of the owner's commands to its end: a check, an agent or a notification.
     fn launch(&self, launch: &Launch<'_>) -> LaunchEnd;
 
+    /// This process's environment variables, whose values are kept out of bundles.
+    fn environment(&self) -> Vec<(String, String)>;
+
     /// A token for this process, which goes into its claims.
     fn holder(&self) -> String;
 

@@ -9,6 +9,9 @@ pub trait WorkFolder: Send + Sync {
     /// Digests the files. It follows no link and opens no special file.
     fn scan(&self, scan: &Scan<'_>) -> io::Result<Snapshot>;
 
+    /// The digest that the regular file at `path` would have with `content` in it.
+    fn digest_with(&self, path: &str, content: &[u8]) -> io::Result<Digest>;
+
     /// Says what is at `path`, following links only to see where they lead.
     fn inspect(&self, path: &str) -> io::Result<PathState>;
 
@@ -19,7 +22,7 @@ pub trait WorkFolder: Send + Sync {
 /// The text of each `.gitignore` file, by its path.
 pub type IgnoreRules = BTreeMap<String, String>;
 
-/// Which files a scan covers. `.git` and the store are always left out.
+/// Which files a scan covers. `.git`, the store and bundles are always left out.
 #[derive(Debug, Clone, Copy)]
 pub struct Scan<'a> {
     /// The rules when the run started, or `None` at the start. A file is left out only if both these

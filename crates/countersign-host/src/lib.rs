@@ -7,6 +7,7 @@ mod files;
 mod folder;
 mod git;
 mod holder;
+mod input;
 mod local;
 mod names;
 mod pages;
@@ -14,8 +15,9 @@ mod pages;
 mod process;
 mod project;
 
+pub use input::{read_contract, read_flow, read_input, read_plan};
 pub use local::LocalHost;
-pub use project::{Project, read_input};
+pub use project::Project;
 
 /// The name of the store's folder, unless the owner names another.
 const STORE_NAME: &str = ".countersign";

@@ -79,6 +79,11 @@ impl Host for LocalHost {
         LaunchEnd::CannotStart(format!("running `{}` needs a Unix system", launch.command))
     }
 
+    fn environment(&self) -> Vec<(String, String)> {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+    }
+
     fn holder(&self) -> String {
         self.this_process().to_string()
     }

@@ -1,15 +1,14 @@
 //! The owner's files: where they are, and reading them.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::ErrorKind;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use countersign_contract::input::Document;
 use countersign_contract::{ErrorCode, Limits, Refusal};
 use countersign_machine::Config;
 
-use crate::STORE_NAME;
 use crate::git::Worktree;
+use crate::{STORE_NAME, read_input};
 
 const CONFIG_NAME: &str = "countersign.toml";
 
@@ -66,38 +65,4 @@ impl Project {
             config
         })
     }
-}
-
-/// Reads a file or pipe that a user named, such as `what` = "the contract". More than `most_bytes`
-/// is refused, in the name of the limit `limit_name`, and the rest is not read.
-pub fn read_input(
-    path: &Utf8Path,
-    what: &str,
-    most_bytes: usize,
-    limit_name: &str,
-) -> Result<Vec<u8>, Refusal> {
-    let what = format!("{what} {path:?}");
-    let explain = |error: io::Error| match error.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => Refusal::new(
-            ErrorCode::NotFound,
-            format!("{what} does not exist"),
-            "Check the path. A relative one starts at the current folder.",
-        ),
-        _ if path.is_dir() => Refusal::new(
-            ErrorCode::InvalidInput,
-            format!("{what} is a folder"),
-            "Give the path of a file.",
-        ),
-        _ => Refusal::new(
-            ErrorCode::Io,
-            format!("{what} cannot be read: {error}"),
-            "Check the file and its permissions.",
-        ),
-    };
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take((most_bytes as u64).saturating_add(1)).read_to_end(&mut bytes))
-        .map_err(explain)?;
-    Limits::enforce(&what, bytes.len(), most_bytes, limit_name)?;
-    Ok(bytes)
 }

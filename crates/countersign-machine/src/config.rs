@@ -5,7 +5,7 @@ use std::fmt;
 
 use countersign_budget::Budgets;
 use countersign_contract::{
-    Authority, CheckName, Globs, Limits, Mode, Period, Problems, Role, folder_name_fault,
+    Authority, CheckName, ContractDraft, Defaults, Writer, Globs, Limits, Mode, Period, Problems, Role, folder_name_fault,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -247,6 +247,27 @@ impl AgentSpecs {
 }
 
 impl Config {
+    /// What a contract starts from under this configuration.
+    pub(crate) fn defaults(&self) -> Defaults {
+        Defaults {
+            known_checks: self.checks.keys().cloned().collect(),
+            checks: self.checks.keys().cloned().collect(),
+            protected: self.protected.clone(),
+            authority: self.authority.clone(),
+            risk: Default::default(),
+            most_criteria: self.limits.criteria,
+        }
+    }
+
+    /// Reports what is wrong with the fields that `draft` gives, whatever run it is meant for.
+    #[doc(hidden)]
+    pub fn check_draft(&self, draft: &ContractDraft, problems: &mut Problems) {
+        let whole = draft.clone().or(ContractDraft::new("stand-in").criterion("stand-in"));
+        if let Err(found) = whole.settle(&self.defaults(), Writer::Owner, None) {
+            problems.nest("", found);
+        }
+    }
+
     /// Reports what is wrong with the configuration. `has_code` says which checks a program supplies as code.
     #[doc(hidden)]
     pub fn check(&self, has_code: impl Fn(&CheckName) -> bool, problems: &mut Problems) {

@@ -36,6 +36,14 @@ pub fn schema_of<T: JsonSchema>() -> Value {
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
+/// The JSON Schema of a file that is read as a `T`. Like the reader, it takes one text for a list of
+/// texts, and a number for a name.
+pub fn file_schema<T: JsonSchema>() -> Value {
+    let mut schema = schema_of::<T>();
+    shape::admit_shorthands(&mut schema);
+    schema
+}
+
 /// Reads `value` as a `T`, and adds all that is wrong with its shape to `problems`.
 ///
 /// Where it can, it still returns a `T` with stand-ins for the wrong parts, so that the caller can

@@ -228,3 +228,22 @@ fn stand_in(schema: &Value) -> Option<Value> {
         _ => None,
     }
 }
+
+/// Widens `schema` by the two shorthands that [`walk`] takes.
+pub(super) fn admit_shorthands(schema: &mut Value) {
+    let is_list_of_texts = type_of(schema) == Some("array") && holds_only_texts(&schema["items"]);
+    match schema {
+        Value::Object(fields) => fields.values_mut().for_each(admit_shorthands),
+        Value::Array(items) => items.iter_mut().for_each(admit_shorthands),
+        _ => {}
+    }
+    if is_list_of_texts {
+        let (description, item) = (schema["description"].clone(), schema["items"].clone());
+        *schema = serde_json::json!({ "anyOf": [schema.take(), item] });
+        if description.is_string() {
+            schema["description"] = description;
+        }
+    } else if schema["x-kind"] == "name" {
+        schema["type"] = serde_json::json!(["string", "integer"]);
+    }
+}

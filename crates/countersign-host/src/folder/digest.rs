@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use countersign_contract::Digest;
+use countersign_engine::Bundle;
 use sha2::{Digest as _, Sha256};
 
 use super::cache::Key;
@@ -53,6 +54,10 @@ impl Stamp {
         now.duration_since(UNIX_EPOCH).is_ok_and(|now| now.saturating_sub(changed) > tick)
     }
 
+    fn file_label(&self) -> &'static str {
+        if self.mode & 0o100 != 0 { "executable\0" } else { "file\0" }
+    }
+
     fn hash(&self, label: &str) -> [u8; 32] {
         let times = [self.modified.0, self.modified.1, self.changed.0, self.changed.1];
         Sha256::new()
@@ -70,6 +75,9 @@ impl Stamp {
         std::array::from_fn(|index| hash[index])
     }
 }
+
+/// Stands for a bundle, which is left out: a run's record is no part of the work that it speaks of.
+pub(super) const BUNDLE: Digest = Digest::from_bytes([0; 32]);
 
 pub(super) struct FileDigest {
     pub(super) digest: Digest,
@@ -89,18 +97,32 @@ pub(super) fn read_file(place: &Path) -> io::Result<Option<FileDigest>> {
         Err(error) => return Err(error),
     };
     let stamp = Stamp::of(&found);
-    let is_executable = stamp.mode & 0o100 != 0;
-    let mut hasher = Sha256::new_with_prefix(if is_executable { "executable\0" } else { "file\0" });
+    let mut hasher = Sha256::new_with_prefix(stamp.file_label());
     // A file that keeps growing is read only as far as its stamp says.
     let file = io::Read::take(file, stamp.size);
     let mut reader = BufReader::with_capacity(stamp.size.min(128 << 10) as usize, file);
+    let settled = stamp.is_settled(now).then_some(stamp);
+    if reader.fill_buf()?.starts_with(Bundle::OPENING.as_bytes())
+        && stamp.size <= Bundle::MOST_BYTES as u64
+    {
+        let mut bytes = Vec::new();
+        io::Read::read_to_end(&mut reader, &mut bytes)?;
+        // Only a whole bundle with a sound chain is left out, so nothing else can hide behind its opening.
+        let digest =
+            if Bundle::parse(&bytes).is_ok() { BUNDLE } else { with_content(&found, &bytes) };
+        return Ok(Some(FileDigest { digest, settled }));
+    }
     while let bytes @ [_, ..] = reader.fill_buf()? {
         let length = bytes.len();
         hasher.update(bytes);
         reader.consume(length);
     }
     let digest = Digest::from_bytes(hasher.finalize().into());
-    Ok(Some(FileDigest { digest, settled: stamp.is_settled(now).then_some(stamp) }))
+    Ok(Some(FileDigest { digest, settled }))
+}
+
+pub(super) fn with_content(found: &Metadata, content: &[u8]) -> Digest {
+    Digest::of([Stamp::of(found).file_label().as_bytes(), content].concat())
 }
 
 /// Stands for a file or folder that we may not read. It differs once that is written to.

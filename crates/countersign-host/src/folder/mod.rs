@@ -11,6 +11,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use countersign_contract::Digest;
 use countersign_engine::{PathState, Scan, Snapshot, WorkFolder};
 
 pub(crate) use self::cache::DigestCache;
@@ -104,9 +105,18 @@ impl WorkFolder for LocalFolder {
             self.cache.save();
         }
         Ok(Snapshot {
-            files: found.files.into_iter().collect(),
+            files: found
+                .files
+                .into_iter()
+                .filter(|(_, digest)| *digest != digest::BUNDLE)
+                .collect(),
             rules: found.rules.into_iter().collect(),
         })
+    }
+
+    fn digest_with(&self, path: &str, content: &[u8]) -> io::Result<Digest> {
+        let place = self.root.join(names::original(path));
+        Ok(digest::with_content(&place.symlink_metadata().at(&place)?, content))
     }
 
     fn inspect(&self, path: &str) -> io::Result<PathState> {

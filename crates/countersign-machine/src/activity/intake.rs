@@ -88,15 +88,12 @@ impl RunState {
     pub(crate) fn defaults(&self) -> Defaults {
         let (config, parent) = (&self.config, self.pins.parent.as_ref());
         Defaults {
-            known_checks: config.checks.keys().cloned().collect(),
-            checks: config.checks.keys().cloned().collect(),
-            protected: config.protected.clone(),
             authority: parent.map_or_else(
                 || config.authority.clone(),
                 |parent| &config.authority & &parent.authority,
             ),
             risk: parent.map(|parent| parent.risk).unwrap_or_default(),
-            most_criteria: config.limits.criteria,
+            ..config.defaults()
         }
     }
 

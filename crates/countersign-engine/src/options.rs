@@ -1,0 +1,100 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use countersign_budget::Budgets;
+use countersign_contract::{Actor, ActorName, CheckName, Mode, RunId};
+use countersign_machine::CheckSpec;
+use countersign_text::ImportedPlan;
+
+/// How a run starts. What is not set comes from the engine's configuration.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct StartOptions {
+    pub(crate) mode: Option<Mode>,
+    pub(crate) work_folder: Option<PathBuf>,
+    pub(crate) checks: BTreeMap<CheckName, CheckSpec>,
+    pub(crate) budgets: Budgets,
+    pub(crate) plan: Option<ImportedPlan>,
+    pub(crate) key: Option<String>,
+    pub(crate) by: Option<Actor>,
+    pub(crate) parent: Option<RunId>,
+    pub(crate) from: Option<RunId>,
+    pub(crate) controller: Option<ActorName>,
+    pub(crate) job_claim: Option<Duration>,
+}
+
+impl StartOptions {
+    /// No options. If the configuration names no mode either, intake asks for one.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A run in which the coordinator decides, and nothing waits for approval.
+    pub fn autonomous() -> Self {
+        Self::new().mode(Mode::Autonomous)
+    }
+
+    /// A run in which the user approves and decides.
+    pub fn interactive() -> Self {
+        Self::new().mode(Mode::Interactive)
+    }
+
+    /// Sets the mode.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode: Some(mode), ..self }
+    }
+
+    /// Sets the folder that the work is done in. Without one, artifacts are inline texts.
+    pub fn work_folder(self, folder: impl AsRef<Path>) -> Self {
+        Self { work_folder: Some(folder.as_ref().to_owned()), ..self }
+    }
+
+    /// Adds a check to the configured ones, or replaces the one of that name.
+    pub fn check(mut self, name: impl Into<CheckName>, check: CheckSpec) -> Self {
+        self.checks.insert(name.into(), check);
+        self
+    }
+
+    /// Sets budgets, in place of the configuration's and the flow's.
+    pub fn budgets(self, budgets: Budgets) -> Self {
+        Self { budgets, ..self }
+    }
+
+    /// Supplies the plan. Each item that covers no criterion becomes its own.
+    pub fn plan(self, plan: ImportedPlan) -> Self {
+        Self { plan: Some(plan), ..self }
+    }
+
+    /// Makes the start safe to repeat: a later start with the same key returns the same run.
+    pub fn key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    /// Says who starts the run. An agent's contract can only tighten the owner's defaults.
+    pub fn by(self, actor: Actor) -> Self {
+        Self { by: Some(actor), ..self }
+    }
+
+    /// Makes the run a child of `parent`. It takes the parent's configuration, protected files and
+    /// least risk, and can hold no more authority.
+    pub fn parent(self, parent: &RunId) -> Self {
+        Self { parent: Some(parent.clone()), ..self }
+    }
+
+    /// Continues a run that ended short. The new run takes its contract and its accepted steps, and has new budgets.
+    pub fn continuing(self, earlier: &RunId) -> Self {
+        Self { from: Some(earlier.clone()), ..self }
+    }
+
+    /// Names the one agent that may steer a managed run. By default it is the first that does.
+    pub fn controller(self, name: &str) -> Self {
+        Self { controller: Some(name.into()), ..self }
+    }
+
+    /// Names the detached job that a mirrored run records. It is lost unless it reports, or renews its
+    /// claim, within `time`. By default the job is whoever starts the run, and has an hour.
+    pub fn job(self, name: &str, time: Duration) -> Self {
+        Self { job_claim: Some(time), ..self.controller(name) }
+    }
+}

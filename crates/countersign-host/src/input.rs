@@ -1,0 +1,87 @@
+//! Reading the files that a user names.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+
+use camino::Utf8Path;
+use countersign_contract::input::Document;
+use countersign_contract::{ContractDraft, ErrorCode, Limits, Refusal, choose_from};
+use countersign_graph::Flow;
+use countersign_machine::Config;
+use countersign_text::{ImportOptions, ImportedPlan};
+
+/// Reads a contract in TOML or JSON, and checks it against `config`. It may lack a goal or criteria.
+pub fn read_contract(
+    path: impl AsRef<Utf8Path>,
+    config: &Config,
+) -> Result<ContractDraft, Refusal> {
+    let (path, limits) = (path.as_ref(), &config.limits);
+    let bytes = read_input(path, "the contract", limits.input_bytes, "input_bytes")?;
+    Document::parse(&bytes, &format!("the contract {path:?}"), limits)?.read(
+        |draft: ContractDraft, problems| {
+            config.check_draft(&draft, problems);
+            draft
+        },
+    )
+}
+
+/// The built-in flow of this name, or else the flow in the file at this path.
+pub fn read_flow(name_or_path: &str, limits: &Limits) -> Result<Flow, Refusal> {
+    let path = Utf8Path::new(name_or_path);
+    match Flow::built_in(name_or_path) {
+        Some(flow) => Ok(flow),
+        None if !path.exists() && path.extension().is_none() => Err(Refusal::new(
+            ErrorCode::NotFound,
+            format!("{name_or_path:?} is neither a built-in flow nor a file"),
+            choose_from(name_or_path, Flow::BUILT_IN.iter().copied()),
+        )),
+        None => {
+            Flow::parse(read_input(path, "the flow", limits.input_bytes, "input_bytes")?, limits)
+        }
+    }
+}
+
+/// Reads a plan that someone already has: a Markdown list, Task Master's tasks, or our own JSON or TOML.
+pub fn read_plan(
+    path: impl AsRef<Utf8Path>,
+    options: &ImportOptions,
+    limits: &Limits,
+) -> Result<ImportedPlan, Refusal> {
+    let path = path.as_ref();
+    let bytes = read_input(path, "the plan", limits.plan_file_bytes, "plan_file_bytes")?;
+    ImportedPlan::parse(bytes, path.as_str(), options, limits)
+}
+
+/// Reads a file or pipe that a user named, such as `what` = "the contract". More than `most_bytes`
+/// is refused, in the name of the limit `limit_name`, and the rest is not read.
+pub fn read_input(
+    path: &Utf8Path,
+    what: &str,
+    most_bytes: usize,
+    limit_name: &str,
+) -> Result<Vec<u8>, Refusal> {
+    let what = format!("{what} {path:?}");
+    let explain = |error: io::Error| match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => Refusal::new(
+            ErrorCode::NotFound,
+            format!("{what} does not exist"),
+            "Check the path. A relative one starts at the current folder.",
+        ),
+        _ if path.is_dir() => Refusal::new(
+            ErrorCode::InvalidInput,
+            format!("{what} is a folder"),
+            "Give the path of a file.",
+        ),
+        _ => Refusal::new(
+            ErrorCode::Io,
+            format!("{what} cannot be read: {error}"),
+            "Check the file and its permissions.",
+        ),
+    };
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take((most_bytes as u64).saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(explain)?;
+    Limits::enforce(&what, bytes.len(), most_bytes, limit_name)?;
+    Ok(bytes)
+}

@@ -1,0 +1,132 @@
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use camino::Utf8Path;
+
+use crate::store::{Location, MemoryStore};
+use crate::{
+    Config, ContractDraft, EngineBuilder, Filter, Flow, Listed, Result, Run, RunId, StartOptions,
+    Subscription, View,
+};
+
+/// Starts runs and finds them again.
+///
+/// An engine is blocking, and cheap to clone and share between threads. Several engines, in several
+/// processes, can work on one store at once.
+#[derive(Debug, Clone)]
+pub struct Engine(pub(crate) countersign_engine::Engine);
+
+impl Engine {
+    /// An engine that keeps its runs in `folder`, each with a synced journal and a readable workspace.
+    /// The folder is made when the first run starts.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::builder().store_folder(folder).build()
+    }
+
+    /// An engine whose runs last as long as the process. They pass the same gates.
+    pub fn in_memory() -> Self {
+        Self::builder().assemble(Arc::new(MemoryStore::new()), None)
+    }
+
+    /// The engine that the command line would use in `folder`: with the nearest `countersign.toml`,
+    /// its folder as the work folder, and the store beside it.
+    pub fn discover(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::builder()
+            .project(&crate::Project::discover(countersign_engine::utf8(folder.as_ref())?)?)
+            .build()
+    }
+
+    /// An engine with your own store, checks, notifier or clock.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::new()
+    }
+
+    /// The same engine, for which only the runs of `owner` exist, and whose new runs are theirs.
+    /// An engine with no owner sees every run.
+    pub fn for_owner(&self, owner: &str) -> Self {
+        Self(self.0.for_owner(owner))
+    }
+
+    /// Starts a run. It pins the flow and the configuration, so later edits and upgrades cannot change it.
+    ///
+    /// With a goal, criteria and a mode the run skips intake. With less, its first directive asks for the rest.
+    pub fn start(&self, flow: Flow, contract: ContractDraft, options: StartOptions) -> Result<Run> {
+        self.0.start(flow, contract, options)
+    }
+
+    /// Like [`start`](Self::start), but returns as soon as the run is stored, with a handle that is
+    /// [`deferring_checks`](Run::deferring_checks). A plan with ticked items can lead straight to checks.
+    pub fn start_deferring_checks(
+        &self,
+        flow: Flow,
+        contract: ContractDraft,
+        options: StartOptions,
+    ) -> Result<Run> {
+        self.0.start_deferring_checks(flow, contract, options)
+    }
+
+    /// Says whether [`start`](Self::start) would refuse this, and creates nothing.
+    pub fn check_start(
+        &self,
+        flow: Flow,
+        contract: ContractDraft,
+        options: StartOptions,
+    ) -> Result<()> {
+        self.0.check_start(flow, contract, options)
+    }
+
+    /// Reopens the run with this id, or with the only id that starts this way.
+    pub fn run(&self, id: impl AsRef<str>) -> Result<Run> {
+        self.0.run(id.as_ref())
+    }
+
+    /// The one live run of this engine's work folder and owner, or else their latest. It refuses to
+    /// guess among several live ones.
+    pub fn current_run(&self) -> Result<Run> {
+        self.0.current_run()
+    }
+
+    /// The runs that `filter` admits, the latest first.
+    pub fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
+        self.0.list(filter)
+    }
+
+    /// Calls `listener` with the new view after each change that this engine or a clone of it stores,
+    /// on the thread that made the change. For other processes' changes, use [`Run::wait_for_change`].
+    pub fn subscribe(&self, listener: impl Fn(&View) + Send + Sync + 'static) -> Subscription {
+        self.0.subscribe(listener)
+    }
+
+    /// The ended runs that have not changed for `age`, less those that a live run names as its parent,
+    /// child, dependency or predecessor.
+    pub fn prunable(&self, age: Duration) -> Result<Vec<RunId>> {
+        self.0.prunable(age)
+    }
+
+    /// Removes the runs that [`prunable`](Self::prunable) lists, with their workspaces, and returns their ids.
+    pub fn prune(&self, age: Duration) -> Result<Vec<RunId>> {
+        self.0.prune(age)
+    }
+
+    /// Verifies a bundle against this engine's work folder, as [`Run::verify`] would its run. It uses no
+    /// store and runs no command, so an in-memory engine with the checkout as its work folder will do.
+    pub fn verify_bundle(&self, bundle: &crate::Bundle) -> Result<crate::Verification> {
+        self.0.verify_bundle(bundle)
+    }
+
+    /// The configuration that new runs pin, or what is wrong with its file.
+    pub fn config(&self) -> Result<Arc<Config>> {
+        self.0.config()
+    }
+
+    /// The work folder of new runs that name none.
+    pub fn work_folder(&self) -> Option<&Utf8Path> {
+        self.0.work_folder()
+    }
+
+    /// Where runs are kept.
+    pub fn location(&self) -> &Location {
+        self.0.location()
+    }
+}

@@ -1,0 +1,115 @@
+//! Countersign carries a task from contract through plan, execution, independent review and bounded
+//! repair to a truthful delivery, on a durable record that any process can resume.
+//!
+//! Agents and people do the work and judge it. The engine decides what is next, runs the checks,
+//! keeps the record and computes the outcome.
+//!
+//! ```
+//! use countersign::{Activity, Agents, ContractDraft, Engine, Evidence, Flow, Reply, StartOptions, Step, Turn};
+//!
+//! let contract = ContractDraft::new("Greet the reader").criterion("The greeting says hello");
+//! let run = Engine::in_memory().start(Flow::robust_task(), contract, StartOptions::autonomous())?;
+//!
+//! // Scripted agents. A real one sends `turn.prompt(..)` to a model and returns the model's text.
+//! let writer = |turn: &Turn| match turn.activity {
+//!     Activity::Plan => Reply::plan([Step::new("s1", "Write the greeting", "A greeting exists")]),
+//!     Activity::Execute => Reply::Done(Evidence::new("Wrote it").inline("greeting", "hello").met("c1", "It reads: hello")),
+//!     _ => Reply::summary("The greeting is written."),
+//! };
+//! let critic = |_: &Turn| Reply::pass("It meets the contract.");
+//!
+//! assert!(run.drive(Agents::new().executor(writer).reviewer(critic))?.is_complete());
+//! # Ok::<(), countersign::Error>(())
+//! ```
+//!
+//! # Where to look
+//!
+//! | To | Use |
+//! |---|---|
+//! | open a store, and start or find runs | [`Engine`], [`EngineBuilder`], [`StartOptions`] |
+//! | say what must be achieved | [`ContractDraft`], [`Config`], [`CheckSpec`], [`Check`] |
+//! | go step by step | [`Run::view`], [`Directive`], [`Run::submit`], [`Reply`] |
+//! | hand a run to agents | [`Run::drive`], [`Agents`], [`Agent`] |
+//! | check a record | [`Run::verify`], [`Run::delivery`], [`Run::report`] |
+//! | keep runs somewhere of your own | [`store`] |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tokio` | `Run::drive_async` and async agents |
+//! | `postgres` | the PostgreSQL store |
+//! | `answer-schemas` | JSON Schemas on a flow's `ask` and `wait` nodes |
+//! | `conformance` | the test suite for a store of your own |
+
+mod builder;
+mod engine;
+
+pub use builder::EngineBuilder;
+pub use camino::{Utf8Path, Utf8PathBuf};
+pub use countersign_budget::{Budgets, Counter};
+pub use countersign_contract::{
+    Actor, ActorName, Artifact, Authority, Cause, CheckName, CommandRun, Contract, ContractDraft,
+    Criterion, CriterionDraft, CriterionId, ErrorCode, Evidence, EvidenceItem, Finding, Globs,
+    Independence, Judgement, Kind, Limits, Mode, Period, Problem, Refusal, Revision, Risk, Role,
+    Row, RowResult, RunId, Shown, Skipped, Status, Step, StepId, Timestamp, Topic, Verdict,
+};
+pub use countersign_engine::{
+    Agent, AgentError, Agents, Bundle, BundleOptions, Check, CheckReport, CheckRequest, Clock,
+    DriveEvent, Error, Filter, IntoResponse, Listed, Notice, Notifier, PageFault, PageState,
+    Response, Result, Run, StaleEvidence, StartOptions, Stop, StopReason, StopSignal, Subscription,
+    Turn, Verification,
+};
+#[cfg(feature = "tokio")]
+pub use countersign_engine::{AsyncAgent, AsyncAgents};
+pub use countersign_graph::{
+    Activity, CallBound, Flow, StageLink, StageProgress, StageState, Subject,
+};
+pub use countersign_host::Project;
+pub use countersign_machine::{
+    AgentSpec, AgentSpecs, Breach, ChangedFile, CheckSpec, Checkpoint, Choice, Claim, CommandLine,
+    Config, Control, Counts, FileStatus, Managed, NotifySpec, Obligation, Promise, RepairNote,
+    Reply, RunPhase, Ticket, Unresolved, Waiting,
+};
+pub use countersign_text::{
+    Directive, ImportOptions, ImportedPlan, LogLine, Progress, ReportFormat, RunResult, View, plain,
+};
+pub use engine::Engine;
+
+/// Reading the files that people write, with every problem reported at once and on its line.
+pub mod files {
+    pub use countersign_host::{read_contract, read_flow, read_input, read_plan};
+}
+
+/// JSON Schemas of the files that people write, so that editors can help.
+pub mod schema {
+    use countersign_contract::input::file_schema;
+    use serde_json::Value;
+
+    /// The schema of a contract.
+    pub fn contract() -> Value {
+        file_schema::<crate::ContractDraft>()
+    }
+
+    /// The schema of `countersign.toml`.
+    pub fn config() -> Value {
+        file_schema::<crate::Config>()
+    }
+
+    /// The schema of a flow file.
+    pub fn flow() -> Value {
+        file_schema::<countersign_graph::FlowSpec>()
+    }
+}
+
+/// The stores, and what it takes to write one.
+pub mod store {
+    #[cfg(feature = "postgres")]
+    pub use countersign_postgres::PostgresStore;
+    #[cfg(feature = "conformance")]
+    pub use countersign_store::conformance;
+    pub use countersign_store::{
+        Blob, Commit, Created, Damage, FORMAT_VERSION, FileStore, Head, LIVE, Listing, Location,
+        MemoryStore, Query, Record, Store, StoreError, check_blob_id, check_run_id, key_digest,
+    };
+}
