@@ -1,0 +1,13 @@
+//! Compiles the Rust in the README and the manual as tests.
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+mod library {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/plans.md")]
+mod plans {}
