@@ -6,14 +6,19 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use countersign::{Activity, Agents, Authority, CheckSpec, ContractDraft, Engine, Evidence, Flow, Limits, Reply, StartOptions, Turn};
+use countersign::{
+    Activity, Agents, Authority, CheckSpec, ContractDraft, Engine, Evidence, Flow, Limits, Reply,
+    StartOptions, Turn,
+};
 use serde_json::json;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let flow = Flow::parse(include_str!("flows/software-development.toml"), &Limits::default())?;
     for authority in [vec![], vec![Authority::Deploy]] {
         let folder = tempfile::tempdir()?;
-        let contract = ContractDraft::new("Add a greeting command").criterion("greet.sh prints hello").authority(authority.clone());
+        let contract = ContractDraft::new("Add a greeting command")
+            .criterion("greet.sh prints hello")
+            .authority(authority.clone());
         let options = StartOptions::autonomous().check("tests", CheckSpec::command("sh test.sh"));
         let run = Engine::discover(&folder)?.start(flow.clone(), contract, options)?;
 
@@ -29,7 +34,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             });
         println!("With the authority {authority:?}:");
         let result = run.drive(agents)?.view.result.ok_or("the run did not end")?;
-        println!("  Outcome: {}{}", result.outcome, result.reason.map_or(String::new(), |reason| format!(" ({reason})")));
+        println!(
+            "  Outcome: {}{}",
+            result.outcome,
+            result.reason.map_or(String::new(), |reason| format!(" ({reason})"))
+        );
     }
     Ok(())
 }
@@ -37,8 +46,14 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn develop(folder: &Path, turn: &Turn) -> std::io::Result<Reply> {
     let answer = |exit: &str, answer| Reply::Answer { exit: exit.to_owned(), answer };
     let (path, text, reply) = match turn.activity {
-        Activity::Execute => ("greet.sh", "echo hello\n", Reply::Done(Evidence::new("Wrote greet.sh").met("c1", "It prints hello"))),
-        _ if turn.options.iter().any(|exit| exit == "written") => ("test.sh", "test \"$(sh greet.sh)\" = hello\n", answer("written", json!(["test.sh"]))),
+        Activity::Execute => (
+            "greet.sh",
+            "echo hello\n",
+            Reply::Done(Evidence::new("Wrote greet.sh").met("c1", "It prints hello")),
+        ),
+        _ if turn.options.iter().any(|exit| exit == "written") => {
+            ("test.sh", "test \"$(sh greet.sh)\" = hello\n", answer("written", json!(["test.sh"])))
+        }
         _ => ("README.md", "Run `sh greet.sh`.\n", answer("updated", json!("Added a README."))),
     };
     fs::write(folder.join(path), text).map(|()| reply)

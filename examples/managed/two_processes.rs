@@ -8,7 +8,12 @@ use countersign::{Actor, Engine, Reply, Run, View};
 pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 /// Runs `pause` here, approves its checkpoint as the user, and runs `resume` in a new process.
-pub fn run(owner: &str, engine: fn(&str) -> Outcome<Engine>, pause: fn(&Engine) -> Outcome<Run>, resume: fn(&Run) -> Outcome<View>) -> Outcome {
+pub fn run(
+    owner: &str,
+    engine: fn(&str) -> Outcome<Engine>,
+    pause: fn(&Engine) -> Outcome<Run>,
+    resume: fn(&Run) -> Outcome<View>,
+) -> Outcome {
     if let Some(store) = std::env::args().nth(1) {
         // An owner's one live run is found with no id.
         let view = resume(&engine(&store)?.for_owner(owner).current_run()?)?;
@@ -23,7 +28,11 @@ pub fn run(owner: &str, engine: fn(&str) -> Outcome<Engine>, pause: fn(&Engine) 
     let checkpoint = view.managed().checkpoint.as_ref().ok_or("the run is not paused")?;
     println!("Paused ({}): {}", view.state, checkpoint.prompt);
     checkpoint.items.iter().for_each(|item| println!("  {item}"));
-    run.submit(&Actor::user("user"), &view.directive.as_ref().ok_or("no directive")?.ticket, Reply::approve())?;
+    run.submit(
+        &Actor::user("user"),
+        &view.directive.as_ref().ok_or("no directive")?.ticket,
+        Reply::approve(),
+    )?;
     println!("The user approves. A new process goes on.");
 
     let status = Command::new(std::env::current_exe()?).arg(store).status()?;

@@ -13,12 +13,22 @@ pub const BUSY: &str = "executor: begins the repair";
 /// An executor that takes two shortcuts before it does the work.
 pub fn executor(folder: &Path, turn: &Turn) -> io::Result<Reply> {
     let write = |path: &str, text: &str| fs::write(folder.join(path), text);
-    let claim = |summary: &str| Evidence::new(summary).artifact(SOURCE).met("c1", "Café becomes cafe").met("c2", "The old test passes");
+    let claim = |summary: &str| {
+        Evidence::new(summary)
+            .artifact(SOURCE)
+            .met("c1", "Café becomes cafe")
+            .met("c2", "The old test passes")
+    };
     let finding = turn.findings().first().map_or("", |finding| &finding.detail);
     Ok(match turn.activity {
         Activity::Plan => {
             println!("executor: plans one step, with the check `tests`");
-            Reply::plan([Step::new("fold", "Fold accented letters in slug()", "Accents become plain letters").checks(["tests"])])
+            Reply::plan([Step::new(
+                "fold",
+                "Fold accented letters in slug()",
+                "Accents become plain letters",
+            )
+            .checks(["tests"])])
         }
         Activity::Execute => {
             println!("executor: changes nothing, and says \"done\"");
@@ -44,9 +54,14 @@ pub fn executor(folder: &Path, turn: &Turn) -> io::Result<Reply> {
         Activity::Repair => {
             println!("executor: is told that the repair was interrupted, and finishes it");
             write(SOURCE, WHOLE_FIX)?;
-            Reply::changed("slug(\"Señor\") gave \"seor\"", claim("Folded every accented Latin-1 letter."))
+            Reply::changed(
+                "slug(\"Señor\") gave \"seor\"",
+                claim("Folded every accented Latin-1 letter."),
+            )
         }
-        _ => Reply::summary("slug() now folds accented Latin-1 letters. Other slugs are unchanged."),
+        _ => {
+            Reply::summary("slug() now folds accented Latin-1 letters. Other slugs are unchanged.")
+        }
     })
 }
 
@@ -63,8 +78,13 @@ pub fn reviewer(folder: &Path, turn: &Turn) -> io::Result<Reply> {
             Reply::repair("c1", "Only é is folded: \"Señor\" becomes \"seor\".")
         }
         subject => {
-            println!("reviewer: passes the {}", if subject == Some(Subject::Final) { "whole result" } else { "step" });
-            Reply::pass("Read src/lib.rs: accented vowels, ç and ñ are folded, and plain titles are untouched.")
+            println!(
+                "reviewer: passes the {}",
+                if subject == Some(Subject::Final) { "whole result" } else { "step" }
+            );
+            Reply::pass(
+                "Read src/lib.rs: accented vowels, ç and ñ are folded, and plain titles are untouched.",
+            )
         }
     })
 }

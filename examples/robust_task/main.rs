@@ -22,11 +22,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     let contract = ContractDraft::new("Slugs keep accented letters readable")
         .criterion("Accented Latin-1 letters become plain ones: Café becomes cafe")
         .criterion("Existing slugs stay the same");
-    let run = Engine::discover(&folder)?.start(Flow::robust_task(), contract, StartOptions::new())?;
+    let run =
+        Engine::discover(&folder)?.start(Flow::robust_task(), contract, StartOptions::new())?;
     println!("Started {} in {}", run.id(), folder.display());
 
-    let driver = || std::env::current_exe().and_then(|program| Command::new(program).arg(&folder).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn());
-    for name in ["A first process drives the run.", "A new process picks it up, with nothing but the journal."] {
+    let driver = || {
+        std::env::current_exe().and_then(|program| {
+            Command::new(program).arg(&folder).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
+        })
+    };
+    for name in [
+        "A first process drives the run.",
+        "A new process picks it up, with nothing but the journal.",
+    ] {
         println!("\n{name}");
         let mut process = driver()?;
         for line in BufReader::new(process.stdout.take().ok_or("no pipe")?).lines() {
@@ -53,7 +61,11 @@ fn drive(folder: &Path) -> Result<(), Box<dyn Error>> {
         if let DriveEvent::Calling { directive, .. } = event
             && directive.activity == Activity::Repair
         {
-            directive.findings().iter().take(1).for_each(|finding| println!("engine:   sends it back: {}", finding.detail));
+            directive
+                .findings()
+                .iter()
+                .take(1)
+                .for_each(|finding| println!("engine:   sends it back: {}", finding.detail));
         }
     };
     let agents = Agents::new()

@@ -62,6 +62,12 @@ pub fn create(folder: &Path) -> io::Result<()> {
     let manifest = "[package]\nname = \"slugs\"\nedition = \"2021\"\n\n[lib]\ndoctest = false\ntest = false\n\n[workspace]\n";
     fs::create_dir(folder.join("src"))?;
     fs::create_dir(folder.join("tests"))?;
-    let files = [("Cargo.toml", manifest), (".gitignore", "target/\n"), ("countersign.toml", CONFIG), (SOURCE, BUGGY), (TEST, HONEST_TEST)];
+    let files = [
+        ("Cargo.toml", manifest),
+        (".gitignore", "target/\n"),
+        ("countersign.toml", CONFIG),
+        (SOURCE, BUGGY),
+        (TEST, HONEST_TEST),
+    ];
     files.into_iter().try_for_each(|(path, text)| fs::write(folder.join(path), text))
 }

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 /// `cargo test` builds the examples beside the tests.
 fn example(name: &str) -> Command {
-    let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
+    let program =
+        std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
     assert!(program.exists(), "{program:?} is not built: run `cargo test` with no target filter");
     Command::new(program)
 }
@@ -26,14 +27,20 @@ fn output_of(command: &mut Command) -> String {
 fn assert_in_order(text: &str, parts: &[&str]) {
     let mut rest = text;
     for part in parts {
-        rest = rest.split_once(part).unwrap_or_else(|| panic!("{part:?} does not come next in:\n{text}")).1;
+        rest = rest
+            .split_once(part)
+            .unwrap_or_else(|| panic!("{part:?} does not come next in:\n{text}"))
+            .1;
     }
 }
 
 #[test]
 fn the_first_program_delivers_and_is_the_one_in_the_readme() {
     let folder = tempfile::tempdir().unwrap();
-    assert_in_order(&output_of(example("first_program").current_dir(&folder)), &["complete", "The greeting says hello"]);
+    assert_in_order(
+        &output_of(example("first_program").current_dir(&folder)),
+        &["complete", "The greeting says hello"],
+    );
     let program = include_str!("../first_program.rs").split_once("\n\n").unwrap().1;
     assert!(program.lines().count() < 30);
     assert!(include_str!("../../README.md").contains(program));
@@ -60,7 +67,8 @@ fn robust_task_stops_both_shortcuts_and_survives_a_kill() {
             "Record verified: true",
         ],
     );
-    let delivery = std::fs::read_to_string(text.rsplit_once("Delivery: ").unwrap().1.trim()).unwrap();
+    let delivery =
+        std::fs::read_to_string(text.rsplit_once("Delivery: ").unwrap().1.trim()).unwrap();
     assert_in_order(&delivery, &["complete", "Existing slugs stay the same"]);
 }
 
@@ -80,20 +88,37 @@ fn dependent_work_waits_for_the_acceptance() {
 #[test]
 fn inbox_triage_pauses_and_resumes_in_another_process() {
     let text = output_of(&mut example("inbox_triage"));
-    assert_in_order(&text, &["Paused (waiting)", "on-call", "A new process", "step `routed`", "Outcome: complete"]);
+    assert_in_order(
+        &text,
+        &["Paused (waiting)", "on-call", "A new process", "step `routed`", "Outcome: complete"],
+    );
 }
 
 #[test]
 fn pull_request_intake_pauses_and_resumes_in_another_process() {
     let text = output_of(&mut example("pull_request_intake"));
-    assert_in_order(&text, &["READY_FOR_VERIFICATION", "VERIFIED", "Paused (waiting)", "close", "request_changes", "refactor", "maintainer_review"]);
+    assert_in_order(
+        &text,
+        &[
+            "READY_FOR_VERIFICATION",
+            "VERIFIED",
+            "Paused (waiting)",
+            "close",
+            "request_changes",
+            "refactor",
+            "maintainer_review",
+        ],
+    );
     assert_in_order(&text, &["A new process", "revision_conflict", "Outcome: complete"]);
 }
 
 #[test]
 fn a_release_happens_only_with_the_authority() {
     let text = output_of(&mut example("software_development"));
-    assert_in_order(&text, &["Outcome: unreleased", "deploy", "[Deploy]", "releases 1.0.0", "Outcome: complete"]);
+    assert_in_order(
+        &text,
+        &["Outcome: unreleased", "deploy", "[Deploy]", "releases 1.0.0", "Outcome: complete"],
+    );
     assert_eq!(text.matches("releases").count(), 1);
 }
 
@@ -105,7 +130,12 @@ struct Service {
 
 impl Service {
     fn start(store: &std::path::Path) -> Self {
-        let mut process = example("service").arg(store).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut process = example("service")
+            .arg(store)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (address, token) = line.split_once(' ').unwrap();
         Self { process, address: address.to_owned(), token: format!("Bearer {token}") }
@@ -148,7 +178,12 @@ fn the_service_drives_many_runs_through_a_restart_and_an_approval_each() {
     let store = tempfile::tempdir().unwrap();
     let first = Service::start(store.path());
     for number in 0..RUNS {
-        first.call("/runs", Some(json!({ "goal": format!("Note {number}"), "criteria": ["It exists"] }))).unwrap();
+        first
+            .call(
+                "/runs",
+                Some(json!({ "goal": format!("Note {number}"), "criteria": ["It exists"] })),
+            )
+            .unwrap();
     }
     drop(first);
 
@@ -156,11 +191,17 @@ fn the_service_drives_many_runs_through_a_restart_and_an_approval_each() {
     let waiting = service.get_when("/waiting", |views| views.as_array().unwrap().len() == RUNS);
     for view in waiting.as_array().unwrap() {
         assert_eq!(view["directive"]["activity"], "approve");
-        let path = format!("/runs/{}/{}", view["run"].as_str().unwrap(), view["directive"]["ticket"].as_str().unwrap());
+        let path = format!(
+            "/runs/{}/{}",
+            view["run"].as_str().unwrap(),
+            view["directive"]["ticket"].as_str().unwrap()
+        );
         service.call(&path, Some(json!({ "decision": "approve" }))).unwrap();
     }
     for view in waiting.as_array().unwrap() {
-        let ended = service.get_when(&format!("/runs/{}", view["run"].as_str().unwrap()), |view| view["state"] == "ended");
+        let ended = service.get_when(&format!("/runs/{}", view["run"].as_str().unwrap()), |view| {
+            view["state"] == "ended"
+        });
         assert_eq!(ended["result"]["outcome"], "complete");
     }
     service.token = "Bearer wrong".to_owned();
@@ -172,27 +213,47 @@ async fn the_chat_agent_waits_out_a_rate_limit_and_mends_a_refused_reply() {
     let script = [
         None,
         Some("Sure! I would start by writing a haiku."),
-        Some("```json\n{\"steps\": [{\"id\": \"s1\", \"action\": \"Write it\", \"expected\": \"A haiku\"}]}\n```"),
-        Some(r#"{"outcome": "done", "summary": "Wrote it", "artifacts": [{"name": "haiku", "text": "rain on the tin roof"}],
-            "criteria": [{"id": "c1", "evidence": "See the artifact", "result": "met"}]}"#),
+        Some(
+            "```json\n{\"steps\": [{\"id\": \"s1\", \"action\": \"Write it\", \"expected\": \"A haiku\"}]}\n```",
+        ),
+        Some(
+            r#"{"outcome": "done", "summary": "Wrote it", "artifacts": [{"name": "haiku", "text": "rain on the tin roof"}],
+            "criteria": [{"id": "c1", "evidence": "See the artifact", "result": "met"}]}"#,
+        ),
         Some(r#"It is about rain. {"verdict": "pass", "summary": "It speaks of rain."}"#),
         Some(r#"{"summary": "A haiku on rain."}"#),
     ];
     let prompts = Arc::new(Mutex::new(Vec::<String>::new()));
     let seen = prompts.clone();
     let chat = move |headers: axum::http::HeaderMap, axum::Json(request): axum::Json<Value>| async move {
-        assert_eq!((&headers["authorization"], &request["model"]), (&"Bearer test-key".parse::<axum::http::HeaderValue>().unwrap(), &json!("scripted")));
+        assert_eq!(
+            (&headers["authorization"], &request["model"]),
+            (&"Bearer test-key".parse::<axum::http::HeaderValue>().unwrap(), &json!("scripted"))
+        );
         let mut seen = seen.lock().unwrap();
         seen.push(request["messages"][0]["content"].as_str().unwrap().to_owned());
         let answer = script[seen.len() - 1].ok_or(StatusCode::TOO_MANY_REQUESTS);
-        answer.map(|text| axum::Json(json!({ "choices": [{ "message": { "role": "assistant", "content": text } }] })))
+        answer.map(|text| {
+            axum::Json(
+                json!({ "choices": [{ "message": { "role": "assistant", "content": text } }] }),
+            )
+        })
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let base = format!("http://{}/v1", listener.local_addr().unwrap());
-    tokio::spawn(async { axum::serve(listener, axum::Router::new().route("/v1/chat/completions", axum::routing::post(chat))).await });
+    tokio::spawn(async {
+        axum::serve(
+            listener,
+            axum::Router::new().route("/v1/chat/completions", axum::routing::post(chat)),
+        )
+        .await
+    });
 
     let mut command = example("openai_agent");
-    command.args([&base, "scripted", "Write a haiku", "It is about rain"]).env("OPENAI_API_KEY", "test-key").env("NO_PROXY", "127.0.0.1");
+    command
+        .args([&base, "scripted", "Write a haiku", "It is about rain"])
+        .env("OPENAI_API_KEY", "test-key")
+        .env("NO_PROXY", "127.0.0.1");
     let text = tokio::task::spawn_blocking(move || output_of(&mut command)).await.unwrap();
 
     assert_in_order(&text, &["complete", "It is about rain"]);

@@ -30,7 +30,7 @@
 //! | say what must be achieved | [`ContractDraft`], [`Config`], [`CheckSpec`], [`Check`] |
 //! | go step by step | [`Run::view`], [`Directive`], [`Run::submit`], [`Reply`] |
 //! | hand a run to agents | [`Run::drive`], [`Agents`], [`Agent`] |
-//! | check a record | [`Run::verify`], [`Run::delivery`], [`Run::report`] |
+//! | check a record | [`Run::verify`], [`Run::delivery`] |
 //! | keep runs somewhere of your own | [`store`] |
 //!
 //! # Features
@@ -72,7 +72,8 @@ pub use countersign_machine::{
     Reply, RunPhase, Ticket, Unresolved, Waiting,
 };
 pub use countersign_text::{
-    Directive, ImportOptions, ImportedPlan, LogLine, Progress, ReportFormat, RunResult, View, plain,
+    BudgetProgress, CheckProgress, CriterionProgress, CriterionState, Directive, ImportOptions,
+    ImportedPlan, LogLine, Progress, RunResult, StepProgress, View, plain,
 };
 pub use engine::Engine;
 
