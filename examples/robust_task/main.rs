@@ -65,7 +65,7 @@ fn drive(folder: &Path) -> Result<(), Box<dyn Error>> {
                 .findings()
                 .iter()
                 .take(1)
-                .for_each(|finding| println!("engine:   sends it back: {}", finding.detail));
+                .for_each(|finding| println!("engine:   asks for a repair: {}", finding.detail));
         }
     };
     let agents = Agents::new()
