@@ -1,0 +1,214 @@
+//! Every move that anyone can make on a run, in turn or out of it, as a fuzzer chooses.
+
+use std::time::Duration;
+
+use countersign_budget::{Budgets, Counter};
+use countersign_contract::{
+    Actor, Cause, ContractDraft, Finding, Judgement, Mode, Risk, Role, RowResult, Verdict,
+};
+use countersign_engine::{CheckReport, Result, StartOptions};
+use countersign_graph::{Activity, Flow, Subject};
+use countersign_machine::{Control, Reply};
+use countersign_text::{Directive, View};
+use serde_json::json;
+
+use crate::choices::Choices;
+use crate::invariants::assert_explained;
+use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE};
+use crate::play::{Play, addressee, config, contract, options};
+
+fn anyone(choices: &mut Choices) -> Actor {
+    match choices.below(5) {
+        0 => Actor::user("owner"),
+        1 => Actor::agent("lead"),
+        2 => Actor::agent(" CODER "),
+        3 => Actor::agent("critic").launched(),
+        _ => Actor::agent("stranger"),
+    }
+}
+
+fn budgets(choices: &mut Choices) -> Budgets {
+    Counter::ALL.into_iter().fold(Budgets::default(), |budgets, counter| {
+        let least = u32::from(matches!(counter, Counter::PlanRounds | Counter::FinalRounds));
+        budgets.with(counter, least + choices.pick(&[1, 0, 2]))
+    })
+}
+
+fn amendment(choices: &mut Choices) -> ContractDraft {
+    let draft = ContractDraft::default();
+    match choices.below(4) {
+        0 => contract().criterion(choices.text()),
+        1 => draft.named_criterion("c1", choices.text()),
+        2 => draft.constraints([choices.text()]).scope(["src/**"]),
+        _ => draft.risk(choices.pick(Risk::ALL)),
+    }
+}
+
+fn verdict(directive: &Directive, choices: &mut Choices) -> Reply {
+    let steps = directive.plan().map(|step| step.id.as_str());
+    let topics: Vec<&str> = ["regression", "c1", "c2"].into_iter().chain(steps).collect();
+    let finding = Finding::new(choices.pick(&topics), choices.pick(Cause::ALL), choices.text());
+    let judgement = choices.pick(&[Judgement::Repair, Judgement::Replan, Judgement::Blocked]);
+    let findings = (judgement != Judgement::Blocked).then_some(finding);
+    Reply::Verdict(Verdict::new(judgement, choices.text(), findings))
+}
+
+fn control(choices: &mut Choices) -> Reply {
+    let text = choices.text();
+    Reply::Control(match choices.below(5) {
+        0 => Control::Update { state: Some(json!({ "note": text })), step: Some(text) },
+        1 => Control::Wait { reason: text },
+        2 => Control::RequestApproval { items: vec![json!(text)], prompt: text, token: None },
+        3 => {
+            Control::Resume { approve: choices.pick(&[None, Some(true), Some(false)]), token: None }
+        }
+        _ => Control::Fail { reason: text },
+    })
+}
+
+impl Play {
+    /// A run of a built-in flow, with small budgets.
+    pub fn chosen(choices: &mut Choices) -> Self {
+        let flow = Flow::built_in(choices.pick(Flow::BUILT_IN)).unwrap();
+        let options = options(&flow, choices.pick(Mode::ALL)).budgets(budgets(choices));
+        let needs_intake = choices.one_in(4) && flow.name() == Flow::robust_task().name();
+        let contract = if needs_intake { ContractDraft::default() } else { contract() };
+        Self::start(Machine::new(!choices.one_in(4)), config(), flow, contract, options).unwrap()
+    }
+
+    /// A reply of the right form that does not simply get the work done.
+    pub fn wayward_reply(&self, directive: &Directive, choices: &mut Choices) -> Reply {
+        match (directive.activity, choices.below(8)) {
+            (Activity::Review, _) => verdict(directive, choices),
+            (Activity::Deliver, _) => Reply::summary(choices.text()),
+            (Activity::Ask | Activity::Wait, _) if !directive.options.is_empty() => {
+                Reply::Answer { exit: choices.pick(&directive.options), answer: json!(null) }
+            }
+            _ if !directive.options.is_empty() => {
+                Reply::decide(choices.pick(&directive.options), choices.text())
+            }
+            (Activity::Control, 4..) => control(choices),
+            (_, 4) => Reply::Blocked(choices.text()),
+            (_, 5) => Reply::Reassess(choices.text()),
+            (_, 6) => Reply::Disputed(choices.text()),
+            (_, 7) => Reply::Question(choices.text()),
+            (_, count) if directive.subject == Some(Subject::Plan) => {
+                self.plan(directive, count + 1, &choices.text())
+            }
+            (_, 0) => Self::hand_in(directive, self.work(directive, &choices.text())),
+            (_, kind) => {
+                let before = self.machine.text(SOURCE).unwrap_or_default();
+                let mut evidence = self.work(directive, "good");
+                match (kind, evidence.criteria.first_mut()) {
+                    (1, Some(row)) => row.result = choices.pick(RowResult::ALL),
+                    (2, _) => self.machine.write(SOURCE, &before),
+                    _ => evidence = evidence.skipped(choices.text(), choices.text()),
+                }
+                Self::hand_in(directive, evidence)
+            }
+        }
+    }
+
+    fn disturb(&self, choices: &mut Choices) {
+        let (path, text) = (choices.pick(&[SOURCE, PROTECTED, "notes"]), choices.text());
+        match choices.below(5) {
+            0 => self.machine.write(path, &text),
+            1 => self.machine.write(SOURCE, &format!("good {text}")),
+            2 => self.machine.world().files.iter_mut().for_each(|files| _ = files.remove(path)),
+            3 => self.machine.world().seconds += 4000,
+            _ => {
+                let faults = [CheckReport::Failed(text.clone()), CheckReport::CannotStart(text)];
+                self.machine.world().check_fault = faults.get(choices.below(3)).cloned();
+            }
+        }
+    }
+
+    fn intervene(&self, view: &View, choices: &mut Choices) -> Result<View> {
+        let (run, actor) = (&self.run, anyone(choices));
+        match (choices.below(13), &view.directive) {
+            (0, _) => run.jump(&actor, &choices.text()),
+            (1, _) => run.amend(&actor, amendment(choices), &choices.text()),
+            (2, _) => run.propose(&actor, amendment(choices), &choices.text()),
+            (3, _) => run.set_mode(&actor, choices.pick(Mode::ALL)),
+            (4, _) => run.accept(&actor, None),
+            (5, _) => run.recheck(&actor),
+            (6, _) => run.cancel(&actor, &choices.text()),
+            (7, _) => {
+                let mut config = config();
+                config.budgets = budgets(choices);
+                run.repin(&actor, &config, &choices.text())
+            }
+            (8, _) => {
+                let options = StartOptions::autonomous().parent(run.id()).by(actor);
+                self.engine.start(Flow::handoff(), contract(), options)?;
+                run.view()
+            }
+            (9, Some(open)) => run.claim(&actor, &open.ticket, Duration::from_secs(60)),
+            (10, Some(open)) => run.release(&actor, &open.ticket),
+            (11, Some(open)) if actor.name().as_str() != "critic" => {
+                run.submit(&actor, &open.ticket, self.honest_reply(open))
+            }
+            _ => run.advance(),
+        }
+    }
+
+    /// Submits `reply`, and shows that sending it again has no further effect.
+    fn submit_twice(&self, directive: &Directive, reply: Reply) -> Result<View> {
+        let actor = addressee(directive);
+        let view = self.run.submit(&actor, &directive.ticket, reply.clone())?;
+        let again =
+            self.run.submit(&actor, &directive.ticket, reply).expect("a repeat is accepted");
+        assert!(again.replayed && again.revision == view.revision, "a repeat had an effect");
+        Ok(view)
+    }
+
+    /// Makes one move. A refused one must change nothing, and none may complete bad work.
+    pub fn make_move(&self, choices: &mut Choices) {
+        let before = self.view();
+        let open = before.directive.as_ref().filter(|open| open.role != Role::Engine);
+        let moved = match (choices.below(8), open) {
+            (0..3, Some(open)) => self.submit_twice(open, self.honest_reply(open)),
+            (3..6, Some(open)) => self.submit_twice(open, self.wayward_reply(open, choices)),
+            (6, _) => return self.disturb(choices),
+            _ => self.intervene(&before, choices),
+        };
+        match moved {
+            Ok(after) if after.is_complete() && !before.is_complete() => self.assert_work_is_good(),
+            Ok(after) => assert!(after.directive.is_some() || after.result.is_some()),
+            Err(error) => {
+                assert_explained(&error);
+                assert_eq!(
+                    self.view().revision,
+                    before.revision,
+                    "refused with an effect: {error}"
+                );
+            }
+        }
+    }
+
+    fn assert_work_is_good(&self) {
+        if self.view().work_folder().is_some() {
+            let work = self.machine.text(SOURCE).unwrap_or_default();
+            assert!(work.starts_with("good"), "bad work is complete");
+            assert_eq!(self.machine.text(PROTECTED).as_deref(), Some(PROTECTED_TEXT));
+        }
+    }
+
+    /// Lets outside causes pass, and shows that honest agents can then bring the run to an end.
+    pub fn assert_never_stuck(&self) {
+        self.machine.world().check_fault = None;
+        self.machine.world().seconds += 4000;
+        for child in self.view().children() {
+            let child = self.engine.run(child.as_str()).unwrap();
+            if child.view().unwrap().result.is_none() {
+                child.cancel(&Actor::user("owner"), "It is not needed").unwrap();
+            }
+        }
+        let before = self.run.advance().unwrap();
+        let after = self.go_on(200).expect("an honest move is accepted");
+        assert!(after.directive.is_none(), "honest agents never come to an end");
+        if after.is_complete() && !before.is_complete() {
+            self.assert_work_is_good();
+        }
+    }
+}
