@@ -11,6 +11,7 @@ mod markdown;
 mod pages;
 mod phrase;
 mod progress;
+mod report;
 mod room;
 mod safe;
 mod storage;
@@ -25,6 +26,7 @@ pub use pages::pages;
 pub use progress::{
     BudgetProgress, CheckProgress, CriterionProgress, CriterionState, Progress, StepProgress,
 };
+pub use report::{ReportFormat, report};
 pub use safe::plain;
 pub use storage::{FileReader, Storage};
 pub use view::{RunResult, View};

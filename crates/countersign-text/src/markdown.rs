@@ -1,17 +1,22 @@
 //! Writes Markdown in which other people's text cannot become a heading, table, link, image or HTML.
 
 use std::fmt::{Display, Write};
+use std::sync::Arc;
 
+use countersign_machine::{Pins, RunState};
+
+use crate::phrase::relative;
 use crate::safe::{fenced, line, plain};
 
-/// A page being written. Every method escapes its text, and ends its block.
+/// A page being written. Every method escapes its text, takes the work folder's path out of it, and ends its block.
 pub(crate) struct Markdown {
     text: String,
+    pins: Arc<Pins>,
 }
 
 impl Markdown {
-    pub fn titled(title: &str) -> Self {
-        let mut page = Self { text: String::with_capacity(1024) };
+    pub fn titled(state: &RunState, title: &str) -> Self {
+        let mut page = Self { text: String::with_capacity(1024), pins: state.pins().clone() };
         page.text.push_str("# ");
         page.escaped(&line(title));
         page.text.push('\n');
@@ -50,7 +55,7 @@ impl Markdown {
     }
 
     pub fn block(&mut self, text: &str) {
-        _ = write!(self.text, "\n{}\n", fenced(text));
+        _ = write!(self.text, "\n{}\n", fenced(&relative(text, &self.pins)));
     }
 
     /// Starts a list, to be filled with [`item`](Self::item).
@@ -103,6 +108,7 @@ impl Markdown {
 
     /// Escapes one line, and no more of it than it takes, since pages are also read as they are.
     fn escaped(&mut self, text: &str) {
+        let text = relative(text, &self.pins);
         let bytes = text.as_bytes();
         let digits = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let (mut copied, mut at) = (0, 0);

@@ -1,12 +1,14 @@
 //! Records in a few words, the same wherever they are shown. Nothing here escapes or cuts.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use countersign_budget::Counter;
 use countersign_contract::{Actor, Route, Status};
 use countersign_graph::Subject;
 use countersign_machine::{
-    ChangedFile, CheckOutcome, CheckRecord, Decision, Place, Ruling, RulingSource, SetbackKind,
+    ChangedFile, CheckOutcome, CheckRecord, Decision, Pins, Place, Ruling, RulingSource,
+    SetbackKind, Unresolved,
 };
 
 /// "1 step", "3 steps".
@@ -85,9 +87,15 @@ pub(crate) fn setback(kind: SetbackKind) -> &'static str {
 }
 
 pub(crate) fn decision(decision: &Decision) -> String {
+    decision_on(decision, None)
+}
+
+/// "chose `retry` on step s1: the reason".
+pub(crate) fn decision_on(decision: &Decision, subject: Option<&str>) -> String {
+    let subject = subject.map_or(String::new(), |subject| format!(" on {subject}"));
     let verb = if decision.relayed { "relayed the user's" } else { "chose" };
     let reason = decision.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
-    format!("{verb} `{}`{reason}", decision.choice)
+    format!("{verb} `{}`{subject}{reason}", decision.choice)
 }
 
 /// "passed in 1.2 s", "failed with exit status 101 in 40 ms".
@@ -122,6 +130,10 @@ pub(crate) fn change(file: &ChangedFile) -> String {
     format!("{}{scope}{protected}", file.status)
 }
 
+pub(crate) fn unresolved(one: &Unresolved) -> String {
+    format!("{} `{}`: {}", capital(one.kind.as_str()), one.id, one.detail)
+}
+
 /// What a counter counts, as one and as many.
 pub(crate) fn budget(counter: Counter) -> (&'static str, &'static str) {
     match counter {
@@ -141,11 +153,8 @@ pub(crate) fn capital(text: &str) -> String {
 }
 
 /// `text` without the path of the work folder, which differs between machines and may name a person.
-pub(crate) fn relative<'a>(
-    text: &'a str,
-    state: &countersign_machine::RunState,
-) -> std::borrow::Cow<'a, str> {
-    let folder = state.pins().work_folder.as_ref().filter(|folder| folder.parent().is_some());
+pub(crate) fn relative<'a>(text: &'a str, pins: &Pins) -> Cow<'a, str> {
+    let folder = pins.work_folder.as_ref().filter(|folder| folder.parent().is_some());
     let Some(folder) = folder.map(|folder| folder.as_str()).filter(|folder| text.contains(folder))
     else {
         return text.into();

@@ -19,10 +19,23 @@ impl Room {
     /// Enough for the first words of a text.
     pub const LEAST: Self = Self(48);
 
-    /// Ever smaller rooms, from one in which nothing that fits in `bytes` is cut, down to the least.
-    pub fn shrinking(bytes: usize) -> impl Iterator<Item = Self> {
-        let next = |room: &Self| (*room > Self::LEAST).then(|| Self(room.0 / 3 * 2).part(1));
-        std::iter::successors(Some(Self(bytes.saturating_mul(8)).part(1)), next)
+    /// The fullest form that is within `limit`. `write` gives the form for a room, and its size.
+    /// The first room is one in which nothing that fits the limit is cut.
+    pub fn fit<T>(limit: usize, mut write: impl FnMut(Self) -> (T, usize)) -> Option<T> {
+        let mut room = Self::ample(limit);
+        loop {
+            let (form, size) = write(room);
+            if size <= limit || room == Self::LEAST {
+                return (size <= limit).then_some(form);
+            }
+            // A form grows no faster than its room, so any room above this one is still too large.
+            let in_proportion = (room.0 as u128 * limit as u128 / size as u128) as usize;
+            room = Self(in_proportion.min(room.0 / 3 * 2)).part(1);
+        }
+    }
+
+    pub fn ample(limit: usize) -> Self {
+        Self(limit.saturating_mul(8)).part(1)
     }
 
     /// The room for something that matters `share` times less.

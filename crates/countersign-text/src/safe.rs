@@ -62,9 +62,14 @@ pub(crate) fn line(text: &str) -> Cow<'_, str> {
     text
 }
 
-/// Plain text in a fenced block that nothing in it can close.
+/// Text in a fenced block that nothing in it can close. Unsafe characters are spelled out and not
+/// dropped, so that nothing in a file can be hidden from its reviewer.
 pub(crate) fn fenced(text: &str) -> String {
-    let text = plain(text);
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_unsafe(c) { shown.extend(c.escape_unicode()) } else { shown.push(c) }
+    }
+    let text = shown;
     let fence = "`".repeat(longest_backticks(&text).max(2) + 1);
     format!("{fence}text\n{}\n{fence}", text.trim_end_matches('\n'))
 }

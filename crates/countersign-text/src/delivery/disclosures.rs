@@ -7,12 +7,10 @@ use countersign_graph::{Activity, Subject};
 use countersign_machine::{
     ChangedFile, Config, Entry, Event, FileStatus, ItemState, Mark, RulingSource, RunState,
 };
-use serde::Serialize;
 
 use crate::phrase::{self, joined};
 
 /// One kind of thing to disclose, in text that is not yet escaped.
-#[derive(Serialize)]
 pub(crate) struct Disclosure {
     pub title: &'static str,
     pub items: Vec<String>,
@@ -41,9 +39,9 @@ pub(crate) fn disclosures(state: &RunState) -> Vec<Disclosure> {
         (
             "Decisions at limits and blocks",
             told(state, |entry| match &entry.event {
-                Event::Decision(decision) if decision.activity == Activity::Decide => Some(
-                    format!("{}, on {}", phrase::decision(decision), phrase::subject(&entry.place)),
-                ),
+                Event::Decision(decision) if decision.activity == Activity::Decide => {
+                    Some(phrase::decision_on(decision, Some(&phrase::subject(&entry.place))))
+                }
                 _ => None,
             }),
         ),
@@ -117,7 +115,7 @@ pub(crate) fn disclosures(state: &RunState) -> Vec<Disclosure> {
                         Some(Subject::Final) => "the result".to_owned(),
                         _ => "a checkpoint".to_owned(),
                     };
-                    Some(format!("{}, on {subject}", phrase::decision(decision)))
+                    Some(phrase::decision_on(decision, Some(&subject)))
                 }
                 _ => None,
             }),

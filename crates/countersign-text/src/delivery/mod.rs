@@ -21,7 +21,7 @@ pub fn delivery(state: &RunState, storage: &Storage) -> String {
 }
 
 /// What is still owed: as it was fixed at the end, or else as it is now.
-pub(crate) fn unresolved(state: &RunState) -> Vec<Unresolved> {
+fn unresolved(state: &RunState) -> Vec<Unresolved> {
     state.ending().map_or_else(|| state.unresolved(&[]), |ending| ending.unresolved.clone())
 }
 
@@ -39,9 +39,10 @@ pub(crate) fn headline(state: &RunState, criteria: &[CriterionProgress]) -> (&'s
         None => ("Not finished.", tally),
         Some(ending) if ending.is_complete() => ("Complete.", tally),
         Some(ending) => {
-            let reason = ending.reason.as_deref().map_or(String::new(), |reason| {
-                format!(": {}", phrase::relative(reason, state).trim_end_matches('.'))
-            });
+            let reason = ending
+                .reason
+                .as_deref()
+                .map_or(String::new(), |reason| format!(": {}", reason.trim_end_matches('.')));
             ("Not complete.", format!("{tally} The run ended `{}`{reason}.", ending.outcome))
         }
     }
@@ -61,7 +62,7 @@ pub(crate) fn summary(page: &mut Markdown, state: &RunState) {
 pub(crate) fn page(state: &RunState) -> Markdown {
     let criteria = CriterionProgress::all(state, &[]);
     let outcome = state.ending().map_or("not ended", |ending| &ending.outcome);
-    let mut page = Markdown::titled(&format!("Delivery: {outcome}"));
+    let mut page = Markdown::titled(state, &format!("Delivery: {outcome}"));
     let (verdict, tally) = headline(state, &criteria);
     page.lead(verdict, &tally);
     page.start_list();
@@ -75,10 +76,7 @@ pub(crate) fn page(state: &RunState) -> Markdown {
     page.item(0, &format!("Status: `{}`", state.ledger().status()));
     page.item(0, &format!("Independence: {}", independence(state)));
 
-    let owed = unresolved(state)
-        .into_iter()
-        .map(|one| format!("{} `{}`: {}", phrase::capital(one.kind.as_str()), one.id, one.detail));
-    page.section(2, "Unresolved", owed);
+    page.section(2, "Unresolved", unresolved(state).iter().map(phrase::unresolved));
     if !criteria.is_empty() {
         page.heading(2, "Criteria");
         page.start_list();

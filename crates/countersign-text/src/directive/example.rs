@@ -59,7 +59,7 @@ impl Directive {
                     .spec()
                     .schema
                     .as_ref()
-                    .map_or(json!("<your answer>"), instance_of);
+                    .map_or(json!("<your answer>"), |schema| instance_of(schema, schema, 0));
                 return json!({ "exit": option, "answer": (json_size(&answer) <= room.0).then_some(answer) });
             }
             Some(ReplyForm::Control) if self.source.situation.managed.waiting.is_some() => {
@@ -156,7 +156,18 @@ impl Directive {
 }
 
 /// A value with the types and required fields that a flow's own schema asks for.
-fn instance_of(schema: &Value) -> Value {
+fn instance_of(schema: &Value, root: &Value, references: usize) -> Value {
+    let inner = |schema| instance_of(schema, root, references);
+    if let Some(target) =
+        schema["$ref"].as_str().and_then(|place| root.pointer(place.strip_prefix('#')?))
+    {
+        // A schema can refer to itself, so only a few references are followed.
+        return if references < 2 {
+            instance_of(target, root, references + 1)
+        } else {
+            Value::Null
+        };
+    }
     let given = [
         schema.get("const"),
         schema["examples"].get(0),
@@ -167,18 +178,17 @@ fn instance_of(schema: &Value) -> Value {
         return value.clone();
     }
     if let Some(first) = schema["oneOf"].get(0).or(schema["anyOf"].get(0)) {
-        return instance_of(first);
+        return inner(first);
     }
     let implied = schema.get("properties").map(|_| "object");
     match schema["type"].as_str().or(schema["type"][0].as_str()).or(implied) {
         Some("object") => {
             let required =
                 schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            let fields =
-                required.map(|name| (name.to_owned(), instance_of(&schema["properties"][name])));
+            let fields = required.map(|name| (name.to_owned(), inner(&schema["properties"][name])));
             fields.collect::<Map<_, _>>().into()
         }
-        Some("array") => json!([instance_of(&schema["items"])]),
+        Some("array") => json!([inner(&schema["items"])]),
         Some("integer" | "number") => schema.get("minimum").cloned().unwrap_or(json!(0)),
         Some("boolean") => json!(false),
         Some("null") => Value::Null,

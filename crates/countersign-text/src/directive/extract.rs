@@ -124,11 +124,12 @@ fn is_nested(before: &str, after: &str) -> bool {
 }
 
 /// How far a broken block reaches: to the end of the line that closes it or, past its `fault`, to a
-/// fence or to a line that starts a new object.
+/// fence, a blank line, or a line that starts a new object.
 fn broken_length(text: &str, fault: usize) -> usize {
     let (mut length, mut depth) = (0, 0_isize);
     for line in text.split_inclusive('\n') {
-        let starts_anew = line.starts_with('{') || line.trim_start().starts_with("```");
+        let starts_anew =
+            line.starts_with('{') || line.trim().is_empty() || line.trim_start().starts_with("```");
         if length > 0 && length + line.len() > fault && (depth <= 0 || starts_anew) {
             break;
         }

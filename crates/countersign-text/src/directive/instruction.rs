@@ -30,9 +30,12 @@ impl Directive {
     /// It does not say how to send the reply, which depends on how the reader is connected.
     pub fn instruction(&self) -> String {
         let limit = self.limits().view_bytes;
-        let mut forms =
-            Room::shrinking(limit).map(|room| self.instruction_in(room, Audience::Caller));
-        forms.find(|text| text.len() <= limit).unwrap_or_else(|| {
+        let fullest = Room::fit(limit, |room| {
+            let text = self.instruction_in(room, Audience::Caller);
+            let size = text.len();
+            (text, size)
+        });
+        fullest.unwrap_or_else(|| {
             Room(limit.saturating_sub(Room::LEAST.0))
                 .text(&self.instruction_in(Room::LEAST, Audience::Caller))
                 .into_owned()

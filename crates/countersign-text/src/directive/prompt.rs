@@ -25,16 +25,19 @@ impl Directive {
     pub fn prompt(&self, max_bytes: usize) -> String {
         // A reviewer with no tools sees nothing but these files, so long background yields a share to them.
         let share = if self.files_to_show().is_empty() { 0 } else { max_bytes / 3 };
-        for room in Room::shrinking(max_bytes) {
-            let (instruction, format) =
-                (self.instruction_in(room, Audience::Launched), self.reply_format(room, true));
-            let kept_free = if room.0 > max_bytes / 16 { share } else { 0 };
-            if let Some(free) = max_bytes
-                .checked_sub(instruction.len() + format.len())
-                .filter(|free| *free >= kept_free)
-            {
-                return [instruction, self.files_text(free), format].concat();
-            }
+        let within = |limit| {
+            Room::fit(limit, |room| {
+                let parts =
+                    (self.instruction_in(room, Audience::Launched), self.reply_format(room, true));
+                let size = parts.0.len() + parts.1.len();
+                (parts, size)
+            })
+        };
+        if let Some((instruction, format)) =
+            within(max_bytes - share).or_else(|| (share > 0).then(|| within(max_bytes))?)
+        {
+            let files = self.files_text(max_bytes - instruction.len() - format.len());
+            return [instruction, files, format].concat();
         }
         let format = self.reply_format(Room::LEAST, false);
         let instruction = self.instruction_in(Room::LEAST, Audience::Launched);

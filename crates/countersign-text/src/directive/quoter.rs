@@ -36,7 +36,7 @@ impl Quoter<'_> {
 
     /// Text whose later lines are marked as quoted, so that none can pose as a heading or a rule.
     pub fn text(self, text: &str) -> String {
-        self.verbatim(text).replace('\n', "\n    > ")
+        self.verbatim(text).replace('\n', "\n  │ ")
     }
 
     /// A name, path or pattern.
@@ -47,7 +47,7 @@ impl Quoter<'_> {
     /// A command's output.
     pub fn output(self, text: &str) -> String {
         self.note(text.len() > self.room.0);
-        fenced(&self.room.output(text))
+        fenced(&plain(&self.room.output(text)))
     }
 
     /// One bullet for each item that fits, and how many did not.
@@ -70,6 +70,15 @@ impl Quoter<'_> {
         show: impl FnMut(I) -> String,
     ) -> String {
         self.counted_list(items, show).0
+    }
+
+    /// A list of bare texts. The number in front keeps a text's first word from being read as markup.
+    pub fn numbered<I>(
+        self,
+        items: impl IntoIterator<Item = I>,
+        mut show: impl FnMut(I) -> String,
+    ) -> String {
+        self.list(items.into_iter().zip(1..), |(item, number)| format!("({number}) {}", show(item)))
     }
 
     /// The items that fit, within a sentence.

@@ -11,7 +11,7 @@ use crate::room::{Room, json_size};
 const ROOM_FOR_DESCRIPTIONS: Room = Room(1024);
 
 impl Directive {
-    /// The JSON Schema of the replies that are legal now. It has no references and no type lists.
+    /// The JSON Schema of the replies that are legal now. Only a flow's own schema can bring references or type lists into it.
     /// The engine's own directives take no reply, and give an empty object.
     pub fn reply_schema(&self) -> Value {
         self.schema_in(Room(usize::MAX))
@@ -51,6 +51,13 @@ impl Directive {
                     let too_large = || json!({ "description": "Its schema is too large to show here. It is in the flow's file." });
                     fields["answer"] =
                         if json_size(own) <= room.0 { own.clone() } else { too_large() };
+                    // Its references count from its own root, which an id marks.
+                    if let Some(answer) = fields["answer"]
+                        .as_object_mut()
+                        .filter(|_| own.to_string().contains("\"$ref\""))
+                    {
+                        answer.entry("$id").or_insert(json!("urn:countersign:answer"));
+                    }
                     schema["required"] = json!(["exit", "answer"]);
                 }
             }

@@ -43,7 +43,7 @@ pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
 }
 
 fn task(state: &RunState) -> Markdown {
-    let mut page = Markdown::titled("Task");
+    let mut page = Markdown::titled(state, "Task");
     page.paragraph(&format!(
         "Run `{0}`. `countersign next {0}` says what is to be done now.",
         state.id()
@@ -63,7 +63,8 @@ fn task(state: &RunState) -> Markdown {
 }
 
 fn plan(state: &RunState) -> Markdown {
-    let mut page = Markdown::titled(&format!("Plan, version {}", state.ledger().plan_version()));
+    let mut page =
+        Markdown::titled(state, &format!("Plan, version {}", state.ledger().plan_version()));
     for record in state.ledger().steps() {
         let standing = match &record.skipped {
             Some(_) => " (skipped)",
@@ -80,7 +81,7 @@ fn plan(state: &RunState) -> Markdown {
 }
 
 fn evidence(state: &RunState) -> Markdown {
-    let mut page = Markdown::titled("Evidence");
+    let mut page = Markdown::titled(state, "Evidence");
     page.paragraph("The latest evidence for each step. The journal has the earlier attempts.");
     let of_steps = state.ledger().steps().iter().filter_map(|record| record.evidence.as_ref());
     for hand_in in of_steps.chain(state.ledger().final_evidence()) {
@@ -94,7 +95,7 @@ fn evidence(state: &RunState) -> Markdown {
 
 fn reviews(state: &RunState) -> Markdown {
     let (history, ledger) = (state.history(), state.ledger());
-    let mut page = Markdown::titled("Reviews");
+    let mut page = Markdown::titled(state, "Reviews");
     page.paragraph(
         "The latest verdict at each gate of the current plan. The journal has the earlier ones.",
     );

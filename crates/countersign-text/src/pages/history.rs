@@ -29,7 +29,7 @@ pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
             Event::Contract { contract: new, .. } => contract = Some(new),
             _ => {}
         }
-        let note = Slot::of_repair_note(entry).map(|slot| (slot, repair_page(entry)));
+        let note = Slot::of_repair_note(entry).map(|slot| (slot, repair_page(state, entry)));
         let own = Slot::of(history, at).map(|slot| (slot, page(state, at, contract)));
         for (slot, page) in note.into_iter().chain(own) {
             let used = uses.entry(slot).or_insert_with(|| slot.uses_before(history, from));
@@ -54,14 +54,14 @@ fn contract_before(state: &RunState, from: usize) -> Option<&Contract> {
     }
 }
 
-fn titled(title: &str, entry: &Entry) -> Markdown {
-    let mut page = Markdown::titled(title);
+fn titled(state: &RunState, title: &str, entry: &Entry) -> Markdown {
+    let mut page = Markdown::titled(state, title);
     records::provenance(&mut page, entry.by.as_ref(), entry.at, entry.revision);
     page
 }
 
-fn repair_page(entry: &Entry) -> Markdown {
-    let mut page = titled(&format!("Repair of {}", phrase::subject(&entry.place)), entry);
+fn repair_page(state: &RunState, entry: &Entry) -> Markdown {
+    let mut page = titled(state, &format!("Repair of {}", phrase::subject(&entry.place)), entry);
     if let Event::Evidence(hand_in) = &entry.event {
         page.paragraph("The new evidence is in the next folder.");
         hand_in.repair.iter().for_each(|note| records::repair_note(&mut page, 2, note));
@@ -82,7 +82,7 @@ fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
         Event::Decision(_) => format!("Decision on {}", attempt()),
         _ => "Recheck".to_owned(),
     };
-    let mut page = titled(&title, entry);
+    let mut page = titled(state, &title, entry);
     match &entry.event {
         Event::Contract { contract, reason } => {
             reason.iter().for_each(|reason| page.lead("Why it was amended:", reason));

@@ -10,6 +10,7 @@ use countersign_machine::{
 
 use crate::markdown::Markdown;
 use crate::phrase;
+use crate::safe::plain;
 
 /// "step s1, attempt 2", "the plan, version 1".
 pub(super) fn attempt(place: &Place) -> String {
@@ -188,6 +189,6 @@ pub(super) fn checks(page: &mut Markdown, level: usize, state: &RunState, at: us
         .filter(|check| check.outcome != CheckOutcome::Passed && !check.excerpt.trim().is_empty())
     {
         page.heading(level, &format!("Output of `{}`", check.name));
-        page.block(&phrase::relative(&check.excerpt, state));
+        page.block(&plain(&check.excerpt));
     }
 }

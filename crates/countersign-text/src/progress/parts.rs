@@ -1,6 +1,6 @@
 //! What has become of each step, criterion, check and budget.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use countersign_budget::Counter;
@@ -49,7 +49,7 @@ words! {
         Open = "open",
         /// The executor says that it is met, and no review that stands has confirmed that.
         Claimed = "claimed",
-        /// An open finding is about it.
+        /// An open finding is about it, and no new evidence has answered that.
         Rejected = "rejected",
         /// The executor says that it is not met.
         Unmet = "unmet",
@@ -109,7 +109,7 @@ pub struct BudgetProgress {
     /// How much is left.
     pub left: u32,
     /// How much there is when none is spent.
-    pub allowance: u32,
+    pub limit: u32,
 }
 
 impl StepProgress {
@@ -146,19 +146,27 @@ impl CriterionProgress {
         let ledger = state.ledger();
         let Some(contract) = ledger.contract() else { return Vec::new() };
         let due: HashSet<&CriterionId> = due.iter().collect();
-        let findings = ledger.open_rulings().flat_map(|ruling| &ruling.verdict.findings);
-        let doubted: HashSet<&str> = findings.map(|finding| &*finding.about).collect();
+        let mut doubted = HashMap::new();
+        for ruling in ledger.open_rulings() {
+            for finding in &ruling.verdict.findings {
+                doubted.entry(&*finding.about).or_insert((ruling.at, ruling.revision));
+            }
+        }
         let criteria =
             contract.criteria().iter().zip(ledger.criteria()).map(|(criterion, record)| {
                 let step =
                     record.due_at.and_then(|at| ledger.steps().get(at)).map(|record| &record.step);
                 let hand_in = record.evidence.as_ref().map(|(hand_in, _)| hand_in);
+                // Inherited evidence has the revisions of another run, so the time is compared first.
+                let claimed_at = hand_in.map(|hand_in| (hand_in.at, hand_in.revision));
                 let state = match record.row().map(|row| row.result) {
                     None => CriterionState::Open,
                     Some(RowResult::Unmet) => CriterionState::Unmet,
                     Some(RowResult::Unchecked) => CriterionState::Unchecked,
                     Some(RowResult::Met) if record.verified.is_some() => CriterionState::Verified,
-                    Some(RowResult::Met) if doubted.contains(criterion.id.as_str()) => {
+                    Some(RowResult::Met)
+                        if doubted.get(criterion.id.as_str()).copied() >= claimed_at =>
+                    {
                         CriterionState::Rejected
                     }
                     Some(RowResult::Met) => CriterionState::Claimed,
@@ -166,9 +174,9 @@ impl CriterionProgress {
                 let named: BTreeSet<&CheckName> =
                     step.iter().flat_map(|step| &step.checks).chain(contract.checks()).collect();
                 let ran_since = |name: &&CheckName| {
-                    hand_in
-                        .zip(ledger.checks().get(*name))
-                        .is_some_and(|(hand_in, check)| check.latest.at >= hand_in.at)
+                    claimed_at.zip(ledger.checks().get(*name)).is_some_and(|(claimed_at, check)| {
+                        (check.latest.at, check.latest.revision) >= claimed_at
+                    })
                 };
                 Self {
                     id: criterion.id.clone(),
@@ -210,8 +218,7 @@ impl CheckProgress {
                 outcome: latest.outcome,
                 summary: phrase::check(latest),
                 passed_on_rerun: check.passed_on_rerun,
-                output: (latest.outcome != CheckOutcome::Passed)
-                    .then(|| phrase::relative(&latest.excerpt, state).into_owned()),
+                output: (latest.outcome != CheckOutcome::Passed).then(|| latest.excerpt.clone()),
             }
         });
         checks.collect()
@@ -222,7 +229,6 @@ impl BudgetProgress {
     pub(super) fn all(view: &View) -> Vec<Self> {
         let budgets = &view.source.situation.config.budgets;
         let left = view.budgets_left().into_iter();
-        left.map(|(counter, left)| Self { counter, left, allowance: budgets.allowance(counter) })
-            .collect()
+        left.map(|(counter, left)| Self { counter, left, limit: budgets.limit(counter) }).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! What each stage has confirmed. All of it comes from the ledger or names the current plan, so two
 //! versions of a plan never mix.
 
-use countersign_graph::{Activity, Node, PlanSource, StageProgress, Subject};
+use countersign_graph::{Activity, Node, PlanSource, StageProgress, StageState, Subject};
 use countersign_machine::{Entry, Event, RunState};
 
 use crate::View;
@@ -13,9 +13,20 @@ pub(super) fn project(state: &RunState, view: &View) -> Vec<StageProgress> {
         format!("{}: {}", phrase::capital(directive.role.as_str()), directive.summary())
     });
     let results = Results::of(state);
-    state.flow().project(&state.position(responsibility), |node| {
+    let mut stages = state.flow().project(&state.position(responsibility), |node| {
         results.at(node).map(|result| line(&result).into_owned())
-    })
+    });
+    // The graph has passed the stage that executes, but the run comes back to it while steps remain.
+    let steps = state.ledger().steps();
+    if steps.iter().any(|record| record.evidence.is_none() && record.skipped.is_none()) {
+        for node in state.flow().nodes().filter(|node| node.activity() == Activity::Execute) {
+            let stage = &mut stages[node.stage_index()];
+            if stage.state == StageState::Done {
+                stage.state = StageState::Underway;
+            }
+        }
+    }
+    stages
 }
 
 struct Results<'a> {

@@ -38,6 +38,11 @@ pub(crate) use schema_as;
 /// The recap repeats the instruction, so it gets this many times less room.
 const RECAP: usize = 8;
 
+fn sized<T: Serialize>(json: T) -> (T, usize) {
+    let size = json_size(&json);
+    (json, size)
+}
+
 pub(super) fn is_zero(count: &usize) -> bool {
     *count == 0
 }
@@ -158,9 +163,8 @@ impl View {
     /// The fullest form that is within the limit.
     fn to_json(&self) -> ViewJson<'_> {
         let limit = self.source.situation.config.limits.view_bytes;
-        let mut forms =
-            Room::shrinking(limit).enumerate().map(|(cuts, room)| self.json_in(room, cuts > 0));
-        forms.find(|json| json_size(json) <= limit).unwrap_or_else(|| self.barest_json(limit))
+        let fullest = Room::fit(limit, |room| sized(self.json_in(room, room < Room::ample(limit))));
+        fullest.unwrap_or_else(|| self.barest_json(limit))
     }
 
     /// Under a very small limit, the recap and then the end of the instruction give way.
@@ -310,8 +314,7 @@ impl Serialize for View {
 impl Serialize for Directive {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let limit = self.limits().view_bytes;
-        let mut forms = Room::shrinking(limit).map(|room| self.json_in(room));
-        let json = forms.find(|json| json_size(json) <= limit);
+        let json = Room::fit(limit, |room| sized(self.json_in(room)));
         json.unwrap_or_else(|| self.json_in(Room::LEAST)).serialize(serializer)
     }
 }

@@ -196,7 +196,7 @@ fn a_controller_and_its_checkpoint() {
 }
 
 /// The handoff flow with an `ask` and a `wait` before its work.
-pub fn flow_with_questions() -> Flow {
+fn flow_with_questions() -> Flow {
     let source = Flow::built_in_source("handoff").unwrap().replacen(
         "on = \"ready\", to = \"execute\"",
         "on = \"ready\", to = \"triage\"",
@@ -204,13 +204,13 @@ pub fn flow_with_questions() -> Flow {
     );
     flow(
         &(source
-            + r#"
+            + r##"
 [[nodes]]
 id = "triage"
 stage = "intake"
 activity = "ask"
 instruction = "Say whether this change is visible to users."
-schema = { type = "object", required = ["visible"], properties = { visible = { type = "boolean" } } }
+schema = { type = "object", required = ["visible"], properties = { visible = { "$ref" = "#/$defs/flag" } }, "$defs" = { flag = { type = "boolean" } } }
 edges = [{ on = "known", to = "freeze", label = "you can tell" }]
 
 [[nodes]]
@@ -220,7 +220,7 @@ activity = "wait"
 instruction = "Wait for the release freeze to end."
 timeout = "2h"
 edges = [{ on = ["lifted", "timeout"], to = "execute", label = "work may start" }]
-"#),
+"##),
     )
 }
 

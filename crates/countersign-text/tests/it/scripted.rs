@@ -8,10 +8,11 @@ use countersign_contract::{
 };
 use countersign_graph::{Activity, Flow};
 use countersign_machine::{
-    CheckRecord, Command, Config, FileChange, FilesSeen, Fingerprint, Observed, PathSeen, Pins,
-    RunState, Start, Submission,
+    Admission, CheckRecord, Command, Config, FileChange, FilesSeen, Fingerprint, Observed,
+    PathSeen, Pins, RunState, Start, Submission,
 };
 use countersign_text::{Directive, FileReader, Progress, Storage, View, pages};
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use serde_json::{Value, json};
 
 pub const WORK_FOLDER: &str = "/home/ada/slugs";
@@ -231,7 +232,16 @@ impl Scripted {
     }
 
     pub fn try_reply_as(&mut self, actor: Actor, value: Value) -> Result<(), Refusal> {
-        let reply = self.state.awaited().unwrap().form().unwrap().parse(&value)?;
+        let admission = self.state.admit(
+            &actor,
+            self.state.ticket(),
+            Fingerprint::default(),
+            &Observed::at(self.now),
+        )?;
+        let Admission::Open(form) = admission else {
+            panic!("the open ticket was already answered")
+        };
+        let reply = form.parse(&value)?;
         let named: Vec<String> = reply
             .evidence()
             .iter()
@@ -338,4 +348,25 @@ impl Scripted {
         run.work("docs/slugs.md", "The 40 recorded slugs are unchanged").pass().checks(None);
         run
     }
+}
+
+/// Seeded, so that a failure repeats.
+pub fn cases(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
+/// A robust task of `count` steps, each with its own criterion, at its first step.
+pub fn long_run(count: usize) -> Scripted {
+    let criteria: Value = (1..=count).map(|n| format!("Page {n} has a folded slug")).collect();
+    let step = |n| json!({ "id": format!("s{n}"), "action": format!("Move page {n} to its new slug"), "expected": "It redirects", "covers": [format!("c{n}")], "checks": ["tests"] });
+    let mut run = Setup::new(Flow::robust_task())
+        .contract(json!({ "goal": "Move every page to its new slug", "criteria": criteria }))
+        .start();
+    run.reply(json!({ "steps": (1..=count).map(step).collect::<Value>() })).pass();
+    run
 }

@@ -54,7 +54,7 @@ impl Sections<'_> {
             due_cut,
             covered => minor.list(all().filter(|one| covered.contains(&one.id)), |one| show(minor, one)),
             others => rest.list(others, |one| show(rest, one)),
-            constraints => quote.list(contract.constraints(), |rule| quote.text(rule)),
+            constraints => quote.numbered(contract.constraints(), |rule| quote.text(rule)),
             scope => minor.names(contract.scope().patterns()),
             protected => minor.names(contract.protected().patterns()),
             artifacts => minor.names(contract.artifacts()),
@@ -224,7 +224,7 @@ impl Sections<'_> {
         let checkpoint = self.directive.source.situation.managed.checkpoint.as_ref();
         checkpoint.map_or(Value::from(()), |checkpoint| context! {
             prompt => quote.text(&checkpoint.prompt),
-            items => quote.list(&checkpoint.items, |item| quote.text(&item.as_str().map_or_else(|| item.to_string(), str::to_owned))),
+            items => quote.numbered(&checkpoint.items, |item| quote.text(&item.as_str().map_or_else(|| item.to_string(), str::to_owned))),
         })
     }
 }
