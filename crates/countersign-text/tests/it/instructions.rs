@@ -2,7 +2,7 @@
 
 use countersign_contract::{Actor, Mode, Period};
 use countersign_graph::Flow;
-use countersign_machine::Command;
+use countersign_machine::{Command, DependencySeen, Observed};
 use serde_json::json;
 
 use crate::scripted::{Scripted, Setup, draft, flow, two_steps, user};
@@ -240,7 +240,14 @@ fn a_flows_own_nodes() {
 fn dependencies_amendments_and_interruptions() {
     let mut setup = Setup::new(Flow::handoff());
     setup.contract["depends_on"] = json!(["tables-20261230-0900"]);
-    told("dependencies", &setup.start());
+    let mut run = setup.start();
+    told("dependencies", &run);
+    let handover = json!({ "run": "tables-20261230-0900", "goal": "Add the tables", "summary": "Added", "work_folder": "/home/ada/tables", "lacking": ["src/tables.rs"] });
+    let dependencies = vec![DependencySeen::Accepted(serde_json::from_value(handover).unwrap())];
+    run.state
+        .transact(Command::Advance, &Observed { dependencies, ..Observed::default() })
+        .unwrap();
+    told("execute_after_handover", &run);
 
     let mut run = Scripted::planned();
     let (actor, ticket) = (Some(Actor::agent("coder")), run.state.ticket());

@@ -32,7 +32,7 @@ pub fn make_move(run: &mut Scripted, roll: u8, text: &str) {
     let (reason, revision) = (text.to_owned(), run.state.revision());
     let Some(directive) = run.view().directive else {
         run.write("src/lib.rs", &format!("{text} {revision}"));
-        _ = run.try_command(if roll % 2 == 0 {
+        _ = run.try_command(if roll.is_multiple_of(2) {
             Command::Recheck { actor: user() }
         } else {
             Command::Accept { actor: user(), reason: Some(reason) }

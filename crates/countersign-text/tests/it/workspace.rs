@@ -131,3 +131,15 @@ fn inherited_steps_and_relayed_approvals_are_disclosed() {
             .contains("coder relayed the user's `approve`, so the user's part is only its claim")
     );
 }
+
+#[test]
+fn a_pass_on_a_rerun_is_disclosed_to_the_reviewer_and_in_the_delivery() {
+    let mut run = Scripted::planned();
+    run.write("src/lib.rs", "// new").hand_in("Folded").checks(Some("timeout"));
+    run.reply(json!({ "outcome": "disputed", "reason": "Flaky." })).checks(None);
+    assert!(run.directive().instruction().contains("but once failed with nothing changed"));
+    assert!(
+        delivery(&run.state, &run.storage)
+            .contains("## Checks that passed only on a rerun\n\n- `tests` failed")
+    );
+}
