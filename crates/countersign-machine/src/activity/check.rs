@@ -140,6 +140,8 @@ impl RunState {
         };
         let mut findings = Vec::new();
         let mut obstacles = Vec::new();
+        // The findings about the contract's own checks and artifacts, which no one step promised.
+        let mut of_the_contract = 0;
 
         // After the end, a merge may rightly bring new tests. The recheck's reviewer is shown them.
         let tampered = if self.ending.is_none() {
@@ -179,6 +181,7 @@ impl RunState {
                 (CheckOutcome::Failed, None) => "failed".to_owned(),
             };
             let step = needed.get(*name).copied().flatten();
+            of_the_contract += usize::from(step.is_none());
             findings.push(Finding::new(
                 about(step, Topic::Regression),
                 Cause::Artifact,
@@ -194,6 +197,7 @@ impl RunState {
                 Some(PathSeen::Outside) => "leads outside the work folder",
                 _ => "does not exist",
             };
+            of_the_contract += usize::from(step.is_none());
             findings.push(Finding::new(
                 about(step, Topic::Constraint),
                 Cause::Artifact,
@@ -201,6 +205,13 @@ impl RunState {
             ));
         }
         self.find_admissions(last, &mut findings);
+        // Reopening an accepted step would demand of it the very work that the user chose to leave out.
+        if !ledger.skipped.is_empty() && of_the_contract > 0 && of_the_contract == findings.len() {
+            obstacles.push(
+                "The contract asks for more than the accepted steps give, and steps were skipped."
+                    .to_owned(),
+            );
+        }
 
         match (findings.is_empty(), obstacles.is_empty()) {
             (true, true) => None,
