@@ -213,7 +213,6 @@ impl Run {
     /// Writes the run's pages into `folder` from the record, and returns how many. Given the run's own
     /// workspace, this rebuilds it. It overwrites nothing but an earlier export of the same run.
     pub fn export(&self, folder: impl AsRef<std::path::Path>) -> Result<usize> {
-        const MARKER: &str = "process-id.txt";
         let (folder, host, pages) =
             (crate::utf8(folder.as_ref())?, &self.engine.parts().host, self.pages()?);
         let cannot = |error: std::io::Error| Error::io(format_args!("write to `{folder}`"), &error);
@@ -229,10 +228,13 @@ impl Run {
                     .flatten()
                     .map(|bytes| bytes != text.as_bytes())
             };
-            let is_earlier_export = pages
-                .iter()
-                .find(|(path, _)| path == MARKER)
-                .is_some_and(|marker| differs(&marker) == Some(false));
+            // Each layout has a page that begins by naming its run, and that much of it never changes.
+            let names_this_run = |(path, text): &(String, String)| {
+                let named = text.find(self.id().as_str())?;
+                let opening = &text.as_bytes()[..=named + text[named..].find('\n')?];
+                Some(existing.read(path, opening.len()).ok()?? == opening)
+            };
+            let is_earlier_export = pages.first().and_then(names_this_run) == Some(true);
             if let Some((path, _)) =
                 pages.iter().find(|page| !is_earlier_export && differs(page) == Some(true))
             {
