@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use countersign_contract::{Actor, ErrorCode, Role};
+use countersign_contract::{Actor, ErrorCode, Risk, Role};
 use countersign_graph::Activity;
 use countersign_machine::{AgentSpec, Config, RunState};
 use countersign_text::{Directive, View};
@@ -113,8 +113,10 @@ pub(super) struct Driver {
     pub events: Vec<DriveEvent>,
 }
 
-fn risk_of(state: &RunState) -> countersign_contract::Risk {
-    state.ledger().contract().map(|contract| contract.risk()).unwrap_or_default()
+/// The risk that decides who may stand in for whom. Low risk allows nothing if the contract has no checks.
+fn risk_of(state: &RunState) -> Risk {
+    let risk = state.ledger().contract().map(|contract| contract.risk()).unwrap_or_default();
+    if state.coordinator_may_verify() { risk } else { risk.max(Risk::Normal) }
 }
 
 impl Driver {
