@@ -177,21 +177,7 @@ impl Engine {
                 self.parts().work_folder.clone().or_else(|| parent.as_ref()?.work_folder.clone())
             }
         };
-        if let Some(name) = config
-            .checks
-            .iter()
-            .find(|(_, check)| check.run.is_some() && work_folder.is_none())
-            .map(|(name, _)| name)
-        {
-            let hint = "Give the run a work folder, or supply the check as code.";
-            return Err(Error::new(
-                ErrorCode::InvalidInput,
-                format!(
-                    "the check `{name}` is a command, and the run has no work folder to run it in"
-                ),
-                hint,
-            ));
-        }
+        check_commands_can_run(&config, work_folder.is_some())?;
         let mut observed = Observed::at(now);
         let starting_files = match (&earlier, &from, &work_folder) {
             (Some(earlier), Some(from), _) => {
@@ -283,6 +269,18 @@ impl Engine {
         let snapshot = scan(&*open_folder(&*self.parts().reading_host, folder)?, &request)?;
         serde_json::to_vec(&snapshot)
             .map_err(|error| Error::io("list the starting files", &error.into()))
+    }
+}
+
+/// A command with no work folder would run wherever the process happens to be.
+pub(crate) fn check_commands_can_run(config: &Config, has_work_folder: bool) -> Result<()> {
+    match config.checks.iter().find(|(_, check)| check.run.is_some() && !has_work_folder) {
+        None => Ok(()),
+        Some((name, _)) => Err(Error::new(
+            ErrorCode::InvalidInput,
+            format!("the check `{name}` is a command, and the run has no work folder to run it in"),
+            "Start the run with a work folder, or supply the check as code.",
+        )),
     }
 }
 

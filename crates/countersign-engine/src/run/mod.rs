@@ -181,6 +181,8 @@ impl Run {
     /// Replaces the pinned checks, agents, budgets and limits with `config`. Only a user may, and the delivery lists it.
     pub fn repin(&self, user: &Actor, config: &Config, reason: &str) -> Result<View> {
         self.engine.check_config(config)?;
+        let has_work_folder = self.peek(|state| state.pins().work_folder.is_some())?;
+        crate::start::check_commands_can_run(config, has_work_folder)?;
         self.then_settle(self.command(|| Command::Repin {
             actor: user.clone(),
             config: Box::new(config.clone()),
