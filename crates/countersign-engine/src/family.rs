@@ -181,6 +181,12 @@ impl Engine {
     }
 }
 
+/// Refuses a contract for the `problems` of its dependencies, and for whatever else is wrong with it.
+pub(crate) fn with_the_rest(mut problems: Problems, rest: Option<Error>, what: &str) -> Error {
+    rest.iter().flat_map(Error::problems).for_each(|problem| problems.push(problem.clone()));
+    problems.refuse(what).into()
+}
+
 fn dependency_seen(state: &RunState) -> Option<DependencySeen> {
     let (ending, ledger) = (state.ending()?, state.ledger());
     if !ending.is_complete() {

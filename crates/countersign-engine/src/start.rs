@@ -16,6 +16,7 @@ use countersign_machine::{
 use countersign_store::{Blob, Commit, Created, Head};
 
 use crate::commit::{Loaded, seal};
+use crate::family::with_the_rest;
 use crate::look::{left_out, open_folder, scan};
 use crate::{Engine, Error, Result, Run, Scan, StartOptions, labels, lock};
 
@@ -167,7 +168,6 @@ impl Engine {
             "depends_on",
             &mut problems,
         )?;
-        problems.finish("the contract")?;
 
         let asked_folder = options.work_folder.as_deref().map(crate::real_folder);
         let work_folder = match (asked_folder.transpose()?, &from, &parent) {
@@ -200,7 +200,7 @@ impl Engine {
         };
         let owner = self.owner.as_deref().map(str::to_owned).or_else(inherited_owner);
         let parent = parent.map(|parent| (parent.parent, parent.mode));
-        Ok(Launchpad {
+        let pad = Launchpad {
             flow,
             contract,
             options,
@@ -211,7 +211,11 @@ impl Engine {
             from,
             starting_files,
             observed,
-        })
+        };
+        if problems.is_empty() {
+            return Ok(pad);
+        }
+        Err(with_the_rest(problems, pad.begin(&pad.stem().parse()?).err(), "the contract"))
     }
 
     /// The configuration that the run pins: its parent's or the engine's, with the options over it.

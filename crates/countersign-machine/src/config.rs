@@ -5,7 +5,8 @@ use std::fmt;
 
 use countersign_budget::Budgets;
 use countersign_contract::{
-    Authority, CheckName, ContractDraft, Defaults, Writer, Globs, Limits, Mode, Period, Problems, Role, folder_name_fault,
+    Authority, CheckName, ContractDraft, Defaults, Globs, Limits, Mode, Period, Problems, Role,
+    Writer, folder_name_fault,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

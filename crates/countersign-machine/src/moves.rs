@@ -85,7 +85,8 @@ impl RunState {
         }
     }
 
-    fn settle_amendment(
+    /// The contract that amending it with `draft` would give.
+    pub fn settle_amendment(
         &self,
         draft: ContractDraft,
     ) -> Result<countersign_contract::Contract, Refusal> {

@@ -175,7 +175,11 @@ impl Run {
             "depends_on",
             &mut problems,
         )?;
-        Ok(problems.finish("the amended contract")?)
+        if problems.is_empty() {
+            return Ok(());
+        }
+        let rest = self.peek(|state| state.settle_amendment(changes.clone()).err())?;
+        Err(crate::family::with_the_rest(problems, rest.map(Into::into), "the amended contract"))
     }
 
     /// Replaces the pinned checks, agents, budgets and limits with `config`. Only a user may, and the delivery lists it.
