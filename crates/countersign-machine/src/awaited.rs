@@ -62,7 +62,7 @@ pub struct Choice {
     pub name: String,
     /// What choosing it does.
     pub meaning: String,
-    /// Whether the run can no longer end `complete` after it.
+    /// Whether it abandons the rest of the work.
     pub gives_up: bool,
 }
 

@@ -30,7 +30,7 @@
 //! | say what must be achieved | [`ContractDraft`], [`Config`], [`CheckSpec`], [`Check`] |
 //! | go step by step | [`Run::view`], [`Directive`], [`Run::submit`], [`Reply`] |
 //! | hand a run to agents | [`Run::drive`], [`Agents`], [`Agent`] |
-//! | check a record | [`Run::verify`], [`Run::delivery`] |
+//! | check a record | [`Run::verify`], [`Run::delivery`], [`Run::report`] |
 //! | keep runs somewhere of your own | [`store`] |
 //!
 //! # Features
@@ -73,7 +73,7 @@ pub use countersign_machine::{
 };
 pub use countersign_text::{
     BudgetProgress, CheckProgress, CriterionProgress, CriterionState, Directive, ImportOptions,
-    ImportedPlan, LogLine, Progress, RunResult, StepProgress, View, plain,
+    ImportedPlan, LogLine, Progress, ReportFormat, RunResult, StepProgress, Storage, View, plain,
 };
 pub use engine::Engine;
 

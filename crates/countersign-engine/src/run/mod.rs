@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use countersign_contract::{Actor, ContractDraft, ErrorCode, Mode, Problems, Revision, RunId};
 use countersign_graph::Activity;
 use countersign_machine::{Command, Config, Observed, Reply, RunState, Ticket};
-use countersign_text::{LogLine, Progress, View};
+use countersign_text::{LogLine, Progress, ReportFormat, View};
 
 use crate::commit::{OpenRun, Prepared};
 use crate::{Engine, Error, Result, StopSignal};
@@ -60,6 +60,11 @@ impl Run {
     /// The delivery in Markdown, derived from the record. For a live run it shows the state so far.
     pub fn delivery(&self) -> Result<String> {
         self.peek(|state| countersign_text::delivery(state, &self.open.storage))
+    }
+
+    /// A report for people: a picture, a page, or Markdown for a pull request.
+    pub fn report(&self, format: ReportFormat) -> Result<String> {
+        self.peek(|state| countersign_text::report(state, self.view_of(state), format))
     }
 
     /// The workspace's pages, each a relative path and its text, derived from the record on any store.
