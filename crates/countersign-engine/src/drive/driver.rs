@@ -161,7 +161,11 @@ impl Driver {
             )
         })?;
         let directive = match &view.directive {
-            None => return Ok(Next::Stop(Stop { reason: StopReason::Ended, view })),
+            None => {
+                // The process that ended the run may have been killed before it wrote the delivery.
+                self.run.change(|_| Ok(None))?;
+                return Ok(Next::Stop(Stop { reason: StopReason::Ended, view }));
+            }
             Some(_) if self.run.stop.is_stopped() => {
                 return Ok(Next::Stop(Stop { reason: StopReason::Interrupted, view }));
             }
