@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use countersign_contract::{ErrorCode, RunId};
+use countersign_graph::Layout;
 use countersign_machine::{Change, Command, Event, Observed, RunState};
 use countersign_store::{Blob, Commit, Head, Record, StoreError};
 use countersign_text::{FileReader, Storage, View};
@@ -26,6 +27,15 @@ pub(crate) struct Loaded {
     /// The history before this entry is known to have its pages. Another process may have died
     /// between its last append and its pages.
     projected: usize,
+}
+
+/// The pages of the history from the entry `from` on, as they are at `head`.
+struct DuePages {
+    pages: Vec<(String, String)>,
+    from: usize,
+    head: Head,
+    /// Whether a later change may rewrite one: a current-state page, or the delivery.
+    can_be_outdated: bool,
 }
 
 /// A command with what it needs.
@@ -188,7 +198,7 @@ impl Run {
                 }
                 Err(error) => return Err(error),
             };
-            self.write_pages(&unprojected);
+            self.write_pages(unprojected);
             let Some((change, blobs, first_new_entry)) = change else {
                 loaded.projected = loaded.state.history().len();
                 let mut view = self.view_of(&loaded.state);
@@ -255,27 +265,40 @@ impl Run {
         Ok(())
     }
 
-    fn unprojected_pages(&self, loaded: &Loaded) -> Vec<(String, String)> {
-        match &*self.open.storage {
-            Storage::Folder { pages: true, .. }
-                if loaded.projected < loaded.state.history().len() =>
-            {
-                countersign_text::pages(&loaded.state, loaded.projected)
-            }
-            _ => Vec::new(),
-        }
+    fn unprojected_pages(&self, loaded: &Loaded) -> Option<DuePages> {
+        let (state, from) = (&loaded.state, loaded.projected);
+        let has_pages = matches!(*self.open.storage, Storage::Folder { pages: true, .. });
+        (has_pages && from < state.history().len()).then(|| DuePages {
+            pages: countersign_text::pages(state, from),
+            from,
+            head: loaded.head,
+            can_be_outdated: state.ending().is_some()
+                || state.flow().spec().workspace == Layout::CurrentState,
+        })
     }
 
     fn project(&self, loaded: &mut Loaded) {
-        self.write_pages(&self.unprojected_pages(loaded));
+        self.write_pages(self.unprojected_pages(loaded));
         loaded.projected = loaded.state.history().len();
     }
 
-    fn write_pages(&self, pages: &[(String, String)]) {
-        if let (Storage::Folder { workspace, .. }, false) = (&*self.open.storage, pages.is_empty())
-            && let Err(error) = self.engine.parts().host.write_pages(workspace, pages)
+    /// No lock spans an append and its pages, so these may land on top of another process's newer
+    /// ones. Whoever finds the run moved on after writing therefore writes them again.
+    fn write_pages(&self, mut due: Option<DuePages>) {
+        let (parts, id) = (self.engine.parts(), self.id().as_str());
+        while let Some(written) = due.take().filter(|due| !due.pages.is_empty())
+            && let Storage::Folder { workspace, .. } = &*self.open.storage
         {
-            tracing::warn!(run = %self.id(), %error, "the change is stored, but its pages were not written; `countersign export` rebuilds them");
+            if let Err(error) = parts.host.write_pages(workspace, &written.pages) {
+                tracing::warn!(run = id, %error, "the change is stored, but its pages were not written; `countersign export` rebuilds them");
+            }
+            if written.can_be_outdated
+                && parts.store.read(id, &written.head).is_ok_and(|news| !news.is_empty())
+                && let Ok(latest) = self.catch_up(&mut None)
+            {
+                latest.projected = written.from;
+                due = self.unprojected_pages(latest);
+            }
         }
     }
 
