@@ -1,0 +1,21 @@
+//! What survives: simulated crashes, and killed and racing processes.
+
+mod crashes;
+mod processes;
+
+use countersign::Run;
+
+/// What took effect in a run, in order. Claims are left out, since a crash adds some.
+fn story(run: &Run) -> Vec<String> {
+    let lines = run.log().unwrap().into_iter();
+    let effects = lines.filter(|line| !["claimed", "released", "taken_over"].contains(&line.kind));
+    effects.map(|line| format!("{} {:?}", line.kind, line.step)).collect()
+}
+
+/// A number below `bound` that follows from `seed` and `question`, by SplitMix64's finaliser.
+fn pick(seed: u64, question: u64, bound: u64) -> u64 {
+    let mut bits = (seed << 32 | question).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    (bits ^ bits >> 31) % bound
+}

@@ -1,0 +1,10 @@
+//! The routes of each flow.
+
+mod custom;
+mod handoff;
+mod managed;
+mod mirrored;
+mod quick_task;
+mod robust_task;
+mod task_breakdown;
+mod todo_list;

@@ -1,0 +1,20 @@
+//! The rules that hold in every flow.
+
+mod amendments;
+mod bad_input;
+mod budgets;
+mod checks;
+mod children;
+mod continuing;
+mod contracts;
+mod dependencies;
+mod driving;
+mod driving_async;
+mod files;
+mod lookup;
+mod notices;
+mod pins;
+mod recheck;
+mod record;
+mod review;
+mod tickets;
