@@ -104,6 +104,8 @@ pub struct PlanRules<'a> {
     pub known_checks: &'a BTreeSet<CheckName>,
     /// The most steps, the finished ones included.
     pub most_steps: usize,
+    /// The setting that `most_steps` comes from, which a refusal names.
+    pub steps_limit: &'a str,
 }
 
 /// The unfinished steps of one plan version: at least one, with sound ids, covering what is owed.
@@ -125,7 +127,10 @@ impl Plan {
             return Err(problems);
         } else if total > rules.most_steps {
             problems.classify(ErrorCode::LimitExceeded);
-            let message = format!("{total} steps are over the limit of {}", rules.most_steps);
+            let message = format!(
+                "{total} steps are over the limit `{}` of {}",
+                rules.steps_limit, rules.most_steps
+            );
             problems.add("steps", message, "Merge steps, or split the task into several runs.");
             return Err(problems);
         }

@@ -30,6 +30,7 @@ fn plan(finished: &[&str], owed: &[&str], steps: Vec<Step>) -> Result<Plan, Prob
             owed: &owed,
             known_checks,
             most_steps: 4,
+            steps_limit: "steps",
         },
     )
 }
@@ -64,7 +65,7 @@ fn finished_steps_count_towards_the_limit() {
     let refusal = plan(&["a", "b", "c"], &[], vec![step("d"), step("e")]).unwrap_err().refuse("it");
     assert_eq!(
         (refusal.code, &*refusal.problems[0].message),
-        (ErrorCode::LimitExceeded, "5 steps are over the limit of 4")
+        (ErrorCode::LimitExceeded, "5 steps are over the limit `steps` of 4")
     );
 }
 

@@ -82,6 +82,10 @@ impl RunState {
             owed: &ledger.owed_criteria(),
             known_checks: &self.config.checks.keys().cloned().collect(),
             most_steps: self.most_steps(),
+            steps_limit: match self.flow().spec().max_steps {
+                Some(most) if most < self.config.limits.steps => "max_steps",
+                _ => "steps",
+            },
         };
         let mut problems = Problems::new();
         for (index, step) in steps.iter().enumerate().filter(|_| !ledger.skipped.is_empty()) {
@@ -129,6 +133,7 @@ pub(crate) fn single_step(contract: &Contract, ledger: &Ledger) -> Option<Event>
         owed: &[],
         known_checks: &BTreeSet::new(),
         most_steps: 1,
+        steps_limit: "steps",
     };
     let steps = Plan::new(vec![step], &rules).ok()?;
     Some(Event::Planned(Arc::new(PlanVersion {
