@@ -59,6 +59,8 @@ impl fmt::Display for Problem {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Problems {
     found: Vec<Problem>,
+    /// The bytes of text in `found`.
+    bytes: usize,
     omitted: usize,
     code: Option<ErrorCode>,
 }
@@ -66,6 +68,8 @@ pub struct Problems {
 impl Problems {
     /// More than this helps nobody, and would make a refusal as large as the input.
     const MOST: usize = 100;
+    /// Problems that quote long values end the list sooner, so that a refusal fits where a view does.
+    const MOST_BYTES: usize = 24 << 10;
 
     /// No problems yet.
     pub fn new() -> Self {
@@ -93,13 +97,14 @@ impl Problems {
             self.omitted += 1;
         } else {
             shorten(&mut problem.message);
+            self.bytes += problem.place.len() + problem.message.len() + problem.hint.len();
             self.found.push(problem);
         }
     }
 
     /// Whether further problems are only counted, so that a caller can skip composing costly hints.
     pub fn is_full(&self) -> bool {
-        self.found.len() >= Self::MOST
+        self.found.len() >= Self::MOST || self.bytes >= Self::MOST_BYTES
     }
 
     /// Gives the refusal a more exact code than `invalid_input`. The first one given stands.
@@ -145,7 +150,10 @@ impl Problems {
             (1, _) => format!("{what} has a problem"),
             (all, 0) => format!("{what} has {all} problems"),
             (all, _) => {
-                format!("{what} has {all} problems, of which the first {} are listed", Self::MOST)
+                format!(
+                    "{what} has {all} problems, of which the first {} are listed",
+                    self.found.len()
+                )
             }
         };
         let code = self.code.unwrap_or(ErrorCode::InvalidInput);

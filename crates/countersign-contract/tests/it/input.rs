@@ -202,6 +202,15 @@ fn problems_past_the_hundredth_are_counted_and_a_wrong_place_hides_its_parts() {
 }
 
 #[test]
+fn problems_that_quote_long_values_make_no_long_refusal() {
+    let mut problems = Problems::new();
+    (0..80).for_each(|at| problems.add(format!("steps[{at}]"), "x".repeat(2900), "Mend it."));
+    let refusal = problems.refuse("it");
+    assert_eq!(refusal.message, "it has 80 problems, of which the first 9 are listed");
+    assert!(refusal.to_string().len() < 32 << 10);
+}
+
+#[test]
 fn a_hint_offers_the_nearest_name_only_if_it_is_near() {
     assert_eq!(choose_from("TESST", ["tests"]), "Did you mean `tests`?");
     assert_eq!(choose_from("deploy", ["lint", "tests"]), "The choices are `lint`, `tests`.");
