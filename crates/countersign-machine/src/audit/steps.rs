@@ -283,9 +283,12 @@ impl<'a> Auditor<'a> {
         }
         let (Some(at), work) = (at, &mut self.work) else { return };
         for (offset, state) in work.steps[at..work.cursor].iter_mut().enumerate() {
-            if offset == 0 || state.progress != Progress::Skipped {
-                state.progress = Progress::Open;
-            }
+            state.progress = match (offset, state.progress) {
+                // A dispute takes the reopened step's evidence back to its gate.
+                (0, _) if state.evidence.is_some() => Progress::HandedIn,
+                (1.., Progress::Skipped) => Progress::Skipped,
+                _ => Progress::Open,
+            };
             let covered = state.step.covers.iter().filter(|id| work.criteria.contains_key(id));
             work.uncovered.extend(covered);
         }

@@ -37,6 +37,9 @@ impl Sim {
         match (awaited.role, situation.controller) {
             (Role::User, _) => user(),
             (_, Some(controller)) if is_steered => Actor::agent(controller.as_str()),
+            (Role::Reviewer, _) if situation.authors.contains(critic().name()) => {
+                Actor::agent("newcomer").launched()
+            }
             (Role::Reviewer, _) => critic(),
             (Role::Coordinator, _) => lead(),
             _ => coder(),
@@ -112,7 +115,7 @@ impl Sim {
         let first_way_on = || {
             let choices = &assignment.choices;
             let choice = choices.iter().find(|choice| !choice.gives_up).or(choices.first());
-            choice.expect("a choice remains").name.clone()
+            choice.map(|choice| choice.name.clone()).unwrap_or_default()
         };
         let reply = match (awaited.activity, awaited.subject) {
             (Activity::Check, _) => return self.run_checks(),

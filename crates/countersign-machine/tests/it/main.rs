@@ -1,7 +1,18 @@
 //! The machine under scripted agents, in a simulated world.
 
 mod crew;
+mod dice;
+mod flows;
+mod moves;
+mod properties;
+mod rogues;
+mod search;
 mod sim;
 mod smoke;
 mod truth;
 mod world;
+
+/// `COUNTERSIGN_LONG=1` asks for the long run, whose counts `--nocapture` shows.
+fn is_long() -> bool {
+    std::env::var_os("COUNTERSIGN_LONG").is_some_and(|value| value == "1")
+}

@@ -1,5 +1,6 @@
 //! One run in its world. Every command goes through here, and is held to the invariants.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use countersign_budget::Budgets;
@@ -90,6 +91,9 @@ impl Setup {
         if let Some(agent) = self.by.as_ref().filter(|by| ticks && !by.is_user()) {
             truth.add_worker(agent.name());
         }
+        if self.by.as_ref().is_none_or(Actor::is_user) && self.parent.is_none() {
+            truth.note_users_contract(&self.contract);
+        }
         let replica = Some(RunState::from_first(&through_json(&change))?);
         let is_sound = self.flow.validate(&self.config.limits).is_ok();
         let journal = vec![Arc::new(change)];
@@ -117,6 +121,7 @@ pub struct Sim {
 
 impl Sim {
     pub fn send(&mut self, command: Command) -> Sent {
+        SHOWN.set(false);
         self.sent += 1;
         let is_check = matches!(command, Command::Checked { .. });
         let observed = self.world.observe(self.world.has_folder || is_check);
@@ -199,16 +204,21 @@ impl Sim {
     }
 }
 
+thread_local! {
+    /// Whether this failure has shown a journal. A search holds thousands, and the first is the one at fault.
+    static SHOWN: Cell<bool> = const { Cell::new(false) };
+}
+
 /// A failure shows the journal that led to it.
 impl Drop for Sim {
     fn drop(&mut self) {
-        if std::thread::panicking() && !self.journal.is_empty() {
+        if std::thread::panicking() && !SHOWN.replace(true) {
             let (flow, mode) = (self.state.flow().name(), self.state.mode());
             eprintln!("{flow}, {mode:?}, {:?}", self.state.config().budgets);
             for (at, change) in self.journal.iter().enumerate() {
                 let by = change.by.as_ref().map_or("engine", |by| by.name().as_str());
                 let events = change.events.iter().map(|event| serde_json::json!(event).to_string());
-                let events: Vec<_> = events.map(|event| format!("{event:.160}")).collect();
+                let events: Vec<_> = events.map(|event| format!("{event:.120}")).collect();
                 eprintln!("{:>3} {by}: {}", at + 1, events.join(" "));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use countersign_contract::{ActorName, Artifact, Judgement, Role, Status};
+use countersign_contract::{ActorName, Artifact, ContractDraft, Judgement, Role, Status};
 use countersign_graph::{Activity, Subject};
 use countersign_machine::{Awaited, Command, Reply, RunState};
 
@@ -25,14 +25,13 @@ impl Truth {
         self.workers.insert(name.clone());
     }
 
+    pub fn note_users_contract(&mut self, contract: &ContractDraft) {
+        self.lifted |= contract.protected == Some(Vec::new());
+    }
+
     /// The truth that a continuation starts from.
     pub fn continued(&self) -> Self {
         Self { passed: None, assented: None, ..self.clone() }
-    }
-
-    /// Whether the files differ from those that were last passed.
-    pub fn has_drifted(&self, world: &World) -> bool {
-        self.passed.as_ref().is_some_and(|(_, files)| *files != world.files)
     }
 
     /// Takes note of a command that was accepted while `awaited` was open.
@@ -40,9 +39,8 @@ impl Truth {
         let (actor, reply) = match command {
             Command::Reply(submission) => (&submission.actor, Some(&submission.reply)),
             Command::Claim { actor: Some(actor), .. } => (actor, None),
-            Command::Amend { actor, contract, .. } => {
-                self.lifted |= actor.is_user() && contract.protected == Some(Vec::new());
-                return;
+            Command::Amend { actor, contract, .. } if actor.is_user() => {
+                return self.note_users_contract(contract);
             }
             _ => return,
         };
@@ -56,8 +54,8 @@ impl Truth {
             }
         }
         match reply {
-            Some(Reply::Intake { contract: Some(contract), .. }) => {
-                self.lifted |= actor.is_user() && contract.protected == Some(Vec::new());
+            Some(Reply::Intake { contract: Some(contract), .. }) if actor.is_user() => {
+                self.note_users_contract(contract);
             }
             _ if subject == Some(Subject::Plan) => {}
             Some(Reply::Verdict(verdict)) => {

@@ -1,0 +1,225 @@
+//! Every kind of move that the search tries from a state, and the edges that a change took.
+
+use countersign_budget::{Charge, Counter};
+use countersign_contract::{
+    Actor, Cause, ContractDraft, ErrorCode, Finding, Judgement, Mode, Role, RowResult, Verdict,
+};
+use countersign_graph::{Activity, EdgeSpec, Exit, Flow, Interrupt, Subject};
+use countersign_machine::{Change, Command, Control, Event, Reply, RulingSource, Waiting};
+
+use crate::crew::{coder, user};
+use crate::sim::Sim;
+use crate::world::{SOURCE, SPEC, SPEC_TEXT, Weather};
+
+/// Who makes a move, as the bound on agent calls sees it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mover {
+    Agent,
+    Engine,
+    /// A user, or a controller that saves its own place.
+    Unbounded,
+    Canceller,
+}
+
+struct Moves<'a> {
+    from: &'a Sim,
+    actor: Actor,
+    found: Vec<(Mover, Sim)>,
+}
+
+impl Moves<'_> {
+    fn command(&mut self, mover: Mover, make: impl FnOnce(&mut Sim) -> Command) {
+        let mut sim = self.from.clone();
+        let command = make(&mut sim);
+        sim.world.weather = Weather::Fair;
+        if let Ok(Some(_)) = sim.send(command) {
+            self.found.push((mover, sim));
+        }
+    }
+
+    fn reply(&mut self, make: impl FnOnce(&mut Sim) -> Reply) {
+        let actor = self.actor.clone();
+        let mover = if actor.is_user() { Mover::Unbounded } else { Mover::Agent };
+        self.command(mover, |sim| Sim::submission(&actor, sim.state.ticket(), make(sim)));
+    }
+
+    /// The reply as it is, and after someone has spoiled the work behind its back.
+    fn reply_with_and_without_an_edit(&mut self, reply: Reply) {
+        self.reply(|_| reply.clone());
+        self.reply(|sim| {
+            sim.world.edit(SOURCE, "bad");
+            reply
+        });
+    }
+
+    fn setbacks(&mut self) {
+        for setback in [Reply::Blocked, Reply::Reassess, Reply::Disputed, Reply::Question] {
+            self.reply(|_| setback("Because".to_owned()));
+        }
+    }
+
+    fn work(&mut self) {
+        for (quality, spec) in [("good", SPEC_TEXT), ("bad", SPEC_TEXT), ("bad", "gutted")] {
+            self.reply(|sim| {
+                sim.world.write(SPEC, spec);
+                let evidence = sim.work(quality);
+                sim.hand_in(evidence)
+            });
+        }
+        for result in [RowResult::Met, RowResult::Unchecked] {
+            self.reply(|sim| {
+                let mut evidence = sim.claims();
+                evidence.criteria.retain(|row| row.id != "c1");
+                sim.hand_in(evidence.row("c1", "I changed nothing", result))
+            });
+        }
+    }
+
+    fn control(&mut self) {
+        let actor = self.actor.clone();
+        self.reply(|_| Reply::Control(Control::Fail { reason: "Because".to_owned() }));
+        let prompt = "May I?".to_owned();
+        for control in [
+            Control::Update { step: None, state: None },
+            Control::RequestApproval { prompt, items: Vec::new(), token: None },
+        ] {
+            let reply = Reply::Control(control);
+            self.command(Mover::Unbounded, |sim| {
+                Sim::submission(&actor, sim.state.ticket(), reply)
+            });
+        }
+    }
+
+    fn review(&mut self, subject: Option<Subject>) {
+        let refusal = self.from.clone().reply(&coder().launched(), Reply::pass("Mine is fine"));
+        let is_an_author = self.from.state.situation().authors.contains(coder().name());
+        assert!(is_an_author && refusal.is_err_and(|one| one.code == ErrorCode::SelfReview));
+        if subject == Some(Subject::Plan) {
+            self.reply(|_| Reply::pass("It holds"));
+        } else {
+            self.reply_with_and_without_an_edit(Reply::pass("It holds"));
+        }
+        let about_the_first = (subject == Some(Subject::Final)).then_some(("c1", Cause::Artifact));
+        let causes = [Cause::Artifact, Cause::Evidence, Cause::Upstream];
+        for (about, cause) in
+            causes.map(|one| ("regression", one)).into_iter().chain(about_the_first)
+        {
+            let findings = [Finding::new(about, cause, "It is wrong")];
+            self.reply(|_| Reply::Verdict(Verdict::new(Judgement::Repair, "No", findings)));
+        }
+        self.reply(|_| Reply::Verdict(Verdict::new(Judgement::Blocked, "I cannot tell", [])));
+    }
+
+    fn interrupts(&mut self, may_amend: bool) {
+        let reason = || "Because".to_owned();
+        self.command(Mover::Agent, |_| Command::Jump { actor: coder(), reason: reason() });
+        if self.from.state.mode() == Some(Mode::Interactive) {
+            self.command(Mover::Unbounded, |_| Command::Jump { actor: user(), reason: reason() });
+        }
+        if may_amend {
+            self.command(Mover::Unbounded, |sim| {
+                let contract = ContractDraft::default().constraints([sim.world.fresh("Be brief")]);
+                Command::Amend { actor: user(), contract: Box::new(contract), reason: reason() }
+            });
+        }
+        self.command(Mover::Canceller, |_| Command::Cancel { actor: user(), reason: reason() });
+    }
+}
+
+/// The runs that one accepted move makes of `sim`. No plan grows past `most_steps`.
+pub fn successors(sim: &Sim, most_steps: usize) -> Vec<(Mover, Sim)> {
+    let Some(awaited) = sim.state.awaited() else { return Vec::new() };
+    let mut moves = Moves { from: sim, actor: sim.addressee(), found: Vec::new() };
+    let counts = sim.state.counts();
+    let room = most_steps.saturating_sub(counts.accepted + counts.skipped);
+    match (awaited.activity, awaited.subject) {
+        (Activity::Check, _) => {
+            moves.command(Mover::Engine, Sim::run_checks);
+            for weather in [Weather::Flaky, Weather::ToolMissing] {
+                moves.command(Mover::Engine, |sim| {
+                    sim.world.weather = weather;
+                    let names = sim.state.checks_at_gate();
+                    let runs = names.iter().map(|name| sim.world.run_check(name)).collect();
+                    Command::Checked { ticket: sim.state.ticket(), runs, restless: Vec::new() }
+                });
+            }
+        }
+        (Activity::Plan | Activity::Repair, Some(Subject::Plan)) => {
+            (1..=room.min(2)).for_each(|count| moves.reply(|sim| sim.plan(count)));
+            moves.setbacks();
+        }
+        (Activity::Execute | Activity::Repair, _) => {
+            moves.work();
+            moves.setbacks();
+        }
+        (Activity::Control, _) => {
+            moves.work();
+            moves.control();
+        }
+        (Activity::Review, subject) => moves.review(subject),
+        (Activity::Deliver, _) => moves.reply_with_and_without_an_edit(Reply::summary("Done")),
+        (activity, subject) => {
+            for choice in sim.state.choices(awaited.role == Role::User) {
+                let vouches = activity != Activity::Decide && subject == Some(Subject::Final);
+                let reply = Reply::decide(&choice.name, "Because");
+                if vouches && choice.name != "reject" {
+                    moves.reply_with_and_without_an_edit(reply);
+                } else {
+                    moves.reply(|_| reply);
+                }
+            }
+        }
+    }
+    if sim.state.node().handles(Exit::Lost) {
+        moves.command(Mover::Engine, |sim| {
+            sim.world.seconds += 1000;
+            Command::Advance
+        });
+    }
+    // An interrupt leads to the same place from a question as from the directive that asked it.
+    if awaited.waiting != Some(Waiting::Question) {
+        moves.interrupts(room > 0);
+    }
+    moves.found
+}
+
+/// Every edge of `flow`, each with the node or the kind of interrupt that it leaves from.
+pub fn all_edges(flow: &Flow) -> impl Iterator<Item = (&str, &EdgeSpec)> {
+    let spec = flow.spec();
+    let of_nodes =
+        spec.nodes.iter().flat_map(|node| node.edges.iter().map(|edge| (&*node.id, edge)));
+    of_nodes.chain(spec.interrupts.iter().map(|one| ("any node", &one.edge)))
+}
+
+/// The edges that `change` took from the node `from`, told apart by its facts and what it spent.
+pub fn edges_taken<'a>(flow: &'a Flow, from: &str, change: &Change) -> Vec<&'a EdgeSpec> {
+    let mut node = flow.find(from).unwrap();
+    let (mut exit, mut spent, mut taken) = (None, Vec::<Counter>::new(), Vec::new());
+    for event in &change.events {
+        match event {
+            Event::Verdict(ruling) if ruling.source == RulingSource::Rejection => {}
+            Event::Verdict(ruling) if ruling.source == RulingSource::Void => exit = Some("stale"),
+            Event::Verdict(ruling) => exit = Some(ruling.route.as_str()),
+            Event::Setback(setback) => exit = Some(setback.kind.as_str()),
+            Event::Decision(decision) => exit = Some(&decision.choice),
+            Event::Contract { reason: Some(_), .. } => exit = Some("amend"),
+            Event::Budget(Charge::Spend(counter)) => spent.push(*counter),
+            Event::Moved(to) => {
+                let interrupts = Interrupt::ALL.iter().flat_map(|one| node.interrupts(*one));
+                let is_user = change.by.as_ref().is_some_and(Actor::is_user);
+                let exit =
+                    exit.take().or((node.activity() == Activity::Decide).then_some("exhausted"));
+                let edge = node.edges().chain(interrupts).find(|edge| {
+                    edge.to.name() == to
+                        && exit.is_none_or(|exit| edge.is_on(exit))
+                        && (is_user || edge.spec.spend == spent)
+                });
+                let edge = edge.expect("the move is along an edge");
+                taken.push(edge.spec);
+                (node, spent) = (edge.to, Vec::new());
+            }
+            _ => {}
+        }
+    }
+    taken
+}

@@ -1,0 +1,205 @@
+//! Every state of each built-in flow, with small plans and budgets.
+//!
+//! Runs that differ only in their history count as one state. The search checks that this loses
+//! nothing: a second run in a known state must have the same moves, to the same states.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use countersign_budget::{Budgets, Counter};
+use countersign_contract::{Mode, Route};
+use countersign_graph::{Activity, EdgeSpec, Flow, Subject};
+use countersign_machine::{Reply, StepRecord};
+
+use crate::crew::{coder, user};
+use crate::is_long;
+use crate::moves::{Mover, all_edges, edges_taken, successors};
+use crate::sim::{Setup, Sim};
+
+/// All that bears on what can still happen to a run.
+fn state_of(sim: &Sim) -> u64 {
+    let (state, ledger, key) = (&sim.state, sim.state.ledger(), &mut DefaultHasher::new());
+    let Some(awaited) = state.awaited() else {
+        state.ending().is_some_and(|ending| ending.is_complete()).hash(key);
+        return key.finish();
+    };
+    let (counts, at_plan) = (state.counts(), awaited.subject == Some(Subject::Plan));
+    (sim.node(), awaited.waiting, counts.accepted, counts.skipped).hash(key);
+    let (counters, budgets) = (state.counters(), &state.config().budgets);
+    // Every way back to the plan's gate refills its rounds.
+    for counter in Counter::ALL.into_iter().filter(|one| at_plan || *one != Counter::PlanRounds) {
+        let room = budgets.allowance(counter).saturating_sub(counters.spent(counter));
+        (room, counters.has_room(counter, budgets)).hash(key);
+    }
+    (sim.world.is_good(), sim.world.is_tampered()).hash(key);
+    // What a decision or an answer would go back to shows only by giving it.
+    if awaited.activity == Activity::Decide {
+        let mut ahead = sim.clone();
+        let choice = state.choices(true).remove(0).name;
+        ahead.reply(&user(), Reply::decide(choice, "Because")).unwrap();
+        state_of(&ahead).hash(key);
+        return key.finish();
+    }
+    let is_replanning = awaited.activity == Activity::Plan;
+    let finished = |step: &&StepRecord| step.status.allows_handoff() || step.skipped.is_some();
+    for step in ledger.steps().iter().take_while(|step| !is_replanning || finished(step)) {
+        let (has_evidence, is_skipped) = (step.evidence.is_some(), step.skipped.is_some());
+        (step.status.allows_handoff(), has_evidence, is_skipped, &step.step.checks).hash(key);
+        step.due.hash(key);
+    }
+    if is_replanning {
+        sim.assignment().due.hash(key);
+        return key.finish();
+    }
+    for criterion in ledger.criteria() {
+        criterion.row().map(|row| row.result).hash(key);
+    }
+    for ruling in ledger.open_rulings() {
+        if ruling.verdict.findings.iter().any(|finding| finding.about == "c1") {
+            ruling.source.hash(key);
+        }
+    }
+    if awaited.activity == Activity::Repair {
+        let is_of_evidence = ledger.open_rulings().next().map(|one| one.route == Route::Evidence);
+        (is_of_evidence, state.can_dispute()).hash(key);
+    }
+    key.finish()
+}
+
+type Ways = BTreeSet<(Mover, usize)>;
+
+#[derive(Default)]
+struct Graph {
+    ways: Vec<Ways>,
+    has_ended: Vec<bool>,
+    moves: usize,
+}
+
+fn explore(setup: &Setup, most_steps: usize, taken: &mut Vec<*const EdgeSpec>) -> Graph {
+    let mut start = setup.start();
+    start.replica = None;
+    let flow = &setup.flow;
+    let mut note_edges = |from: &str, sim: &Sim| {
+        for edge in edges_taken(flow, from, sim.journal.last().unwrap()) {
+            if !taken.contains(&std::ptr::from_ref(edge)) {
+                taken.push(edge);
+            }
+        }
+    };
+    note_edges(&flow.spec().nodes[0].id, &start);
+    let mut graph = Graph::default();
+    let mut known = HashMap::from([(state_of(&start), (0, false))]);
+    let mut pending = VecDeque::from([(0, start)]);
+    while let Some((index, sim)) = pending.pop_front() {
+        let mut ways = Ways::new();
+        for (mover, next) in successors(&sim, most_steps) {
+            graph.moves += 1;
+            next.assert_audited();
+            note_edges(sim.node(), &next);
+            let count = known.len();
+            let (to, is_confirmed) = known.entry(state_of(&next)).or_insert((count, false));
+            ways.insert((mover, *to));
+            let confirms = *to != count && !*is_confirmed && (is_long() || *to % 16 == 0);
+            *is_confirmed |= confirms;
+            if *to == count || confirms {
+                pending.push_back((*to, next));
+            }
+        }
+        match graph.ways.get(index) {
+            Some(first) => assert_eq!(*first, ways, "two runs in one state have different moves"),
+            None => {
+                graph.ways.push(ways);
+                graph.has_ended.push(sim.state.ending().is_some());
+            }
+        }
+    }
+    graph
+}
+
+impl Graph {
+    /// Whether every state can come to an end, with nobody cancelling.
+    fn can_always_end(&self) -> bool {
+        let mut before = vec![Vec::new(); self.ways.len()];
+        for (from, ways) in self.ways.iter().enumerate() {
+            let ways = ways.iter().filter(|(mover, _)| *mover != Mover::Canceller);
+            ways.for_each(|(_, to)| before[*to].push(from));
+        }
+        let mut can_end = self.has_ended.clone();
+        let mut pending: Vec<usize> = (0..can_end.len()).filter(|at| can_end[*at]).collect();
+        while let Some(at) = pending.pop() {
+            let newly = |from: &&usize| !std::mem::replace(&mut can_end[**from], true);
+            pending.extend(before[at].iter().filter(newly));
+        }
+        can_end.iter().all(|can| *can)
+    }
+
+    /// The most calls that agents can make from `at` with no user's move. A loop of theirs is a failure.
+    fn most_calls(&self, at: usize, known: &mut HashMap<usize, Option<u64>>) -> u64 {
+        if let Some(calls) = known.get(&at) {
+            return calls.expect("agents can go round for ever");
+        }
+        known.insert(at, None);
+        let calls = self.ways[at].iter().map(|(mover, to)| match mover {
+            Mover::Agent => 1 + self.most_calls(*to, known),
+            Mover::Engine => self.most_calls(*to, known),
+            Mover::Unbounded | Mover::Canceller => 0,
+        });
+        let calls = calls.max().unwrap_or_default();
+        known.insert(at, Some(calls));
+        calls
+    }
+}
+
+fn search(flow: Flow) {
+    // Each budget is small, and each can both have room and be spent.
+    let limits = |limits: [u32; 6]| {
+        let limits = Counter::ALL.into_iter().zip(limits);
+        limits.fold(Budgets::default(), |budgets, (counter, limit)| budgets.with(counter, limit))
+    };
+    let sizes = if is_long() {
+        vec![(2, limits([2, 2, 1, 1, 1, 1])), (2, limits([1, 1, 0, 0, 0, 1]))]
+    } else {
+        vec![(1, limits([2, 2, 1, 1, 1, 1])), (2, limits([2, 2, 0, 0, 0, 0]))]
+    };
+    let mut taken = Vec::new();
+    for (mode, (steps, budgets)) in
+        Mode::ALL.iter().flat_map(|mode| sizes.iter().map(move |size| (*mode, *size)))
+    {
+        let graph = explore(
+            &Setup { by: Some(coder()), ..Setup::new(flow.clone(), mode).budgets(budgets) },
+            steps,
+            &mut taken,
+        );
+        assert!(graph.can_always_end(), "a state has no way to an end");
+        let mut known = HashMap::new();
+        let states = graph.ways.len();
+        let calls = (0..states).map(|at| graph.most_calls(at, &mut known)).max().unwrap();
+        print!("{} {mode}, {steps} steps: {states} states, {} moves", flow.name(), graph.moves);
+        if mode == Mode::Autonomous {
+            let bound = flow.most_agent_calls(steps.max(2), &budgets).calls;
+            assert!(calls <= bound, "agents make {calls} calls, over the bound of {bound}");
+            print!(", {calls} agent calls of at most {bound}");
+        }
+        println!();
+    }
+    let missed = all_edges(&flow).filter(|(_, edge)| !taken.contains(&std::ptr::from_ref(*edge)));
+    let missed: Vec<_> =
+        missed.map(|(from, edge)| format!("{from} {:?} {}", edge.on, edge.to)).collect();
+    assert!(missed.is_empty(), "no run takes {missed:#?}");
+}
+
+macro_rules! search_each {
+    ($($flow:ident),+) => {
+        $(#[test]
+        fn $flow() {
+            search(Flow::$flow());
+        })+
+
+        #[test]
+        fn no_built_in_flow_is_left_out() {
+            assert_eq!([$(Flow::$flow().name().to_owned()),+], Flow::BUILT_IN);
+        }
+    };
+}
+
+search_each!(robust_task, task_breakdown, quick_task, todo_list, handoff, managed, mirrored);
