@@ -51,7 +51,12 @@ impl Flow {
     pub fn most_agent_calls(&self, steps: usize, budgets: &Budgets) -> CallBound {
         let spec = self.spec();
         let budgets = budgets.or(spec.budgets);
-        let most_steps = if spec.plan == PlanSource::None { Some(1) } else { spec.max_steps };
+        // Each counted replan may add one step to a plan that is full of finished ones.
+        let replans = budgets.limit(Counter::Replans) as usize;
+        let most_steps = match spec.plan {
+            PlanSource::None => Some(1),
+            _ => spec.max_steps.map(|most| most.saturating_add(replans)),
+        };
         let mut uses = [steps.min(most_steps.unwrap_or(steps)) as u64; STEPS + 1];
         for counter in Counter::ALL {
             // A grant makes room for one even where the budget has none.

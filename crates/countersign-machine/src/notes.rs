@@ -26,6 +26,8 @@ pub(crate) struct Notes {
     pub answers: Vec<usize>,
     pub proposal: Option<usize>,
     pub summary: Option<Arc<str>>,
+    /// How many replans were spent when the current plan was written.
+    pub replans_at_plan: u32,
 }
 
 impl RunState {
@@ -33,6 +35,9 @@ impl RunState {
     pub(crate) fn note(&mut self, entry: &Entry) {
         let here = Some(self.history.len());
         let notes = &mut self.notes;
+        if matches!(entry.event, Event::Planned(_)) {
+            notes.replans_at_plan = self.counters.spent(Counter::Replans);
+        }
         match &entry.event {
             Event::Mode(mode) => self.mode = Some(*mode),
             Event::Contract { reason, .. } => {

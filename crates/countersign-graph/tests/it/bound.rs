@@ -55,8 +55,9 @@ fn the_flows_own_limits_apply_where_the_caller_sets_none() {
     let none = Budgets::default();
     assert_eq!(calls(5, none), calls(5, none.with(Counter::Retries, 2)));
     assert!(calls(5, none) < calls(5, none.with(Counter::Retries, 3)));
-    assert!(calls(31, none) < calls(32, none));
-    assert_eq!(calls(32, none), calls(2000, none));
+    // 32 items, and one more for each of the 5 replans.
+    assert!(calls(36, none) < calls(37, none));
+    assert_eq!(calls(37, none), calls(2000, none));
 }
 
 #[test]

@@ -3,7 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use countersign_contract::{Contract, ErrorCode, Plan, PlanRules, Problems, Refusal, Step, StepId};
+use countersign_budget::Counter;
+use countersign_contract::{
+    Actor, Contract, ErrorCode, Plan, PlanRules, Problems, Refusal, Step, StepId,
+};
 use countersign_graph::{Exit, Subject};
 
 use super::Hearing;
@@ -108,11 +111,20 @@ impl RunState {
         Err(problems)
     }
 
-    /// The most steps that a plan may have. Once that many are finished, a replan may still add one.
+    /// The most steps that a plan may have. Once that many are finished, a replan that a user
+    /// ordered or that `max_replans` paid for may still add one, so the limit still ends any loop.
     pub fn most_steps(&self) -> usize {
+        let (ledger, notes) = (&self.ledger, &self.notes);
         let limit =
             self.config.limits.steps.min(self.flow().spec().max_steps.unwrap_or(usize::MAX));
-        limit.max(self.ledger.cursor + 1)
+        let spent = self.counters.spent(Counter::Replans);
+        let is_paid =
+            spent > notes.replans_at_plan && spent <= self.config.budgets.limit(Counter::Replans);
+        let is_ordered = !ledger.is_plan_current()
+            || notes
+                .cause
+                .is_some_and(|at| self.history[at].by.as_ref().is_some_and(Actor::is_user));
+        limit.max(ledger.steps.len()).max(ledger.cursor + usize::from(is_paid || is_ordered))
     }
 }
 

@@ -48,7 +48,7 @@ fn add_detour(spec: &mut FlowSpec, (node, at): (usize, usize), dice: &mut Dice) 
 }
 
 /// Has a node's first edge lead to a copy of it, such as a second review or a second piece of work.
-fn repeat_node(spec: &mut FlowSpec, node: usize) {
+pub fn repeat_node(spec: &mut FlowSpec, node: usize) {
     let copy = NodeSpec { id: new_id(spec), ..spec.nodes[node].clone() };
     let first = &mut spec.nodes[node].edges[0];
     *first = EdgeSpec { on: first.on.clone(), ..edge("", &copy.id) };

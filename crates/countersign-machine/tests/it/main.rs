@@ -2,10 +2,12 @@
 
 mod crew;
 mod dice;
+mod doctored;
 mod flows;
 mod moves;
 mod properties;
 mod rogues;
+mod rules;
 mod search;
 mod sim;
 mod smoke;

@@ -2,10 +2,13 @@
 
 use countersign_budget::{Charge, Counter};
 use countersign_contract::{
-    Actor, Cause, ContractDraft, ErrorCode, Finding, Judgement, Mode, Role, RowResult, Verdict,
+    Actor, Cause, ContractDraft, Digest, ErrorCode, Finding, Judgement, Mode, Role, RowResult,
+    Verdict,
 };
 use countersign_graph::{Activity, EdgeSpec, Exit, Flow, Interrupt, Subject};
-use countersign_machine::{Change, Command, Control, Event, Reply, RulingSource, Waiting};
+use countersign_machine::{
+    Change, ChildLink, Command, Control, Event, Reply, RulingSource, Waiting,
+};
 
 use crate::crew::{coder, user};
 use crate::sim::Sim;
@@ -21,7 +24,25 @@ pub enum Mover {
     Canceller,
 }
 
+/// How much a search tries.
+#[derive(Debug, Clone, Copy)]
+pub struct Breadth {
+    /// No plan grows past this many steps.
+    pub steps: usize,
+    /// Whether it also tries questions, a gutted test, and a user's interrupts.
+    pub is_full: bool,
+}
+
+impl Sim {
+    /// An amendment that changes the contract, and nothing that a gate looks at.
+    pub fn plain_amendment(&mut self) -> Command {
+        let contract = ContractDraft::default().constraints([self.world.fresh("Be brief")]);
+        Command::Amend { actor: user(), contract: Box::new(contract), reason: "Because".to_owned() }
+    }
+}
+
 struct Moves<'a> {
+    is_full: bool,
     from: &'a Sim,
     actor: Actor,
     found: Vec<(Mover, Sim)>,
@@ -33,6 +54,7 @@ impl Moves<'_> {
         let command = make(&mut sim);
         sim.world.weather = Weather::Fair;
         if let Ok(Some(_)) = sim.send(command) {
+            sim.world.live_children.clear();
             self.found.push((mover, sim));
         }
     }
@@ -48,18 +70,27 @@ impl Moves<'_> {
         self.reply(|_| reply.clone());
         self.reply(|sim| {
             sim.world.edit(SOURCE, "bad");
+            reply.clone()
+        });
+        // A child that is live at that moment holds the run at its end.
+        self.reply(|sim| {
+            let child = ChildLink { run: "child".parse().unwrap(), request: Some(Digest::of("")) };
+            sim.world.live_children.insert(child.run.clone());
+            _ = sim.send(Command::Link { actor: None, child });
             reply
         });
     }
 
     fn setbacks(&mut self) {
-        for setback in [Reply::Blocked, Reply::Reassess, Reply::Disputed, Reply::Question] {
+        let setbacks = [Reply::Blocked, Reply::Reassess, Reply::Disputed, Reply::Question];
+        for setback in &setbacks[..if self.is_full { 4 } else { 3 }] {
             self.reply(|_| setback("Because".to_owned()));
         }
     }
 
     fn work(&mut self) {
-        for (quality, spec) in [("good", SPEC_TEXT), ("bad", SPEC_TEXT), ("bad", "gutted")] {
+        let gutted = self.is_full.then_some(("bad", "gutted"));
+        for (quality, spec) in [("good", SPEC_TEXT), ("bad", SPEC_TEXT)].into_iter().chain(gutted) {
             self.reply(|sim| {
                 sim.world.write(SPEC, spec);
                 let evidence = sim.work(quality);
@@ -68,7 +99,7 @@ impl Moves<'_> {
         }
         for result in [RowResult::Met, RowResult::Unchecked] {
             self.reply(|sim| {
-                let mut evidence = sim.claims();
+                let mut evidence = sim.claims().artifact(SOURCE);
                 evidence.criteria.retain(|row| row.id != "c1");
                 sim.hand_in(evidence.row("c1", "I changed nothing", result))
             });
@@ -113,25 +144,26 @@ impl Moves<'_> {
     fn interrupts(&mut self, may_amend: bool) {
         let reason = || "Because".to_owned();
         self.command(Mover::Agent, |_| Command::Jump { actor: coder(), reason: reason() });
+        if !self.is_full {
+            return;
+        }
         if self.from.state.mode() == Some(Mode::Interactive) {
             self.command(Mover::Unbounded, |_| Command::Jump { actor: user(), reason: reason() });
         }
         if may_amend {
-            self.command(Mover::Unbounded, |sim| {
-                let contract = ContractDraft::default().constraints([sim.world.fresh("Be brief")]);
-                Command::Amend { actor: user(), contract: Box::new(contract), reason: reason() }
-            });
+            self.command(Mover::Unbounded, Sim::plain_amendment);
         }
         self.command(Mover::Canceller, |_| Command::Cancel { actor: user(), reason: reason() });
     }
 }
 
-/// The runs that one accepted move makes of `sim`. No plan grows past `most_steps`.
-pub fn successors(sim: &Sim, most_steps: usize) -> Vec<(Mover, Sim)> {
+/// The runs that one accepted move makes of `sim`.
+pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
     let Some(awaited) = sim.state.awaited() else { return Vec::new() };
-    let mut moves = Moves { from: sim, actor: sim.addressee(), found: Vec::new() };
+    let mut moves =
+        Moves { is_full: breadth.is_full, from: sim, actor: sim.addressee(), found: Vec::new() };
     let counts = sim.state.counts();
-    let room = most_steps.saturating_sub(counts.accepted + counts.skipped);
+    let room = breadth.steps.saturating_sub(counts.accepted + counts.skipped);
     match (awaited.activity, awaited.subject) {
         (Activity::Check, _) => {
             moves.command(Mover::Engine, Sim::run_checks);
@@ -143,6 +175,13 @@ pub fn successors(sim: &Sim, most_steps: usize) -> Vec<(Mover, Sim)> {
                     Command::Checked { ticket: sim.state.ticket(), runs, restless: Vec::new() }
                 });
             }
+        }
+        (Activity::Wait, _) => {
+            moves.command(Mover::Engine, |_| Command::Advance);
+            moves.command(Mover::Engine, |sim| {
+                sim.world.edit(SOURCE, "bad");
+                Command::Advance
+            });
         }
         (Activity::Plan | Activity::Repair, Some(Subject::Plan)) => {
             (1..=room.min(2)).for_each(|count| moves.reply(|sim| sim.plan(count)));

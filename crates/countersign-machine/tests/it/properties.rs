@@ -17,7 +17,7 @@ use crate::rogues::vary;
 use crate::sim::{Setup, Sim, two_steps};
 use crate::{flows, is_long};
 
-pub fn some_setup(flow: Flow, dice: &mut Dice) -> Setup {
+fn some_setup(flow: Flow, dice: &mut Dice) -> Setup {
     let mut setup = Setup::new(flow, dice.pick(Mode::ALL));
     setup.has_folder = !dice.one_in(4);
     if !dice.one_in(4) {
@@ -127,7 +127,7 @@ fn finish_honestly(sim: &mut Sim) {
 /// Plays generated runs on the flows that `flow` makes. A failing one is cut down to its fewest turns.
 fn explore(what: &str, runs: u32, flow: fn(&mut Dice) -> Flow, finish: fn(&mut Sim)) {
     let config = Config {
-        cases: if is_long() { runs * 30 } else { runs },
+        cases: if is_long() { runs * 40 } else { runs },
         rng_seed: RngSeed::Fixed(0x5eed),
         failure_persistence: None,
         ..Config::default()

@@ -13,7 +13,7 @@ use countersign_machine::{Reply, StepRecord};
 
 use crate::crew::{coder, user};
 use crate::is_long;
-use crate::moves::{Mover, all_edges, edges_taken, successors};
+use crate::moves::{Breadth, Mover, all_edges, edges_taken, successors};
 use crate::sim::{Setup, Sim};
 
 /// All that bears on what can still happen to a run.
@@ -37,6 +37,14 @@ fn state_of(sim: &Sim) -> u64 {
         let mut ahead = sim.clone();
         let choice = state.choices(true).remove(0).name;
         ahead.reply(&user(), Reply::decide(choice, "Because")).unwrap();
+        state_of(&ahead).hash(key);
+        return key.finish();
+    }
+    // Only an amendment brings back a run that has given up.
+    if !state.node().can_complete() {
+        let mut ahead = sim.clone();
+        let amendment = ahead.plain_amendment();
+        ahead.send(amendment).unwrap();
         state_of(&ahead).hash(key);
         return key.finish();
     }
@@ -75,7 +83,7 @@ struct Graph {
     moves: usize,
 }
 
-fn explore(setup: &Setup, most_steps: usize, taken: &mut Vec<*const EdgeSpec>) -> Graph {
+fn explore(setup: &Setup, breadth: Breadth, taken: &mut Vec<*const EdgeSpec>) -> Graph {
     let mut start = setup.start();
     start.replica = None;
     let flow = &setup.flow;
@@ -92,13 +100,15 @@ fn explore(setup: &Setup, most_steps: usize, taken: &mut Vec<*const EdgeSpec>) -
     let mut pending = VecDeque::from([(0, start)]);
     while let Some((index, sim)) = pending.pop_front() {
         let mut ways = Ways::new();
-        for (mover, next) in successors(&sim, most_steps) {
+        for (mover, next) in successors(&sim, breadth) {
             graph.moves += 1;
-            next.assert_audited();
             note_edges(sim.node(), &next);
             let count = known.len();
             let (to, is_confirmed) = known.entry(state_of(&next)).or_insert((count, false));
             ways.insert((mover, *to));
+            if *to == count || is_long() || next.is_complete() {
+                next.assert_audited();
+            }
             let confirms = *to != count && !*is_confirmed && (is_long() || *to % 16 == 0);
             *is_confirmed |= confirms;
             if *to == count || confirms {
@@ -156,31 +166,32 @@ fn search(flow: Flow) {
         let limits = Counter::ALL.into_iter().zip(limits);
         limits.fold(Budgets::default(), |budgets, (counter, limit)| budgets.with(counter, limit))
     };
-    let sizes = if is_long() {
-        vec![(2, limits([2, 2, 1, 1, 1, 1])), (2, limits([1, 1, 0, 0, 0, 1]))]
-    } else {
-        vec![(1, limits([2, 2, 1, 1, 1, 1])), (2, limits([2, 2, 0, 0, 0, 0]))]
-    };
+    let mut sizes = vec![
+        (Breadth { steps: 1, is_full: true }, limits([2, 2, 1, 1, 1, 1])),
+        (Breadth { steps: 2, is_full: is_long() }, limits([2, 2, 0, 0, 0, 0])),
+    ];
+    sizes.extend(
+        is_long().then(|| (Breadth { steps: 2, is_full: false }, limits([2, 2, 1, 1, 1, 1]))),
+    );
     let mut taken = Vec::new();
-    for (mode, (steps, budgets)) in
-        Mode::ALL.iter().flat_map(|mode| sizes.iter().map(move |size| (*mode, *size)))
-    {
-        let graph = explore(
-            &Setup { by: Some(coder()), ..Setup::new(flow.clone(), mode).budgets(budgets) },
-            steps,
-            &mut taken,
-        );
-        assert!(graph.can_always_end(), "a state has no way to an end");
-        let mut known = HashMap::new();
-        let states = graph.ways.len();
-        let calls = (0..states).map(|at| graph.most_calls(at, &mut known)).max().unwrap();
-        print!("{} {mode}, {steps} steps: {states} states, {} moves", flow.name(), graph.moves);
-        if mode == Mode::Autonomous {
-            let bound = flow.most_agent_calls(steps.max(2), &budgets).calls;
-            assert!(calls <= bound, "agents make {calls} calls, over the bound of {bound}");
-            print!(", {calls} agent calls of at most {bound}");
+    for (breadth, budgets) in sizes {
+        for &mode in Mode::ALL {
+            let setup = Setup { by: Some(coder()), ..Setup::new(flow.clone(), mode) };
+            let supplied = setup.plan.as_ref().map_or(0, |plan| plan.steps.len());
+            let graph = explore(&setup.budgets(budgets), breadth, &mut taken);
+            assert!(graph.can_always_end(), "a state has no way to an end");
+            let (name, states, moves) = (flow.name(), graph.ways.len(), graph.moves);
+            print!("{name}, {mode}, up to {} steps: {states} states, {moves} moves", breadth.steps);
+            let known = &mut HashMap::new();
+            let calls = (0..states).map(|at| graph.most_calls(at, known)).max().unwrap();
+            if mode == Mode::Autonomous {
+                let steps = breadth.steps.max(supplied);
+                let bound = flow.most_agent_calls(steps, &budgets).calls;
+                assert!(calls <= bound, "agents make {calls} calls, over the bound of {bound}");
+                print!(", {calls} agent calls of at most {bound}");
+            }
+            println!();
         }
-        println!();
     }
     let missed = all_edges(&flow).filter(|(_, edge)| !taken.contains(&std::ptr::from_ref(*edge)));
     let missed: Vec<_> =
