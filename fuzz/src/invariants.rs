@@ -5,6 +5,9 @@ use std::fmt::Debug;
 
 use countersign_contract::{ErrorCode, Refusal, folder_name_fault};
 use countersign_engine::{Error, Run};
+use countersign_text::ReportFormat;
+
+use crate::choices::MARKUP;
 
 /// A refusal names its cause and the next step, blames no disk, and does not grow with the input.
 pub fn assert_explained(error: &Error) {
@@ -31,6 +34,12 @@ pub fn assert_readable(run: &Run) -> Vec<(String, String)> {
         assert!(prompt.len() <= 6000, "a prompt of {} bytes", prompt.len());
         assert_plain(&directive.instruction());
         assert!(directive.extract_reply(&prompt).is_err(), "an echo of the prompt is a reply");
+    }
+    assert_plain(&run.report(ReportFormat::Markdown).unwrap());
+    for format in [ReportFormat::Html, ReportFormat::Svg] {
+        let report = run.report(format).unwrap();
+        assert_plain(&report);
+        assert!(!report.contains(MARKUP), "text became markup");
     }
     let (pages, mut paths) = (run.pages().unwrap(), HashSet::new());
     for (path, text) in &pages {
