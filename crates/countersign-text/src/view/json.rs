@@ -160,9 +160,17 @@ impl Omitted {
 }
 
 impl View {
-    /// The fullest form that is within the limit.
+    /// Its JSON, cut to `bytes` in place of the limit `view_bytes`, for a message that holds more than
+    /// the view. The ticket and the form of the reply are never cut, and can take a few thousand bytes.
+    pub fn json_within(&self, bytes: usize) -> Value {
+        json!(self.fullest_json(bytes))
+    }
+
     fn to_json(&self) -> ViewJson<'_> {
-        let limit = self.source.situation.config.limits.view_bytes;
+        self.fullest_json(self.source.situation.config.limits.view_bytes)
+    }
+
+    fn fullest_json(&self, limit: usize) -> ViewJson<'_> {
         let fullest = Room::fit(limit, |room| sized(self.json_in(room, room < Room::ample(limit))));
         fullest.unwrap_or_else(|| self.barest_json(limit))
     }
