@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_contract::{ErrorCode, Limits, Refusal};
+use countersign_contract::{ErrorCode, Independence, Limits, Refusal};
 use countersign_graph::{Activity, Exit};
 use serde_json::Value;
 
@@ -100,6 +100,17 @@ impl RunState {
         checkpoint: &Checkpoint,
         hearing: &mut Hearing<'_>,
     ) -> Result<Proposal, Refusal> {
+        // Where callers have credentials, the user has one too, and an agent's must not stand in for it.
+        if !hearing.actor.is_user() && hearing.actor.independence() == Independence::Authenticated {
+            return Err(Refusal::new(
+                ErrorCode::WrongRole,
+                format!(
+                    "`{}` has an agent's credential, which cannot approve",
+                    hearing.actor.name()
+                ),
+                "Ask the user to answer with their own.",
+            ));
+        }
         if token.is_some_and(|token| token != checkpoint.token) {
             hearing.problems.add(
                 "token",
