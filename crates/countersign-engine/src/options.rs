@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use countersign_budget::Budgets;
-use countersign_contract::{Actor, ActorName, CheckName, Mode, RunId};
+use countersign_contract::{Actor, ActorName, CheckName, Mode, Revision, RunId};
 use countersign_machine::CheckSpec;
 use countersign_text::ImportedPlan;
 
@@ -19,6 +19,7 @@ pub struct StartOptions {
     pub(crate) key: Option<String>,
     pub(crate) by: Option<Actor>,
     pub(crate) parent: Option<RunId>,
+    pub(crate) parent_revision: Option<Revision>,
     pub(crate) from: Option<RunId>,
     pub(crate) controller: Option<ActorName>,
     pub(crate) job_claim: Option<Duration>,
@@ -80,6 +81,11 @@ impl StartOptions {
     /// least risk, and can hold no more authority.
     pub fn parent(self, parent: &RunId) -> Self {
         Self { parent: Some(parent.clone()), ..self }
+    }
+
+    /// Like [`parent`](Self::parent), but the child is made only while the parent is at `revision`.
+    pub fn parent_at(self, parent: &RunId, revision: Revision) -> Self {
+        Self { parent_revision: Some(revision), ..self.parent(parent) }
     }
 
     /// Continues a run that ended short. The new run takes its contract and its accepted steps, and has new budgets.

@@ -56,7 +56,10 @@ impl Engine {
         let _span = tracing::info_span!("start", flow = flow.name()).entered();
         let pad = self.prepare(flow, contract, options)?;
         let run = match &pad.options.parent {
-            Some(parent) => self.start_child(&self.handle(parent), &pad)?,
+            Some(parent) => {
+                let parent = Run { expected: pad.options.parent_revision, ..self.handle(parent) };
+                self.start_child(&parent, &pad)?
+            }
             None => self.start_alone(&pad)?,
         };
         Ok(Run { defers: true, ..run })
