@@ -82,6 +82,13 @@ pub mod files {
     pub use countersign_host::{read_contract, read_flow, read_input, read_plan};
 }
 
+/// Reading JSON from a caller of your own the way the engine does, with every problem reported at once.
+pub mod input {
+    pub use countersign_contract::input::Document;
+    pub use countersign_contract::{Problems, choose_from};
+    pub use countersign_machine::ReplyForm;
+}
+
 /// JSON Schemas of the files that people write, so that editors can help.
 pub mod schema {
     use countersign_contract::input::file_schema;

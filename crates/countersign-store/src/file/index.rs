@@ -15,6 +15,8 @@ const KEY_INDEX: &str = ".keys";
 const COMPLETE: &str = ".complete";
 /// Kept for the caches of the program that uses the store.
 const CACHE: &str = ".cache";
+/// Where a server keeps the starts that it has been asked to prepare.
+const ATTEMPTS: &str = ".attempts";
 
 impl Root {
     /// Names among which are all the runs, or all the live ones.
@@ -122,7 +124,7 @@ impl Root {
 
     /// Hides a new store from git, unless that could hide anything else.
     fn ignore_in_git(&self) -> io::Result<()> {
-        let ours = [LOCKS, INCOMING, LIVE_INDEX, KEY_INDEX, CACHE];
+        let ours = [LOCKS, INCOMING, LIVE_INDEX, KEY_INDEX, CACHE, ATTEMPTS];
         if self.names(&self.path)?.iter().all(|name| ours.contains(&name.as_str())) {
             self.write_whole(&self.path, ".gitignore", b"*\n")?;
         }
