@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_contract::input::decode;
-use countersign_contract::{ErrorCode, RunId};
+use countersign_contract::{Digest, ErrorCode, RunId};
 use countersign_machine::{Change, Event};
 use countersign_store::{Blob, Commit, Head, MemoryStore, Record, Store};
 use serde::Deserialize;
@@ -54,7 +54,7 @@ struct File<'a> {
 pub struct Bundle {
     run: RunId,
     records: Vec<Record>,
-    starting_files: Option<Snapshot>,
+    starting_files: Option<Blob>,
 }
 
 impl Bundle {
@@ -105,10 +105,15 @@ impl Bundle {
                     })?;
             records.push(record);
         }
-        if records.is_empty() {
-            return Err(Error::new(ErrorCode::Corrupt, "the bundle holds no record", AGAIN));
+        let first = records.first().map(|first| read_change(&file.run, first)).transpose()?;
+        let Some(Event::Started(pins)) = first.as_ref().and_then(|first| first.events.first()) else {
+            return Err(Error::new(ErrorCode::Corrupt, "the bundle does not start a run", AGAIN));
+        };
+        let starting_files = file.starting_files.as_ref().map(serde_json::to_vec).transpose().map_err(unreadable)?;
+        if starting_files.as_ref().map(Digest::of) != pins.starting_files {
+            return Err(Error::new(ErrorCode::Corrupt, "the bundle's starting files are not the ones that its first record names", AGAIN));
         }
-        Ok(Self { run: file.run, records, starting_files: file.starting_files })
+        Ok(Self { run: file.run, records, starting_files: starting_files.map(Blob::new) })
     }
 
     /// The run whose record it holds.
@@ -168,15 +173,7 @@ impl Engine {
             let mut blobs = Vec::new();
             if head == Head::EMPTY {
                 self.bind_to_checkout(&mut change)?;
-                blobs.extend(
-                    bundle
-                        .starting_files
-                        .as_ref()
-                        .map(serde_json::to_vec)
-                        .transpose()
-                        .map_err(unwritable)?
-                        .map(Blob::new),
-                );
+                blobs.extend(bundle.starting_files.clone());
             }
             let commit = Commit { record: Record::seal(&head, NO_LABELS, &change)?, blobs };
             let is_first = std::mem::replace(&mut head, commit.record.head()) == Head::EMPTY;
