@@ -120,6 +120,7 @@ impl Budgets {
     }
 
     /// These budgets with every default written out, so that a later change of default cannot alter a run.
+    #[doc(hidden)]
     pub fn pinned(self) -> Self {
         Counter::ALL
             .into_iter()
@@ -138,6 +139,7 @@ impl Budgets {
     }
 
     /// How often a guard on `counter` lets a run through between two refills.
+    #[doc(hidden)]
     pub fn allowance(&self, counter: Counter) -> u32 {
         match counter {
             // The last round's verdict is counted, but it leads to a decision and not to a repair.

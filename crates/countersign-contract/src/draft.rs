@@ -164,11 +164,13 @@ impl ContractDraft {
     }
 
     /// Whether it has a goal and criteria, so that intake need not ask for them.
+    #[doc(hidden)]
     pub fn is_whole(&self) -> bool {
         self.goal.is_some() && self.criteria.is_some()
     }
 
     /// This draft, with the fields that it leaves out taken from `other`.
+    #[doc(hidden)]
     pub fn or(self, other: Self) -> Self {
         Self {
             goal: self.goal.or(other.goal),
@@ -188,6 +190,7 @@ impl ContractDraft {
 
     /// Makes the contract, as an amendment of `previous` if there is one: fields that are left out
     /// then keep their value, and criteria keep their ids.
+    #[doc(hidden)]
     pub fn settle(
         self,
         defaults: &Defaults,

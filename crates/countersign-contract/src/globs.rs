@@ -24,6 +24,7 @@ struct Compiled {
 
 impl Globs {
     /// Compiles `patterns`. Each bad one is left out and reported as an item of `place`.
+    #[doc(hidden)]
     pub fn compile(patterns: &[String], place: &str, problems: &mut Problems) -> Self {
         let mut builder = GlobSetBuilder::new();
         let (mut kept, mut seen) = (Vec::new(), HashSet::new());
@@ -59,6 +60,7 @@ impl Globs {
     }
 
     /// The patterns that are plain paths.
+    #[doc(hidden)]
     pub fn literals(&self) -> impl Iterator<Item = &str> {
         self.patterns()
             .iter()

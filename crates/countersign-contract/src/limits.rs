@@ -52,6 +52,7 @@ impl Default for Limits {
 
 impl Limits {
     /// Refuses `what` if its `size` is over `most`, the value of the limit called `setting`.
+    #[doc(hidden)]
     pub fn enforce(what: &str, size: usize, most: usize, setting: &str) -> Result<(), Refusal> {
         if size <= most {
             return Ok(());

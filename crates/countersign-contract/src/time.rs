@@ -35,6 +35,7 @@ impl Timestamp {
     }
 
     /// The date and minute as a workspace's name shows them: `20261231-1147`.
+    #[doc(hidden)]
     pub fn to_minute_stamp(self) -> String {
         self.0.strftime("%Y%m%d-%H%M").to_string()
     }

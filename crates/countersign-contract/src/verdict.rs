@@ -123,6 +123,7 @@ impl Verdict {
     }
 
     /// Reports what is wrong with the verdict, whatever it is about.
+    #[doc(hidden)]
     pub fn check(&self, problems: &mut Problems) {
         problems.require_text(
             &self.summary,
@@ -149,6 +150,7 @@ impl Verdict {
     }
 
     /// The route at a step's gate or the final one. Causes can raise `repair` to `replan`, never the reverse.
+    #[doc(hidden)]
     pub fn route_for_work(&self) -> Route {
         let any = |causes: [Cause; 2]| {
             self.findings.iter().any(|finding| causes.contains(&finding.cause))
@@ -164,6 +166,7 @@ impl Verdict {
     }
 
     /// The route at the plan's gate, where a local repair needs every defect to be the plan's own.
+    #[doc(hidden)]
     pub fn route_for_plan(&self) -> Route {
         match self.route_for_work() {
             Route::Repair

@@ -106,12 +106,18 @@ impl Bundle {
             records.push(record);
         }
         let first = records.first().map(|first| read_change(&file.run, first)).transpose()?;
-        let Some(Event::Started(pins)) = first.as_ref().and_then(|first| first.events.first()) else {
+        let Some(Event::Started(pins)) = first.as_ref().and_then(|first| first.events.first())
+        else {
             return Err(Error::new(ErrorCode::Corrupt, "the bundle does not start a run", AGAIN));
         };
-        let starting_files = file.starting_files.as_ref().map(serde_json::to_vec).transpose().map_err(unreadable)?;
+        let starting_files =
+            file.starting_files.as_ref().map(serde_json::to_vec).transpose().map_err(unreadable)?;
         if starting_files.as_ref().map(Digest::of) != pins.starting_files {
-            return Err(Error::new(ErrorCode::Corrupt, "the bundle's starting files are not the ones that its first record names", AGAIN));
+            return Err(Error::new(
+                ErrorCode::Corrupt,
+                "the bundle's starting files are not the ones that its first record names",
+                AGAIN,
+            ));
         }
         Ok(Self { run: file.run, records, starting_files: starting_files.map(Blob::new) })
     }

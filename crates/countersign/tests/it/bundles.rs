@@ -21,9 +21,16 @@ fn deliver(summary: impl Fn(&Path) -> String, verdict: Reply) -> Delivered {
     fs::write(folder.path().join("given.txt"), "one\ntwo\n").unwrap();
     let mut config = Config::default();
     config.agents.planner = Some(AgentSpec::command("planner --key sesame"));
-    config.checks.insert("notes".into(), CheckSpec::command("TOKEN='open sesame' sh -c 'echo printed-$((6*7)) in $PWD' --level=2"));
+    config.checks.insert(
+        "notes".into(),
+        CheckSpec::command("TOKEN='open sesame' sh -c 'echo printed-$((6*7)) in $PWD' --level=2"),
+    );
     config.budgets = Budgets::default().with(Counter::Retries, 0).with(Counter::Extensions, 0);
-    let engine = Engine::builder().project(&Project::discover(folder.path().try_into().unwrap()).unwrap()).config(config).build().unwrap();
+    let engine = Engine::builder()
+        .project(&Project::discover(folder.path().try_into().unwrap()).unwrap())
+        .config(config)
+        .build()
+        .unwrap();
     let contract = ContractDraft::new("Write notes").criterion("GET /api/notes answers");
     let run = engine.start(Flow::handoff(), contract, StartOptions::autonomous()).unwrap();
     let executor = |_: &Turn| {
@@ -31,7 +38,9 @@ fn deliver(summary: impl Fn(&Path) -> String, verdict: Reply) -> Delivered {
         let evidence = Evidence::new(summary(&folder.path().canonicalize().unwrap()));
         Reply::Done(evidence.artifact("notes.txt").met("c1", "seen").reproduce("cat notes.txt"))
     };
-    let reviewer = |turn: &Turn| if turn.activity == Activity::Accept { Reply::accept() } else { verdict.clone() };
+    let reviewer = |turn: &Turn| {
+        if turn.activity == Activity::Accept { Reply::accept() } else { verdict.clone() }
+    };
     run.drive(Agents::new().executor(executor).reviewer(reviewer)).unwrap();
     fs::write(folder.path().join(BUNDLE), run.bundle(BundleOptions::new()).unwrap()).unwrap();
     Delivered { folder, run }
@@ -74,7 +83,10 @@ fn a_bundle_verifies_in_a_checkout_and_makes_nothing_stale() {
     assert_eq!(fs::read_dir(&checkout).unwrap().count(), 3, "verifying wrote nothing");
 
     edit(&checkout, BUNDLE, |text| text.replace('\n', "\r\n"));
-    assert!(verify(&checkout).unwrap().is_complete(), "git may convert the bundle's own line endings");
+    assert!(
+        verify(&checkout).unwrap().is_complete(),
+        "git may convert the bundle's own line endings"
+    );
 }
 
 #[test]
@@ -103,7 +115,9 @@ fn a_difference_in_line_endings_is_called_that() {
 
 #[test]
 fn another_outcome_is_in_order_but_not_complete() {
-    let found = verify(&deliver(|_| "Done".to_owned(), Reply::repair("c1", "It does not")).checkout()).unwrap();
+    let found =
+        verify(&deliver(|_| "Done".to_owned(), Reply::repair("c1", "It does not")).checkout())
+            .unwrap();
     assert!(found.ok && !found.is_complete());
     assert_eq!(found.outcome.as_deref(), Some("incomplete"));
 }
@@ -111,7 +125,9 @@ fn another_outcome_is_in_order_but_not_complete() {
 #[test]
 fn an_edit_breaks_the_chain_and_a_new_chain_breaks_a_promise() {
     let checkout = deliver(|_| "Done".to_owned(), Reply::repair("c1", "It does not")).checkout();
-    edit(&checkout, BUNDLE, |text| text.replace(r#""outcome":"incomplete""#, r#""outcome":"complete""#));
+    edit(&checkout, BUNDLE, |text| {
+        text.replace(r#""outcome":"incomplete""#, r#""outcome":"complete""#)
+    });
     let error = verify(&checkout).unwrap_err();
     assert_eq!(error.code(), ErrorCode::Corrupt);
     assert!(error.message().contains("chain is broken at record"), "{error}");
@@ -119,7 +135,9 @@ fn an_edit_breaks_the_chain_and_a_new_chain_breaks_a_promise() {
     edit(&checkout, BUNDLE, |text| {
         let mut head = Head::EMPTY;
         let reseal = |line: &str| {
-            let Ok(record) = serde_json::from_str::<Value>(line.trim_end_matches(',')) else { return line.to_owned() };
+            let Ok(record) = serde_json::from_str::<Value>(line.trim_end_matches(',')) else {
+                return line.to_owned();
+            };
             let sealed = Record::seal(&head, &[""; 0], &record["body"]).unwrap();
             head = sealed.head();
             format!("{}{}", sealed.line(), if line.ends_with(',') { "," } else { "" })
@@ -145,13 +163,23 @@ fn nothing_hides_behind_a_bundle() {
     let checkout = complete().checkout();
     let bundle = fs::read_to_string(checkout.path().join(BUNDLE)).unwrap();
     fs::write(checkout.path().join("given.txt"), &bundle).unwrap();
-    fs::write(checkout.path().join("package.json"), bundle.replacen("\"run\"", "\"scripts\":{},\"run\"", 1)).unwrap();
+    fs::write(
+        checkout.path().join("package.json"),
+        bundle.replacen("\"run\"", "\"scripts\":{},\"run\"", 1),
+    )
+    .unwrap();
     assert_eq!(verify(&checkout).unwrap().stale.files, ["given.txt", "package.json"]);
 }
 
 #[test]
 fn a_run_with_no_work_folder_vouches_for_no_checkout() {
-    let run = Engine::in_memory().start(Flow::handoff(), ContractDraft::new("Think").criterion("A thought"), StartOptions::autonomous()).unwrap();
+    let run = Engine::in_memory()
+        .start(
+            Flow::handoff(),
+            ContractDraft::new("Think").criterion("A thought"),
+            StartOptions::autonomous(),
+        )
+        .unwrap();
     let checkout = tempfile::tempdir().unwrap();
     let text = run.bundle(BundleOptions::new()).unwrap();
     fs::write(checkout.path().join(BUNDLE), &text).unwrap();
@@ -166,7 +194,12 @@ fn a_run_with_no_work_folder_vouches_for_no_checkout() {
 #[test]
 fn a_bundle_holds_nothing_of_the_machine() {
     let variable = std::env::var("CARGO_PKG_DESCRIPTION").unwrap();
-    let summary = |folder: &Path| format!("Wrote {0}/notes.txt in {0}. Read /etc/passwd, file:///etc/hosts and https://example.org/etc/a. {variable}", folder.display());
+    let summary = |folder: &Path| {
+        format!(
+            "Wrote {0}/notes.txt in {0}. Read /etc/passwd, file:///etc/hosts and https://example.org/etc/a. {variable}",
+            folder.display()
+        )
+    };
     let delivered = deliver(summary, Reply::pass("Read them"));
     let folder = delivered.folder.path().file_name().unwrap().to_str().unwrap();
     let plain = delivered.run.bundle(BundleOptions::new()).unwrap();
@@ -174,7 +207,11 @@ fn a_bundle_holds_nothing_of_the_machine() {
 
     for text in [&plain, &with_output] {
         assert!(text.contains("Wrote ./notes.txt in .. Read <path>, file:<path> and https://example.org/etc/a. $CARGO_PKG_DESCRIPTION"), "{text}");
-        assert!(text.contains("GET /api/notes answers") && text.contains("TOKEN=… sh -c") && text.contains("--level=2"));
+        assert!(
+            text.contains("GET /api/notes answers")
+                && text.contains("TOKEN=… sh -c")
+                && text.contains("--level=2")
+        );
         assert!(!text.contains(folder) && !text.contains("sesame"), "{text}");
     }
     assert!(!plain.contains("printed-42"));

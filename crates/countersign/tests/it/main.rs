@@ -4,6 +4,7 @@
 #[macro_use]
 mod harness;
 
+mod bundles;
 mod durability;
 mod flows;
 mod rules;
