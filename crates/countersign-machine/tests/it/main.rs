@@ -4,6 +4,7 @@ mod crew;
 mod dice;
 mod doctored;
 mod flows;
+mod gates;
 mod moves;
 mod properties;
 mod rogues;
