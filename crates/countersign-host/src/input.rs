@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 
 use camino::Utf8Path;
-use countersign_contract::input::Document;
+use countersign_contract::input::{Document, decode};
 use countersign_contract::{ContractDraft, ErrorCode, Limits, Refusal, choose_from};
 use countersign_graph::Flow;
-use countersign_machine::Config;
+use countersign_machine::{Config, RunState};
 use countersign_text::{ImportOptions, ImportedPlan};
 
 /// Reads a contract in TOML or JSON, and checks it against `config`. It may lack a goal or criteria.
@@ -27,18 +27,31 @@ pub fn read_contract(
 
 /// The built-in flow of this name, or else the flow in the file at this path.
 pub fn read_flow(name_or_path: &str, limits: &Limits) -> Result<Flow, Refusal> {
-    let path = Utf8Path::new(name_or_path);
-    match Flow::built_in(name_or_path) {
-        Some(flow) => Ok(flow),
-        None if !path.exists() && path.extension().is_none() => Err(Refusal::new(
-            ErrorCode::NotFound,
-            format!("{name_or_path:?} is neither a built-in flow nor a file"),
-            choose_from(name_or_path, Flow::BUILT_IN.iter().copied()),
-        )),
-        None => {
-            Flow::parse(read_input(path, "the flow", limits.input_bytes, "input_bytes")?, limits)
-        }
+    if let Some(flow) = Flow::built_in(name_or_path) {
+        return Ok(flow);
     }
+    let flow = Flow::parse(read_flow_file(name_or_path, limits)?, limits)?;
+    RunState::check_answer_schemas(&flow).map(|()| flow)
+}
+
+/// The text that [`read_flow`] would read, sound or not.
+pub fn read_flow_source(name_or_path: &str, limits: &Limits) -> Result<String, Refusal> {
+    match Flow::built_in_source(name_or_path) {
+        Some(source) => Ok(source.to_owned()),
+        None => Ok(decode(&read_flow_file(name_or_path, limits)?, "the flow")?.into_owned()),
+    }
+}
+
+fn read_flow_file(given: &str, limits: &Limits) -> Result<Vec<u8>, Refusal> {
+    let path = Utf8Path::new(given);
+    if !path.exists() && path.extension().is_none() {
+        return Err(Refusal::new(
+            ErrorCode::NotFound,
+            format!("{given:?} is neither a built-in flow nor a file"),
+            choose_from(given, Flow::BUILT_IN.iter().copied()),
+        ));
+    }
+    read_input(path, "the flow", limits.input_bytes, "input_bytes")
 }
 
 /// Reads a plan that someone already has: a Markdown list, Task Master's tasks, or our own JSON or TOML.

@@ -15,7 +15,7 @@ mod pages;
 mod process;
 mod project;
 
-pub use input::{read_contract, read_flow, read_input, read_plan};
+pub use input::{read_contract, read_flow, read_flow_source, read_input, read_plan};
 pub use local::LocalHost;
 pub use project::Project;
 

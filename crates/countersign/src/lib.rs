@@ -79,7 +79,7 @@ pub use engine::Engine;
 
 /// Reading the files that people write, with every problem reported at once and on its line.
 pub mod files {
-    pub use countersign_host::{read_contract, read_flow, read_input, read_plan};
+    pub use countersign_host::{read_contract, read_flow, read_flow_source, read_input, read_plan};
 }
 
 /// Reading JSON from a caller of your own the way the engine does, with every problem reported at once.
