@@ -21,7 +21,7 @@ mod view;
 pub use delivery::delivery;
 pub use directive::Directive;
 pub use import::{ImportOptions, ImportedPlan};
-pub use log::{LogLine, log};
+pub use log::{LogLine, log, log_after};
 pub use pages::pages;
 pub use progress::{
     BudgetProgress, CheckProgress, CriterionProgress, CriterionState, Progress, StepProgress,

@@ -28,7 +28,13 @@ pub struct LogLine {
 
 /// Everything that happened in the run, in order.
 pub fn log(state: &RunState) -> Vec<LogLine> {
-    let lines = state.history().iter().filter_map(|entry| {
+    log_after(state, Revision(0))
+}
+
+/// What happened in the changes after `revision`.
+pub fn log_after(state: &RunState, revision: Revision) -> Vec<LogLine> {
+    let first = state.history().partition_point(|entry| entry.revision <= revision);
+    let lines = state.history()[first..].iter().filter_map(|entry| {
         let (kind, text) = describe(entry)?;
         let step = match &entry.event {
             Event::StepReopened(step) => Some(step.clone()),

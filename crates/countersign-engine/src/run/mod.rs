@@ -57,6 +57,11 @@ impl Run {
         self.peek(countersign_text::log)
     }
 
+    /// What has happened since `revision`. It costs no more for a long run, so it suits following one.
+    pub fn log_after(&self, revision: Revision) -> Result<Vec<LogLine>> {
+        self.peek(|state| countersign_text::log_after(state, revision))
+    }
+
     /// The delivery in Markdown, derived from the record. For a live run it shows the state so far.
     pub fn delivery(&self) -> Result<String> {
         self.peek(|state| countersign_text::delivery(state, &self.open.storage))

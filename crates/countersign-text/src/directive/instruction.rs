@@ -22,6 +22,8 @@ pub(crate) enum Audience {
     Caller,
     /// They were launched with it, and answer in their output.
     Launched,
+    /// A person who is being asked, by a prompt or a form that takes the answer.
+    Asked,
 }
 
 impl Directive {
@@ -29,15 +31,24 @@ impl Directive {
     ///
     /// It does not say how to send the reply, which depends on how the reader is connected.
     pub fn instruction(&self) -> String {
+        self.instruction_for(Audience::Caller)
+    }
+
+    /// The instruction for a person whom you ask directly: what is being decided, without the commands to answer with.
+    pub fn question(&self) -> String {
+        self.instruction_for(Audience::Asked)
+    }
+
+    fn instruction_for(&self, audience: Audience) -> String {
         let limit = self.limits().view_bytes;
         let fullest = Room::fit(limit, |room| {
-            let text = self.instruction_in(room, Audience::Caller);
+            let text = self.instruction_in(room, audience);
             let size = text.len();
             (text, size)
         });
         fullest.unwrap_or_else(|| {
             Room(limit.saturating_sub(Room::LEAST.0))
-                .text(&self.instruction_in(Room::LEAST, Audience::Caller))
+                .text(&self.instruction_in(Room::LEAST, audience))
                 .into_owned()
         })
     }
@@ -102,7 +113,8 @@ impl Directive {
             interrupted => self.interrupted,
             launched,
             has_command_line,
-            commands => has_command_line && (!launched || self.role == Role::User),
+            asked => audience == Audience::Asked,
+            commands => has_command_line && audience != Audience::Asked && (!launched || self.role == Role::User),
             reference => source.reference(),
             progress_reference => source.progress_reference(),
             has_plan => source.flow().spec().plan != PlanSource::None,

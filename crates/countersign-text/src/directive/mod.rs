@@ -129,6 +129,11 @@ impl Directive {
         &self.source.situation.authors
     }
 
+    /// Whether this is a review that an agent which merely names itself cannot give.
+    pub fn needs_known_reviewer(&self) -> bool {
+        self.activity == Activity::Review && self.brief().needs_known_reviewer
+    }
+
     /// For a review or a repair: the files that changed since the last accepted step or, at the
     /// last gate, since the start.
     pub fn changed_files(&self) -> &[ChangedFile] {
