@@ -1,0 +1,250 @@
+//! The commands, and the options that several of them share.
+
+use std::str::FromStr;
+
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use countersign::{Actor, Refusal, Result, Revision, Role, Run};
+
+use crate::commands::{
+    claim, decide, drive, editor, export, flow, hook, init, list, moves, prune, read, start,
+    submit, verify, work,
+};
+use crate::context::Context;
+use crate::exit::Exit;
+
+const AFTER_HELP: &str = "\
+To hand a task to your agents:   countersign init --agent claude
+                                 countersign run --goal \"...\"
+To go step by step:              countersign start robust-task --goal \"...\"
+
+RUN is an id or the start of one. Left out, it is this folder's only live run, or else its latest.
+
+Exit status: 0 done; 1 refused, or verify found a fault; 2 usage; 3 the driven run ended short of
+complete; 4 it waits for someone; 130 interrupted.";
+
+/// Carries an AI agent's task from contract to a verified delivery, on a durable record
+#[derive(Debug, Parser)]
+#[command(name = "countersign", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(flatten)]
+    pub globals: Globals,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// Print one JSON value, for a failure too
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Keep runs in this folder, or at this postgres:// URL
+    #[arg(long, global = true, env = "COUNTERSIGN_STORE", hide_env_values = true)]
+    pub store: Option<String>,
+    /// See only this owner's runs, and start new ones as theirs
+    #[arg(long, global = true, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub owner: Option<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Write a countersign.toml with the project's likely checks and agent commands
+    Init(init::Init),
+    /// Start a run and drive it with the configured agents
+    Run(drive::Drive),
+    /// Drive a run on from where it stands
+    Resume(drive::Resume),
+    /// Start a run, to go through step by step
+    Start(start::Start),
+    /// Show what is to be done now, and how to answer
+    Next(read::Next),
+    /// Answer the directive, run any checks that follow, and show the next one
+    Submit(submit::Submit),
+    /// Do the engine's pending work: interrupted checks, released dependencies, a cancel
+    Advance(moves::Advance),
+    /// Approve a plan, a result or a checkpoint
+    Approve(decide::Approve),
+    /// Send a plan, a result or a checkpoint back
+    Reject(decide::Reject),
+    /// Choose how a stopped run goes on, or answer an agent's question
+    Decide(decide::Decide),
+    /// Accept a verified result, so that other work may build on it
+    Accept(decide::Accept),
+    /// Change the contract, or propose a change
+    Amend(moves::Amend),
+    /// Leave execution for replanning
+    Jump(moves::Jump),
+    /// Cancel a run and its children
+    Cancel(moves::Cancel),
+    /// Renew a complete run's evidence after its files have changed
+    Recheck(moves::Recheck),
+    /// Have a run take the current countersign.toml
+    Repin(moves::Repin),
+    /// Change a run's mode
+    Mode(moves::SetMode),
+    /// Record one run as a child of another
+    Link(moves::Link),
+    /// Hold the directive for a time, or renew the hold
+    Claim(claim::Claim),
+    /// Let go of a claim without an answer
+    Release(claim::Release),
+    /// Show how far a run has come
+    Status(read::Status),
+    /// List the runs, the latest first
+    List(list::List),
+    /// Show what has happened in a run, or a check's output
+    Log(read::Log),
+    /// Print a report for a pull request, as a page or as a picture
+    Report(read::Report),
+    /// Check a run's record, and that its evidence still speaks of the files
+    Verify(verify::Verify),
+    /// Write a run's pages or its bundle, or rebuild its workspace
+    Export(export::Export),
+    /// Delete the records of old, ended runs
+    Prune(prune::Prune),
+    /// List, show, check and draw flows
+    #[command(subcommand)]
+    Flow(flow::FlowCommand),
+    /// Drive whichever runs in the store are ready
+    Work(work::Work),
+    /// Keep Claude Code from stopping while it holds a directive
+    Hook(hook::Hook),
+    /// Print a shell's completion script
+    Completions(editor::Completions),
+    /// Print the JSON Schema of a contract, a configuration or a flow, for an editor
+    Schema(editor::Schema),
+}
+
+impl Command {
+    /// Carries the command out.
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Init(command) => command.run(context),
+            Self::Run(command) => command.run(context),
+            Self::Resume(command) => command.run(context),
+            Self::Start(command) => command.run(context),
+            Self::Next(command) => command.run(context),
+            Self::Submit(command) => command.run(context),
+            Self::Advance(command) => command.run(context),
+            Self::Approve(command) => command.run(context),
+            Self::Reject(command) => command.run(context),
+            Self::Decide(command) => command.run(context),
+            Self::Accept(command) => command.run(context),
+            Self::Amend(command) => command.run(context),
+            Self::Jump(command) => command.run(context),
+            Self::Cancel(command) => command.run(context),
+            Self::Recheck(command) => command.run(context),
+            Self::Repin(command) => command.run(context),
+            Self::Mode(command) => command.run(context),
+            Self::Link(command) => command.run(context),
+            Self::Claim(command) => command.run(context),
+            Self::Release(command) => command.run(context),
+            Self::Status(command) => command.run(context),
+            Self::List(command) => command.run(context),
+            Self::Log(command) => command.run(context),
+            Self::Report(command) => command.run(context),
+            Self::Verify(command) => command.run(context),
+            Self::Export(command) => command.run(context),
+            Self::Prune(command) => command.run(context),
+            Self::Flow(command) => command.run(context),
+            Self::Work(command) => command.run(context),
+            Self::Hook(command) => command.run(context),
+            Self::Completions(command) => command.run(context),
+            Self::Schema(command) => command.run(context),
+        }
+    }
+}
+
+/// The run that a command reads.
+#[derive(Debug, Args)]
+pub struct Named {
+    /// The run: its id, or the start of it [default: this folder's]
+    pub run: Option<String>,
+}
+
+impl Named {
+    /// Opens the run.
+    pub fn open(&self, context: &Context) -> Result<Run> {
+        context.run(self.run.as_deref())
+    }
+}
+
+/// The run that a command moves.
+#[derive(Debug, Args)]
+pub struct Target {
+    #[command(flatten)]
+    pub named: Named,
+    /// Change nothing unless the run is still at this revision
+    #[arg(long, value_name = "N")]
+    pub revision: Option<u64>,
+}
+
+impl Target {
+    /// Opens the run for a move, which a launched agent may not make.
+    pub fn open(&self, context: &Context) -> Result<Run> {
+        context.refuse_if_launched()?;
+        Ok(self.expecting(self.named.open(context)?))
+    }
+
+    /// The handle whose moves apply only at `--revision`.
+    pub fn expecting(&self, run: Run) -> Run {
+        self.revision.map_or(run.clone(), |revision| run.at_revision(Revision(revision)))
+    }
+}
+
+/// Who makes a move.
+#[derive(Debug, Args)]
+pub struct Caller {
+    /// Your name, for the record. An author of the work cannot review it [default: anonymous]
+    #[arg(long = "as", value_name = "NAME")]
+    pub name: Option<String>,
+    /// You are a person, not an agent
+    #[arg(long)]
+    pub user: bool,
+}
+
+impl Caller {
+    /// The name that was given. No name is the anonymous one.
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or_default()
+    }
+
+    /// The caller of a move that only people make.
+    pub fn person(&self) -> Actor {
+        Actor::user(self.name())
+    }
+
+    /// An agent, unless `--user` says otherwise.
+    pub fn agent_by_default(&self) -> Actor {
+        if self.user { self.person() } else { Actor::agent(self.name()) }
+    }
+
+    /// A person, unless `--as` comes without `--user`.
+    pub fn person_by_default(&self) -> Actor {
+        if self.name.is_some() { self.agent_by_default() } else { self.person() }
+    }
+}
+
+/// The roles that agents fill.
+pub const AGENT_ROLES: &[Role] =
+    &[Role::Planner, Role::Executor, Role::Reviewer, Role::Coordinator];
+
+/// Parses one of `values`, and lists them in help and completions.
+pub fn one_of<T>(
+    values: &[T],
+    word: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> + use<T>
+where
+    T: FromStr<Err = Refusal> + Copy + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(values.iter().copied().map(word)).try_map(|word| word.parse::<T>())
+}
+
+/// Parses a length of time such as `90s`.
+pub fn period(text: &str) -> Result<std::time::Duration, &'static str> {
+    let period = text.parse::<countersign::Period>();
+    period
+        .map(|period| period.0)
+        .map_err(|_| "write a number with its unit, such as 90s, 10m or 30d")
+}

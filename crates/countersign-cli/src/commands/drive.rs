@@ -1,0 +1,162 @@
+//! `run` and `resume`: driving one run with the configured agents, and asking the user where needed.
+
+use clap::Args;
+use countersign::{
+    Actor, Agents, Directive, Error, ErrorCode, Mode, Result, Revision, Role, Run, Stop,
+    StopReason, View,
+};
+use serde::Serialize;
+
+use super::start::{Noted, Prepared, Started, Task};
+use crate::cli::{AGENT_ROLES, Caller, Named, one_of};
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::live::Live;
+use crate::output::note;
+use crate::present;
+use crate::prompt::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Drive {
+    /// A built-in flow or a flow file [default: robust-task]
+    flow: Option<String>,
+    #[command(flatten)]
+    task: Task,
+}
+
+#[derive(Debug, Args)]
+pub struct Resume {
+    #[command(flatten)]
+    named: Named,
+    /// Answer only directives for this role, and stop at any other. Repeat it for each
+    #[arg(long, value_delimiter = ',', value_parser = one_of(AGENT_ROLES, Role::as_str))]
+    role: Vec<Role>,
+    /// Your name, for the record of the decisions that you make [default: anonymous]
+    #[arg(long = "as", value_name = "NAME")]
+    name: Option<String>,
+}
+
+impl Drive {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        context.refuse_if_launched()?;
+        let user = self.task.caller.person();
+        let mut task = self.task.prepare(context, self.flow.as_deref())?;
+        Agents::new().check(&task.flow, task.risk, &task.config)?;
+        if let Some(terminal) = Terminal::open(context).filter(|_| !task.has_task || !task.has_mode)
+        {
+            let (flow, contract, options) =
+                (task.flow.clone(), task.contract.clone(), task.options.clone());
+            context.engine()?.check_start(flow, contract, options)?;
+            task = ask_for_the_rest(&terminal, task).ok_or_else(|| {
+                Error::new(ErrorCode::InvalidInput, "no answer was given", "No run was started.")
+            })?;
+        }
+        let started = task.start(context)?;
+        note(format_args!("Run {}", started.run.id()));
+        let shown = if started.replayed { started.run.view()?.revision } else { Revision(0) };
+        drive(context, &started, shown, &[], &user)
+    }
+}
+
+fn ask_for_the_rest(terminal: &Terminal<'_>, mut task: Prepared) -> Option<Prepared> {
+    if !task.has_task {
+        task.contract.goal = Some(terminal.ask("What is the task?")?);
+    }
+    if !task.has_mode {
+        note("How should this run go? `mode` in countersign.toml saves you this question.");
+        let chosen = terminal.choose(&[
+            ("interactive", "you approve the plan, and decide when the work is stuck"),
+            ("autonomous", "nothing waits for you; the reviews and budgets are the same"),
+        ])?;
+        task.options = task.options.mode([Mode::Interactive, Mode::Autonomous][chosen]);
+    }
+    Some(task)
+}
+
+impl Resume {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        context.refuse_if_launched()?;
+        let run = self.named.open(context)?.stopping_on(context.stop());
+        note(format_args!("Run {}", run.id()));
+        let (shown, user) = (run.view()?.revision, Caller { name: self.name, user: true }.person());
+        let started = Started { run, replayed: false, notes: Vec::new() };
+        drive(context, &started, shown, &self.role, &user)
+    }
+}
+
+/// The view, and why the driver gave up if it did.
+#[derive(Serialize)]
+struct Driven<'a> {
+    #[serde(flatten)]
+    view: Noted<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gave_up: Option<&'a Error>,
+}
+
+fn drive(
+    context: &Context,
+    Started { run, replayed, notes }: &Started,
+    shown: Revision,
+    only: &[Role],
+    user: &Actor,
+) -> Result<Exit> {
+    let live = Live::after(run, shown);
+    let terminal = Terminal::open(context).filter(|_| only.is_empty());
+    let mut stop = loop {
+        let agents =
+            if only.is_empty() { Agents::new() } else { Agents::new().only(only.to_vec()) };
+        let mut stop = live.drive(agents)?;
+        let question = stop.view.directive.as_ref().filter(|open| {
+            matches!(stop.reason, StopReason::Waiting)
+                && open.role == Role::User
+                && !open.options.is_empty()
+        });
+        let (Some(terminal), Some(question)) = (&terminal, question) else { break stop };
+        if !ask(terminal, run, question, user)? {
+            if context.stop().is_stopped() {
+                stop.reason = StopReason::Interrupted;
+            }
+            break stop;
+        }
+    };
+    stop.view.replayed = *replayed;
+    let gave_up = if let StopReason::GaveUp(error) = &stop.reason { Some(error) } else { None };
+    gave_up.iter().for_each(|error| note(format_args!("! {error}")));
+    let driven = Driven { view: Noted { view: &stop.view, notes }, gave_up };
+    context.out.show(&driven, || stopped(context, &stop, terminal.is_some()))?;
+    Ok(Exit::from(&stop))
+}
+
+/// Puts the directive to the user, and says whether the run has moved on.
+fn ask(terminal: &Terminal<'_>, run: &Run, question: &Directive, user: &Actor) -> Result<bool> {
+    terminal.show(question);
+    while let Some(reply) = terminal.reply(question) {
+        match run.deferring_checks().submit(user, &question.ticket, reply) {
+            Ok(_) => return Ok(true),
+            Err(error) if matches!(error.code(), ErrorCode::TicketConflict | ErrorCode::Ended) => {
+                note("The run has moved on meanwhile, so your answer was not recorded.");
+                return Ok(true);
+            }
+            Err(error) if error.code() == ErrorCode::InvalidInput => note(error),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(false)
+}
+
+fn stopped(context: &Context, Stop { reason, view, .. }: &Stop, was_asked: bool) -> String {
+    let View { run, directive, .. } = view;
+    let Some(open) = directive else { return present::next(context, view) };
+    let (program, summary) = (context.program(), open.summary());
+    let resume = format!("`{program} resume {run}`");
+    match reason {
+        StopReason::Waiting if open.role == Role::User && !was_asked => {
+            format!("{}\nAfter that, go on with {resume}.", present::next(context, view))
+        }
+        StopReason::Waiting => format!(
+            "Run {run} waits for the {}: {summary}.\n`{program} next {run}` shows more, and {resume} goes on.",
+            open.role
+        ),
+        _ => format!("Run {run} stopped at: {summary}.\nNothing is lost. Go on with {resume}."),
+    }
+}

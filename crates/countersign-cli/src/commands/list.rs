@@ -1,0 +1,96 @@
+//! `list`.
+
+use clap::Args;
+use countersign::{Error, Filter, Listed, Result, Role, RunId, RunPhase, Status};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::output::{line, table};
+
+#[derive(Debug, Args)]
+pub struct List {
+    /// Only runs whose directive someone could take up now
+    #[arg(long)]
+    ready: bool,
+    /// Only runs that have not ended
+    #[arg(long)]
+    live: bool,
+    /// Only the latest N
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Row<'a> {
+    Readable {
+        run: &'a RunId,
+        flow: &'a str,
+        goal: Option<String>,
+        state: RunPhase,
+        status: Status,
+        stage: &'a str,
+        role: Option<Role>,
+        outcome: Option<&'a str>,
+    },
+    Damaged {
+        run: &'a RunId,
+        error: &'a Error,
+    },
+}
+
+impl<'a> Row<'a> {
+    fn of(Listed { run, view, .. }: &'a Listed) -> Self {
+        match view {
+            Ok(view) => Self::Readable {
+                run,
+                flow: view.flow().name(),
+                goal: view.goal().map(|goal| line(goal, 500)),
+                state: view.state,
+                status: view.status,
+                stage: view.stage(),
+                role: view.directive.as_ref().map(|directive| directive.role),
+                outcome: view.result.as_ref().map(|result| &*result.outcome),
+            },
+            Err(error) => Self::Damaged { run, error },
+        }
+    }
+
+    fn cells(&self) -> [String; 5] {
+        match self {
+            Self::Readable { run, flow, goal, state, role, outcome, .. } => [
+                run.to_string(),
+                line(flow, 24),
+                outcome.map_or(state.to_string(), |outcome| line(outcome, 24)),
+                role.map_or("-", Role::as_str).to_owned(),
+                line(goal.as_deref().unwrap_or("-"), 60),
+            ],
+            Self::Damaged { run, error } => {
+                [run.as_str(), "-", error.code().as_str(), "-", &line(error.message(), 300)]
+                    .map(str::to_owned)
+            }
+        }
+    }
+}
+
+impl List {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (filter, which) = match (self.ready, self.live) {
+            (true, _) => (Filter::ready(), "ready "),
+            (false, true) => (Filter::live(), "live "),
+            (false, false) => (Filter::all(), ""),
+        };
+        let listed = context.engine()?.list(&self.limit.into_iter().fold(filter, Filter::limit))?;
+        let rows: Vec<Row<'_>> = listed.iter().map(Row::of).collect();
+        context.out.show(&json!({ "runs": rows }), || {
+            if rows.is_empty() {
+                return format!("There are no {which}runs.");
+            }
+            let head = ["RUN", "FLOW", "STATE", "AWAITS", "GOAL"].map(str::to_owned);
+            table(&[head].into_iter().chain(rows.iter().map(Row::cells)).collect::<Vec<_>>())
+        })?;
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,18 @@
+//! One module for each command, or small group of them.
+
+pub mod claim;
+pub mod decide;
+pub mod drive;
+pub mod editor;
+pub mod export;
+pub mod flow;
+pub mod hook;
+pub mod init;
+pub mod list;
+pub mod moves;
+pub mod prune;
+pub mod read;
+pub mod start;
+pub mod submit;
+pub mod verify;
+pub mod work;

@@ -1,0 +1,211 @@
+//! The moves that answer no directive.
+
+use clap::Args;
+use countersign::{Error, ErrorCode, Mode, Result, Run, Ticket, Utf8PathBuf, View, files};
+
+use crate::cli::{Caller, Target, one_of};
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::present;
+
+#[derive(Debug, Args)]
+struct Move {
+    #[command(flatten)]
+    target: Target,
+    /// Change nothing unless this is still the open directive's ticket
+    #[arg(long)]
+    ticket: Option<String>,
+    #[command(flatten)]
+    caller: Caller,
+}
+
+#[derive(Debug, Args)]
+struct Reason {
+    /// Why. It is recorded, and whoever acts next reads it
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Reason {
+    fn or<'a>(&'a self, default: &'a str) -> &'a str {
+        self.reason.as_deref().unwrap_or(default)
+    }
+}
+
+impl Move {
+    fn make(&self, context: &Context, act: impl Fn(&Run) -> Result<View>) -> Result<Exit> {
+        self.make_on(context, &self.target.open(context)?, act)
+    }
+
+    fn make_on(
+        &self,
+        context: &Context,
+        run: &Run,
+        act: impl Fn(&Run) -> Result<View>,
+    ) -> Result<Exit> {
+        let Some(ticket) = self.ticket.as_deref().map(str::parse::<Ticket>).transpose()? else {
+            return present::moved(context, run, act);
+        };
+        present::moved(context, run, |run| {
+            loop {
+                let view = run.view()?;
+                if view.directive.as_ref().is_none_or(|open| open.ticket != ticket) {
+                    return Err(Error::new(
+                        ErrorCode::TicketConflict,
+                        format!("the ticket `{ticket}` is not the open directive's"),
+                        format!("See where the run stands with `countersign next {}`.", view.run),
+                    ));
+                }
+                // A renewed claim raises the revision and keeps the ticket.
+                match act(&self.target.expecting(run.at_revision(view.revision))) {
+                    Err(error)
+                        if error.code() == ErrorCode::RevisionConflict
+                            && self.target.revision.is_none() => {}
+                    done => return done,
+                }
+            }
+        })
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Advance {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Advance {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        present::moved(context, &self.target.open(context)?, Run::advance)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Amend {
+    #[command(flatten)]
+    on: Move,
+    /// The fields to change, in TOML or JSON. Each replaces the field of that name
+    #[arg(long, value_name = "FILE")]
+    contract: Utf8PathBuf,
+    /// Only propose the change, for the user to consider
+    #[arg(long)]
+    propose: bool,
+    #[command(flatten)]
+    reason: Reason,
+}
+
+impl Amend {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let Move { target, caller, .. } = &self.on;
+        // A proposal decides nothing, so a launched agent may make one.
+        let run = match self.propose && !caller.user {
+            true => target.expecting(target.named.open(context)?),
+            false => target.open(context)?,
+        };
+        let (changes, reason) =
+            (files::read_contract(&self.contract, &*run.config()?)?, self.reason.or(""));
+        self.on.make_on(context, &run, |run| match self.propose {
+            true => run.propose(&caller.agent_by_default(), changes.clone(), reason),
+            false => run.amend(&caller.person(), changes.clone(), reason),
+        })
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Jump {
+    #[command(flatten)]
+    on: Move,
+    #[command(flatten)]
+    reason: Reason,
+}
+
+impl Jump {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        self.on
+            .make(context, |run| run.jump(&self.on.caller.person_by_default(), self.reason.or("")))
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Cancel {
+    #[command(flatten)]
+    on: Move,
+    #[command(flatten)]
+    reason: Reason,
+}
+
+impl Cancel {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let reason =
+            self.reason.or("It was cancelled from the command line, with no reason given.");
+        self.on.make(context, |run| run.cancel(&self.on.caller.person_by_default(), reason))
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Recheck {
+    #[command(flatten)]
+    on: Move,
+    /// Accepted like the other moves' reasons, and not recorded: the changed files are the reason
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Recheck {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        self.on.make(context, |run| run.recheck(&self.on.caller.person_by_default()))
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Repin {
+    #[command(flatten)]
+    on: Move,
+    #[command(flatten)]
+    reason: Reason,
+}
+
+impl Repin {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let run = self.on.target.open(context)?;
+        // The run's own project, so that naming a run from elsewhere cannot give it another's checks.
+        let project = match run.view()?.work_folder() {
+            Some(folder) => context.in_folder(folder).project()?,
+            None => context.project()?,
+        };
+        let (config, reason) = (project.config()?, self.reason.or("countersign.toml has changed."));
+        self.on.make_on(context, &run, |run| run.repin(&self.on.caller.person(), &config, reason))
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct SetMode {
+    /// Whether the run waits for you to approve and decide
+    #[arg(value_parser = one_of(Mode::ALL, Mode::as_str))]
+    mode: Mode,
+    #[command(flatten)]
+    on: Move,
+}
+
+impl SetMode {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        self.on.make(context, |run| run.set_mode(&self.on.caller.person(), self.mode))
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("run", |run| run.index(1).required(true).help("The parent")))]
+pub struct Link {
+    #[command(flatten)]
+    on: Move,
+    /// The child, which must exist already
+    #[arg(index = 2)]
+    child: String,
+}
+
+impl Link {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let child = context.run(Some(&self.child))?;
+        self.on.make(context, |run| run.link(&self.on.caller.person_by_default(), child.id()))
+    }
+}

@@ -1,0 +1,89 @@
+//! `next`, `status`, `log` and `report`.
+
+use clap::Args;
+use countersign::{LogLine, ReportFormat, Result};
+use serde_json::json;
+
+use crate::cli::{Named, one_of};
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::output::{line, table};
+use crate::present;
+
+#[derive(Debug, Args)]
+pub struct Next {
+    #[command(flatten)]
+    named: Named,
+}
+
+impl Next {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let view = self.named.open(context)?.view()?;
+        context.out.show(&view, || present::next(context, &view)).map(|()| Exit::Done)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Status {
+    #[command(flatten)]
+    named: Named,
+}
+
+impl Status {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let progress = self.named.open(context)?.progress()?;
+        let columns = console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns);
+        context.out.show(&progress, || progress.card(columns.min(120).into())).map(|()| Exit::Done)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Log {
+    #[command(flatten)]
+    named: Named,
+    /// Show the output of this check's latest run instead
+    #[arg(long, value_name = "NAME")]
+    check: Option<String>,
+}
+
+impl Log {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let run = self.named.open(context)?;
+        if let Some(check) = &self.check {
+            let output = run.check_output(check)?;
+            let value = json!({ "run": run.id(), "check": check, "output": output });
+            return context.out.show(&value, || output).map(|()| Exit::Done);
+        }
+        let log = run.log()?;
+        let text = || table(&log.iter().map(row).collect::<Vec<_>>());
+        context.out.show(&json!({ "run": run.id(), "log": log }), text).map(|()| Exit::Done)
+    }
+}
+
+fn row(entry: &LogLine) -> [String; 4] {
+    let by = entry.by.as_ref().map_or("engine", |actor| actor.name().as_str());
+    [
+        entry.revision.to_string(),
+        format!("{:.19}Z", entry.at.to_string()),
+        line(by, 24),
+        entry.text.clone(),
+    ]
+}
+
+#[derive(Debug, Args)]
+pub struct Report {
+    #[command(flatten)]
+    named: Named,
+    /// Markdown for a pull request, one self-contained page, or a picture of the stages
+    #[arg(long, default_value = "md", value_parser = one_of(ReportFormat::ALL, ReportFormat::as_str))]
+    format: ReportFormat,
+}
+
+impl Report {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let run = self.named.open(context)?;
+        let report = run.report(self.format)?;
+        let value = json!({ "run": run.id(), "format": self.format, "report": report });
+        context.out.show(&value, || report).map(|()| Exit::Done)
+    }
+}

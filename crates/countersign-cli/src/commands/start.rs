@@ -1,0 +1,184 @@
+//! `start`, and the options that `run` shares with it.
+
+use std::time::Duration;
+
+use clap::Args;
+use countersign::{
+    Config, ContractDraft, Error, ErrorCode, Flow, ImportOptions, Mode, Result, Risk, Run,
+    StartOptions, Utf8PathBuf, View, files,
+};
+use serde::Serialize;
+
+use crate::cli::{Caller, one_of, period};
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::output::{line, note};
+use crate::present;
+
+#[derive(Debug, Args)]
+pub struct Start {
+    /// A built-in flow, such as robust-task, or a flow file
+    flow: String,
+    #[command(flatten)]
+    task: Task,
+}
+
+/// What a run starts with.
+#[derive(Debug, Args)]
+pub struct Task {
+    /// The contract, in TOML or JSON
+    #[arg(long, value_name = "FILE")]
+    contract: Option<Utf8PathBuf>,
+    /// What the task is for, in place of the contract's goal
+    #[arg(long, value_name = "TEXT")]
+    goal: Option<String>,
+    /// Something that must be true at the end. Repeat it for each
+    #[arg(long, value_name = "TEXT")]
+    criterion: Vec<String>,
+    /// A plan that you already have: a Markdown checklist, Task Master's tasks.json, JSON or TOML
+    #[arg(long, value_name = "FILE")]
+    plan: Option<Utf8PathBuf>,
+    /// Take only these items of the plan, separated by commas
+    #[arg(long, value_name = "IDS", value_delimiter = ',', requires = "plan")]
+    only: Vec<String>,
+    /// Take this tag of a Task Master file
+    #[arg(long, requires = "plan")]
+    tag: Option<String>,
+    /// Whether the run waits for you to approve and decide
+    #[arg(long, value_parser = one_of(Mode::ALL, Mode::as_str))]
+    mode: Option<Mode>,
+    /// Make the start safe to repeat: the same key gives the same run
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    key: Option<String>,
+    /// Make it a child of this run
+    #[arg(long, value_name = "RUN")]
+    parent: Option<String>,
+    /// Continue this run, which ended short, keeping its accepted steps
+    #[arg(long, value_name = "RUN")]
+    from: Option<String>,
+    /// For a mirrored run: the job is lost unless it reports or claims within this time [default: 1h]
+    #[arg(long, value_name = "TIME", value_parser = period)]
+    job_time: Option<Duration>,
+    #[command(flatten)]
+    pub caller: Caller,
+}
+
+/// A start whose files have been read.
+pub struct Prepared {
+    pub flow: Flow,
+    pub contract: ContractDraft,
+    pub options: StartOptions,
+    /// The configuration that the run will pin.
+    pub config: std::sync::Arc<Config>,
+    /// The highest risk that its contract, its parent or its predecessor names.
+    pub risk: Risk,
+    /// Whether anything says what the task is.
+    pub has_task: bool,
+    /// Whether anything gives the mode.
+    pub has_mode: bool,
+    notes: Vec<String>,
+}
+
+/// A run that was just started.
+pub struct Started {
+    pub run: Run,
+    pub replayed: bool,
+    pub notes: Vec<String>,
+}
+
+/// A view, with the notes of the plan's import.
+#[derive(Serialize)]
+pub struct Noted<'a> {
+    #[serde(flatten)]
+    pub view: &'a View,
+    pub notes: &'a [String],
+}
+
+impl Task {
+    /// Reads the files and finds the runs that the options name. With no flow, it is the continued
+    /// run's, or else `robust-task`.
+    pub fn prepare(self, context: &Context, flow: Option<&str>) -> Result<Prepared> {
+        let engine = context.engine()?;
+        let open = |id: Option<&str>| id.map(|id| engine.run(id)).transpose();
+        let (parent, earlier) = (open(self.parent.as_deref())?, open(self.from.as_deref())?);
+        let config = parent.as_ref().map_or_else(|| engine.config(), Run::config)?;
+        let flow = match (flow, &earlier) {
+            (Some(flow), _) => files::read_flow(flow, &config.limits)?,
+            (None, Some(earlier)) => earlier.view()?.flow().clone(),
+            (None, None) => Flow::robust_task(),
+        };
+        let mut contract = match &self.contract {
+            Some(file) => files::read_contract(file, &config)?,
+            None => ContractDraft::default(),
+        };
+        contract.goal = self.goal.or(contract.goal);
+        let contract = self.criterion.into_iter().fold(contract, ContractDraft::criterion);
+
+        let (mut options, mut notes) = (StartOptions::new(), Vec::new());
+        if let Some(file) = &self.plan {
+            let only = self.only.iter().map(|id| id.trim().to_owned()).collect();
+            let plan =
+                files::read_plan(file, &ImportOptions { only, tag: self.tag }, &config.limits)?;
+            notes.clone_from(&plan.notes);
+            options = options.plan(plan);
+        }
+        if self.caller.name.is_some() || self.caller.user || parent.is_some() {
+            options = options.by(self.caller.agent_by_default());
+        }
+        options = self.mode.into_iter().fold(options, StartOptions::mode);
+        options = self.key.into_iter().fold(options, StartOptions::key);
+        options = parent.iter().map(Run::id).fold(options, StartOptions::parent);
+        options = earlier.iter().map(Run::id).fold(options, StartOptions::continuing);
+        if let Some(time) = self.job_time {
+            options = options.job(self.caller.name(), time);
+        }
+        let kin: Vec<View> = parent.iter().chain(&earlier).map(Run::view).collect::<Result<_>>()?;
+        let risks = kin.iter().filter_map(|view| Some(view.contract()?.risk()));
+        Ok(Prepared {
+            risk: risks.chain(contract.risk).max().unwrap_or_default(),
+            has_task: contract.goal.is_some() || self.plan.is_some() || earlier.is_some(),
+            has_mode: self.mode.or(config.mode).is_some() || parent.is_some(),
+            flow,
+            contract,
+            options,
+            config,
+            notes,
+        })
+    }
+}
+
+impl Prepared {
+    /// Creates the run, and leaves any checks to the handle that it returns, which Ctrl-C stops.
+    pub fn start(self, context: &Context) -> Result<Started> {
+        let engine = context.engine()?;
+        let created = engine.start_deferring_checks(self.flow, self.contract, self.options)?;
+        self.notes.iter().for_each(|text| note(format_args!("note: {}", line(text, 2000))));
+        let run = engine.run(created.id().as_str())?.stopping_on(context.stop());
+        Ok(Started { run, replayed: created.was_started_before(), notes: self.notes })
+    }
+}
+
+impl Start {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        if context.is_launched() && (self.task.parent.is_none() || self.task.caller.user) {
+            return Err(Error::new(
+                ErrorCode::WrongRole,
+                "a launched agent can start only a child run, and only as an agent",
+                "Give `--parent \"$COUNTERSIGN_RUN\"`, and no `--user`.",
+            ));
+        }
+        let Started { run, replayed, notes } =
+            self.task.prepare(context, Some(&self.flow))?.start(context)?;
+        // The run exists by now, so a failure here must not read as a refusal.
+        let mut view = run.advance().or_else(|error| {
+            tracing::warn!(%error, "the engine's next move is left pending");
+            run.view()
+        })?;
+        view.replayed = replayed;
+        context.out.show(&Noted { view: &view, notes: &notes }, || {
+            let again = if replayed { "This key has already started a run.\n\n" } else { "" };
+            format!("{again}{}", present::next(context, &view))
+        })?;
+        Ok(context.done())
+    }
+}

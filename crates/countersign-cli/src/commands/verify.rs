@@ -1,0 +1,113 @@
+//! `verify`.
+
+use std::collections::HashSet;
+use std::fmt::{Display, Write};
+
+use clap::Args;
+use countersign::store::MemoryStore;
+use countersign::{Bundle, Engine, Flow, Result, Utf8Path, Utf8PathBuf, Verification, files};
+use serde::Serialize;
+
+use crate::cli::Named;
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::output::{count, line};
+
+#[derive(Debug, Args)]
+pub struct Verify {
+    #[command(flatten)]
+    named: Named,
+    /// Verify this bundle against the files here, with no store
+    #[arg(long, value_name = "FILE", conflicts_with = "run")]
+    bundle: Option<Utf8PathBuf>,
+    /// Also fail unless the run ended with this outcome
+    #[arg(long, value_name = "OUTCOME", value_parser = [Flow::COMPLETE])]
+    require: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Verified<'a> {
+    #[serde(flatten)]
+    found: &'a Verification,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    required: Option<&'a str>,
+}
+
+impl Verify {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let mut found = match &self.bundle {
+            Some(file) => verify_bundle(context, file)?,
+            None => self.named.open(context)?.verify()?,
+        };
+        let required = self.require.as_deref();
+        let unmet = required.filter(|outcome| found.outcome.as_deref() != Some(outcome));
+        found.ok &= unmet.is_none();
+        context.out.show(&Verified { found: &found, required }, || text(&found, unmet))?;
+        Ok(if found.ok { Exit::Done } else { Exit::Refused })
+    }
+}
+
+fn verify_bundle(context: &Context, file: &Utf8Path) -> Result<Verification> {
+    let bundle =
+        Bundle::parse(files::read_input(file, "the bundle", Bundle::MOST_BYTES, "bundle_bytes")?)?;
+    let engine = Engine::builder().project(&context.project()?).store(MemoryStore::new());
+    engine.build()?.verify_bundle(&bundle)
+}
+
+fn text(found: &Verification, unmet: Option<&str>) -> String {
+    let Verification { run, stale, .. } = found;
+    let standing = match &found.outcome {
+        Some(outcome) => format!("It ended {} ({}).", line(outcome, 80), found.status),
+        None => format!("It has not ended ({}).", found.status),
+    };
+    let records = count(found.revision.0 as usize, "record");
+    if found.ok {
+        return format!(
+            "Run {run} is in order: {records}, no broken promise, no stale evidence.\n{standing}"
+        );
+    }
+    let mut text = format!("Run {run} does not verify. {standing}\n");
+    if let Some(outcome) = unmet {
+        _ = writeln!(text, "\nThe outcome `{outcome}` is required.");
+    }
+    let breaches = found.breaches.iter().map(|breach| {
+        format!("{}, at revision {}: {}", breach.promise, breach.revision, breach.detail)
+    });
+    section(&mut text, "Broken promises:", breaches);
+    let by_endings: HashSet<&String> = stale.line_endings_only.iter().collect();
+    let changed = stale.files.iter().map(|file| match by_endings.contains(file) {
+        true => format!("{file} (only its line endings differ)"),
+        false => file.clone(),
+    });
+    section(&mut text, "Files that changed after they were verified:", changed);
+    let steps = stale.steps.iter().map(|(id, files)| format!("step {id}: {}", files.join(", ")));
+    let checks = stale.checks.iter().map(|(id, files)| format!("check {id}: {}", files.join(", ")));
+    section(&mut text, "Evidence that is now stale:", steps.chain(checks));
+    if !stale.files.is_empty() && found.outcome.as_deref() == Some(Flow::COMPLETE) {
+        _ = writeln!(text, "Renew it with `countersign recheck {run}`.");
+    }
+    let pages = found.pages.iter().map(|page| format!("{} ({})", page.path, page.state));
+    section(&mut text, "Workspace pages that differ from the record:", pages);
+    if !found.pages.is_empty() {
+        _ = writeln!(
+            text,
+            "The record is unharmed. `countersign export {run}` writes its pages again. Move any unrecorded file elsewhere."
+        );
+    }
+    text
+}
+
+fn section(text: &mut String, title: &str, items: impl Iterator<Item = impl Display>) {
+    const MOST: usize = 50;
+    let mut items = items.peekable();
+    if items.peek().is_some() {
+        _ = writeln!(text, "\n{title}");
+    }
+    items
+        .by_ref()
+        .take(MOST)
+        .for_each(|item| _ = writeln!(text, "  {}", line(&item.to_string(), 400)));
+    if let more @ 1.. = items.count() {
+        _ = writeln!(text, "  and {more} more, which `--json` lists");
+    }
+}

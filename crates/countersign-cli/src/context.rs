@@ -1,0 +1,119 @@
+//! What every command starts from: the global options, the project, and whether an agent was launched around it.
+
+use std::sync::OnceLock;
+
+use countersign::{
+    CommandLine, Engine, EngineBuilder, Error, ErrorCode, Project, Result, Run, StopSignal,
+    Utf8Path, Utf8PathBuf,
+};
+
+use crate::cli::Globals;
+use crate::exit::Exit;
+use crate::output::Output;
+use crate::signals;
+
+/// The surroundings of one invocation.
+pub struct Context {
+    /// Standard output.
+    pub out: Output,
+    globals: Globals,
+    folder: Utf8PathBuf,
+    engine: OnceLock<Result<Engine>>,
+    stop: OnceLock<StopSignal>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Context {
+    /// The context in the current folder. It opens nothing yet.
+    pub fn new(globals: Globals) -> Self {
+        let (engine, stop) = (OnceLock::new(), OnceLock::new());
+        Self { out: Output { json: globals.json }, globals, folder: ".".into(), engine, stop }
+    }
+
+    /// The same options, in another folder.
+    pub fn in_folder(&self, folder: &Utf8Path) -> Self {
+        Self { folder: folder.to_owned(), ..Self::new(self.globals.clone()) }
+    }
+
+    /// The project around the folder.
+    pub fn project(&self) -> Result<Project> {
+        Ok(Project::discover(&self.folder)?)
+    }
+
+    fn store(&self) -> Option<&str> {
+        self.globals.store.as_deref().filter(|store| !store.is_empty())
+    }
+
+    /// The engine of the project, the store and the owner that were named, after `adjust` has had its say.
+    pub fn engine_with(
+        &self,
+        adjust: impl FnOnce(EngineBuilder) -> EngineBuilder,
+    ) -> Result<Engine> {
+        let mut builder = Engine::builder().project(&self.project()?);
+        if let Some(store) = self.store() {
+            builder = builder.store_at(store);
+        }
+        let engine = adjust(builder).build()?;
+        Ok(self.globals.owner.as_deref().map_or(engine.clone(), |owner| engine.for_owner(owner)))
+    }
+
+    /// The engine of the project, the store and the owner that were named.
+    pub fn engine(&self) -> Result<Engine> {
+        self.engine.get_or_init(|| self.engine_with(|builder| builder)).clone()
+    }
+
+    /// The run that was named, or else the launched agent's own, or else this folder's.
+    pub fn run(&self, named: Option<&str>) -> Result<Run> {
+        let own = variable("COUNTERSIGN_RUN").filter(|_| self.is_launched());
+        match named.or(own.as_deref()) {
+            Some(id) => self.engine()?.run(id),
+            None => self.engine()?.current_run(),
+        }
+    }
+
+    /// Whether this process runs inside an agent that a driver launched.
+    pub fn is_launched(&self) -> bool {
+        variable("COUNTERSIGN_DIRECTIVE").is_some()
+    }
+
+    /// Refuses to go on inside a launched agent, which could otherwise answer under any name.
+    pub fn refuse_if_launched(&self) -> Result<()> {
+        if !self.is_launched() {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorCode::WrongRole,
+            "inside a launched agent, the command line can read a run but cannot answer or decide",
+            "End your output with your reply as JSON. The driver submits it for you.",
+        ))
+    }
+
+    /// The signal that Ctrl-C gives. From the first call on, Ctrl-C no longer ends the process, so
+    /// input is read before it.
+    pub fn stop(&self) -> &StopSignal {
+        self.stop.get_or_init(signals::stop_on_interrupt)
+    }
+
+    /// How a command that did its part ends.
+    pub fn done(&self) -> Exit {
+        match self.stop.get().is_some_and(StopSignal::is_stopped) {
+            true => Exit::Interrupted,
+            false => Exit::Done,
+        }
+    }
+
+    /// The start of a command line that reaches the same runs as this one. A URL may hold a password,
+    /// so it is left to the variable.
+    pub fn program(&self) -> String {
+        let mut words = vec!["countersign"];
+        let store = self.store().filter(|store| {
+            !store.contains("://") && variable("COUNTERSIGN_STORE").as_deref() != Some(store)
+        });
+        words.extend(store.into_iter().flat_map(|store| ["--store", store]));
+        words.extend(self.globals.owner.iter().flat_map(|owner| ["--owner", owner]));
+        CommandLine::Arguments(words.into_iter().map(str::to_owned).collect()).to_string()
+    }
+}

@@ -1,0 +1,103 @@
+//! The only way out to the standard streams, so that no escape code of an agent's reaches a terminal.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use countersign::{Error, Result, plain};
+use serde::Serialize;
+
+/// Standard output, in the form that the caller chose.
+#[derive(Debug, Clone, Copy)]
+pub struct Output {
+    /// Whether it is one JSON value.
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints a command's result: `value` with `--json`, and otherwise what `text` gives.
+    pub fn show(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        if self.json { json(value) } else { write(&plain(&text())) }
+    }
+
+    /// Prints a failure.
+    pub fn error(self, error: &Error) {
+        #[derive(Serialize)]
+        struct Failure<'a> {
+            error: &'a Error,
+        }
+        if !self.json || json(&Failure { error }).is_err() {
+            note(format_args!("error ({}): {error}", error.code()));
+        }
+    }
+}
+
+/// Prints `value` as the one JSON value on standard output.
+pub fn json(value: &impl Serialize) -> Result<()> {
+    let text = match io::stdout().is_terminal() {
+        true => serde_json::to_string_pretty(value),
+        false => serde_json::to_string(value),
+    };
+    write(&escape_unsafe(&text.map_err(|error| Error::io("write the result", &error.into()))?))
+}
+
+/// JSON leaves some control characters and those that reorder text as they are. As escapes they keep their value.
+fn escape_unsafe(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        let mut bytes = [0; 4];
+        let text: &str = c.encode_utf8(&mut bytes);
+        if c < '\u{7f}' || plain(text) == text {
+            safe.push(c);
+        } else {
+            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(safe, "\\u{unit:04x}"));
+        }
+    }
+    safe
+}
+
+fn write(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    match write!(stdout, "{text}{end}").and_then(|()| stdout.flush()) {
+        // A reader that has seen enough, such as `head`, is no failure.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::io("write to standard output", &error))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints a line on standard error.
+pub fn note(text: impl Display) {
+    aside(&format!("{}\n", plain(&text.to_string())));
+}
+
+/// Prints on standard error, with no end of line.
+pub fn aside(text: &str) {
+    _ = io::stderr().write_all(plain(text).as_bytes());
+}
+
+/// `text` on one line, cut to `most` characters.
+pub fn line(text: &str, most: usize) -> String {
+    let line = plain(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", line[..end].trim_end()),
+        None => line,
+    }
+}
+
+/// Rows with their columns aligned. Only the last column may hold text of any width.
+pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: Vec<usize> = (0..N - 1).filter_map(width).chain([0]).collect();
+    let lines = rows.iter().map(|row| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    });
+    lines.collect()
+}
+
+/// "1 run", "2 runs".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

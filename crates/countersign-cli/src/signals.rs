@@ -1,0 +1,33 @@
+//! Ctrl-C and SIGTERM.
+
+use countersign::StopSignal;
+
+/// A signal that the first Ctrl-C or SIGTERM gives, so that claims are let go. A second one ends the
+/// process at once, which also ends its children, and which the journal survives.
+#[cfg(unix)]
+pub fn stop_on_interrupt() -> StopSignal {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+
+    let stop = StopSignal::new();
+    let listen = |mut signals: signal_hook::iterator::Signals| {
+        let stop = stop.clone();
+        std::thread::Builder::new().name("signals".to_owned()).spawn(move || {
+            for _ in signals.forever() {
+                if stop.is_stopped() {
+                    std::process::exit(crate::exit::Exit::Interrupted as i32);
+                }
+                stop.stop();
+            }
+        })
+    };
+    if let Err(error) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).and_then(listen) {
+        tracing::warn!(%error, "signals cannot be caught");
+    }
+    stop
+}
+
+/// Here no child is launched, so Ctrl-C may simply end the process.
+#[cfg(not(unix))]
+pub fn stop_on_interrupt() -> StopSignal {
+    StopSignal::new()
+}

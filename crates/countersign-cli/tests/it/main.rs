@@ -1,0 +1,16 @@
+//! The built binary, as users and scripts see it. Every agent here is a shell script.
+#![cfg(unix)]
+
+mod bad_agents;
+mod decisions;
+mod driving;
+mod hook;
+mod init;
+mod interrupts;
+mod moves;
+mod project;
+mod record;
+mod steps;
+mod terminal;
+mod usage;
+mod workers;
