@@ -74,6 +74,12 @@ impl fmt::Display for Counter {
 }
 
 /// Budgets as a flow, a configuration or a caller sets them. One that is not set has its default.
+///
+/// ```
+/// # use countersign_budget::{Budgets, Counter};
+/// let budgets = Budgets::default().max_retries(1).max_replans(0);
+/// assert_eq!(Counter::ALL.map(|counter| budgets.limit(counter)), [5, 5, 1, 5, 0, 3]);
+/// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -96,6 +102,31 @@ pub struct Budgets {
 }
 
 impl Budgets {
+    /// Sets the verdicts other than a pass that a plan's gate or the final one takes.
+    pub fn max_review_rounds(self, limit: u32) -> Self {
+        Self { max_review_rounds: Some(limit), ..self }
+    }
+
+    /// Sets the changed result repairs that a step may have.
+    pub fn max_retries(self, limit: u32) -> Self {
+        Self { max_retries: Some(limit), ..self }
+    }
+
+    /// Sets the evidence repairs, disputes and void verdicts that a step may have.
+    pub fn max_evidence_repairs(self, limit: u32) -> Self {
+        Self { max_evidence_repairs: Some(limit), ..self }
+    }
+
+    /// Sets the replans and jumps that a run may have.
+    pub fn max_replans(self, limit: u32) -> Self {
+        Self { max_replans: Some(limit), ..self }
+    }
+
+    /// Sets the `retry` decisions that agents may make in a run.
+    pub fn max_extensions(self, limit: u32) -> Self {
+        Self { max_extensions: Some(limit), ..self }
+    }
+
     /// Sets the budget that limits `counter`.
     pub fn with(mut self, counter: Counter, limit: u32) -> Self {
         *match counter {
