@@ -12,6 +12,7 @@ use crate::commands::{
 };
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::mcp;
 
 const AFTER_HELP: &str = "\
 To hand a task to your agents:   countersign init --agent claude
@@ -106,6 +107,12 @@ pub enum Command {
     /// List, show, check and draw flows
     #[command(subcommand)]
     Flow(flow::FlowCommand),
+    /// Serve the MCP tools to one client, on standard input and output
+    Mcp(mcp::Mcp),
+    /// Serve the MCP tools over HTTP, to callers that have a token
+    Serve(mcp::Serve),
+    /// Add, list and remove the tokens of `serve`
+    Token(mcp::Tokens),
     /// Drive whichever runs in the store are ready
     Work(work::Work),
     /// Keep Claude Code from stopping while it holds a directive
@@ -148,6 +155,9 @@ impl Command {
             Self::Export(command) => command.run(context),
             Self::Prune(command) => command.run(context),
             Self::Flow(command) => command.run(context),
+            Self::Mcp(command) => command.run(context),
+            Self::Serve(command) => command.run(context),
+            Self::Token(command) => command.run(context),
             Self::Work(command) => command.run(context),
             Self::Hook(command) => command.run(context),
             Self::Completions(command) => command.run(context),

@@ -43,6 +43,11 @@ impl Context {
         Ok(Project::discover(&self.folder)?)
     }
 
+    /// The owner that was named.
+    pub fn owner(&self) -> Option<&str> {
+        self.globals.owner.as_deref()
+    }
+
     fn store(&self) -> Option<&str> {
         self.globals.store.as_deref().filter(|store| !store.is_empty())
     }

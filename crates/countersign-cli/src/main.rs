@@ -6,6 +6,7 @@ mod context;
 mod exit;
 mod live;
 mod logging;
+mod mcp;
 mod output;
 mod present;
 mod prompt;

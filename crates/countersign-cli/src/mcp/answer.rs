@@ -1,0 +1,118 @@
+//! A tool's result, held to a size.
+
+use std::borrow::Cow;
+
+use countersign::{Error, ErrorCode, plain};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// Kept for the JSON-RPC message around a result.
+const ENVELOPE: usize = 512;
+
+/// Some clients show a model only the text and others only the data, so each is enough to go on.
+#[derive(Serialize)]
+pub struct Answer {
+    pub text: String,
+    pub data: Value,
+    pub is_error: bool,
+}
+
+impl Answer {
+    pub fn new(text: impl AsRef<str>, data: Value) -> Self {
+        Self { text: plain(text.as_ref()).into_owned(), data, is_error: false }
+    }
+
+    /// The fullest answer that is within `limit`. `write` is given ever less room, in bytes.
+    pub fn fitted(limit: usize, write: impl Fn(usize) -> Self) -> Self {
+        let mut room = limit;
+        loop {
+            let mut answer = write(room);
+            let excess = (json_size(&answer) + ENVELOPE).saturating_sub(limit);
+            if excess == 0 {
+                return answer;
+            }
+            if room <= 1024 {
+                // The text opens with the next action, so its end can give way.
+                let kept = json_size(&answer.text).saturating_sub(excess);
+                answer.text = clip(&answer.text, kept).into_owned();
+                return answer;
+            }
+            room = room * 3 / 4;
+        }
+    }
+
+    /// A refusal, with the way on in terms of the tools. The engine's own hints name commands.
+    pub fn refusal(error: &Error, room: usize) -> Self {
+        let (message, hint) = (clip(error.message(), room / 8), clip(error.hint(), room / 8));
+        let mut text = format!("Refused ({}): {message}.\n{hint}\n", error.code());
+        let next = way_on(error.code());
+        text.push_str(&format!("Next: {next}\n"));
+        let (mut problems, mut used) = (Vec::new(), 0);
+        for problem in error.problems() {
+            let mut problem = problem.clone();
+            for part in [&mut problem.place, &mut problem.message, &mut problem.hint] {
+                *part = clip(part, room / 16).into_owned();
+            }
+            used += json_size(&problem);
+            if used > room / 2 {
+                text.push_str(&format!("- and {} more\n", error.problems().len() - problems.len()));
+                break;
+            }
+            text.push_str(&format!("- {problem}\n"));
+            problems.push(problem);
+        }
+        let mut fields =
+            json!({ "code": error.code(), "message": message, "hint": hint, "problems": problems });
+        if problems.len() < error.problems().len() {
+            fields["problems_omitted"] = json!(error.problems().len() - problems.len());
+        }
+        Self { is_error: true, ..Self::new(text, json!({ "error": fields, "next": next })) }
+    }
+}
+
+fn way_on(code: ErrorCode) -> &'static str {
+    match code {
+        ErrorCode::InvalidInput
+        | ErrorCode::Unchanged
+        | ErrorCode::AuthorityExceeded
+        | ErrorCode::LimitExceeded => "Mend the call and send it again. A ticket stays usable.",
+        ErrorCode::NotFound | ErrorCode::Ambiguous => {
+            "Check the name. `session` with the action `executions` lists the runs, and `list` the flows."
+        }
+        ErrorCode::SelfReview => {
+            "Have a fresh agent call `session` for the directive, and `step` with its own `actor`."
+        }
+        ErrorCode::Claimed => "Call `step` with only `processId` to wait for the answer.",
+        ErrorCode::Io | ErrorCode::Unavailable => {
+            "Call `session` to see where the run stands. If the cause stays, tell the user."
+        }
+        _ => "Call `session` with the action `current_step`, and go on from that directive.",
+    }
+}
+
+pub fn json_size(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |bytes| bytes.len())
+}
+
+/// The longest start of `text` that takes at most `room` bytes inside a JSON string.
+pub fn start_within(text: &str, room: usize) -> &str {
+    let mut used = 0;
+    let over = text.char_indices().find(|(_, c)| {
+        used += match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => 2,
+            '\0'..' ' => 6,
+            _ => c.len_utf8(),
+        };
+        used > room
+    });
+    over.map_or(text, |(at, _)| &text[..at])
+}
+
+/// `text`, cut with a mark to at most `room` bytes of JSON.
+pub fn clip(text: &str, room: usize) -> Cow<'_, str> {
+    const MARK: &str = "… [cut]";
+    if start_within(text, room).len() == text.len() {
+        return text.into();
+    }
+    format!("{}{MARK}", start_within(text, room.saturating_sub(MARK.len() + 2))).into()
+}

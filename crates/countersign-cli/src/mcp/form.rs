@@ -1,0 +1,79 @@
+//! A user's directive as an elicitation form, and the filled form as the user's reply.
+
+use std::borrow::Cow;
+
+use countersign::{Activity, Actor, Directive, Error, ErrorCode, Result, Run, Ticket, plain};
+use rmcp::model::{ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction};
+use serde_json::{Value, json};
+
+use super::answer::clip;
+use super::standing::Standing;
+
+/// The form that shows what is being decided. `None` if the reply is more than a form can hold.
+pub fn request(standing: &Standing) -> Option<ElicitRequest> {
+    let directive = standing.for_the_user()?;
+    // No option is the default, so a form that is confirmed unread decides nothing.
+    let choice = json!({ "type": "string", "title": "Decision", "enum": directive.options });
+    let (properties, required) = match directive.activity {
+        Activity::Approve | Activity::Accept => {
+            let reason =
+                json!({ "type": "string", "title": "Reason", "description": "Needed to reject." });
+            (json!({ "decision": choice, "reason": reason }), json!(["decision"]))
+        }
+        Activity::Decide => {
+            let reason = json!({ "type": "string", "title": "Your reason or answer" });
+            (json!({ "decision": choice, "reason": reason }), json!(["decision", "reason"]))
+        }
+        Activity::Ask | Activity::Wait => {
+            let answer =
+                json!({ "type": "string", "title": "Answer", "description": "Text, or JSON." });
+            (json!({ "decision": choice, "answer": answer }), json!(["decision"]))
+        }
+        _ => return None,
+    };
+    let schema = json!({ "type": "object", "properties": properties, "required": required });
+    let schema = super::standing::whole_within(schema, standing.limit / 8)?;
+    let room = standing.limit * 3 / 4;
+    let rest = format!("\n\nThe whole is in `countersign next {}`.", directive.run());
+    let question = plain(&directive.question()).into_owned();
+    let message = match clip(&question, room) {
+        Cow::Borrowed(_) => question,
+        Cow::Owned(start) => start + &rest,
+    };
+    let requested_schema = serde_json::from_value(schema).ok()?;
+    Some(ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message,
+        requested_schema,
+    }))
+}
+
+/// Submits the filled form in the person's name, if the directive that it showed is still open.
+/// An error says why that directive stays open.
+pub fn submit(run: &Run, person: &Actor, ticket: Ticket, filled: &ElicitResult) -> Result<()> {
+    let standing = Standing::of(run)?;
+    let Some(directive) = standing.for_the_user().filter(|open| open.ticket == ticket) else {
+        return Ok(());
+    };
+    match (&filled.action, &filled.content) {
+        (ElicitationAction::Accept, Some(content)) => run
+            .deferring_checks()
+            .submit_json(person, &ticket, &reply(directive, content))
+            .map(drop),
+        _ => Err(unanswered("the user closed the form without deciding")),
+    }
+}
+
+pub fn unanswered(why: impl Into<String>) -> Error {
+    Error::new(ErrorCode::Unavailable, why, "Do not take this for a decision.")
+}
+
+fn reply(directive: &Directive, content: &Value) -> Value {
+    if !matches!(directive.activity, Activity::Ask | Activity::Wait) {
+        return json!({ "decision": content["decision"], "reason": content["reason"] });
+    }
+    let wants_text = directive.reply_schema()["properties"]["answer"]["type"] == "string";
+    let typed = content["answer"].as_str().filter(|_| !wants_text);
+    let parsed = typed.and_then(|text| serde_json::from_str::<Value>(text).ok());
+    json!({ "exit": content["decision"], "answer": parsed.as_ref().unwrap_or(&content["answer"]) })
+}

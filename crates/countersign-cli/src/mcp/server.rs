@@ -1,0 +1,86 @@
+//! The protocol's side of one client's connection.
+
+use std::time::Duration;
+
+use countersign::input::choose_from;
+use countersign::{Error, ErrorCode};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::time::{Instant, timeout};
+
+use super::answer::Answer;
+use super::call::{Call, OpenForms, Response};
+use super::caller::Caller;
+use super::catalogue::TOOLS;
+
+/// The longest that a call may wait. Clients commonly give up after a minute.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(40);
+/// When a call returns even if the store or the disk has not.
+const LONGEST_CALL: Duration = Duration::from_secs(44);
+
+pub struct Server {
+    caller: Caller,
+    forms: OpenForms,
+}
+
+impl Server {
+    pub fn new(caller: Caller) -> Self {
+        Self { caller, forms: OpenForms::default() }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("countersign", env!("CARGO_PKG_VERSION")))
+            .with_instructions(include_str!("help/overview.md"))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = TOOLS.iter().map(|tool| {
+            Tool::new(tool.name, tool.description, tool.schema())
+                .with_annotations(ToolAnnotations::new().read_only(tool.only_reads))
+        });
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some(tool) = TOOLS.iter().find(|tool| tool.name == request.name) else {
+            let hint = choose_from(&request.name, TOOLS.iter().map(|tool| tool.name));
+            let message = format!("There is no tool `{:.100}`. {hint}", request.name);
+            return Err(ErrorData::invalid_params(message, None));
+        };
+        let deadline = Instant::now() + self.caller.service.wait;
+        let call = Call { caller: &self.caller, forms: &self.forms, context: &context, deadline };
+        let response = timeout(LONGEST_CALL, call.make(tool, request)).await.unwrap_or_else(|_| {
+            Err(Error::new(
+                ErrorCode::Unavailable,
+                "the call has not finished in time, and may still take effect",
+                "Read the run before you go on.",
+            ))
+        });
+        let answer = match response {
+            Ok(Response::AsksTheUser(request)) => return Ok(request.into()),
+            Ok(Response::Complete(answer)) => answer,
+            Err(error) => Answer::fitted(self.caller.limits().view_bytes, |room| {
+                Answer::refusal(&error, room)
+            }),
+        };
+        let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
+        (result.structured_content, result.is_error) = (Some(answer.data), Some(answer.is_error));
+        Ok(result.into())
+    }
+}

@@ -1,0 +1,100 @@
+//! Each tool, as a translation of its arguments to the engine's calls. All of it blocks.
+
+mod flow;
+mod records;
+mod session;
+mod start;
+mod step;
+
+use countersign::{Actor, Error, Flow, Result, Run, RunId};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::answer::Answer;
+use super::arguments::Arguments;
+use super::caller::Caller;
+use super::catalogue::Tool;
+use super::standing::Standing;
+
+pub const TOPICS: [&str; 6] =
+    ["overview", "contract", "review", "decisions", "managed", "recovery"];
+
+const HELP: [&str; TOPICS.len()] = [
+    include_str!("../help/overview.md"),
+    include_str!("../help/contract.md"),
+    include_str!("../help/review.md"),
+    include_str!("../help/decisions.md"),
+    include_str!("../help/managed.md"),
+    include_str!("../help/recovery.md"),
+];
+
+pub enum Outcome {
+    Done(Answer),
+    /// The run may now have work for the server, or a question for the user.
+    Moved(Run, Receipt),
+}
+
+/// What a result must say about the move itself, once the wait that follows it is over.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Receipt {
+    /// The call made no move.
+    pub only_waits: bool,
+    replayed: bool,
+    notes: Vec<String>,
+    /// The result takes the shape of the `flow` tool's.
+    of_flow: bool,
+    /// The detached job that the call registered, and its ticket.
+    job: Option<(RunId, Option<countersign::Ticket>)>,
+}
+
+impl Receipt {
+    pub fn answer(mut self, mut standing: Standing, caller: &Caller) -> Answer {
+        standing.view.replayed = self.replayed;
+        standing.notes.append(&mut self.notes);
+        Answer::fitted(standing.limit, |room| match self.of_flow {
+            true => flow::answer(&standing, Some(Ok(&self)), caller, room),
+            false => standing.answer(caller, room),
+        })
+    }
+}
+
+pub fn call(tool: &Tool, mut arguments: Arguments, caller: &Caller) -> Result<Outcome> {
+    let named = arguments.text("actor");
+    let actor: Actor = caller.actor(named.as_deref());
+    match tool.name {
+        "start" => start::call(arguments, named, caller),
+        "step" => step::call(arguments, &actor, caller),
+        "session" => session::call(arguments, &actor, caller),
+        "flow" => flow::call(arguments, &actor, caller),
+        "list" => Ok(Outcome::Done(list())),
+        _ => Ok(Outcome::Done(help(arguments.text("topic").as_deref()))),
+    }
+}
+
+/// A refusal within the run's own limit. A conflict comes with the run as it is now.
+fn refused(error: &Error, run: &Run, caller: &Caller) -> Result<Outcome> {
+    let standing = Standing::of(run)?;
+    Ok(Outcome::Done(Answer::fitted(standing.limit, |room| match error.current() {
+        Some(_) => standing.refusal(error, caller, room),
+        None => Answer::refusal(error, room),
+    })))
+}
+
+fn list() -> Answer {
+    let (mut text, mut flows) = (String::new(), Vec::new());
+    for flow in Flow::BUILT_IN.iter().filter_map(|name| Flow::built_in(name)) {
+        let aliases = start::ALIASES.iter().filter(|(_, name)| *name == flow.name());
+        let aliases: Vec<_> = aliases.map(|(alias, _)| alias).collect();
+        text.push_str(&format!("- {}: {}\n", flow.name(), flow.description()));
+        flows.push(
+            json!({ "workflowId": flow.name(), "description": flow.description(), "aliases": aliases }),
+        );
+    }
+    let next = "Call `start` with one of these as workflowId, or with the path of a flow file in the work folder.";
+    Answer::new(text + next, json!({ "flows": flows, "next": next }))
+}
+
+fn help(topic: Option<&str>) -> Answer {
+    let at = TOPICS.iter().position(|known| Some(*known) == topic).unwrap_or_default();
+    Answer::new(HELP[at], json!({ "topic": TOPICS[at], "text": HELP[at], "topics": TOPICS }))
+}

@@ -1,0 +1,120 @@
+//! A run's records, by page. They are derived from its journal, so a name is never a path on disk.
+
+use countersign::input::choose_from;
+use countersign::{Error, ErrorCode, LogLine, Result, Run};
+use serde_json::json;
+
+use crate::mcp::answer::{Answer, clip, start_within};
+
+const NAMED: [(&str, &str); 6] = [
+    ("directive", "the open directive in full, with the text of the files under review"),
+    ("contract", "the contract"),
+    ("log", "what has happened, in order"),
+    ("delivery", "each criterion with its evidence, checks and reviewer"),
+    ("status", "the view with nothing cut, and every step and stage"),
+    ("state", "what a managed run's controller has saved"),
+];
+
+/// The most that the record `directive` holds.
+const PROMPT_BYTES: usize = 1 << 20;
+
+pub struct Page<'a, T> {
+    pub items: &'a [T],
+    number: usize,
+    pub count: usize,
+}
+
+impl<'a, T> Page<'a, T> {
+    /// Page `number` of `all`, counted from 1.
+    pub fn of(all: &'a [T], size: usize, number: usize) -> Result<Self> {
+        let size = size.max(1);
+        let count = all.len().div_ceil(size).max(1);
+        if !(1..=count).contains(&number) {
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                format!("there is no page {number}"),
+                "Start at page 1, and go on while the result names a next one.",
+            ));
+        }
+        Ok(Self { items: all.chunks(size).nth(number - 1).unwrap_or_default(), number, count })
+    }
+
+    pub fn has_more(&self) -> bool {
+        self.number < self.count
+    }
+}
+
+pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<Answer> {
+    let whole = record.map_or_else(|| index(run), |record| text_of(run, record))?;
+    // A page is sent twice, as text and as data.
+    let room = run.config()?.limits.view_bytes.saturating_sub(3072).max(1024) / 2;
+    let mut rest = &*whole;
+    let pieces: Vec<&str> = std::iter::from_fn(|| {
+        let piece = start_within(rest, room);
+        rest = &rest[piece.len()..];
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
+    .collect();
+    let page = Page::of(&pieces, 1, number)?;
+    let text = page.items.concat();
+    let next = match (page.has_more(), record) {
+        (true, _) => format!("Repeat the call with page {} for more.", number + 1),
+        (false, None) => "Repeat the call with one of these as `record`.".to_owned(),
+        (false, _) => "`session` with the action `current_step` has the directive.".to_owned(),
+    };
+    let name = record.map(|record| clip(record, 300));
+    let heading =
+        format!("{}, page {number} of {}.", name.as_deref().unwrap_or("Records"), page.count);
+    Ok(Answer::new(
+        format!("{heading}\nNext: {next}\n\n{text}"),
+        json!({
+            "run": run.id(),
+            "record": name,
+            "page": number,
+            "pages": page.count,
+            "nextPage": page.has_more().then_some(number + 1),
+            "text": text,
+            "next": next,
+        }),
+    ))
+}
+
+fn index(run: &Run) -> Result<String> {
+    let named = NAMED.iter().map(|(name, meaning)| format!("{name}: {meaning}\n"));
+    let checks = run.progress()?.checks.into_iter().map(|check| format!("checks/{}\n", check.name));
+    Ok(named.chain(checks).chain(run.pages()?.into_iter().map(|(path, _)| path + "\n")).collect())
+}
+
+fn text_of(run: &Run, record: &str) -> Result<String> {
+    if let Some(check) = record.strip_prefix("checks/") {
+        return run.check_output(check);
+    }
+    Ok(match record {
+        "directive" => match run.view()?.directive {
+            Some(directive) => directive.prompt(PROMPT_BYTES),
+            None => "The run has ended, and has no directive.".to_owned(),
+        },
+        "contract" => json!(run.view()?.contract()).to_string(),
+        "log" => run.log()?.iter().map(|line| log_line(line) + "\n").collect(),
+        "delivery" => run.delivery()?,
+        "status" => json!(run.progress()?).to_string(),
+        "state" => json!(run.view()?.managed()).to_string(),
+        _ => {
+            let mut pages = run.pages()?;
+            let Some(at) = pages.iter().rposition(|(path, _)| path == record) else {
+                let paths = pages.iter().map(|(path, _)| path.as_str());
+                return Err(Error::new(
+                    ErrorCode::NotFound,
+                    format!("the run has no record `{record:.200}`"),
+                    choose_from(record, NAMED.iter().map(|(name, _)| *name).chain(paths)),
+                ));
+            };
+            pages.swap_remove(at).1
+        }
+    })
+}
+
+pub fn log_line(line: &LogLine) -> String {
+    let by = line.by.as_ref().map_or("engine", |by| by.name().as_str());
+    format!("{} {} {by}: {}", line.revision, line.at, line.text)
+}

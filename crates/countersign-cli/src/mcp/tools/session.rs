@@ -1,0 +1,159 @@
+//! `session`: reading runs, and cancelling one.
+
+use std::fmt::Write;
+
+use countersign::{Actor, ErrorCode, Filter, Listed, Result, Run};
+use serde_json::{Value, json};
+
+use super::records::{self, Page};
+use super::{Outcome, Receipt, refused};
+use crate::mcp::answer::{Answer, clip};
+use crate::mcp::arguments::{Arguments, missing};
+use crate::mcp::caller::Caller;
+use crate::mcp::standing::{Standing, whole_within};
+
+pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<Outcome> {
+    let action = arguments.text("action").unwrap_or_else(|| "current_step".to_owned());
+    let id = arguments.text("executionId");
+    let number = arguments.count("page").map_or(1, |page| page.try_into().unwrap_or(usize::MAX));
+    let record = (action == "read").then(|| arguments.text("record")).flatten();
+    let reason = (action == "cancel").then(|| arguments.text("reason")).flatten();
+    arguments.finish(&format!("`{action}`"))?;
+
+    let run = match (&*action, id) {
+        ("executions", _) => return executions(Filter::all(), number, caller).map(Outcome::Done),
+        ("cancel", None) => return Err(missing("executionId", "Name the run to cancel.")),
+        (_, Some(id)) => caller.engine.run(id)?,
+        (_, None) => match caller.engine.current_run() {
+            Err(error) if error.code() == ErrorCode::Ambiguous => {
+                let refusal = Answer::refusal(&error, 4096);
+                let mut live = executions(Filter::live(), 1, caller)?;
+                live.text = format!("Several runs are live.\n{}", live.text);
+                live.data["error"] = refusal.data["error"].clone();
+                return Ok(Outcome::Done(Answer { is_error: true, ..live }));
+            }
+            run => run?,
+        },
+    };
+    let answer = match &*action {
+        "cancel" => {
+            caller.check_may_move()?;
+            return match run.cancel(actor, reason.as_deref().unwrap_or("no reason was given")) {
+                Ok(view) => Ok(Outcome::Moved(
+                    run,
+                    Receipt { replayed: view.replayed, ..Receipt::default() },
+                )),
+                Err(error) => refused(&error, &run, caller),
+            };
+        }
+        "read" => records::read(&run, record.as_deref(), number),
+        "progress" => progress(&run, number, caller),
+        "execution_context" => context(&run, caller),
+        _ => Standing::of(&run)
+            .map(|standing| Answer::fitted(standing.limit, |room| standing.answer(caller, room))),
+    };
+    answer.map(Outcome::Done).or_else(|error| refused(&error, &run, caller))
+}
+
+fn executions(filter: Filter, number: usize, caller: &Caller) -> Result<Answer> {
+    let limit = caller.limits().view_bytes;
+    let size = limit / 2000;
+    // One run more than the page shows whether there is another page.
+    let listed =
+        caller.engine.list(&filter.limit(number.saturating_mul(size).saturating_add(1)))?;
+    let page = Page::of(&listed, size, number)?;
+    let next = match (page.has_more(), listed.is_empty()) {
+        (_, true) => "There are no runs. Call `start` to make one.".to_owned(),
+        (false, _) => "Call `session` with a run as executionId for its directive.".to_owned(),
+        (true, _) => format!(
+            "Call `session` with a run as executionId for its directive, or with the action `executions` and page {} for older runs.",
+            number + 1
+        ),
+    };
+    let runs: Vec<Value> = page.items.iter().map(row).collect();
+    let mut text = format!("Next: {next}\n");
+    runs.iter().for_each(|run| _ = writeln!(text, "- {run}"));
+    let next_page = page.has_more().then_some(number + 1);
+    Ok(Answer::new(
+        text,
+        json!({ "runs": runs, "page": number, "nextPage": next_page, "next": next }),
+    ))
+}
+
+fn row(listed: &Listed) -> Value {
+    match &listed.view {
+        Ok(view) => json!({
+            "run": view.run,
+            "flow": clip(view.flow().name(), 40),
+            "state": view.state,
+            "status": view.status,
+            "goal": view.goal().map(|goal| clip(goal, 160)),
+            "awaits": view.directive.as_ref().map(|directive| directive.role),
+            "outcome": view.result.as_ref().map(|result| clip(&result.outcome, 40)),
+        }),
+        Err(error) => json!({ "run": listed.run, "error": clip(error.message(), 300) }),
+    }
+}
+
+fn context(run: &Run, caller: &Caller) -> Result<Answer> {
+    let (standing, log) = (Standing::of(run)?, run.log()?);
+    Ok(Answer::fitted(standing.limit, |room| {
+        let mut answer = standing.answer(caller, room);
+        let latest = &log[log.len().saturating_sub((room / 1024).min(12))..];
+        let latest: Vec<_> =
+            latest.iter().map(|line| clip(&records::log_line(line), 240).into_owned()).collect();
+        _ = write!(answer.text, "\n## The latest events\n{}\n", latest.join("\n"));
+        answer.data["events"] = json!(latest);
+        answer.data["contract"] = whole_within(json!(standing.view.contract()), room / 4)
+            .unwrap_or_else(|| json!("Too long for here: read the record `contract`."));
+        answer
+    }))
+}
+
+fn progress(run: &Run, number: usize, caller: &Caller) -> Result<Answer> {
+    let (mut standing, progress) = (Standing::of(run)?, run.progress()?);
+    standing.view = progress.view.clone();
+    let page = Page::of(&progress.steps, standing.limit / 1600, number)?;
+    Ok(Answer::fitted(standing.limit, |room| {
+        let short = |text: &str| json!(clip(text, (room / 64).min(200)));
+        let most = (room / 512).min(20);
+        let stages = progress.stages.iter().take(most).map(|stage| {
+            json!({
+                "id": short(&stage.id),
+                "title": short(&stage.title),
+                "state": stage.state,
+                "purpose": short(&stage.purpose),
+                "responsibility": stage.responsibility.as_deref().map(short),
+                "result": stage.result.as_deref().map(short),
+                "next": stage.next.as_deref().map(short),
+            })
+        });
+        let steps = page.items.iter().map(|step| {
+            json!({ "id": step.id, "action": short(&step.action), "status": step.status, "current": step.current })
+        });
+        let checks = progress.checks.iter().take(most);
+        let checks =
+            checks.map(|check| json!({ "name": check.name, "summary": short(&check.summary) }));
+
+        let mut answer = standing.heading(caller, room);
+        if page.has_more() {
+            _ = writeln!(answer.text, "The steps go on in page {}, of {}.", number + 1, page.count);
+        }
+        let lists: [(_, Vec<Value>, _); 3] = [
+            ("stages", stages.collect(), progress.stages.len()),
+            ("steps", steps.collect(), page.items.len()),
+            ("checks", checks.collect(), progress.checks.len()),
+        ];
+        for (name, items, all) in lists {
+            _ = writeln!(answer.text, "\n## {name}");
+            items.iter().for_each(|item| _ = writeln!(answer.text, "- {item}"));
+            if all > items.len() {
+                _ = writeln!(answer.text, "- {} more, in the record `status`", all - items.len());
+                answer.data["omitted"][name] = json!(all - items.len());
+            }
+            answer.data[name] = json!(items);
+        }
+        (answer.data["page"], answer.data["pages"]) = (json!(number), json!(page.count));
+        answer
+    }))
+}

@@ -1,0 +1,55 @@
+//! `step`: a reply, a jump to replanning, or a wait.
+
+use countersign::{Activity, Actor, Error, ErrorCode, Result, Run, Ticket, View};
+use serde_json::Value;
+
+use super::{Outcome, Receipt, refused};
+use crate::mcp::arguments::{Arguments, missing};
+use crate::mcp::caller::Caller;
+
+pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<Outcome> {
+    caller.check_may_move()?;
+    let run = caller.engine.run(arguments.text("processId").unwrap_or_default())?;
+    let run = run.deferring_checks();
+    let (ticket, input) = (arguments.text("attemptId"), arguments.value("input"));
+    let moved = if arguments.text("teleportTo").is_some() {
+        let in_input = || Some(input.as_ref()?.get("reason")?.as_str()?.to_owned());
+        let reason = arguments.text("reason").or_else(in_input);
+        let reason = reason.ok_or_else(|| missing("reason", "Say what is wrong with the plan."))?;
+        jump(&run, actor, ticket.map(|ticket| ticket.parse()).transpose()?, &reason)
+    } else {
+        arguments.finish("a call without `teleportTo`")?;
+        match (input.filter(|input| ticket.is_some() || !is_empty(input)), ticket) {
+            (Some(input), Some(ticket)) => run.submit_json(actor, &ticket.parse()?, &input),
+            (Some(_), None) => Err(missing("attemptId", "Give the directive's ticket.")),
+            (None, _) => {
+                return Ok(Outcome::Moved(run, Receipt { only_waits: true, ..Receipt::default() }));
+            }
+        }
+    };
+    match moved {
+        Ok(view) => {
+            Ok(Outcome::Moved(run, Receipt { replayed: view.replayed, ..Receipt::default() }))
+        }
+        Err(error) => refused(&error, &run, caller),
+    }
+}
+
+fn is_empty(input: &Value) -> bool {
+    input.as_object().is_some_and(serde_json::Map::is_empty)
+}
+
+/// A jump takes no ticket, but one that comes with a ticket is meant for that directive. While the
+/// run is replanning, the engine itself knows a repeat.
+fn jump(run: &Run, actor: &Actor, ticket: Option<Ticket>, reason: &str) -> Result<View> {
+    match (ticket, run.view()?.directive) {
+        (Some(ticket), Some(open)) if ticket != open.ticket && open.activity != Activity::Plan => {
+            Err(Error::new(
+                ErrorCode::TicketConflict,
+                format!("the ticket `{ticket}` is not the open directive's"),
+                "Read the run again before you jump.",
+            ))
+        }
+        _ => run.jump(actor, reason),
+    }
+}

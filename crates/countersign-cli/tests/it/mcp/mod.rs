@@ -1,0 +1,10 @@
+//! The MCP server, as a client sees it: the built binary, over raw JSON-RPC, with scripted agents.
+
+mod background;
+mod bounds;
+mod client;
+mod decisions;
+mod flow;
+mod http;
+mod protocol;
+mod runs;
