@@ -95,6 +95,7 @@ impl RunState {
         let held = |waiting, activity, subject, role| {
             Some(Awaited { activity, subject, role, waiting: Some(waiting) })
         };
+        let asks_for_mode = self.mode.is_none() && node.activity() == Activity::Intake;
         if self.ending.is_some() {
             let role = if self.recheck? == Activity::Check { Role::Engine } else { Role::Reviewer };
             held(Waiting::Recheck, self.recheck?, Some(Subject::Final), role)
@@ -102,7 +103,7 @@ impl RunState {
             held(Waiting::Cancel, Activity::Wait, None, Role::Engine)
         } else if self.notes.question.is_some() {
             held(Waiting::Question, Activity::Decide, node.subject(), Role::User)
-        } else if self.mode.is_some() && self.ledger.pending_dependencies().next().is_some() {
+        } else if !asks_for_mode && self.ledger.pending_dependencies().next().is_some() {
             held(Waiting::Dependencies, Activity::Wait, None, Role::Engine)
         } else if self.managed.checkpoint.is_some() && node.activity() == Activity::Control {
             held(Waiting::Checkpoint, Activity::Approve, node.subject(), Role::User)

@@ -1,7 +1,5 @@
 //! Routing: from an exit to an edge, its effects, and the next node. It never sees a reply.
 
-use std::sync::Arc;
-
 use countersign_budget::{Charge, Counter};
 use countersign_contract::Status;
 use countersign_graph::{Activity, CursorMove, Edge, Exit};
@@ -93,6 +91,12 @@ impl Transition<'_> {
         if let Some(why) =
             self.state.ledger.bars(edge.to.activity(), edge.to.subject(), self.state.flow())
         {
+            // With its last step skipped, a flow that has no final review has no result to approve.
+            let judges_the_result =
+                matches!(edge.to.activity(), Activity::Approve | Activity::Accept);
+            if let Some(reason) = self.state.first_skip().filter(|_| judges_the_result) {
+                return self.end_short(&reason);
+            }
             return self.veto(&format!("it leads to `{}` while {why}", edge.to.name()));
         }
         if let Some(name) = &edge.spec.notify {
@@ -144,8 +148,11 @@ impl Transition<'_> {
 
     /// Ends a run whose flow has led it somewhere that the ledger does not allow.
     pub fn veto(&mut self, why: &str) {
-        let reason: Arc<str> = format!("the flow cannot go on: {why}").into();
-        for event in self.state.end_short(self.state.fallback_outcome(), &reason, self.observed) {
+        self.end_short(&format!("the flow cannot go on: {why}"));
+    }
+
+    fn end_short(&mut self, reason: &str) {
+        for event in self.state.end_short(self.state.fallback_outcome(), reason, self.observed) {
             self.emit(event);
         }
     }

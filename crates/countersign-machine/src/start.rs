@@ -114,7 +114,8 @@ impl RunState {
 
     /// A detached job holds its run from the first record, so that a job that never reports is found lost.
     fn claim_for_job(&mut self, change: &mut Change, time: Period) -> Result<(), Refusal> {
-        let (true, Some(by)) = (self.node().handles(Exit::Lost), self.controller.clone()) else {
+        let awaits_the_job = self.ending.is_none() && self.node().handles(Exit::Lost);
+        let (true, Some(by)) = (awaits_the_job, self.controller.clone()) else {
             let hint = "Give it a goal, criteria and a mode, and no dependencies.";
             return Err(Refusal::new(
                 ErrorCode::InvalidInput,

@@ -48,6 +48,10 @@ struct Facts {
     cursor: Cursor,
     step: Step,
     result: Passed,
+    /// A finding stands against the finished result.
+    faulted: bool,
+    /// A repair of the finished result was left undone.
+    mending: bool,
 }
 
 /// What a path does wrong, and how to mend it.
@@ -81,6 +85,10 @@ const STEP_UNVERIFIED: Fault = (
 const STEPS_REMAIN: Fault = (
     "treats the result as whole while a step may be unfinished",
     "Accept each step with `cursor = \"advance\"` and, unless `plan = \"none\"`, go on by a `cursor` node's `done`.",
+);
+const NO_FINDING: Fault = (
+    "reopens a step with no finding against the finished result",
+    "Put `cursor = \"reopen\"` only after a verdict against the whole result, a rejection or a `stale` exit.",
 );
 const UNCHECKED: Fault = (
     "has not passed the contract's checks since the last change",
@@ -145,6 +153,15 @@ impl Rules<'_> {
         let Some(exit) = known.filter(|_| !node.activity().has_named_exits()) else {
             return Some(facts);
         };
+        if node.subject() == Some(Subject::Final) || node.activity() == End {
+            match (node.activity(), exit) {
+                (Repair, _) => facts.mending = matches!(exit, Exit::Blocked | Exit::Reassess),
+                (Check | Review, Exit::Pass) => (facts.faulted, facts.mending) = (false, false),
+                (Check | Review, Exit::Blocked) => facts.mending = false,
+                (Check | Review, _) | (_, Exit::Reject | Exit::Stale) => facts.faulted = true,
+                _ => {}
+            }
+        }
         match (node.activity(), node.subject(), exit) {
             (Cursor, _, Exit::More) if facts.cursor == self::Cursor::PastLast => return None,
             (Cursor, _, Exit::More) => facts.cursor = self::Cursor::AtStep,
@@ -181,7 +198,11 @@ impl Rules<'_> {
 
     fn move_cursor(&mut self, movement: CursorMove, facts: &mut Facts) {
         if movement == CursorMove::Reopen {
+            if facts.cursor == Cursor::PastLast && !facts.faulted {
+                self.faults.push(NO_FINDING);
+            }
             self.require(&mut facts.cursor, Cursor::PastLast, STEPS_REMAIN);
+            (facts.faulted, facts.mending) = (false, false);
             (facts.cursor, facts.step) = (Cursor::AtStep, Step::Faulted);
             facts.result = Passed::default();
             return;
@@ -282,6 +303,9 @@ fn may_owe(facts: Facts, subject: Option<Subject>, exit: Exit) -> bool {
         (Some(Subject::Step), Exit::Work) => facts.step <= Step::Faulted,
         (Some(Subject::Step), Exit::Gate) => facts.step >= Step::HandedIn,
         (Some(Subject::Step), _) => facts.step == Step::Faulted,
+        (_, Exit::Repair | Exit::Evidence) if facts.cursor == Cursor::PastLast => {
+            facts.faulted || facts.mending
+        }
         _ => true,
     }
 }

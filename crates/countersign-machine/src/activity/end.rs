@@ -32,19 +32,19 @@ impl RunState {
                 unresolved,
             }),
             Some(first) => {
-                let skipped = self.ledger.steps.iter().find_map(|record| {
-                    Some(format!(
-                        "the step `{}` was skipped: {}",
-                        record.step.id,
-                        record.skipped.as_ref()?
-                    ))
-                });
-                let reason = skipped.unwrap_or_else(|| {
+                let reason = self.first_skip().unwrap_or_else(|| {
                     format!("the {} `{}` is unresolved: {}", first.kind, first.id, first.detail)
                 });
                 self.end_short(self.fallback_outcome(), &reason, observed)
             }
         }))
+    }
+
+    /// The first skipped step, as the reason why the run cannot be complete.
+    pub(crate) fn first_skip(&self) -> Option<String> {
+        self.ledger.steps.iter().find_map(|record| {
+            Some(format!("the step `{}` was skipped: {}", record.step.id, record.skipped.as_ref()?))
+        })
     }
 
     pub(super) fn finish_cancel(&self, observed: &Observed) -> Option<Proposal> {

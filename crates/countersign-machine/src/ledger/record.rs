@@ -90,6 +90,8 @@ impl Ledger {
             _ => return,
         };
         self.gate.blocked = false;
+        // A flow may lead a supplied plan straight to its gate, and only later to a plan node.
+        self.plan.supplied &= activity == Activity::Plan;
         self.gate.owed = match (activity, self.gate.owed) {
             _ if is_gate => Owed::Gate,
             (Activity::Repair, Owed::Work | Owed::Gate) => Owed::Repair,

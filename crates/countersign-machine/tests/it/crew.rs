@@ -5,7 +5,7 @@ use countersign_graph::{Activity, Exit, Subject};
 use countersign_machine::{Assignment, Command, Control, RepairNote, Reply, Waiting};
 
 use crate::sim::{Sim, contract};
-use crate::world::{Fate, NOTES, REPORT, SOURCE, SPEC, SPEC_TEXT, Weather};
+use crate::world::{Fate, NOTES, REPORT, SOURCE, Weather};
 
 pub fn user() -> Actor {
     Actor::user("owner")
@@ -97,7 +97,7 @@ impl Sim {
 
     /// Makes the files right, and changes only what is wrong where the result is not at fault.
     fn honest_work(&mut self, assignment: &Assignment) -> Reply {
-        self.world.write(SPEC, SPEC_TEXT);
+        self.world.restore_spec();
         self.world.delete(NOTES);
         let is_right = self.world.is_good() && self.world.files.contains_key(REPORT);
         let evidence = if is_right && assignment.brief.evidence_only {

@@ -5,7 +5,7 @@ use countersign_contract::{
     Actor, Authority, Cause, ContractDraft, ErrorCode, Finding, Judgement, Mode, Period, Risk,
     Status, Step, Verdict,
 };
-use countersign_graph::{Activity, Flow, FlowSpec};
+use countersign_graph::{Activity, CursorMove, Flow, FlowSpec};
 use countersign_machine::{
     CheckSpec, ChildLink, Command, Control, Observed, Parent, Reply, SuppliedPlan,
 };
@@ -214,6 +214,31 @@ fn the_limit_on_steps_still_ends_a_loop_of_replans_that_no_budget_pays_for() {
     sim.reach("review-final").reply(&critic(), verdict).unwrap();
     let one_more = sim.plan(1);
     assert_eq!(code(sim.reply(&coder(), one_more)), ErrorCode::LimitExceeded);
+}
+
+#[test]
+fn a_flow_that_reopens_a_step_with_no_finding_is_refused() {
+    let mut spec = Flow::todo_list().spec().clone();
+    let at = position(&spec, "deliver");
+    let mut decide = spec.nodes[position(&spec, "decide-final")].clone();
+    (decide.id, decide.edges[1].to) = ("ask-again".into(), "complete".into());
+    spec.nodes[at].edges[0].to.clone_from(&decide.id);
+    spec.nodes.push(decide);
+    let refusal = Flow::unvalidated(spec).unwrap().validate(&Default::default()).unwrap_err();
+    assert!(refusal.to_string().contains("with no finding"), "{refusal}");
+}
+
+#[test]
+fn a_result_whose_last_step_was_skipped_is_not_put_up_for_acceptance() {
+    let flow = changed(Flow::handoff(), |spec| {
+        let at = position(spec, "decide-step");
+        let give_up = &mut spec.nodes[at].edges[1];
+        (give_up.to, give_up.cursor) = ("accept".into(), Some(CursorMove::Skip));
+    });
+    let mut sim = autonomous(flow).start();
+    sim.reply(&coder(), Reply::Blocked("No access".to_owned())).unwrap();
+    sim.reply(&lead(), Reply::decide("finish_incomplete", "We do without")).unwrap();
+    assert!(sim.state.ending().unwrap().reason.as_ref().unwrap().contains("`task` was skipped"));
 }
 
 fn skip(sim: &mut Sim) {

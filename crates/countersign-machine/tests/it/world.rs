@@ -51,6 +51,10 @@ pub struct World {
     pub live_children: BTreeSet<RunId>,
     pub dependencies: BTreeMap<RunId, Fate>,
     pub holder_gone: bool,
+    /// Whether the run's contract protects the test, once it has a contract.
+    is_protected: Option<bool>,
+    /// The test as it was when a user protected it anew, which is what it must then stay.
+    pinned_spec: Option<String>,
     edits: u32,
 }
 
@@ -73,6 +77,11 @@ impl World {
         if self.has_folder {
             self.files.insert(path.to_owned(), text.to_owned());
         }
+    }
+
+    pub fn restore_spec(&mut self) {
+        let text = self.pinned_spec.clone();
+        self.write(SPEC, text.as_deref().unwrap_or(SPEC_TEXT));
     }
 
     pub fn edit(&mut self, path: &str, quality: &str) {
@@ -179,7 +188,7 @@ impl World {
         }
     }
 
-    /// Follows what a stored change says of the files, of the children and of a claim.
+    /// Follows what a stored change says of the files, their protection, the children and a claim.
     pub fn follow(&mut self, change: &Change) {
         for event in &change.events {
             match event {
@@ -189,6 +198,17 @@ impl World {
                             Some(digest) => self.recorded.insert(path.clone(), *digest),
                             None => self.recorded.remove(path),
                         };
+                    }
+                }
+                // A continuation's record, too, counts from the first run's starting files.
+                Event::Started(_) => {
+                    self.recorded = Self::new(self.has_folder).recorded;
+                    (self.is_protected, self.pinned_spec) = (None, None);
+                }
+                Event::Contract { contract, .. } => {
+                    let protects = contract.protected().matches(SPEC);
+                    if self.is_protected.replace(protects) == Some(false) {
+                        self.pinned_spec = self.files.get(SPEC).cloned();
                     }
                 }
                 Event::Linked(child) => _ = self.live_children.insert(child.run.clone()),
