@@ -17,12 +17,16 @@ pub fn read_contract(
 ) -> Result<ContractDraft, Refusal> {
     let (path, limits) = (path.as_ref(), &config.limits);
     let bytes = read_input(path, "the contract", limits.input_bytes, "input_bytes")?;
-    Document::parse(&bytes, &format!("the contract {path:?}"), limits)?.read(
-        |draft: ContractDraft, problems| {
-            config.check_draft(&draft, problems);
-            draft
-        },
-    )
+    let what = format!("the contract {path:?}");
+    // Intake would take over from an empty draft, and the owner's lost contract would go unnoticed.
+    if decode(&bytes, &what)?.trim().is_empty() {
+        let hint = "Write its `goal` and `criteria`, or leave the file out.";
+        return Err(Refusal::new(ErrorCode::InvalidInput, format!("{what} is empty"), hint));
+    }
+    Document::parse(&bytes, &what, limits)?.read(|draft: ContractDraft, problems| {
+        config.check_draft(&draft, problems);
+        draft
+    })
 }
 
 /// The built-in flow of this name, or else the flow in the file at this path.

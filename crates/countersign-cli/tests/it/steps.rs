@@ -107,6 +107,28 @@ fn options_add_to_a_contract_file() {
 }
 
 #[test]
+fn files_copied_from_a_page_are_read_or_their_fault_is_named() {
+    let project = Project::new();
+    let start = "start quick-task --contract ../task --mode autonomous";
+    for (file, named) in [
+        ("\u{feff}\r\n", "is empty"),
+        ("goal =\u{a0}\"Greet\"", "no-break"),
+        ("// A note\n{\"goal\": \"Greet\"}", "no comments"),
+        ("\n```toml\ngoal = \"Greet\"\nrisk = \"huge\"\n```\n", "line 4: risk"),
+    ] {
+        project.write("../task", file);
+        has(&project.run(start).exits(1).err, named);
+    }
+    project
+        .write("../task", "```json\r\n{\"goal\": \"Greet\", \"criteria\": [\"Hello\"]}\r\n```\r\n");
+    let view = project.json(start);
+    assert_eq!(view["criteria"], json!([{ "id": "c1", "text": "Hello" }]));
+    let submit = format!("--json submit {} --reply -", at(&view));
+    project.feed(&submit, format!("```json\n{}\n```", plan())).exits(0);
+    assert_eq!(project.feed(&submit, plan().to_string()).json()["replayed"], true);
+}
+
+#[test]
 fn what_a_plan_import_leaves_out_is_noted() {
     let project = Project::new();
     project

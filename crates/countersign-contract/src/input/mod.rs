@@ -82,7 +82,8 @@ impl Document {
     pub fn parse(bytes: &[u8], what: &str, limits: &Limits) -> Result<Self, Refusal> {
         Limits::enforce(what, bytes.len(), limits.input_bytes, "input_bytes")?;
         let text = decode(bytes, what)?;
-        if text.trim_start().starts_with('{') {
+        // No TOML opens with a slash, so a comment there is better explained as a fault in JSON.
+        if unfenced(&text).trim_start().starts_with(['{', '/']) {
             Self::json(&text, what, limits)
         } else {
             Self::toml(&text, what, limits)
@@ -91,6 +92,7 @@ impl Document {
 
     /// Parses JSON. A key that is given twice is refused, since either value could be meant.
     pub fn json(text: &str, what: &str, limits: &Limits) -> Result<Self, Refusal> {
+        let text = &*unfenced(text);
         let source = if text.trim().contains('\n') {
             Source::Json(text.to_owned())
         } else {
@@ -102,7 +104,7 @@ impl Document {
 
     /// Parses TOML.
     pub fn toml(text: &str, what: &str, limits: &Limits) -> Result<Self, Refusal> {
-        let parsed = toml::parse(text, limits.nesting);
+        let parsed = toml::parse(&unfenced(text), limits.nesting);
         Self::from_parsed(parsed.map(|(value, lines)| (value, Source::Toml(lines))), what, limits)
     }
 
@@ -163,6 +165,16 @@ impl Document {
         refusal.problems.sort_by_key(|problem| problem.line);
         refusal
     }
+}
+
+/// A text that is one fenced block, as copied from a chat or a page, without the fence. Its lines keep their numbers.
+fn unfenced(text: &str) -> Cow<'_, str> {
+    let inside = || {
+        let (before, rest) = text.split_at(text.len() - text.trim_start().len());
+        let body = &rest[rest.strip_prefix("```").and(rest.find('\n'))?..];
+        Some(format!("{before}{}", body.trim_end().strip_suffix("```")?.trim_end_matches('`')))
+    };
+    inside().map_or(text.into(), Cow::Owned)
 }
 
 enum Unparsed {

@@ -12,9 +12,18 @@ pub(super) fn parse(text: &str, nesting: usize) -> Result<(Value, Lines), Unpars
     if errors.iter().any(|error| error.message().contains("recurs")) {
         return Err(Unparsed::TooDeep);
     }
-    let hint = "Texts go in straight quotes, and a backslash inside double quotes is doubled.";
+    let odd_space =
+        |(_, line): &(usize, &str)| line.contains(|c: char| c.is_whitespace() && !c.is_ascii());
+    let lines = text.lines().enumerate().take_while(|_| !errors.is_empty());
+    let oddly_spaced: Vec<usize> = lines.filter(odd_space).map(|(at, _)| at + 1).collect();
     let fault = |error: &::toml::de::Error| {
         let line = reader.lines.line_at(error.span().map_or(0, |span| span.start));
+        let hint = match oddly_spaced.binary_search(&line) {
+            Ok(_) => "The line has a no-break or wide space. Outside quotes, type a plain one.",
+            Err(_) => {
+                "Texts go in straight quotes, and a backslash inside double quotes is doubled."
+            }
+        };
         Problem::new("", format!("this is not valid TOML: {}", error.message()), hint).on_line(line)
     };
     let mut faults: Vec<Problem> = errors.iter().take(1000).map(fault).collect();
