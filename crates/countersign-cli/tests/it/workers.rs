@@ -85,21 +85,30 @@ fn a_failing_agent_does_not_keep_other_runs_waiting() {
 }
 
 #[test]
-fn the_claim_of_a_worker_that_hangs_expires_and_is_taken_over() {
+fn an_expired_claim_is_taken_over_and_its_late_reply_refused() {
+    let project = Project::with_agents("");
+    let view = project.start("handoff", "autonomous");
+    project.json(&format!("claim {} --as slow --time 1h", at(&view)));
+    assert_eq!(project.json("work --until-idle")["ended"], 0);
+    project.json(&format!("claim {} --as slow --time 0s", at(&view)));
+    assert_eq!(project.json("work --until-idle")["ended"], 1);
+    has(&project.text("log"), "took over a claim");
+    project.try_submit(&view, "slow", &done()).exits(1);
+}
+
+#[test]
+fn a_worker_stays_while_another_holds_a_directive_and_takes_over_when_that_one_dies() {
     let project = Project::with_agents("on_execute() { echo $$ > ../child; sleep 600; }");
     project.start("handoff", "autonomous");
-    let first = project.spawn("work --claim-time 3s");
+    let first = project.spawn("work --claim-time 1h");
     let child = project.process_in("../child");
-    // Stopped in the middle of a renewal, it would hold the journal's lock.
-    let journal = format!(".countersign/{}/journal.jsonl", id(&project.json("next")));
-    let before = project.read(&journal);
-    eventually("a renewal", || project.read(&journal) != before);
-    project.json("next");
-    first.signal(Signal::STOP);
     project.write("../changes.sh", "");
-    assert_eq!(project.json("work --until-idle"), json!({ "ended": 1, "set_aside": [] }));
-    has(&project.text("log"), "took over a claim");
-    first.signal(Signal::CONT);
+    let second = project.spawn("work --until-idle --json 2> ../log");
+    eventually("the second worker", || !project.read("../log").is_empty());
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    first.signal(Signal::KILL);
+    first.wait();
+    assert_eq!(second.wait().exits(0).json(), json!({ "ended": 1, "set_aside": [] }));
     eventually("the first agent's end", || is_gone(&child));
     project.text("verify --require complete");
 }
