@@ -112,9 +112,12 @@ impl Sim {
     pub fn honest_command(&mut self) -> Command {
         let assignment = self.assignment();
         let awaited = assignment.awaited;
+        // What a skipped step left undone needs a new step. Running the checks again cannot mend it.
+        let lacks_work = awaited.subject == Some(Subject::Final) && self.state.counts().skipped > 0;
         let first_way_on = || {
             let choices = &assignment.choices;
-            let choice = choices.iter().find(|choice| !choice.gives_up).or(choices.first());
+            let replan = choices.iter().find(|choice| lacks_work && choice.name == "replan");
+            let choice = replan.or(choices.iter().find(|one| !one.gives_up)).or(choices.first());
             choice.map(|choice| choice.name.clone()).unwrap_or_default()
         };
         let reply = match (awaited.activity, awaited.subject) {
