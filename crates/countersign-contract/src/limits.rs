@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ErrorCode, Refusal};
+use crate::{ErrorCode, Problems, Refusal};
 
 /// The sizes past which input is refused. The owner can change each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -10,7 +10,7 @@ use crate::{ErrorCode, Refusal};
 pub struct Limits {
     /// Bytes in a reply, contract, flow or configuration file.
     pub input_bytes: usize,
-    /// How deeply lists and objects nest in one of those. The parsers stop at 80 whatever this says.
+    /// How deeply lists and objects nest in one of those. At most 80.
     pub nesting: usize,
     /// Bytes in an imported plan file.
     pub plan_file_bytes: usize,
@@ -51,6 +51,26 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// The parsers go no deeper, so that no input can overflow the stack.
+    pub(crate) const DEEPEST: usize = 80;
+
+    /// Reports the values that could not be kept, or under which no run could start and end.
+    pub fn check(&self, problems: &mut Problems) {
+        let least = [
+            ("steps", self.steps, 1, "a plan needs a step"),
+            ("criteria", self.criteria, 1, "a contract needs a criterion"),
+            ("view_bytes", self.view_bytes, 8 << 10, "the next action would not fit"),
+        ];
+        for (name, _, least, why) in least.into_iter().filter(|(_, value, least, _)| value < least)
+        {
+            problems.add(format!("limits.{name}"), why, format!("Give {least} or more."));
+        }
+        if self.nesting > Self::DEEPEST {
+            let hint = format!("Give {} or less.", Self::DEEPEST);
+            problems.add("limits.nesting", "the parsers do not go so deep", hint);
+        }
+    }
+
     /// Refuses `what` if its `size` is over `most`, the value of the limit called `setting`.
     #[doc(hidden)]
     pub fn enforce(what: &str, size: usize, most: usize, setting: &str) -> Result<(), Refusal> {

@@ -320,12 +320,6 @@ impl Config {
                 "Give 1 or more.",
             );
         }
-        if self.limits.view_bytes < 8 << 10 {
-            problems.add(
-                "limits.view_bytes",
-                "the next action would not fit",
-                "Give 8192 or more.",
-            );
-        }
+        self.limits.check(problems);
     }
 }

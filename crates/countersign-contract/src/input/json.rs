@@ -9,13 +9,13 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{Lines, Unparsed, field_place};
-use crate::Problem;
+use crate::{Limits, Problem};
 
 pub(super) fn parse(text: &str, nesting: usize) -> Result<Value, Unparsed> {
     let too_deep = Cell::new(false);
     let mut deserializer = serde_json::Deserializer::from_str(text);
-    let value =
-        Strict { levels_left: nesting.min(80), too_deep: &too_deep }.deserialize(&mut deserializer);
+    let value = Strict { levels_left: nesting.min(Limits::DEEPEST), too_deep: &too_deep }
+        .deserialize(&mut deserializer);
     value.and_then(|value| deserializer.end().map(|()| value)).map_err(|error| {
         if too_deep.get() {
             return Unparsed::TooDeep;

@@ -119,7 +119,7 @@ impl Document {
             Err(Unparsed::TooDeep) => Limits::enforce(
                 &format!("the nesting of {what}"),
                 usize::MAX,
-                limits.nesting.min(80),
+                limits.nesting.min(Limits::DEEPEST),
                 "nesting",
             )?,
             Err(Unparsed::Syntax(faults)) => {
