@@ -58,8 +58,18 @@ impl Project {
     pub fn config(&self) -> Result<Config, Refusal> {
         let Some(path) = &self.config_file else { return Ok(Config::default()) };
         let limits = Limits::default();
-        let bytes = read_input(path, "the configuration", limits.input_bytes, "input_bytes")?;
-        let document = Document::parse(&bytes, &format!("the configuration {path:?}"), &limits)?;
+        let document = read_input(path, "the configuration", limits.input_bytes, "input_bytes")
+            .and_then(|bytes| {
+                Document::parse(&bytes, &format!("the configuration {path:?}"), &limits)
+            })
+            .map_err(|refusal| match refusal.code {
+                ErrorCode::LimitExceeded => Refusal {
+                    hint: "Make it smaller. The limits that it sets do not apply to itself."
+                        .to_owned(),
+                    ..refusal
+                },
+                _ => refusal,
+            })?;
         document.read(|config: Config, problems| {
             config.check(|_| false, problems);
             config
