@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use crate::safe::is_unsafe;
+
 /// The bytes that one text, or one list, may take.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Room(pub usize);
@@ -79,12 +81,18 @@ impl Room {
     }
 }
 
-/// The length of `value` as compact JSON.
+/// The length of `value` as compact JSON that is safe for a terminal, where a character that could
+/// steer one is written as an escape.
 pub(crate) fn json_size(value: &impl Serialize) -> usize {
     struct Count(usize);
     impl std::io::Write for Count {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
             self.0 += bytes.len();
+            if bytes.iter().any(|byte| *byte >= 0x7f) {
+                let text = String::from_utf8_lossy(bytes);
+                let escaped = text.chars().filter(|c| is_unsafe(*c));
+                self.0 += escaped.map(|c| r"\u0000".len() - c.len_utf8()).sum::<usize>();
+            }
             Ok(bytes.len())
         }
 
