@@ -54,7 +54,9 @@ impl ImportedPlan {
         Limits::enforce(&what, file.as_ref().len(), limits.plan_file_bytes, "plan_file_bytes")?;
         let text = decode(file.as_ref(), &what)?;
         let source = Source { what: &what, options, limits };
-        let document = match Format::of(file_name, &text) {
+        let format = Format::of(file_name, &text);
+        source.admit_parts(&format, &text)?;
+        let document = match format {
             Format::Markdown => return order::assemble(markdown::read(&text, &source)?, &source),
             Format::Json => Document::json(&text, &what, limits)?,
             Format::Toml => Document::toml(&text, &what, limits)?,
@@ -143,6 +145,29 @@ impl Source<'_> {
         }
         let what = format!("the number of steps in {}", self.what);
         Limits::enforce(&what, count, self.limits.steps, "steps")
+    }
+
+    /// Refuses a file of countless tiny parts unparsed, since a parser takes a hundred times its size.
+    fn admit_parts(&self, format: &Format, text: &str) -> Result<(), Refusal> {
+        let steps = self.limits.steps;
+        let most = steps.max(Limits::default().steps).saturating_mul(2 * Self::SELECTION_FACTOR);
+        let opening = |firsts: &[char]| {
+            let lines = text
+                .lines()
+                .map(|line| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()));
+            lines.filter(|line| line.starts_with(firsts)).nth(most).is_some()
+        };
+        let is_over = match format {
+            Format::Markdown | Format::Yaml => opening(&['-', '*', '+', '.', ')']),
+            Format::Toml => opening(&['[', '{']),
+            Format::Json => text
+                .split('{')
+                .filter(|rest| rest.trim_start().starts_with('"'))
+                .nth(most)
+                .is_some(),
+        };
+        let what = format!("{}, with more than {most} list items or tables,", self.what);
+        if is_over { Limits::enforce(&what, usize::MAX, steps, "steps") } else { Ok(()) }
     }
 
     /// Lets a reader give up early on a file of `count` items.
