@@ -162,7 +162,8 @@ impl Engine {
             self.configure(parent.as_ref().map(|parent| parent.config.clone()), &options)?;
         flow.validate(&config.limits)?;
         RunState::check_answer_schemas(&flow)?;
-        let contract_bytes = serde_json::to_vec(&contract).map_or(usize::MAX, |bytes| bytes.len());
+        let contract_bytes =
+            serde_json::to_value(&contract).map_or(usize::MAX, |value| text_bytes(&value));
         Limits::enforce("the contract", contract_bytes, config.limits.input_bytes, "input_bytes")?;
         let mut problems = Problems::new();
         self.check_dependencies(
@@ -431,4 +432,14 @@ fn name_for<'a>(titles: impl Iterator<Item = &'a str>, now: Timestamp) -> String
         titles.filter_map(slug).next().as_deref().unwrap_or("run-"),
         now.to_minute_stamp()
     )
+}
+
+/// The bytes of the texts in `value`. No file that holds them is smaller, whatever its format.
+fn text_bytes(value: &serde_json::Value) -> usize {
+    match value {
+        serde_json::Value::String(text) => text.len() + 1,
+        serde_json::Value::Array(items) => items.iter().map(text_bytes).sum(),
+        serde_json::Value::Object(fields) => fields.values().map(text_bytes).sum(),
+        _ => 0,
+    }
 }
