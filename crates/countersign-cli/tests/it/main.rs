@@ -7,6 +7,7 @@ mod driving;
 mod hook;
 mod init;
 mod interrupts;
+mod limits;
 mod mcp;
 mod moves;
 mod project;
