@@ -99,9 +99,11 @@ async function robustTask() {
   assert.match(forms[0], /Write greeting.txt/);
 
   writeFileSync(join(place.cwd, "greeting.txt"), "hello\n");
+  writeFileSync(join(home, "hold"), "");
   const done = reply(view, { outcome: "done", ...evidence });
   assert.equal((await call("step", done)).directive.activity, "check");
   await restartServer();
+  rmSync(join(home, "hold"));
   assert.equal((await call("session", {})).run, view.run);
   view = await call("step", done);
   assert.equal(view.replayed, true);

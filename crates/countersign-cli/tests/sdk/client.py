@@ -69,8 +69,10 @@ async def robust_task(work):
         assert len(forms) == 1 and "Write greeting.txt" in forms[0], forms
 
         (work / "greeting.txt").write_text("hello\n")
+        (work.parent / "hold").touch()
         view = await reply(client, executing, outcome="done", **EVIDENCE)
         assert view["directive"]["activity"] == "check"
+    (work.parent / "hold").unlink()
     async with server(work) as client:
         assert (await call(client, "session"))["run"] == view["run"]
         view = await reply(client, executing, outcome="done", **EVIDENCE)
@@ -102,7 +104,8 @@ async def managed_flow(work):
 
 async def main():
     with tempfile.TemporaryDirectory(prefix="countersign-sdk-") as folder:
-        work = Path(folder)
+        work = Path(folder) / "work"
+        work.mkdir()
         shutil.copy(Path(__file__).with_name("countersign.toml"), work)
         for scenario in (robust_task, managed_flow):
             view = await scenario(work)
