@@ -222,12 +222,15 @@ impl Transition<'_> {
             workers: ledger.workers.clone(),
             inline: ledger.inline.clone(),
         };
-        self.emit(Event::Inherited(Arc::new(inheritance)));
         // The new run keeps the old one's starting files, so that starting again launders no change.
-        let changes = ledger.files.since(Mark::default(), self.observed.file_changes());
-        if !changes.is_empty() {
-            self.emit(Event::Files(changes.into()));
-        }
+        // The changes that come before the inheritance are the accepted ones.
+        let files = |changes: Vec<_>| (!changes.is_empty()).then(|| Event::Files(changes.into()));
+        let events = [
+            files(ledger.files.between(Mark::default(), ledger.accepted_at)),
+            Some(Event::Inherited(Arc::new(inheritance))),
+            files(ledger.files.since(ledger.accepted_at, self.observed.file_changes())),
+        ];
+        events.into_iter().flatten().for_each(|event| self.emit(event));
     }
 
     fn settle_first_contract(

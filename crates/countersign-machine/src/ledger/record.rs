@@ -189,6 +189,7 @@ impl Ledger {
                 (inherited.evidence.clone(), inherited.review.clone());
         }
         self.cursor = self.steps.len();
+        self.accepted_at = self.files.mark();
         self.workers.clone_from(&inheritance.workers);
         self.inline = inheritance.inline.clone();
     }
