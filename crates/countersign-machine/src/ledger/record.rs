@@ -197,7 +197,10 @@ impl Ledger {
     fn adopt_plan(&mut self, version: &PlanVersion, entry: &Entry, mode: Option<Mode>) {
         let replaced = self.steps.split_off(self.cursor);
         // The replaced steps' work is still in the folder, so their authors stay authors under any new id.
-        let carried: BTreeSet<&ActorName> = replaced.iter().flat_map(|old| &old.authors).collect();
+        // Before its first plan, a run's only workers are those of the run that it continues.
+        let inherited = self.workers.iter().filter(|_| self.plan.version == 0);
+        let carried: BTreeSet<&ActorName> =
+            replaced.iter().flat_map(|old| &old.authors).chain(inherited).collect();
         let mut carried = Vec::from_iter(carried.into_iter().cloned());
         let mut authors: HashMap<&StepId, &Vec<ActorName>> = HashMap::new();
         for old in &replaced {
