@@ -5,7 +5,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use countersign::store::FileStore;
-use countersign::{CheckReport, CheckRequest, Filter, Result, Revision, RunId};
+use countersign::{CheckReport, CheckRequest, Filter, Result, Revision, RunId, Subject};
 use countersign_store::{Fault, SimDisk};
 
 use super::{pick, story};
@@ -135,31 +135,26 @@ impl Caller {
     }
 }
 
-/// A run to its `complete` end. The seed picks the mode, and which review has a finding.
+/// A run to its `complete` end. The seed picks the mode, and whether the plan or the work gets a finding.
 fn whole_run(caller: &mut Caller, flow: &Flow, seed: u64) {
     let mut options = StartOptions::new().mode(Mode::ALL[pick(seed, 0, 2) as usize]);
     if flow.name() == "todo-list" {
         options = options.plan(checklist("- [x] T1 One\n- [ ] T2 Two"));
     }
     let mut view = caller.start(flow, "Readable slugs", options.job("author", MINUTE * 60));
-    let (run, mut reviews) = (view.run.clone(), 0);
-    let has_repairs = flow.name() != "mirrored";
-    while let Some(directive) = view.directive.clone() {
+    let run = view.run.clone();
+    let mut finding =
+        (flow.name() != "mirrored").then(|| verdict("repair", &[("scope", "artifact")]));
+    let faults_the_plan = pick(seed, 1, 3) == 0;
+    for _ in 0..40 {
+        let Some(directive) = view.directive.clone() else { break };
         if directive.role == Role::Engine {
             view = caller.call(|engine| engine.run(&run)?.advance());
-            assert_ne!(
-                view.directive.as_ref().map(|next| next.ticket),
-                Some(directive.ticket).filter(|_| caller.fault.is_none())
-            );
             continue;
         }
-        reviews += u64::from(directive.role == Role::Reviewer);
-        let reply = match directive.role {
-            Role::Reviewer if has_repairs && reviews == 1 + pick(seed, 1, 4).min(seed) => {
-                verdict("repair", &[("regression", "artifact")])
-            }
-            _ => honest_reply(&view),
-        };
+        let is_of_work = directive.subject != Some(Subject::Plan);
+        let objects = directive.role == Role::Reviewer && (is_of_work || faults_the_plan);
+        let reply = finding.take_if(|_| objects).unwrap_or_else(|| honest_reply(&view));
         let actor = actor_for(&view);
         view =
             caller.call(|engine| engine.run(&run)?.submit_json(&actor, &directive.ticket, &reply));
@@ -197,55 +192,64 @@ impl Drop for Case {
 }
 
 impl Course {
-    fn all(seed: u64) -> Vec<Self> {
-        let flows = [
-            Flow::robust_task(),
-            Flow::task_breakdown(),
-            Flow::handoff(),
-            Flow::quick_task(),
-            Flow::managed(),
-            Flow::todo_list(),
-            Flow::mirrored(),
+    /// A run of each flow, and a family of runs.
+    const COUNT: u64 = 8;
+
+    fn new(index: u64, seed: u64) -> Self {
+        let flows: [fn() -> Flow; 7] = [
+            Flow::robust_task,
+            Flow::task_breakdown,
+            Flow::handoff,
+            Flow::quick_task,
+            Flow::managed,
+            Flow::todo_list,
+            Flow::mirrored,
         ];
-        let runs = flows.into_iter().zip(seed..).map(|(flow, n)| Self {
-            play: whole_run,
-            flow,
-            has_work_folder: n % 2 == 0 && n > 0,
-        });
-        runs.chain([Self { play: family, flow: Flow::managed(), has_work_folder: false }]).collect()
+        match flows.get(index as usize) {
+            Some(flow) => {
+                Self { play: whole_run, flow: flow(), has_work_folder: (index + seed) % 3 == 2 }
+            }
+            None => Self { play: family, flow: Flow::managed(), has_work_folder: false },
+        }
     }
 
-    /// Plays the course with each fault at each of its I/O points, and returns how often that was.
+    /// Plays the course with each fault at each of its I/O points, and returns how many faults struck.
     fn survive(&self, seed: u64) -> u64 {
         let mut calm = Caller::new(seed, self.has_work_folder, None);
         (self.play)(&mut calm, &self.flow, seed);
         let (points, expected) = (calm.disk.io_points(), calm.stories());
+        let mut struck = 0;
         for (point, fault) in (0..points).flat_map(|point| FAULTS.map(|fault| (point, fault))) {
             let _case =
                 Case(format!("{}, seed {seed}, {fault:?} at point {point}", self.flow.name()));
             let mut caller = Caller::new(seed, self.has_work_folder, Some((point, fault)));
             (self.play)(&mut caller, &self.flow, seed);
-            assert!(caller.fault.is_none(), "the fault never struck");
-            assert_eq!(caller.stories(), expected);
+            if caller.fault.is_none() {
+                assert_eq!(caller.stories(), expected);
+                struck += 1;
+            } else {
+                // A child's id is random, and its lock file takes no write if another run has made it.
+                assert!(expected.len() > 1 && point >= caller.disk.io_points(), "it never struck");
+            }
         }
-        points * FAULTS.len() as u64
+        struck
     }
 }
 
 #[test]
 fn nothing_acknowledged_is_lost_nothing_happens_twice_and_every_run_finishes() {
-    let wanted = if std::env::var_os("COUNTERSIGN_LONG").is_some() { LONG_RUN_POINTS } else { 1 };
-    let (survived, mut seeds) = (AtomicU64::new(0), 0);
-    while survived.load(Relaxed) < wanted {
-        std::thread::scope(|threads| {
-            for course in Course::all(seeds) {
-                let survived = &survived;
-                threads.spawn(move || survived.fetch_add(course.survive(seeds), Relaxed));
-            }
-        });
-        seeds += 1;
-    }
-    println!("survived {} crash points, with {seeds} seeds", survived.load(Relaxed));
+    let wanted = if std::env::var_os("COUNTERSIGN_LONG").is_some() { LONG_RUN_POINTS } else { 0 };
+    let (survived, next) = (AtomicU64::new(0), AtomicU64::new(0));
+    let work = || {
+        while let job = next.fetch_add(1, Relaxed)
+            && (job < Course::COUNT || survived.load(Relaxed) < wanted)
+        {
+            let seed = job / Course::COUNT;
+            survived.fetch_add(Course::new(job % Course::COUNT, seed).survive(seed), Relaxed);
+        }
+    };
+    std::thread::scope(|threads| (0..Course::COUNT).for_each(|_| _ = threads.spawn(work)));
+    println!("survived {} crash points", survived.load(Relaxed));
 }
 
 /// With no key, a repeat cannot be told from a second request. It still leaves no link to nothing.

@@ -1,4 +1,4 @@
-use countersign::StageState;
+use countersign::{ReportFormat, StageState};
 
 use crate::harness::*;
 
@@ -272,6 +272,8 @@ fn progress_shows_six_stages_and_never_mixes_two_plans(scene: &Scene) {
     let stages = || task.progress().unwrap().stages;
     let titles: Vec<_> = stages().into_iter().map(|stage| stage.title).collect();
     assert_eq!(titles, ["Intake", "Plan", "Execute", "Step Review", "Final Review", "Deliver"]);
+    let picture = task.report(ReportFormat::Svg).unwrap();
+    titles.iter().for_each(|title| mentions(&picture, &[title]));
 
     task.go_to("execute s2").comply_with(json!({ "summary": "The abandoned attempt" }));
     let current = &stages()[3];

@@ -77,7 +77,7 @@ impl Scene {
     pub fn play(backend: Backend, scenario: fn(&Self)) {
         let scene = Self::new(backend);
         scenario(&scene);
-        let fresh = scene.engine();
+        let fresh = scene.builder().config(Config::default()).build().unwrap();
         for listed in fresh.list(&Filter::all()).unwrap() {
             let reopened = json!(listed.view.unwrap());
             for run in scene.runs.borrow().iter().filter(|run| *run.id() == listed.run) {

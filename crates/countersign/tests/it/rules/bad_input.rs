@@ -124,10 +124,6 @@ fn a_wrong_configuration(scene: &Scene) {
     let error =
         task.refuses_call(InvalidInput, |run| run.repin(&user(), &scene.config(), "New checks"));
     assert_eq!(places(&error), expected);
-    ["protected", "checks", "budgets"]
-        .into_iter()
-        .zip([json!([]), json!({}), json!({})])
-        .for_each(|(key, empty)| scene.configure(key, empty));
 }
 
 on_every_store!(

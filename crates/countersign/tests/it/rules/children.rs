@@ -125,3 +125,15 @@ on_every_store!(
     cancelling_ends_the_whole_tree_and_sticks,
     cancelling_ends_a_check_that_another_process_is_running,
 );
+
+#[test]
+fn a_damaged_child_keeps_its_parent_from_completing_but_not_from_being_cancelled() {
+    let scene = Scene::new(Backend::Files);
+    let parent = scene.autonomous(Flow::quick_task());
+    let journal = child_of(&scene, &parent).now().workspace().unwrap().join("journal.jsonl");
+    let damaged = std::fs::read_to_string(&journal).unwrap().replace("Readable", "Unreadable");
+    std::fs::write(journal, damaged).unwrap();
+    let parent = scene.reopen(&parent);
+    parent.go_to("wait for end").cancel(&user(), "Its child is damaged").unwrap();
+    parent.ended("cancelled");
+}

@@ -28,6 +28,24 @@ fn the_new_run_inherits_the_accepted_steps_and_has_new_budgets(scene: &Scene) {
     earlier.ended("recovery");
 }
 
+fn the_inherited_work_is_settled_and_the_unfinished_work_is_not(scene: &Scene) {
+    let earlier = scene.autonomous(Flow::robust_task());
+    earlier.go_to("execute s1").comply_with(json!({ "artifacts": ["s1.txt"] })).go_to("execute s2");
+    scene.write("half-done.txt", "left by the earlier run");
+    let task = go_on(scene, cancelled(&earlier, "execute s2"), user()).unwrap();
+    assert_eq!(task.verify().unwrap().stale.files, [""; 0]);
+    assert_eq!(task.go_to("review s2").changed_files(), ["half-done.txt", "s2.txt"]);
+    scene.write("s1.txt", "edited since");
+    assert_eq!(task.verify().unwrap().stale.files, ["s1.txt"]);
+}
+
+fn starting_again_lets_nobody_review_their_own_unfinished_work(scene: &Scene) {
+    let earlier = scene.autonomous(Flow::robust_task());
+    earlier.go_to("execute s1").reply_as(&lead(), honest_reply(&earlier.now()));
+    let task = go_on(scene, cancelled(&earlier, "review s1"), user()).unwrap();
+    task.go_to("execute s1").claim_success().refuses_from(&lead(), pass(), SelfReview);
+}
+
 fn only_a_user_continues_and_only_a_run_that_ended_short(scene: &Scene) {
     let earlier = scene.autonomous(Flow::handoff());
     refused(go_on(scene, &earlier, user()), OutOfTurn);
@@ -92,6 +110,8 @@ fn starting_again_launders_no_change_to_a_protected_file(scene: &Scene) {
 
 on_every_store!(
     the_new_run_inherits_the_accepted_steps_and_has_new_budgets,
+    the_inherited_work_is_settled_and_the_unfinished_work_is_not,
+    starting_again_lets_nobody_review_their_own_unfinished_work,
     only_a_user_continues_and_only_a_run_that_ended_short,
     every_flow_can_be_continued_from_late_in_its_course,
     a_list_goes_on_at_its_first_unfinished_item,

@@ -5,9 +5,10 @@ use std::fs;
 use std::sync::Mutex;
 
 use countersign::store::{
-    Commit, Created, FileStore, Head, Listing, Location, Query, Record, Store, StoreError,
+    Commit, Created, FileStore, Head, Listing, Location, MemoryStore, Query, Record, Store,
+    StoreError,
 };
-use countersign::{Agents, Filter, Utf8Path, Utf8PathBuf};
+use countersign::{Agents, Bundle, BundleOptions, Filter, ReportFormat, Utf8Path, Utf8PathBuf};
 
 use crate::harness::*;
 
@@ -88,6 +89,23 @@ fn an_export_overwrites_nothing_but_an_earlier_export_of_the_same_run(scene: &Sc
     }
 }
 
+fn a_committed_bundle_verifies_in_another_checkout_with_no_store(scene: &Scene) {
+    scene.check("tests", sh("test -f task.txt"));
+    let text = scene.autonomous(Flow::handoff()).complete().bundle(BundleOptions::new()).unwrap();
+    omits(&text, scene.root.as_str());
+    scene.write("run.json", &text);
+    scene.shell("git init -q; git add -A; git commit -qm Work; git clone -q . ../checkout");
+
+    let checkout =
+        Engine::builder().store(MemoryStore::new()).work_folder(scene.root.join("checkout"));
+    let (checkout, bundle) = (checkout.build().unwrap(), Bundle::parse(&text).unwrap());
+    let found = checkout.verify_bundle(&bundle).unwrap();
+    assert!(found.ok && found.outcome.as_deref() == Some("complete"), "{found:?}");
+    scene.write("../checkout/task.txt", "changed in the pull request");
+    assert_eq!(checkout.verify_bundle(&bundle).unwrap().stale.files, ["task.txt"]);
+    refused(Bundle::parse(text.replace("It holds.", "It is superb.")), Corrupt);
+}
+
 fn reading_writes_nothing(scene: &Scene) {
     scene.check("tests", sh("true"));
     let task = scene.autonomous(Flow::robust_task());
@@ -95,7 +113,7 @@ fn reading_writes_nothing(scene: &Scene) {
     let reader = scene.reopen(&task);
     reader.directive().prompt(8 << 10);
     assert!(reader.verify().unwrap().ok && !reader.log().unwrap().is_empty());
-    mentions(reader.delivered(), &["Readable slugs"]);
+    mentions(reader.report(ReportFormat::Html).unwrap(), &["Readable slugs"]);
     scene.engine().list(&Filter::ready()).unwrap();
     assert!(files_below(&scene.root) == before);
     assert_eq!(task.now().revision, revision);
@@ -105,6 +123,7 @@ on_every_store!(
     each_record_has_its_page_and_no_page_ever_changes,
     the_delivery_gives_each_criterion_its_evidence_checks_and_reviewer,
     an_export_overwrites_nothing_but_an_earlier_export_of_the_same_run,
+    a_committed_bundle_verifies_in_another_checkout_with_no_store,
     reading_writes_nothing,
 );
 
