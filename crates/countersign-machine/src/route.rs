@@ -2,7 +2,7 @@
 
 use countersign_budget::{Charge, Counter};
 use countersign_contract::Status;
-use countersign_graph::{Activity, CursorMove, Edge, Exit};
+use countersign_graph::{Activity, CursorMove, Edge, Exit, PlanSource};
 
 use crate::transition::{Proposal, Transition, Way};
 use crate::{Event, RunState};
@@ -117,14 +117,15 @@ impl Transition<'_> {
                 reason: self.state.reason_to_stop().into(),
             },
             (CursorMove::Skip, None) => return Err("it skips when no step is left"),
-            (CursorMove::Reopen, None) if ledger.gate.open.is_some() => Event::StepReopened(
-                ledger
-                    .step_to_reopen()
-                    .ok_or("it reopens a step when there is none")?
-                    .step
-                    .id
-                    .clone(),
-            ),
+            (CursorMove::Reopen, None) if ledger.gate.open.is_some() => {
+                // With no plan, the last step is the whole task, and has taken the place of any before it.
+                let record = match self.state.flow().spec().plan {
+                    PlanSource::None => ledger.steps.last(),
+                    _ => ledger.step_to_reopen(),
+                };
+                let record = record.ok_or("it reopens a step when there is none")?;
+                Event::StepReopened(record.step.id.clone())
+            }
             (CursorMove::Reopen, _) => {
                 return Err("it reopens a step with no finding against the finished result");
             }

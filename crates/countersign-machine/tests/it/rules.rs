@@ -241,6 +241,18 @@ fn a_result_whose_last_step_was_skipped_is_not_put_up_for_acceptance() {
     assert!(sim.state.ending().unwrap().reason.as_ref().unwrap().contains("`task` was skipped"));
 }
 
+#[test]
+fn sending_back_an_amended_handoff_reopens_its_latest_step() {
+    let mut sim = autonomous(Flow::handoff()).start();
+    let amendment = sim.reach("accept").plain_amendment();
+    sim.send(amendment).unwrap();
+    let (choice, reason) = ("reject".to_owned(), Some("It is wrong".to_owned()));
+    let rejection = Reply::Decision { choice, reason, condition: None, about: Some("task".into()) };
+    sim.reach("accept").reply(&lead(), rejection).unwrap();
+    assert_eq!(sim.assignment().step.unwrap().id, "task-2");
+    sim.complete();
+}
+
 fn skip(sim: &mut Sim) {
     sim.reach("execute").reply(&coder(), Reply::Blocked("No access".to_owned())).unwrap();
     sim.reply(&user(), Reply::decide("skip", "We do without")).unwrap();
