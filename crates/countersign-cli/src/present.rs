@@ -76,7 +76,7 @@ fn how_to_reply(context: &Context, directive: &Directive) -> String {
     if directive.role == Role::Engine || (directive.role == Role::User && is_decision) {
         return String::new();
     }
-    let example = format!("{:#}", directive.example());
+    let example = directive.example_text();
     if context.is_launched() {
         return format!(
             "\n## Reply\nEnd your output with one JSON object of this shape:\n\n```json\n{example}\n```\n"

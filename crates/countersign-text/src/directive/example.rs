@@ -20,7 +20,53 @@ pub(super) fn is_all_placeholders(reply: &Value) -> bool {
     texts.peek().is_some() && texts.all(|text| text.starts_with("<your ") && text.ends_with('>'))
 }
 
+/// The order in which a reader expects fields: what the reply is, then what it is about, then the rest.
+const FIELD_ORDER: [&str; 14] = [
+    "outcome",
+    "verdict",
+    "decision",
+    "exit",
+    "id",
+    "about",
+    "action",
+    "expected",
+    "goal",
+    "reproduced",
+    "summary",
+    "covers",
+    "item",
+    "name",
+];
+
+/// `value` as JSON on one line, with its fields in reading order.
+pub(super) fn in_reading_order(value: &Value) -> String {
+    match value {
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(in_reading_order).collect::<Vec<_>>().join(", "))
+        }
+        Value::Object(fields) => format!("{{{}}}", ordered_fields(fields).join(", ")),
+        scalar => scalar.to_string(),
+    }
+}
+
+fn ordered_fields(fields: &serde_json::Map<String, Value>) -> Vec<String> {
+    let mut fields: Vec<_> = fields.iter().collect();
+    fields.sort_by_key(|(name, _)| {
+        (FIELD_ORDER.iter().position(|known| known == name).unwrap_or(usize::MAX), *name)
+    });
+    fields
+        .into_iter()
+        .map(|(name, field)| format!("{}: {}", json!(name), in_reading_order(field)))
+        .collect()
+}
+
 impl Directive {
+    /// The [`example`](Self::example) as text to show someone: a field a line, in reading order.
+    pub fn example_text(&self) -> String {
+        let lines = self.example().as_object().map(ordered_fields).unwrap_or_default();
+        format!("{{\n  {}\n}}", lines.join(",\n  "))
+    }
+
     /// A reply of the right shape, with the ids that are due and `<placeholders>` to replace.
     /// The engine's own directives take no reply, and give an empty object.
     pub fn example(&self) -> Value {

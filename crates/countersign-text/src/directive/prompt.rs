@@ -59,7 +59,7 @@ impl Directive {
             true => format!(" Its JSON Schema:\n```json\n{}\n```", self.schema_in(room)),
             false => String::new(),
         };
-        let example = self.example_in(room);
+        let example = super::example::in_reading_order(&self.example_in(room));
         format!(
             "\n## Reply\nEnd your output with your reply as one JSON object, and put nothing after it.{schema}\n{EXAMPLE_LEAD}\n```json\n{example}\n```\n"
         )
