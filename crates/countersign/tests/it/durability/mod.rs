@@ -1,6 +1,7 @@
-//! What survives: simulated crashes, and killed and racing processes.
+//! What survives: simulated crashes, killed and racing processes, and upgrades.
 
 mod crashes;
+mod fixtures;
 mod processes;
 
 use countersign::Run;
