@@ -57,17 +57,16 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Drives the folder's run until it ends, or until this process is killed.
 fn drive(folder: &Path) -> Result<(), Box<dyn Error>> {
-    let show_findings = |event| {
-        if let DriveEvent::Calling { directive, .. } = event
-            && directive.activity == Activity::Repair
-        {
-            directive
-                .findings()
-                .iter()
-                .take(1)
-                .for_each(|finding| println!("engine:   asks for a repair: {}", finding.detail));
-        }
-    };
+    let show_findings =
+        |event| {
+            if let DriveEvent::Calling { directive, .. } = event
+                && directive.activity == Activity::Repair
+            {
+                directive.findings().iter().take(1).for_each(|finding| {
+                    println!("engine:   asks for a repair: {}", finding.detail)
+                });
+            }
+        };
     let agents = Agents::new()
         .executor(|turn: &Turn| agents::executor(folder, turn))
         .reviewer(|turn: &Turn| agents::reviewer(folder, turn))

@@ -4,6 +4,8 @@
 mod bad_agents;
 mod decisions;
 mod driving;
+#[cfg(feature = "server-tests")]
+mod fleet;
 mod hook;
 mod init;
 mod interrupts;
