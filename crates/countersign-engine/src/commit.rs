@@ -137,12 +137,15 @@ impl Run {
                 format!("it is the journal of `{}`, copied or renamed", loaded.state.id()),
             ));
         }
-        match &self.engine.owner {
-            Some(owner) if loaded.state.pins().owner.as_deref() != Some(owner) => {
-                Err(StoreError::not_found(id.as_str()).into())
-            }
-            _ => Ok(loaded),
+        if !self.may_see(loaded) {
+            return Err(StoreError::not_found(id.as_str()).into());
         }
+        Ok(loaded)
+    }
+
+    fn may_see(&self, loaded: &Loaded) -> bool {
+        let owner = self.engine.owner.as_deref();
+        owner.is_none() || owner == loaded.state.pins().owner.as_deref()
     }
 
     /// Reads the run as the store has it now.
@@ -178,15 +181,33 @@ impl Run {
 
     /// Makes one change. `prepare` is called again if another process wins the race to append, and
     /// returns `None` for a call that is known to be a repeat. The view says whether it was one.
+    ///
+    /// A read from a server costs a round trip, so there the first try builds on the state in hand.
+    /// Its append succeeds only if that state was current, and any other answer waits for a read.
     pub(crate) fn change(
         &self,
         mut prepare: impl FnMut(&mut Loaded) -> Result<Option<Prepared>>,
     ) -> Result<View> {
+        let mut may_presume = matches!(*self.open.storage, Storage::Remote);
         loop {
             let mut slot = self.open.lock();
-            let loaded = self.catch_up(&mut slot)?;
+            let (mut loaded, presumed) = match &mut *slot {
+                Some(loaded) if may_presume && self.may_see(loaded) => {
+                    let head = loaded.head;
+                    (loaded, Some(head))
+                }
+                slot => (self.catch_up(slot)?, None),
+            };
+            may_presume = false;
             let unprojected = self.unprojected_pages(loaded);
-            let change = match self.decide(loaded, &mut prepare) {
+            let decided = self.decide(loaded, &mut prepare);
+            if presumed.is_some() && !matches!(decided, Ok(Some(_))) {
+                loaded = self.catch_up(&mut slot)?;
+                if presumed != Some(loaded.head) {
+                    continue;
+                }
+            }
+            let change = match decided {
                 Ok(change) => change,
                 Err(error)
                     if matches!(
@@ -209,10 +230,14 @@ impl Run {
                 Ok(()) => loaded.projected = first_new_entry,
                 Err(error) => {
                     *slot = None;
-                    match error.code() {
-                        ErrorCode::RevisionConflict => continue,
-                        _ => return Err(error),
+                    if error.code() != ErrorCode::RevisionConflict {
+                        return Err(error);
                     }
+                    // A journal that has lost records conflicts too, and only this read tells.
+                    if let Some(head) = presumed {
+                        self.engine.parts().store.read(self.id().as_str(), &head)?;
+                    }
+                    continue;
                 }
             }
             self.project(loaded);
