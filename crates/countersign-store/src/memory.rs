@@ -105,11 +105,10 @@ impl Store for MemoryStore {
         if commit.record.previous() != stored.head() {
             return Err(StoreError::conflict(run, stored.head().revision));
         }
-        let relabels =
-            stored.records.last().map(Record::labels_json) != Some(commit.record.labels_json());
-        let live = relabels.then(|| commit.record.is_live());
+        let (was_live, live) =
+            (stored.records.last().map(Record::is_live), commit.record.is_live());
         stored.push(commit);
-        if let Some(live) = live {
+        if was_live != Some(live) {
             runs.set_live(run, live);
         }
         Ok(())

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
 use crate::blob::{hex_digits, to_hex};
-use crate::{Damage, StoreError};
+use crate::{Damage, LIVE, StoreError};
 
 /// The version of the line format that this release writes, and the highest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -20,6 +20,9 @@ const BODY: &str = r#","body":"#;
 const HASH: &str = r#","hash":""#;
 const END: &str = r#""}"#;
 const SEAL_LEN: usize = HASH.len() + 64 + END.len();
+
+/// Room for most lines. From a kilobyte on, the system's allocator takes a far slower path.
+const USUAL_LINE_BYTES: usize = 896;
 
 /// A place in a journal: a revision, and the hash that stands for everything up to it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -79,6 +82,7 @@ struct Sealed {
     /// The line and its newline, so that appending it is one write with no copy.
     text: String,
     labels: Range<usize>,
+    is_live: bool,
     previous: Head,
     head: Head,
 }
@@ -99,7 +103,8 @@ impl Record {
         labels: &[impl AsRef<str>],
         body: &impl Serialize,
     ) -> serde_json::Result<Self> {
-        let mut line = Vec::with_capacity(1024);
+        let is_live = labels.iter().any(|label| label.as_ref() == LIVE);
+        let mut line = Vec::with_capacity(USUAL_LINE_BYTES);
         line.extend_from_slice(VERSION.as_bytes());
         serde_json::to_writer(&mut line, &FORMAT_VERSION)?;
         line.extend_from_slice(REVISION.as_bytes());
@@ -118,7 +123,7 @@ impl Record {
         line.extend_from_slice(&head.seal());
         line.push(b'\n');
         let text = String::from_utf8(line).map_err(serde::ser::Error::custom)?;
-        Ok(Self(Arc::new(Sealed { text, labels, previous: *after, head })))
+        Ok(Self(Arc::new(Sealed { text, labels, is_live, previous: *after, head })))
     }
 
     /// Reads the line (without its newline) that should follow `after`, and checks its version,
@@ -138,7 +143,8 @@ impl Record {
             return Err(Damage::WrongHash);
         }
         let text = [line, "\n"].concat();
-        Ok(Self(Arc::new(Sealed { text, labels: envelope.labels, previous: *after, head })))
+        let Envelope { labels, is_live, .. } = envelope;
+        Ok(Self(Arc::new(Sealed { text, labels, is_live, previous: *after, head })))
     }
 
     /// The journal's head once this record is in it.
@@ -177,7 +183,7 @@ impl Record {
     }
 
     pub(crate) fn is_live(&self) -> bool {
-        self.labels().iter().any(|label| label == crate::LIVE)
+        self.0.is_live
     }
 
     pub(crate) fn line_with_newline(&self) -> &[u8] {
@@ -201,6 +207,7 @@ pub(crate) fn is_whole_record(line: &[u8]) -> bool {
 struct Envelope {
     revision: u64,
     labels: Range<usize>,
+    is_live: bool,
 }
 
 impl Envelope {
@@ -219,14 +226,17 @@ impl Envelope {
         let (revision, rest) = number_after(REVISION, rest)?;
         let rest = rest.strip_prefix(LABELS)?;
         let mut arrays = serde_json::Deserializer::from_str(rest).into_iter::<Vec<String>>();
-        arrays.next()?.ok()?;
+        let is_live = arrays.next()?.ok()?.iter().any(|label| label == LIVE);
         let start = line.len() - rest.len();
         let labels = start..start + arrays.byte_offset();
         let rest = line.get(labels.end..)?.strip_prefix(BODY)?;
         let seal = rest.get(rest.len().checked_sub(SEAL_LEN)?..)?;
         let is_one_line = memchr::memchr(b'\n', line.as_bytes()).is_none();
-        (is_one_line && seal.starts_with(HASH) && seal.ends_with(END))
-            .then_some(Self { revision, labels })
+        (is_one_line && seal.starts_with(HASH) && seal.ends_with(END)).then_some(Self {
+            revision,
+            labels,
+            is_live,
+        })
     }
 }
 
