@@ -1,4 +1,6 @@
 use schemars::JsonSchema;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
 use crate::{CriterionId, words};
@@ -115,7 +117,7 @@ words! {
 }
 
 /// Something that the executor made.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum Artifact {
     /// A path in the work folder.
@@ -127,6 +129,38 @@ pub enum Artifact {
         /// Its content.
         text: String,
     },
+}
+
+/// The derived reader would copy each artifact, then fail on it as a path before it tried the other form.
+impl<'de> Deserialize<'de> for Artifact {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Inline {
+            name: String,
+            text: String,
+        }
+
+        struct Either;
+        impl<'de> Visitor<'de> for Either {
+            type Value = Artifact;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a path, or an object with `name` and `text`")
+            }
+
+            fn visit_str<E>(self, path: &str) -> Result<Artifact, E> {
+                Ok(Artifact::Path(path.to_owned()))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Artifact, A::Error> {
+                let Inline { name, text } =
+                    Inline::deserialize(MapAccessDeserializer::new(fields))?;
+                Ok(Artifact::Inline { name, text })
+            }
+        }
+        deserializer.deserialize_any(Either)
+    }
 }
 
 impl Artifact {

@@ -19,7 +19,9 @@ use crate::{ErrorCode, Limits, Problem, Problems, Refusal};
 /// Turns a file's bytes into text: UTF-8, or UTF-16 with its byte order mark.
 pub fn decode<'a>(bytes: &'a [u8], what: &str) -> Result<Cow<'a, str>, Refusal> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+    let fault =
+        if malformed { text.find(['\0', char::REPLACEMENT_CHARACTER]) } else { text.find('\0') };
+    match fault {
         None => Ok(text),
         Some(at) => Err(Refusal::new(
             ErrorCode::InvalidInput,

@@ -4,6 +4,7 @@ use countersign_contract::input::{Document, decode};
 use countersign_contract::{Actor, Artifact, ErrorCode, Limits, Problems, Revision, RunId};
 use countersign_machine::{Admission, Command, Control, Fingerprint, Reply, Submission, Ticket};
 use countersign_text::View;
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::commit::{Loaded, Prepared};
@@ -88,16 +89,14 @@ impl Run {
         let _span = tracing::info_span!("submit", run = %self.id(), %ticket, actor = %actor.name())
             .entered();
         let mut relatives = Relatives::default();
-        let wanted = json["contract"]["depends_on"].clone();
-        let wanted: Vec<RunId> = serde_json::from_value(if wanted.is_string() {
-            Value::Array(vec![wanted])
-        } else {
-            wanted
-        })
-        .unwrap_or_default();
+        let wanted = match &json["contract"]["depends_on"] {
+            Value::Array(runs) => runs.iter().map(RunId::deserialize).collect(),
+            run @ Value::String(_) => RunId::deserialize(run).map(|run| vec![run]),
+            _ => Ok(Vec::new()),
+        };
         self.engine.check_dependencies(
             Some(self.id()),
-            &wanted,
+            &wanted.unwrap_or_default(),
             "contract.depends_on",
             &mut relatives.dependency_problems,
         )?;
