@@ -1,12 +1,13 @@
 //! Running a gate's checks, under a claim and with no lock held.
 
-use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use countersign_contract::{CheckName, Digest, ErrorCode};
-use countersign_machine::{CheckOutcome, CheckRecord, CheckSpec, Command, Config, Pins, Ticket};
+use countersign_machine::{
+    CheckOutcome, CheckRecord, CheckSpec, Command, Config, InlineArtifacts, Pins, Ticket,
+};
 use countersign_store::Blob;
 
 use crate::commit::Prepared;
@@ -23,7 +24,7 @@ const TICK: Duration = Duration::from_millis(50);
 struct Gate {
     pins: Arc<Pins>,
     config: Arc<Config>,
-    inline: Arc<BTreeMap<String, Arc<str>>>,
+    inline: InlineArtifacts,
     look: Look,
     to_run: Vec<CheckName>,
 }
@@ -220,7 +221,7 @@ fn run_code(
                 run: &pins.run,
                 name: &name,
                 work_folder: pins.work_folder.as_deref(),
-                artifacts: &inline,
+                artifacts: &inline.to_map(),
                 stop: &stop,
             };
             _ = sender.send(check.run(&request));

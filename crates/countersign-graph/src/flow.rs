@@ -6,6 +6,7 @@ use countersign_contract::{Mode, Problems, Refusal, Role, choose_from};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::routes::Routes;
 use crate::{Activity, EdgeSpec, Exit, FlowSpec, Interrupt, NodeSpec, Stage, Subject};
@@ -22,6 +23,7 @@ struct Resolved {
     by_name: HashMap<Arc<str>, NodeId>,
     shapes: [OnceLock<Shape>; 2],
     verdict: OnceLock<Result<(), Refusal>>,
+    json: OnceLock<Option<Box<RawValue>>>,
 }
 
 #[derive(Debug)]
@@ -152,6 +154,7 @@ impl Flow {
             by_name,
             shapes: Default::default(),
             verdict: OnceLock::new(),
+            json: OnceLock::new(),
         };
         if !resolved.links.is_empty() {
             resolved.survey();
@@ -202,6 +205,15 @@ impl Flow {
     /// What validation found, once it has been done.
     pub(crate) fn verdict(&self) -> &OnceLock<Result<(), Refusal>> {
         &self.0.verdict
+    }
+
+    /// Serializes the flow, for a JSON serializer only. Every run pins it, so the text is made once.
+    #[doc(hidden)]
+    pub fn serialize_json<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.json.get_or_init(|| serde_json::value::to_raw_value(self).ok()) {
+            Some(json) => json.serialize(serializer),
+            None => self.serialize(serializer),
+        }
     }
 
     /// Whether the flow sends any notification.

@@ -14,6 +14,7 @@ mod command;
 mod config;
 mod event;
 mod files;
+mod inline;
 mod ledger;
 mod moves;
 mod notes;
@@ -33,6 +34,7 @@ pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submis
 pub use config::{AgentSpec, AgentSpecs, CheckSpec, CommandLine, Config, NotifySpec};
 pub use event::{Change, Entry, Event, Place, Signed};
 pub use files::{FileChange, FileLog, Mark};
+pub use inline::InlineArtifacts;
 pub use ledger::{
     ChangedFile, CheckState, CriterionRecord, FileStatus, ItemState, Ledger, StepRecord,
 };

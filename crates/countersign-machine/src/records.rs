@@ -22,6 +22,7 @@ pub struct Pins {
     /// The run's id.
     pub run: RunId,
     /// Its flow.
+    #[serde(serialize_with = "Flow::serialize_json")]
     pub flow: Flow,
     /// The configuration at the start, with every budget written out.
     pub config: Arc<Config>,

@@ -16,8 +16,8 @@ use serde::Serialize;
 
 use crate::{
     Awaited, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending, Entry,
-    HandIn, Handover, ItemState, Managed, Mark, Pins, Ruling, RunPhase, RunState, Signed,
-    StepRecord, Ticket, Unresolved, Waiting,
+    HandIn, Handover, InlineArtifacts, ItemState, Managed, Mark, Pins, Ruling, RunPhase, RunState,
+    Signed, StepRecord, Ticket, Unresolved, Waiting,
 };
 
 /// Where a run stands.
@@ -52,7 +52,7 @@ pub struct Situation {
     /// Who may not review what is in hand.
     pub authors: Vec<ActorName>,
     /// An amendment that an agent has proposed.
-    pub proposal: Option<Entry>,
+    pub proposal: Option<Box<Entry>>,
     /// What its controller has saved.
     pub managed: Arc<Managed>,
     /// Its controller, if it has one.
@@ -101,7 +101,7 @@ pub struct Assignment {
     /// The hold on it, expired or not.
     pub claim: Option<Claim>,
     /// What its instruction is written from.
-    pub brief: Brief,
+    pub brief: Box<Brief>,
 }
 
 /// The records that bear on a directive. A field is empty where the activity has no use for it.
@@ -118,13 +118,13 @@ pub struct Brief {
     /// Whether the gate in question judges the whole contract.
     pub last_gate: bool,
     /// The exact record that calls for a new plan or, after an amendment, for new work.
-    pub cause: Option<Entry>,
+    pub cause: Option<Box<Entry>>,
     /// For a decision: the verdict or setback that stopped the work.
-    pub stop: Option<Entry>,
+    pub stop: Option<Box<Entry>>,
     /// For a decision: the budget that is spent.
     pub limit: Option<Counter>,
     /// The decision that the run went on from.
-    pub decision: Option<Entry>,
+    pub decision: Option<Box<Entry>>,
     /// Questions to the user and their answers, in order. For [`Waiting::Question`] the last is open.
     pub dialogue: Vec<Entry>,
     /// The latest answer at each `ask` and `wait` node.
@@ -138,7 +138,7 @@ pub struct Brief {
     /// What the open findings are about, where an earlier verdict found the same with the same cause.
     pub repeated: Vec<String>,
     /// For a review: the repair, new plan or dispute that answers the open findings.
-    pub response: Option<Entry>,
+    pub response: Option<Box<Entry>>,
     /// For a review: who gave the findings that it follows up, and should give this verdict too.
     pub reviewer: Option<ActorName>,
     /// For a review: whether an agent that merely names itself is refused.
@@ -170,7 +170,7 @@ pub struct Brief {
     /// The dependencies that are not accepted, each with its outcome if it ended short.
     pub dependencies: Vec<(RunId, Option<Arc<str>>)>,
     /// The inline artifacts, in a run that has no work folder.
-    pub inline: Arc<BTreeMap<String, Arc<str>>>,
+    pub inline: InlineArtifacts,
     /// When a wait times out, or a job is lost.
     pub deadline: Option<Timestamp>,
 }
@@ -238,8 +238,8 @@ impl RunState {
         }
     }
 
-    fn entry(&self, at: Option<usize>) -> Option<Entry> {
-        at.map(|at| self.history[at].clone())
+    fn entry(&self, at: Option<usize>) -> Option<Box<Entry>> {
+        at.map(|at| Box::new(self.history[at].clone()))
     }
 
     fn assignment(&self, awaited: Awaited) -> Assignment {
@@ -269,7 +269,7 @@ impl RunState {
             choices: self.choices(awaited.role == Role::User),
             interrupted: self.interrupted,
             claim: self.claim.clone(),
-            brief: self.brief(awaited, step, last_gate),
+            brief: Box::new(self.brief(awaited, step, last_gate)),
         }
     }
 
@@ -313,8 +313,10 @@ impl RunState {
             brief.can_dispute = self.can_dispute();
         }
         if activity == Activity::Review {
-            (brief.response, brief.reviewer) =
-                (gate.response.clone().filter(|_| gate.reviewed.is_some()), gate.reviewer.clone());
+            (brief.response, brief.reviewer) = (
+                gate.reviewed.as_ref().and_then(|_| gate.response.clone()).map(Box::new),
+                gate.reviewer.clone(),
+            );
             brief.needs_known_reviewer = self.needs_known_reviewer();
         }
         match awaited.subject {

@@ -220,7 +220,7 @@ impl Transition<'_> {
             from: from.id().clone(),
             steps: steps.collect(),
             workers: ledger.workers.clone(),
-            inline: ledger.inline.clone(),
+            inline: Arc::new(ledger.inline.to_map()),
         };
         // The new run keeps the old one's starting files, so that starting again launders no change.
         // The changes that come before the inheritance are the accepted ones.

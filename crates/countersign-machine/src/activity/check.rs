@@ -191,7 +191,7 @@ impl RunState {
         for (path, step) in ledger.artifacts_at_gate(last) {
             let fault = match files.paths.get(path) {
                 Some(PathSeen::Present(_)) => continue,
-                None if self.pins.work_folder.is_none() && ledger.inline.contains_key(path) => {
+                None if self.pins.work_folder.is_none() && ledger.inline.contains(path) => {
                     continue;
                 }
                 Some(PathSeen::Outside) => "leads outside the work folder",

@@ -286,7 +286,7 @@ impl RunState {
         let inline = digests.iter().filter(|_| self.pins.work_folder.is_none());
         let change = |(name, digest): (&String, &Digest)| FileChange {
             path: name.clone(),
-            before: self.ledger.inline.get(name).map(|text| Digest::of(&**text)),
+            before: self.ledger.inline.get(name).map(Digest::of),
             after: Some(*digest),
         };
         inline.map(change).filter(|change| change.before != change.after).collect()

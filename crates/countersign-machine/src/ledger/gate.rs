@@ -1,7 +1,5 @@
 //! How evidence, checks, verdicts and decisions change the gate that a run is at.
 
-use std::sync::Arc;
-
 use countersign_contract::{Artifact, Role, Route, Status};
 use countersign_graph::{Activity, Exit, Shape, Subject};
 
@@ -26,9 +24,7 @@ impl Ledger {
         for artifact in &hand_in.evidence.artifacts {
             match artifact {
                 Artifact::Path(path) => _ = self.named.insert(path.clone()),
-                Artifact::Inline { name, text } => {
-                    _ = Arc::make_mut(&mut self.inline).insert(name.clone(), text.as_str().into())
-                }
+                Artifact::Inline { name, text } => self.inline.insert(name, text.as_str().into()),
             }
         }
         let evidence = &hand_in.evidence;

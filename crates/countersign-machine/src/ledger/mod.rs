@@ -19,7 +19,8 @@ use serde::Serialize;
 pub use changes::{ChangedFile, FileStatus};
 
 use crate::{
-    CheckRecord, ChildLink, Decision, Entry, FileLog, HandIn, Handover, Mark, Ruling, Signed,
+    CheckRecord, ChildLink, Decision, Entry, FileLog, HandIn, Handover, InlineArtifacts, Mark,
+    Ruling, Signed,
 };
 
 /// The facts of one run.
@@ -40,7 +41,7 @@ pub struct Ledger {
     pub(crate) files: FileLog,
     /// The files when the last step was accepted.
     pub(crate) accepted_at: Mark,
-    pub(crate) inline: Arc<BTreeMap<String, Arc<str>>>,
+    pub(crate) inline: InlineArtifacts,
     named: BTreeSet<String>,
     pub(crate) checks: BTreeMap<CheckName, CheckState>,
     /// A user redefined the checks after they last ran.
@@ -234,7 +235,7 @@ impl Ledger {
     }
 
     /// The inline artifacts by name, in a run that has no work folder.
-    pub fn inline_artifacts(&self) -> &Arc<BTreeMap<String, Arc<str>>> {
+    pub fn inline_artifacts(&self) -> &InlineArtifacts {
         &self.inline
     }
 

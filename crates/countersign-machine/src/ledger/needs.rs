@@ -107,8 +107,6 @@ impl Ledger {
 
 fn first_of_each<K: Ord, V>(pairs: impl Iterator<Item = (K, V)>) -> BTreeMap<K, V> {
     let mut firsts = BTreeMap::new();
-    for (key, value) in pairs {
-        firsts.entry(key).or_insert(value);
-    }
+    pairs.for_each(|(key, value)| _ = firsts.entry(key).or_insert(value));
     firsts
 }

@@ -191,7 +191,7 @@ impl Ledger {
         self.cursor = self.steps.len();
         self.accepted_at = self.files.mark();
         self.workers.clone_from(&inheritance.workers);
-        self.inline = inheritance.inline.clone();
+        inheritance.inline.iter().for_each(|(name, text)| self.inline.insert(name, text.clone()));
     }
 
     fn adopt_plan(&mut self, version: &PlanVersion, entry: &Entry, mode: Option<Mode>) {

@@ -147,12 +147,12 @@ impl Directive {
 
     /// The name and text of each artifact, in a run that has no work folder.
     pub fn inline_artifacts(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
-        self.brief().inline.iter().map(|(name, text)| (name.as_str(), &**text))
+        self.brief().inline.iter()
     }
 
     /// The text of the inline artifact called `name`.
     pub fn inline_artifact(&self, name: &str) -> Option<&str> {
-        self.brief().inline.get(name).map(|text| &**text)
+        self.brief().inline.get(name)
     }
 
     /// The folder that the work is done in, if the run has one.

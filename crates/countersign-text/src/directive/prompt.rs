@@ -79,10 +79,9 @@ impl Directive {
             .map(|file| &*file.path)
             .chain(named.map(|artifact| artifact.name()))
             .chain(brief.artifacts.iter().map(String::as_str))
-            .chain(brief.inline.keys().map(String::as_str));
+            .chain(brief.inline.iter().map(|(name, _)| name));
         let mut seen = std::collections::HashSet::new();
-        all.filter(|path| (!inline || brief.inline.contains_key(*path)) && seen.insert(*path))
-            .collect()
+        all.filter(|path| (!inline || brief.inline.contains(path)) && seen.insert(*path)).collect()
     }
 
     fn is_judgement(&self) -> bool {

@@ -129,6 +129,11 @@ impl View {
         &self.source.node().stage().id
     }
 
+    /// The id of the flow's node that the run is at.
+    pub fn node(&self) -> &str {
+        self.source.node().name()
+    }
+
     /// The flow that it pinned at its start.
     pub fn flow(&self) -> &Flow {
         self.source.flow()

@@ -57,15 +57,20 @@ impl Sections<'_> {
     pub fn cause(&self) -> String {
         let is_plan = self.directive.activity == countersign_graph::Activity::Plan;
         let applies = |cause: &&Entry| is_plan || matches!(cause.event, Event::Contract { .. });
-        self.brief.cause.as_ref().filter(applies).map(|cause| self.tell(cause)).unwrap_or_default()
+        self.brief
+            .cause
+            .as_deref()
+            .filter(applies)
+            .map(|cause| self.tell(cause))
+            .unwrap_or_default()
     }
 
     pub fn decision(&self) -> String {
         let is_plan = self.directive.activity == countersign_graph::Activity::Plan;
-        let is_new = |decision: &&Entry| !is_plan || self.brief.cause.as_ref() != Some(*decision);
+        let is_new = |decision: &&Entry| !is_plan || self.brief.cause.as_deref() != Some(*decision);
         self.brief
             .decision
-            .as_ref()
+            .as_deref()
             .filter(is_new)
             .map(|decision| self.tell(decision))
             .unwrap_or_default()
@@ -73,7 +78,7 @@ impl Sections<'_> {
 
     pub fn stop(&self) -> String {
         let shows_findings = self.directive.activity == countersign_graph::Activity::Decide;
-        match self.brief.stop.as_ref().map(|stop| (stop, &stop.event)) {
+        match self.brief.stop.as_deref().map(|stop| (stop, &stop.event)) {
             Some((_, Event::Verdict(ruling))) if self.is_open(ruling) && shows_findings => {
                 String::new()
             }
