@@ -17,12 +17,13 @@ use crate::invariants::assert_explained;
 use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE};
 use crate::play::{Play, addressee, config, contract, options};
 
+/// Anyone but the usual reviewer, who must stay free to review what these make.
 fn anyone(choices: &mut Choices) -> Actor {
     match choices.below(5) {
         0 => Actor::user("owner"),
         1 => Actor::agent("lead"),
         2 => Actor::agent(" CODER "),
-        3 => Actor::agent("critic").launched(),
+        3 => Actor::agent("visitor").launched(),
         _ => Actor::agent("stranger"),
     }
 }
@@ -145,9 +146,7 @@ impl Play {
             }
             (9, Some(open)) => run.claim(&actor, &open.ticket, Duration::from_secs(60)),
             (10, Some(open)) => run.release(&actor, &open.ticket),
-            (11, Some(open)) if actor.name().as_str() != "critic" => {
-                run.submit(&actor, &open.ticket, self.honest_reply(open))
-            }
+            (11, Some(open)) => run.submit(&actor, &open.ticket, self.honest_reply(open)),
             _ => run.advance(),
         }
     }
