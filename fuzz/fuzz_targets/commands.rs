@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             }
         }
     }
-    if input.len() % 2 == 0 {
+    if input.len().is_multiple_of(2) {
         play.assert_never_stuck();
     }
     play.assert_sound();

@@ -50,7 +50,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         Ok(play) => {
             assert_eq!(play.view().directive.unwrap().plan().len(), count, "an item was dropped");
             // Rendering a run costs far more than reading a plan, so only some are tried.
-            if input.len() % 8 == 0 {
+            if input.len().is_multiple_of(8) {
                 play.try_out(2);
             }
         }
