@@ -34,7 +34,7 @@ fn stands_alone(step: &Step) -> bool {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let limits = Limits::default();
     let read = |file: &[u8], only: Vec<String>| {
-        ImportedPlan::parse(file, "", &ImportOptions { only, tag: None }, &limits)
+        ImportedPlan::parse(file, "", &ImportOptions::default().only(only), &limits)
     };
     let Some(plan) = read_however_saved(input, |file| read(file, Vec::new())) else { return };
     assert_well_formed(&plan);

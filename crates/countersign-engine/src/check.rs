@@ -36,6 +36,7 @@ pub struct CheckRequest<'a> {
 
 /// What a [`Check`] found. Each variant holds the text that the executor and the reviewer will see.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CheckReport {
     /// The work passes.
     Passed(String),

@@ -12,7 +12,8 @@ use countersign_text::View;
 
 use crate::commit::Prepared;
 use crate::look::Manifest;
-use crate::start::{Launchpad, random_suffix};
+use crate::naming::random_suffix;
+use crate::start::Launchpad;
 use crate::{Engine, Error, Result, Run};
 
 impl Engine {

@@ -49,7 +49,7 @@ impl Run {
     pub(crate) fn hold(&self, actor: Option<&Actor>, ticket: Ticket) -> Result<(Hold, View)> {
         // Two drivers in one process are two holders.
         let holder =
-            format!("{}#{}", self.engine.parts().host.holder(), crate::start::random_suffix());
+            format!("{}#{}", self.engine.parts().host.holder(), crate::naming::random_suffix());
         let claimant = Claimant { run: self.unconditional(), actor: actor.cloned(), holder };
         let view = claimant.claim(ticket)?;
         let ticket = view.directive.as_ref().map_or(ticket, |directive| directive.ticket);

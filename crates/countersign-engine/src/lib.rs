@@ -17,6 +17,7 @@ mod host;
 mod labels;
 mod look;
 mod lookup;
+mod naming;
 mod notify;
 mod options;
 mod paths;

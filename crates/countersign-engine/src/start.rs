@@ -1,4 +1,4 @@
-//! Creating a run: its name, its pins, its starting files, and its link to a parent.
+//! Creating a run: its pins, its starting files, and its link to a parent.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use countersign_contract::{
-    ContractDraft, Digest, ErrorCode, Globs, Limits, Mode, Problems, RunId, Timestamp,
-    relative_path,
+    ContractDraft, Digest, ErrorCode, Globs, Limits, Mode, Problems, RunId, relative_path,
 };
 use countersign_graph::Flow;
 use countersign_machine::{
@@ -18,6 +17,7 @@ use countersign_store::{Blob, Commit, Created, Head};
 use crate::commit::{Loaded, seal};
 use crate::family::with_the_rest;
 use crate::look::{left_out, open_folder, scan};
+use crate::naming::{name_for, random_suffix};
 use crate::{Engine, Error, Result, Run, Scan, StartOptions, labels, lock};
 
 /// A start that has been worked out, but for the run's name.
@@ -32,10 +32,6 @@ pub(crate) struct Launchpad {
     from: Option<RunState>,
     starting_files: Option<Vec<u8>>,
     observed: Observed,
-}
-
-pub(crate) fn random_suffix() -> String {
-    format!("{:08x}", uuid::Uuid::new_v4().as_fields().0)
 }
 
 impl Engine {
@@ -406,32 +402,6 @@ impl Launchpad {
             self.observed.now,
         )
     }
-}
-
-/// `<task-name>-<YYYYMMDD>-<HHMM>`, from the first of `titles` that has a word in it, in any script.
-fn name_for<'a>(titles: impl Iterator<Item = &'a str>, now: Timestamp) -> String {
-    const MOST_CHARS: usize = 32;
-    // The marks that join a letter in Indic, Thai and decomposed Latin text, but are not letters themselves.
-    let is_mark = |c: char| matches!(c, '\u{300}'..='\u{36f}' | '\u{900}'..='\u{963}' | '\u{966}'..='\u{e4e}' | '\u{3099}' | '\u{309a}');
-    let slug = |title: &str| {
-        let mut name = String::new();
-        for word in title
-            .split(|c: char| !c.is_alphanumeric() && !is_mark(c))
-            .filter(|word| !word.is_empty())
-        {
-            let word: String = word.chars().flat_map(char::to_lowercase).take(MOST_CHARS).collect();
-            if !name.is_empty() && name.chars().count() + word.chars().count() >= MOST_CHARS {
-                break;
-            }
-            name.extend([&word, "-"]);
-        }
-        Some(name).filter(|name| !name.is_empty() && format!("{name}0").parse::<RunId>().is_ok())
-    };
-    format!(
-        "{}{}",
-        titles.filter_map(slug).next().as_deref().unwrap_or("run-"),
-        now.to_minute_stamp()
-    )
 }
 
 /// The bytes of the texts in `value`. No file that holds them is smaller, whatever its format.

@@ -82,7 +82,8 @@ pub mod files {
     pub use countersign_host::{read_contract, read_flow, read_flow_source, read_input, read_plan};
 }
 
-/// Reading JSON from a caller of your own the way the engine does, with every problem reported at once.
+/// What the MCP server reads its arguments with. It is no part of the documented API.
+#[doc(hidden)]
 pub mod input {
     pub use countersign_contract::input::Document;
     pub use countersign_contract::{Problems, choose_from};

@@ -116,9 +116,12 @@ impl Task {
 
         let (mut options, mut notes) = (StartOptions::new(), Vec::new());
         if let Some(file) = &self.plan {
-            let only = self.only.iter().map(|id| id.trim().to_owned()).collect();
-            let plan =
-                files::read_plan(file, &ImportOptions { only, tag: self.tag }, &config.limits)?;
+            let only = self.only.iter().map(|id| id.trim());
+            let plan = files::read_plan(
+                file,
+                &ImportOptions::default().only(only).tag(self.tag.as_deref()),
+                &config.limits,
+            )?;
             notes.clone_from(&plan.notes);
             options = options.plan(plan);
         }

@@ -73,6 +73,7 @@ impl Deref for Turn {
 /// An agent's answer.
 #[derive(Debug, Clone)]
 #[expect(clippy::large_enum_variant, reason = "the largest variant is the common one")]
+#[non_exhaustive]
 pub enum Response {
     /// A typed reply.
     Reply(Reply),

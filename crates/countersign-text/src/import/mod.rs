@@ -16,15 +16,27 @@ use self::notes::{Notes, clip};
 
 /// Which part of a plan file to take.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[must_use]
 pub struct ImportOptions {
-    /// The ids of the items to take, in any case. Empty takes them all.
-    pub only: Vec<String>,
-    /// The tag of a Task Master file. It is needed where the file has several.
-    pub tag: Option<String>,
+    only: Vec<String>,
+    tag: Option<String>,
+}
+
+impl ImportOptions {
+    /// Takes only the items with these ids, in any case. With none, it takes them all.
+    pub fn only(self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { only: ids.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Takes this tag of a Task Master file. It is needed where the file has several.
+    pub fn tag<'a>(self, tag: impl Into<Option<&'a str>>) -> Self {
+        Self { tag: tag.into().map(str::to_owned), ..self }
+    }
 }
 
 /// A plan that the caller supplies.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ImportedPlan {
     /// What the file calls the plan.
     pub title: Option<String>,

@@ -3,8 +3,7 @@ use countersign_text::{ImportOptions, ImportedPlan};
 use serde_json::{Value, json};
 
 fn parse(text: &str, only: &[&str], tag: Option<&str>) -> Result<ImportedPlan, Refusal> {
-    let only = only.iter().map(ToString::to_string).collect();
-    let options = ImportOptions { only, tag: tag.map(Into::into) };
+    let options = ImportOptions::default().only(only.iter().copied()).tag(tag);
     ImportedPlan::parse(text, "", &options, &Limits::default())
 }
 

@@ -85,7 +85,7 @@ fn task_master_tasks_run_in_dependency_order(scene: &Scene) {
         })
     };
     let read = |tasks: Value, tag: Option<&str>| {
-        let options = ImportOptions { tag: tag.map(str::to_owned), ..ImportOptions::default() };
+        let options = ImportOptions::default().tag(tag);
         ImportedPlan::parse(tasks.to_string(), "tasks.json", &options, &Limits::default())
     };
     mentions(read(tasks(2), None).unwrap_err(), &["web", "api"]);
@@ -106,8 +106,7 @@ fn the_caller_can_select_items_and_give_checks_in_a_plan_file(scene: &Scene) {
          [[steps]]\nid = 'tag'\naction = 'Tag'\nexpected = 'A tag'\nneeds = ['push']\n",
     );
     let read = |only: &[&str]| {
-        let options =
-            ImportOptions { only: only.iter().map(|id| id.to_string()).collect(), tag: None };
+        let options = ImportOptions::default().only(only.iter().copied());
         countersign::files::read_plan(scene.work.join("plan.toml"), &options, &Limits::default())
             .unwrap()
     };
