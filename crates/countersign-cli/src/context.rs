@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use countersign::store::Location;
 use countersign::{
     CommandLine, Engine, EngineBuilder, Error, ErrorCode, Project, Result, Run, StopSignal,
     Utf8Path, Utf8PathBuf,
@@ -108,6 +109,13 @@ impl Context {
             true => Exit::Interrupted,
             false => Exit::Done,
         }
+    }
+
+    /// Leaves the runs in memory for the system to free, which for a long one saves milliseconds.
+    /// A server's connections are still closed properly.
+    pub fn abandon(self) {
+        let engine = self.engine.into_inner().and_then(Result::ok);
+        std::mem::forget(engine.filter(|engine| matches!(engine.location(), Location::Folder(_))));
     }
 
     /// The start of a command line that reaches the same runs as this one. A URL may hold a password,

@@ -29,7 +29,9 @@ fn main() -> ExitCode {
     };
     logging::start();
     let out = Output { json: cli.globals.json };
-    let done = cli.command.run(&Context::new(cli.globals));
+    let context = Context::new(cli.globals);
+    let done = cli.command.run(&context);
+    context.abandon();
     let exit = done.unwrap_or_else(|error| {
         out.error(&error);
         Exit::Refused
