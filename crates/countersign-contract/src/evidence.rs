@@ -39,6 +39,14 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// The name and the text of each inline artifact.
+    pub fn inline_artifacts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.artifacts.iter().filter_map(|artifact| match artifact {
+            Artifact::Inline { name, text } => Some((&**name, &**text)),
+            Artifact::Path(_) => None,
+        })
+    }
+
     /// Evidence with only a summary.
     pub fn new(summary: impl Into<String>) -> Self {
         Self { summary: summary.into(), ..Self::default() }

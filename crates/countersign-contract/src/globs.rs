@@ -95,16 +95,21 @@ fn add(builder: &mut GlobSetBuilder, written: &str) -> Result<String, String> {
 /// The error says why `written` is not such a path.
 pub fn relative_path(written: &str) -> Result<String, &'static str> {
     let written = written.trim();
-    let parts: Vec<&str> =
-        written.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+    let (mut normal, mut climbs) = (String::with_capacity(written.len()), false);
+    for part in written.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
+        climbs |= part == "..";
+        if !normal.is_empty() {
+            normal.push('/');
+        }
+        normal.push_str(part);
+    }
     // What follows looks at the normal form, since that is what is stored, joined and read back.
-    let normal = parts.join("/");
     let has_drive = matches!(normal.as_bytes(), [letter, b':'] | [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
     if written.starts_with(['/', '\\']) || has_drive {
         Err("is absolute")
-    } else if parts.contains(&"..") {
+    } else if climbs {
         Err("leads outside the work folder with `..`")
-    } else if parts.is_empty() {
+    } else if normal.is_empty() {
         Err("names nothing inside the work folder")
     } else if written.contains('\0') {
         Err("holds a NUL character")

@@ -1,8 +1,8 @@
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use countersign_budget::Charge;
 use countersign_contract::{Mode, Problems, Refusal, Role, choose_from};
+use foldhash::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@ struct Resolved {
 struct Links {
     name: Arc<str>,
     stage: usize,
+    subject: Option<Subject>,
     targets: Vec<NodeId>,
     can_complete: bool,
 }
@@ -97,7 +98,7 @@ impl Flow {
             );
         }
         let names: Vec<Arc<str>> = spec.nodes.iter().map(|node| node.id.as_str().into()).collect();
-        let mut by_name = HashMap::new();
+        let mut by_name = HashMap::default();
         for (index, name) in names.iter().enumerate() {
             if *by_name.entry(name.clone()).or_insert(NodeId(index)) != NodeId(index) {
                 problems.add(
@@ -141,7 +142,11 @@ impl Flow {
                     target(edge, format_args!("nodes[{index}].edges[{at}].to"), problems)
                 })
                 .collect();
-            links.push(Links { name: names[index].clone(), stage, targets, can_complete: false });
+            let possible = node.activity.subjects();
+            let subject =
+                node.subject.filter(|given| possible.contains(given)).or(possible.last().copied());
+            let name = names[index].clone();
+            links.push(Links { name, stage, subject, targets, can_complete: false });
         }
         let interrupts = spec.interrupts.iter().enumerate();
         let interrupt_targets = interrupts
@@ -275,11 +280,7 @@ impl<'a> Node<'a> {
 
     /// What it works on, if its activity has a subject.
     pub fn subject(self) -> Option<Subject> {
-        let possible = self.activity().subjects();
-        self.spec()
-            .subject
-            .filter(|subject| possible.contains(subject))
-            .or(possible.last().copied())
+        self.links().subject
     }
 
     /// The stage that it belongs to.

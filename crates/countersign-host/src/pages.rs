@@ -41,13 +41,26 @@ fn write_page(workspace: &Dir, path: &Path, text: &str) -> io::Result<()> {
     let create = || workspace.open_with(path, OpenOptions::new().write(true).create_new(true));
     let mut file = create().or_else(|error| {
         match (error.kind(), path.parent()) {
-            (ErrorKind::NotFound, Some(parent)) => workspace.create_dir_all(parent)?,
+            (ErrorKind::NotFound, Some(parent)) => create_folders(workspace, parent)?,
             (ErrorKind::AlreadyExists, _) => workspace.remove_file(path)?,
             _ => return Err(error),
         }
         create()
     })?;
     file.write_all(text.as_bytes())
+}
+
+/// Most of a page's folders are new, so going down from the top wastes the fewest calls.
+fn create_folders(workspace: &Dir, path: &Path) -> io::Result<()> {
+    let mut inner = None;
+    for name in path {
+        let folder = inner.as_ref().unwrap_or(workspace);
+        inner = Some(match folder.create_dir(name) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+            _ => folder.open_dir(name)?,
+        });
+    }
+    Ok(())
 }
 
 /// The pages, in the order of their paths. A workspace that is not there has none.

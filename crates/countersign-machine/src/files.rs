@@ -48,8 +48,8 @@ impl FileLog {
         net(self.after(mark).iter().chain(unrecorded))
     }
 
-    pub(crate) fn record(&mut self, changes: &[FileChange]) {
-        self.0.extend_from_slice(changes);
+    pub(crate) fn record(&mut self, changes: impl IntoIterator<Item = FileChange>) {
+        self.0.extend(changes);
     }
 }
 

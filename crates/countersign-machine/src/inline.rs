@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use countersign_contract::{Digest, Evidence};
 use rpds::RedBlackTreeMapSync;
+
+use crate::{FileChange, FileLog};
 
 /// Texts by name. Every view holds a clone, so a change copies only the part that it touches.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -33,6 +36,27 @@ impl InlineArtifacts {
     /// The same texts in an ordinary map.
     pub fn to_map(&self) -> BTreeMap<String, Arc<str>> {
         self.0.iter().map(|(name, text)| (name.to_string(), text.clone())).collect()
+    }
+
+    /// How the artifacts of `evidence` would change these.
+    pub(crate) fn changes_by(&self, evidence: &Evidence) -> Vec<FileChange> {
+        evidence.inline_artifacts().map(|(name, text)| self.change(name, text)).collect()
+    }
+
+    /// Takes in the artifacts of `evidence`. They are the run's files, so `log` gets what they change.
+    pub(crate) fn take_in(&mut self, evidence: &Evidence, log: &mut FileLog) {
+        for (name, text) in evidence.inline_artifacts() {
+            let change = self.change(name, text);
+            if change.before != change.after {
+                log.record([change]);
+                self.insert(name, text.into());
+            }
+        }
+    }
+
+    fn change(&self, name: &str, text: &str) -> FileChange {
+        let (before, after) = (self.get(name).map(Digest::of), Some(Digest::of(text)));
+        FileChange { path: name.to_owned(), before, after }
     }
 
     pub(crate) fn insert(&mut self, name: &str, text: Arc<str>) {

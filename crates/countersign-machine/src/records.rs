@@ -108,8 +108,9 @@ pub struct HandIn {
     #[serde(default, skip_serializing_if = "is_default")]
     pub step: Option<StepId>,
     /// The executor's claims.
+    #[serde(flatten)]
     pub evidence: Evidence,
-    /// The digest of each artifact.
+    /// The digest of each artifact that is a file. An inline one is in the record itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub digests: BTreeMap<String, Digest>,
     /// What a repair said of itself.
@@ -184,6 +185,7 @@ pub struct Ruling {
     #[serde(default, skip_serializing_if = "is_default")]
     pub step: Option<StepId>,
     /// The verdict.
+    #[serde(flatten)]
     pub verdict: Verdict,
     /// Where it leads.
     pub route: Route,

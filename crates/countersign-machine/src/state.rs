@@ -10,8 +10,8 @@ use countersign_graph::{Activity, Flow, Node, NodeId, Shape, Subject};
 
 use crate::notes::Notes;
 use crate::{
-    Change, Claim, Config, Ending, Entry, Event, Fingerprint, Ledger, Managed, Mark, Pins, Place,
-    Ticket,
+    Change, Claim, Config, Ending, Entry, Event, Fingerprint, HandInSource, Ledger, Managed, Mark,
+    Pins, Place, Ticket,
 };
 
 /// Everything about one run, as its journal has built it.
@@ -146,6 +146,13 @@ impl RunState {
                     return;
                 }
             }
+            // Before its entry is made, which is bound to the files that it brings.
+            Event::Evidence(hand_in)
+                if hand_in.source != HandInSource::Carried && self.ending.is_none() =>
+            {
+                self.ledger.inline.take_in(&hand_in.evidence, &mut self.ledger.files);
+            }
+            Event::Planned(version) => self.history.reserve(5 * version.steps.steps().len()),
             _ => {}
         }
         let place = self.place_of(event);

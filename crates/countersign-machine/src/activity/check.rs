@@ -1,5 +1,6 @@
 //! The engine's own gate: checks, protected files, promised artifacts, and what the executor admitted.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -53,7 +54,8 @@ impl RunState {
     /// With no work folder and no check there is nothing to look at outside the ledger.
     pub(super) fn check_unprompted(&self) -> Option<Proposal> {
         let subject = self.node().subject()?;
-        if self.pins.work_folder.is_some() || !self.checks_at_gate().is_empty() {
+        let has_checks = !self.config.checks.is_empty() && !self.checks_at_gate().is_empty();
+        if self.pins.work_folder.is_some() || has_checks {
             return None;
         }
         let files = FilesSeen::default();
@@ -156,7 +158,7 @@ impl RunState {
             );
             findings.push(Finding::new(Topic::Constraint.as_str(), Cause::Artifact, detail));
         }
-        let needed = ledger.checks_at_gate(last);
+        let needed = LazyCell::new(|| ledger.checks_at_gate(last));
         for (name, run) in ran {
             let failure = match (run.outcome, run.exit_status) {
                 (CheckOutcome::CannotStart, _) => {

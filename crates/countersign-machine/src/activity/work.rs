@@ -1,6 +1,6 @@
 //! Handing in evidence, from an execution, a repair or a controller's finish, and disputing a verdict.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use camino::Utf8Path;
@@ -9,6 +9,7 @@ use countersign_contract::{
     relative_path,
 };
 use countersign_graph::Exit;
+use foldhash::HashSet;
 
 use super::{Hearing, setback};
 use crate::files::name_some;
@@ -37,16 +38,20 @@ impl RunState {
         let digests = self.digest_artifacts(&mut evidence, hearing.observed, problems);
         hearing.close()?;
 
-        let inline = self.inline_changes(&digests);
-        let changes =
-            if self.pins.work_folder.is_some() { hearing.observed.file_changes() } else { &inline };
+        let seen = hearing.observed.file_changes();
+        let changes = match self.pins.work_folder {
+            None if repair.is_some() || self.ledger.gate.open.is_some() => {
+                &self.ledger.inline.changes_by(&evidence)
+            }
+            _ => seen,
+        };
         let exit = match &repair {
             Some(note) => self.repair_exit(note, &evidence, changes)?,
             None => self.refuse_repeat(&evidence, changes).map(|()| Exit::Done)?,
         };
         let step = self.ledger.current_step().map(|record| record.step.id.clone());
         let hand_in = HandIn { step, evidence, digests, repair, source: HandInSource::Executor };
-        Ok(Proposal::exit([Event::Evidence(Arc::new(hand_in))], exit).after_files(changes))
+        Ok(Proposal::exit([Event::Evidence(Arc::new(hand_in))], exit).after_files(seen))
     }
 
     /// A ticked step, and one that meets its gate again after an earlier step was reopened, need no executor.
@@ -109,7 +114,7 @@ impl RunState {
 
     fn check_evidence(&self, evidence: &Evidence, problems: &mut Problems) {
         problems.require_text(&evidence.summary, "summary", "Say what you did.");
-        let mut reported = HashSet::new();
+        let mut reported = HashSet::default();
         for (index, row) in evidence.criteria.iter().enumerate() {
             if self.ledger.criterion(row.id.as_str()).is_none() {
                 let known = self.ledger.criteria().iter().map(|criterion| criterion.id.as_str());
@@ -238,10 +243,9 @@ impl RunState {
         const INSIDE: &str = "Name a path inside the work folder.";
         let mut digests = BTreeMap::new();
         for (index, artifact) in evidence.artifacts.iter_mut().enumerate() {
-            let written = artifact.name().to_owned();
             let digest = match (
-                self.artifact_path(&written),
-                artifact,
+                self.artifact_path(artifact.name()),
+                &mut *artifact,
                 self.pins.work_folder.is_some(),
             ) {
                 (_, Artifact::Inline { .. }, true) => Err((
@@ -253,9 +257,9 @@ impl RunState {
                     "Give the content itself, as {\"name\", \"text\"}.",
                 )),
                 (Err(fault), ..) => Err((fault, INSIDE)),
-                (Ok(normal), Artifact::Inline { name, text }, _) => {
-                    name.clone_from(&normal);
-                    Ok((normal, Digest::of(text)))
+                (Ok(normal), Artifact::Inline { name, .. }, _) => {
+                    *name = normal;
+                    continue;
                 }
                 (Ok(normal), Artifact::Path(path), _) => {
                     path.clone_from(&normal);
@@ -273,23 +277,12 @@ impl RunState {
                 Ok((name, digest)) => _ = digests.insert(name, digest),
                 Err((fault, hint)) => problems.add(
                     format!("artifacts[{index}]"),
-                    format!("the artifact `{written}` {fault}"),
+                    format!("the artifact `{}` {fault}", artifact.name()),
                     hint,
                 ),
             }
         }
         digests
-    }
-
-    /// Without a work folder, the inline artifacts are the run's files.
-    fn inline_changes(&self, digests: &BTreeMap<String, Digest>) -> Vec<FileChange> {
-        let inline = digests.iter().filter(|_| self.pins.work_folder.is_none());
-        let change = |(name, digest): (&String, &Digest)| FileChange {
-            path: name.clone(),
-            before: self.ledger.inline.get(name).map(Digest::of),
-            after: Some(*digest),
-        };
-        inline.map(change).filter(|change| change.before != change.after).collect()
     }
 
     fn is_same_evidence(&self, evidence: &Evidence) -> bool {

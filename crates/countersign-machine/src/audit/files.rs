@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::mem::take;
 
-use countersign_contract::{Digest, Globs};
+use countersign_contract::{Digest, Evidence, Globs};
 
 use super::{Auditor, Promise};
 use crate::{FileChange, Handover};
@@ -66,6 +66,23 @@ impl<'a> Files<'a> {
         }
     }
 
+    fn change(&mut self, path: &'a str, before: Content, after: Content) {
+        self.now.insert(path, after);
+        for drift in [
+            &mut self.since_start,
+            &mut self.since_accepted,
+            &mut self.since_checked,
+            &mut self.since_verified,
+        ] {
+            drift.note(path, before, after);
+        }
+        self.unjudged.push(path);
+        if self.protected.is_some_and(|globs| globs.matches(path)) {
+            self.pinned.entry(path).or_insert(before);
+            self.weigh(path);
+        }
+    }
+
     fn weigh(&mut self, path: &'a str) {
         let (Some(pinned), Some(now)) = (self.pinned.get(path), self.now.get(path)) else { return };
         let is_as_handed_over = self.handed_over.get(path).is_some_and(|all| all.contains(now));
@@ -99,25 +116,19 @@ impl<'a> Files<'a> {
 impl<'a> Auditor<'a> {
     pub(super) fn change_files(&mut self, changes: &'a [FileChange]) {
         for FileChange { path, before, after } in changes {
-            let known = self.files.now.insert(path, *after).unwrap_or(*before);
+            let known = *self.files.now.get(&**path).unwrap_or(before);
             if known != *before {
                 let detail = format!("`{path}` changes from a content that it did not have");
                 self.breach(Promise::BoundToContent, detail);
             }
-            let files = &mut self.files;
-            for drift in [
-                &mut files.since_start,
-                &mut files.since_accepted,
-                &mut files.since_checked,
-                &mut files.since_verified,
-            ] {
-                drift.note(path, known, *after);
-            }
-            files.unjudged.push(path);
-            if files.protected.is_some_and(|globs| globs.matches(path)) {
-                files.pinned.entry(path).or_insert(known);
-                files.weigh(path);
-            }
+            self.files.change(path, known, *after);
+        }
+    }
+
+    pub(super) fn write_inline(&mut self, evidence: &'a Evidence) {
+        for (name, text) in evidence.inline_artifacts() {
+            let before = self.files.now.get(name).copied().flatten();
+            self.files.change(name, before, Some(Digest::of(text)));
         }
     }
 }

@@ -209,6 +209,9 @@ impl<'a> Auditor<'a> {
     }
 
     pub(super) fn hand_in(&mut self, hand_in: &'a HandIn) {
+        if hand_in.source != HandInSource::Carried {
+            self.write_inline(&hand_in.evidence);
+        }
         let current = self.work.current();
         let has_a_source = match hand_in.source {
             HandInSource::Executor => self.by.is_some(),

@@ -22,9 +22,8 @@ impl Ledger {
             return;
         }
         for artifact in &hand_in.evidence.artifacts {
-            match artifact {
-                Artifact::Path(path) => _ = self.named.insert(path.clone()),
-                Artifact::Inline { name, text } => self.inline.insert(name, text.as_str().into()),
+            if let Artifact::Path(path) = artifact {
+                self.named.insert(path.clone());
             }
         }
         let evidence = &hand_in.evidence;

@@ -6,7 +6,7 @@ mod needs;
 mod obligations;
 mod record;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use countersign_contract::{
@@ -14,6 +14,7 @@ use countersign_contract::{
     RowResult, RunId, Status, Step, StepId,
 };
 use countersign_graph::{Shape, Subject};
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 pub use changes::{ChangedFile, FileStatus};

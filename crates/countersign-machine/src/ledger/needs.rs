@@ -1,9 +1,10 @@
 //! What the next plan, evidence, gate or review is held to.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_contract::{ActorName, CheckName, CriterionId, Step, StepId};
 use countersign_graph::{Shape, Subject};
+use foldhash::HashSet;
 
 use super::{CriterionRecord, Ledger, StepRecord};
 
@@ -51,30 +52,26 @@ impl Ledger {
 
     /// The checks that a gate needs, each with the first step that named it.
     pub(crate) fn checks_at_gate(&self, last: bool) -> BTreeMap<&CheckName, Option<&StepId>> {
-        let of_steps = self
-            .steps_at_gate(last)
-            .flat_map(|step| step.checks.iter().map(|name| (name, Some(&step.id))));
-        let of_contract = self
-            .contract
-            .iter()
-            .filter(|_| last)
-            .flat_map(|contract| contract.checks())
-            .map(|name| (name, None));
-        first_of_each(of_steps.chain(of_contract))
+        let mut needed = BTreeMap::new();
+        for step in self.steps_at_gate(last) {
+            step.checks.iter().for_each(|name| _ = needed.entry(name).or_insert(Some(&step.id)));
+        }
+        if let Some(contract) = self.contract.as_ref().filter(|_| last) {
+            contract.checks().iter().for_each(|name| _ = needed.entry(name).or_default());
+        }
+        needed
     }
 
     /// The artifacts that a gate was promised, each with the first step that promised it.
     pub(crate) fn artifacts_at_gate(&self, last: bool) -> BTreeMap<&String, Option<&StepId>> {
-        let of_steps = self
-            .steps_at_gate(last)
-            .flat_map(|step| step.artifacts.iter().map(|path| (path, Some(&step.id))));
-        let of_contract = self
-            .contract
-            .iter()
-            .filter(|_| last)
-            .flat_map(|contract| contract.artifacts())
-            .map(|path| (path, None));
-        first_of_each(of_steps.chain(of_contract))
+        let mut owed = BTreeMap::new();
+        for step in self.steps_at_gate(last) {
+            step.artifacts.iter().for_each(|path| _ = owed.entry(path).or_insert(Some(&step.id)));
+        }
+        if let Some(contract) = self.contract.as_ref().filter(|_| last) {
+            contract.artifacts().iter().for_each(|path| _ = owed.entry(path).or_default());
+        }
+        owed
     }
 
     /// Those who may not review `subject`.
@@ -103,10 +100,4 @@ impl Ledger {
         let mut accepted = finished.iter().filter(|record| record.skipped.is_none());
         accepted.clone().find(is_concerned).or(accepted.next_back()).or(finished.first())
     }
-}
-
-fn first_of_each<K: Ord, V>(pairs: impl Iterator<Item = (K, V)>) -> BTreeMap<K, V> {
-    let mut firsts = BTreeMap::new();
-    pairs.for_each(|(key, value)| _ = firsts.entry(key).or_insert(value));
-    firsts
 }

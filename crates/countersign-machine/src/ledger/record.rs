@@ -24,7 +24,7 @@ impl Ledger {
             Event::Contract { contract, .. } => self.adopt_contract(contract),
             Event::Inherited(inheritance) => self.inherit(inheritance),
             Event::Planned(version) => self.adopt_plan(version, entry, mode),
-            Event::Files(changes) => self.files.record(changes),
+            Event::Files(changes) => self.files.record(changes.iter().cloned()),
             Event::Evidence(hand_in) => self.hand_in(entry.sign(hand_in), entry),
             Event::Check(check) => self.note_check(entry.sign(check)),
             Event::Cleared(subject) => self.clear(*subject, shape),
@@ -47,7 +47,7 @@ impl Ledger {
     /// Records a fact of a run that has ended. Nothing here can change what the run achieved.
     pub(crate) fn record_after_end(&mut self, entry: &Entry) {
         match &entry.event {
-            Event::Files(changes) => self.files.record(changes),
+            Event::Files(changes) => self.files.record(changes.iter().cloned()),
             Event::Check(check) => self.note_check(entry.sign(check)),
             Event::Cleared(_) => self.gate.bound = self.files.mark(),
             Event::Verdict(ruling) if ruling.source == RulingSource::Reviewer => {

@@ -85,9 +85,9 @@ impl Journal {
     }
 }
 
-const STEP_PASS: &str = r#""subject":"step","verdict""#;
-const PLAN_PASS: &str = r#""subject":"plan","verdict""#;
-const FINAL_PASS: &str = r#""subject":"final","verdict""#;
+const STEP_PASS: &str = r#""subject":"step","summary""#;
+const PLAN_PASS: &str = r#""subject":"plan","summary""#;
+const FINAL_PASS: &str = r#""subject":"final","summary""#;
 const FINAL_GATE: &str = r#"{"cleared":"final"}"#;
 const ENDED: &str = r#"{"ended""#;
 
@@ -113,13 +113,13 @@ fn a_complete_that_lacks_something() {
     run.without(PLAN_PASS).breaks(ComputedOutcome, "without a review of the plan");
     run.without(FINAL_PASS).breaks(ComputedOutcome, "without a review of the whole");
     run.without(FINAL_GATE).breaks(ComputedOutcome, "without passing the last gate");
-    run.set(r#"{"evidence""#, "/evidence/evidence/criteria/0/result", json!("unmet"))
+    run.set(r#"{"evidence""#, "/evidence/criteria/0/result", json!("unmet"))
         .breaks(ComputedOutcome, "`c2` is not verified");
     run.set(r#""name":"lint""#, "/check/outcome", json!("failed"))
         .breaks(ComputedOutcome, "`lint` did not pass at the last gate");
     run.set(r#"{"planned""#, "/planned/steps/0/checks", json!(["lint"]))
         .breaks(ComputedOutcome, "cleared without the check `lint`");
-    run.set(FINAL_PASS, "/verdict/verdict/verdict", json!("repair"))
+    run.set(FINAL_PASS, "/verdict/verdict", json!("repair"))
         .breaks(ComputedOutcome, "no pass is taken for one");
     run.without(r#"{"moved":"complete"}"#).breaks(ComputedOutcome, "where its flow does not");
     run.before(ENDED, json!({ "cancelling": "Stop" })).breaks(ComputedOutcome, "was cancelled");

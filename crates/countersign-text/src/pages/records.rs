@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use countersign_contract::{Actor, Artifact, Contract, Revision, Step, Timestamp};
+use countersign_contract::{Actor, Contract, Digest, Revision, Step, Timestamp};
 use countersign_graph::Subject;
 use countersign_machine::{
     CheckOutcome, Event, FileChange, HandIn, HandInSource, Place, RepairNote, Ruling, RunState,
@@ -123,16 +123,16 @@ pub(super) fn evidence(page: &mut Markdown, level: usize, hand_in: &HandIn) {
     );
     page.section(level, "Limitations", &evidence.limitations);
     page.section(level, "To reproduce", &evidence.reproduce);
+    let files = hand_in.digests.iter().map(|(name, digest)| (&**name, *digest));
+    let inline = evidence.inline_artifacts().map(|(name, text)| (name, Digest::of(text)));
     page.section(
         level,
         "Artifacts, with the digests that the engine took",
-        hand_in.digests.iter().map(|(name, digest)| format!("`{name}`: {digest}")),
+        files.chain(inline).map(|(name, digest)| format!("`{name}`: {digest}")),
     );
-    for artifact in &evidence.artifacts {
-        if let Artifact::Inline { name, text } = artifact {
-            page.heading(level, &format!("Artifact `{name}`"));
-            page.block(text);
-        }
+    for (name, text) in evidence.inline_artifacts() {
+        page.heading(level, &format!("Artifact `{name}`"));
+        page.block(text);
     }
 }
 
