@@ -58,15 +58,15 @@ fn duroxide_rate(peer: Duroxide, script: &Script, batches: usize, at_once: usize
 pub fn machine_vs_graph_flow(bench: &mut Bench) -> Taken {
     let script = &bench.script;
     let (typed, peer) = (TypedScript::new(script), GraphFlow::new(script)?);
-    let [ours, stored, bare] = medians(201, || {
+    let [ours, theirs, from_json] = medians(201, || {
         Ok([
             rate(script, 50, || Ok(typed.play(drop)))?,
-            rate(script, 50, || peer.play_stored())?,
-            rate(script, 50, || peer.play_bare())?,
+            rate(script, 50, || peer.play_typed())?,
+            rate(script, 50, || peer.play_json())?,
         ])
     })?;
-    let from = format!("{ours:.0} ÷ {stored:.0} a second ({bare:.0} with no session store)");
-    reading(ours / stored, from)
+    let from = format!("{ours:.0} ÷ {theirs:.0} a second ({from_json:.0} if it parses the JSON)");
+    reading(ours / theirs, from)
 }
 
 pub fn memory_vs_duroxide(bench: &mut Bench) -> Taken {

@@ -1,10 +1,11 @@
 //! graph-flow in memory. It validates nothing and keeps no history.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use async_trait::async_trait;
-use countersign_benches::{END, FIRST, Script};
+use countersign_benches::{END, FIRST, Script, Turn};
 use graph_flow::{
     Context, Graph, GraphBuilder, InMemorySessionStorage, NextAction, Session, SessionStorage,
     Task, TaskResult,
@@ -53,8 +54,8 @@ impl Task for Node {
 
 pub struct GraphFlow {
     graph: Graph,
-    /// Each reply, parsed beforehand as Countersign's are, and the node that must follow.
-    turns: Vec<(Value, &'static str)>,
+    /// Each advance, with its reply parsed.
+    turns: Vec<(Turn, Value)>,
     tokio: tokio::runtime::Runtime,
 }
 
@@ -74,30 +75,32 @@ impl GraphFlow {
             .add_edge("review-final", "deliver")
             .add_edge("deliver", END)
             .build()?;
-        let turns = script.turns.iter().map(|turn| Ok((turn.reply.parse()?, turn.next)));
+        let turns = script.turns.iter().map(|turn| Ok((turn.clone(), turn.reply.parse()?)));
         let tokio = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
         Ok(Self { graph, turns: turns.collect::<Result<_>>()?, tokio })
     }
 
-    /// Plays one run on a session that the caller holds, with no storage.
-    pub fn play_bare(&self) -> Result<()> {
-        self.tokio.block_on(async {
-            let mut session = Session::new_from_task("run".to_owned(), FIRST);
-            for (reply, next) in &self.turns {
-                self.advance(&mut session, reply, next).await?;
-            }
-            Ok(())
-        })
+    /// Plays one run on replies that were parsed beforehand, as the machine's are.
+    pub fn play_typed(&self) -> Result<()> {
+        self.play(|_, parsed| Ok(Cow::Borrowed(parsed)))
     }
 
-    /// Plays one run as graph-flow's runner does, with the session loaded and saved for each advance.
-    pub fn play_stored(&self) -> Result<()> {
+    /// Plays one run on replies that arrive as JSON.
+    pub fn play_json(&self) -> Result<()> {
+        self.play(|turn, _| Ok(Cow::Owned(turn.reply.parse()?)))
+    }
+
+    /// The session is loaded and saved for each advance, as graph-flow's runner does it.
+    fn play(
+        &self,
+        read: impl for<'a> Fn(&Turn, &'a Value) -> Result<Cow<'a, Value>>,
+    ) -> Result<()> {
         self.tokio.block_on(async {
             let storage = InMemorySessionStorage::new();
             storage.save(Session::new_from_task("run".to_owned(), FIRST)).await?;
-            for (reply, next) in &self.turns {
+            for (turn, parsed) in &self.turns {
                 let mut session = storage.get("run").await?.context("the session is gone")?;
-                self.advance(&mut session, reply, next).await?;
+                self.advance(&mut session, &*read(turn, parsed)?, turn.next).await?;
                 storage.save(session).await?;
             }
             Ok(())
