@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use countersign_contract::{ErrorCode, RunId};
-use countersign_graph::Layout;
 use countersign_machine::{Change, Command, Event, Observed, RunState};
 use countersign_store::{Blob, Commit, Head, Record, StoreError};
 use countersign_text::{FileReader, Storage, View};
@@ -22,20 +21,11 @@ pub(crate) struct OpenRun {
 pub(crate) struct Loaded {
     pub state: RunState,
     pub files: Option<KnownFiles>,
-    head: Head,
+    pub head: Head,
     labels: Vec<String>,
     /// The history before this entry is known to have its pages. Another process may have died
     /// between its last append and its pages.
-    projected: usize,
-}
-
-/// The pages of the history from the entry `from` on, as they are at `head`.
-struct DuePages {
-    pages: Vec<(String, String)>,
-    from: usize,
-    head: Head,
-    /// Whether a later change may rewrite one: a current-state page, or the delivery.
-    can_be_outdated: bool,
+    pub projected: usize,
 }
 
 /// A command with what it needs.
@@ -103,7 +93,7 @@ pub(crate) fn seal(
 
 impl Run {
     /// Brings the state in `slot` up to the store's head.
-    fn catch_up<'a>(&self, slot: &'a mut Option<Loaded>) -> Result<&'a mut Loaded> {
+    pub(crate) fn catch_up<'a>(&self, slot: &'a mut Option<Loaded>) -> Result<&'a mut Loaded> {
         let id = self.id();
         let mut loaded = slot.take();
         for record in self
@@ -171,7 +161,8 @@ impl Run {
     /// Takes up a run that this process has just created.
     pub(crate) fn adopt(&self, mut loaded: Loaded, change: &Change) {
         let mut slot = self.open.lock();
-        self.project(&mut loaded);
+        self.write_pages(self.unprojected_pages(&loaded), loaded.head);
+        loaded.projected = loaded.state.history().len();
         let view = self.view_of(&loaded.state);
         let config = loaded.state.config().clone();
         *slot = Some(loaded);
@@ -219,15 +210,18 @@ impl Run {
                 }
                 Err(error) => return Err(error),
             };
-            self.write_pages(unprojected);
+            self.write_pages(unprojected, loaded.head);
             let Some((change, blobs, first_new_entry)) = change else {
                 loaded.projected = loaded.state.history().len();
                 let mut view = self.view_of(&loaded.state);
                 view.replayed = true;
                 return Ok(view);
             };
+            loaded.projected = first_new_entry;
+            let due = self.unprojected_pages(loaded);
+            self.expect_pages(due.as_ref());
             match self.append(loaded, &change, blobs) {
-                Ok(()) => loaded.projected = first_new_entry,
+                Ok(()) => self.write_pages(due, loaded.head),
                 Err(error) => {
                     *slot = None;
                     if error.code() != ErrorCode::RevisionConflict {
@@ -240,7 +234,7 @@ impl Run {
                     continue;
                 }
             }
-            self.project(loaded);
+            loaded.projected = loaded.state.history().len();
             let (view, config) = (self.view_of(&loaded.state), loaded.state.config().clone());
             drop(slot);
             self.announce(&view, &change, &config);
@@ -288,43 +282,6 @@ impl Run {
         tracing::debug!(run = id, revision = head.revision, events = change.events.len(), "stored");
         loaded.head = head;
         Ok(())
-    }
-
-    fn unprojected_pages(&self, loaded: &Loaded) -> Option<DuePages> {
-        let (state, from) = (&loaded.state, loaded.projected);
-        let has_pages = matches!(*self.open.storage, Storage::Folder { pages: true, .. });
-        (has_pages && from < state.history().len()).then(|| DuePages {
-            pages: countersign_text::pages(state, from),
-            from,
-            head: loaded.head,
-            can_be_outdated: state.ending().is_some()
-                || state.flow().spec().workspace == Layout::CurrentState,
-        })
-    }
-
-    fn project(&self, loaded: &mut Loaded) {
-        self.write_pages(self.unprojected_pages(loaded));
-        loaded.projected = loaded.state.history().len();
-    }
-
-    /// No lock spans an append and its pages, so these may land on top of another process's newer
-    /// ones. Whoever finds the run moved on after writing therefore writes them again.
-    fn write_pages(&self, mut due: Option<DuePages>) {
-        let (parts, id) = (self.engine.parts(), self.id().as_str());
-        while let Some(written) = due.take().filter(|due| !due.pages.is_empty())
-            && let Storage::Folder { workspace, .. } = &*self.open.storage
-        {
-            if let Err(error) = parts.host.write_pages(workspace, &written.pages) {
-                tracing::warn!(run = id, %error, "the change is stored, but its pages were not written; `countersign export` rebuilds them");
-            }
-            if written.can_be_outdated
-                && parts.store.read(id, &written.head).is_ok_and(|news| !news.is_empty())
-                && let Ok(latest) = self.catch_up(&mut None)
-            {
-                latest.projected = written.from;
-                due = self.unprojected_pages(latest);
-            }
-        }
     }
 
     fn announce(&self, view: &View, change: &Change, config: &countersign_machine::Config) {

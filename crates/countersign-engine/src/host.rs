@@ -24,6 +24,10 @@ pub trait Host: Send + Sync + 'static {
     /// Whether the process with this token is known to be dead, so that its claims need not be waited out.
     fn is_gone(&self, holder: &str) -> bool;
 
+    /// Says that a page at `path` below `workspace` will be written if the change in hand is stored.
+    /// A host may make its folders meanwhile. It must not wait, nor write the page.
+    fn expect_page(&self, _workspace: &Utf8Path, _path: &Utf8Path) {}
+
     /// Writes readable pages, each a relative path and its text, below `workspace`. It does not sync them.
     fn write_pages(&self, workspace: &Utf8Path, pages: &[(String, String)]) -> io::Result<()>;
 

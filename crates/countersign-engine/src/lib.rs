@@ -20,6 +20,7 @@ mod lookup;
 mod naming;
 mod notify;
 mod options;
+mod pages;
 mod paths;
 mod run;
 mod start;

@@ -6,6 +6,7 @@
 mod files;
 mod folder;
 mod git;
+mod groundwork;
 mod holder;
 mod input;
 mod local;

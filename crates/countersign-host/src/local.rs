@@ -8,6 +8,7 @@ use countersign_engine::{Host, Launch, LaunchEnd, WorkFolder};
 
 use crate::files::{self, At};
 use crate::folder::{DigestCache, LocalFolder};
+use crate::groundwork::Groundwork;
 use crate::holder::Holder;
 use crate::pages;
 
@@ -26,6 +27,7 @@ struct Shared {
     store_folder: Option<Utf8PathBuf>,
     caches: Mutex<HashMap<PathBuf, Arc<DigestCache>>>,
     holder: OnceLock<Holder>,
+    groundwork: Groundwork,
 }
 
 impl LocalHost {
@@ -37,7 +39,7 @@ impl LocalHost {
 
     /// The same host, whose scans use the digest cache but never write it to disk.
     ///
-    /// With it, only `launch` and `write_pages` change anything.
+    /// With it, only `launch` and the calls for writing pages change anything.
     pub fn read_only(&self) -> Self {
         Self { saves_digests: false, ..self.clone() }
     }
@@ -90,6 +92,12 @@ impl Host for LocalHost {
 
     fn is_gone(&self, holder: &str) -> bool {
         self.this_process().has_outlived(holder)
+    }
+
+    fn expect_page(&self, workspace: &Utf8Path, path: &Utf8Path) {
+        if let Some(folder) = path.parent().filter(|folder| !workspace.join(folder).is_dir()) {
+            self.shared.groundwork.request(workspace, folder);
+        }
     }
 
     fn write_pages(&self, workspace: &Utf8Path, pages: &[(String, String)]) -> io::Result<()> {

@@ -50,6 +50,11 @@ fn write_page(workspace: &Dir, path: &Path, text: &str) -> io::Result<()> {
     file.write_all(text.as_bytes())
 }
 
+/// Makes `folder` in a workspace that exists.
+pub(crate) fn make_folder(workspace: &Utf8Path, folder: &Utf8Path) -> io::Result<()> {
+    create_folders(&Dir::open_ambient_dir(workspace, ambient_authority())?, folder.as_ref())
+}
+
 /// Most of a page's folders are new, so going down from the top wastes the fewest calls.
 fn create_folders(workspace: &Dir, path: &Path) -> io::Result<()> {
     let mut inner = None;

@@ -53,3 +53,27 @@ fn a_page_that_would_leave_the_workspace_fails_alone() {
     assert_eq!(tree.text("outside/kept"), "outside/kept");
     assert_eq!(tree.text("run/journal.jsonl"), "run/journal.jsonl");
 }
+
+#[test]
+fn expecting_a_page_makes_its_folders_and_nothing_outside_the_workspace() {
+    let tree = Tree::with(&["run/journal.jsonl", "outside/file"]);
+    tree.shell("ln -s ../outside run/link");
+    let host = LocalHost::new(None);
+    // A request is dropped while the thread is busy, so they are repeated until the sound one is done.
+    for round in 0..20 {
+        let page = format!("steps/s{round}/attempts/001/evidence.md");
+        while !tree.at("run").join(&page).parent().unwrap().exists() {
+            let (workspace, path) = match round % 3 {
+                0 => ("run", "link/new/page.md"),
+                1 => ("run", "../new/page.md"),
+                _ => ("new", "plans/page.md"),
+            };
+            for (workspace, path) in [(workspace, path), ("run", &page)] {
+                host.expect_page(&tree.at(workspace), path.into());
+                std::thread::sleep(std::time::Duration::from_millis(2));
+            }
+        }
+    }
+    assert!(!tree.at("new").exists() && !tree.at("outside/new").exists());
+    assert_eq!(read(&tree), ["link="]);
+}
