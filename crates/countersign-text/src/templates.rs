@@ -1,4 +1,4 @@
-//! The templates, which are compiled once and never change.
+//! The templates. Each is compiled when it is first needed, since a command needs only a few.
 
 use std::sync::LazyLock;
 
@@ -28,9 +28,9 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, Error>> = LazyLock::new(
         "parts/evidence.md" "parts/ways_out.md" "parts/budgets.md" "parts/plan_rules.md" "parts/plan.md"
         "parts/independence.md" "parts/follow_up.md" "parts/result.md" "report.html" "report.css"
     };
-    for (name, source) in all {
-        environment.add_template(name, source)?;
-    }
+    environment.set_loader(move |wanted| {
+        Ok(all.iter().find(|(name, _)| *name == wanted).map(|(_, source)| *source))
+    });
     Ok(environment)
 });
 
