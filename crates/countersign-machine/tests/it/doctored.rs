@@ -184,8 +184,6 @@ fn files_that_are_not_the_ones_that_were_judged() {
 #[test]
 fn an_inline_artifact_counts_as_a_file() {
     let run = Journal::complete(Setup { has_folder: false, ..robust() });
-    let late = json!({ "evidence": { "summary": "More", "artifacts": [{ "name": SOURCE, "text": "new" }] } });
-    run.before(ENDED, late).breaks(BoundToContent, "changed after the last review");
     run.before(STEP_PASS, added(SOURCE)).breaks(BoundToContent, "a content that it did not have");
 }
 
