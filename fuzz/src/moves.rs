@@ -17,11 +17,11 @@ use crate::invariants::assert_explained;
 use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE};
 use crate::play::{Play, addressee, config, contract, options};
 
-/// Anyone but the usual reviewer, who must stay free to review what these make.
+/// Anyone but the usual reviewer and coordinator, who must stay free to judge what these make.
 fn anyone(choices: &mut Choices) -> Actor {
     match choices.below(5) {
         0 => Actor::user("owner"),
-        1 => Actor::agent("lead"),
+        1 => Actor::agent("deputy"),
         2 => Actor::agent(" CODER "),
         3 => Actor::agent("visitor").launched(),
         _ => Actor::agent("stranger"),
