@@ -39,14 +39,6 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// The name and the text of each inline artifact.
-    pub fn inline_artifacts(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.artifacts.iter().filter_map(|artifact| match artifact {
-            Artifact::Inline { name, text } => Some((&**name, &**text)),
-            Artifact::Path(_) => None,
-        })
-    }
-
     /// Evidence with only a summary.
     pub fn new(summary: impl Into<String>) -> Self {
         Self { summary: summary.into(), ..Self::default() }
@@ -96,6 +88,26 @@ impl Evidence {
     pub fn reproduce(mut self, how: impl Into<String>) -> Self {
         self.reproduce = Some(how.into());
         self
+    }
+
+    /// Reports a command that was run, with its result in short.
+    pub fn command(mut self, command: impl Into<String>, result: impl Into<String>) -> Self {
+        self.commands.push(CommandRun { command: command.into(), result: result.into() });
+        self
+    }
+
+    /// Declares a limitation or a risk that remains.
+    pub fn limitation(mut self, limitation: impl Into<String>) -> Self {
+        self.limitations.push(limitation.into());
+        self
+    }
+
+    /// The name and the text of each inline artifact.
+    pub fn inline_artifacts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.artifacts.iter().filter_map(|artifact| match artifact {
+            Artifact::Inline { name, text } => Some((&**name, &**text)),
+            Artifact::Path(_) => None,
+        })
     }
 }
 
@@ -182,6 +194,7 @@ impl Artifact {
 /// A command that an executor says it ran.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct CommandRun {
     /// The command.
     pub command: String,

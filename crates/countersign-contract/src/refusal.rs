@@ -47,6 +47,7 @@ words! {
 
 /// A call that was turned down, and changed nothing.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub struct Refusal {
     /// The stable reason.
     pub code: ErrorCode,

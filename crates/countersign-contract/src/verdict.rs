@@ -39,6 +39,7 @@ words! {
 
 words! {
     /// What a finding can be about, besides a criterion or a step.
+    #[non_exhaustive]
     pub enum Topic {
         /// Something that worked is broken.
         Regression = "regression",

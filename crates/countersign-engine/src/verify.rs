@@ -60,6 +60,7 @@ pub struct PageFault {
 
 words! {
     /// What is wrong with a workspace page.
+    #[non_exhaustive]
     pub enum PageState {
         /// Its text differs.
         Edited = "edited",

@@ -114,6 +114,7 @@ words! {
 
 impl Activity {
     /// The subjects that a node of this activity can have. With more than one, the node must say which.
+    #[doc(hidden)]
     pub fn subjects(self) -> &'static [Subject] {
         use Subject::{Final, Plan, Step};
         match self {
@@ -128,6 +129,7 @@ impl Activity {
     }
 
     /// The exits that every node of this activity must handle.
+    #[doc(hidden)]
     pub fn required_exits(self, subject: Option<Subject>) -> &'static [Exit] {
         use Exit::*;
         match (self, subject) {
@@ -155,6 +157,7 @@ impl Activity {
     /// The exits that a node of this activity may handle, or must where its other fields call for them.
     ///
     /// A repair with no `evidence` edge leaves by `changed`, and one with no `disputed` edge takes no disputes.
+    #[doc(hidden)]
     pub fn optional_exits(self, subject: Option<Subject>) -> &'static [Exit] {
         match (self, subject) {
             (Self::Execute, _) => &[Exit::Lost],
@@ -169,6 +172,7 @@ impl Activity {
     }
 
     /// Whether the flow names this activity's exits, as options to choose from.
+    #[doc(hidden)]
     pub fn has_named_exits(self) -> bool {
         matches!(self, Self::Decide | Self::Ask | Self::Wait)
     }

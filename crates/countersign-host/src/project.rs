@@ -14,6 +14,7 @@ const CONFIG_NAME: &str = "countersign.toml";
 
 /// Where a project keeps its work, its configuration and its runs. The paths are absolute.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Project {
     /// The folder of the configuration file or, with none, the one where the search began.
     pub work_folder: Utf8PathBuf,
@@ -62,13 +63,12 @@ impl Project {
             .and_then(|bytes| {
                 Document::parse(&bytes, &format!("the configuration {path:?}"), &limits)
             })
-            .map_err(|refusal| match refusal.code {
-                ErrorCode::LimitExceeded => Refusal {
-                    hint: "Make it smaller. The limits that it sets do not apply to itself."
-                        .to_owned(),
-                    ..refusal
-                },
-                _ => refusal,
+            .map_err(|mut refusal| {
+                if refusal.code == ErrorCode::LimitExceeded {
+                    refusal.hint =
+                        "Make it smaller. The limits that it sets do not apply to itself.".into();
+                }
+                refusal
             })?;
         document.read(|config: Config, problems| {
             config.check(|_| false, problems);

@@ -25,6 +25,7 @@ words! {
 
 words! {
     /// Something that holds a run up, whatever node it is at.
+    #[non_exhaustive]
     pub enum Waiting {
         /// Its children must end before the cancel does.
         Cancel = "cancel",

@@ -23,6 +23,7 @@ words! {
 
 /// A changed file, with what a reviewer should know of it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct ChangedFile {
     /// Its path, or an inline artifact's name.
     pub path: String,

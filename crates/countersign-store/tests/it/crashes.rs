@@ -11,7 +11,7 @@ use crate::model::{Answer, Call, Model, RUNS, intent, seeded};
 use crate::{ending, next};
 
 const FAULTS: [Fault; 3] = [Fault::Fail, Fault::Kill, Fault::PowerCut];
-const ROOT: &str = "/work/.countersign";
+const ROOT: &str = "/project/.countersign";
 
 struct Trial {
     disk: SimDisk,

@@ -45,10 +45,11 @@ impl Directive {
         Limits::enforce(WHAT, range.len(), limits.input_bytes, "input_bytes")?;
         let value = Document::json(&text[range.clone()], WHAT, limits)
             .map_err(|refusal| match refusal.code {
-                ErrorCode::InvalidInput => Refusal {
-                    problems: refusal.problems,
-                    ..refuse("the last JSON in the output is broken or cut off")
-                },
+                ErrorCode::InvalidInput => {
+                    let mut broken = refuse("the last JSON in the output is broken or cut off");
+                    broken.problems = refusal.problems;
+                    broken
+                }
                 _ => refusal,
             })?
             .into_value();
