@@ -132,7 +132,7 @@ impl Play {
             (2, _) => run.propose(&actor, amendment(choices), &choices.text()),
             (3, _) => run.set_mode(&actor, choices.pick(Mode::ALL)),
             (4, _) => run.accept(&actor, None),
-            (5, _) => run.recheck(&actor),
+            (5, _) => run.recheck(&actor, None),
             (6, _) => run.cancel(&actor, &choices.text()),
             (7, _) => {
                 let mut config = config();

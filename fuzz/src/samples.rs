@@ -22,7 +22,7 @@ pub fn runs() -> Vec<Play> {
         let play = Play::of(Flow::built_in(name).unwrap(), Mode::Interactive, true).unwrap();
         assert!(play.go_on(50).unwrap().is_complete());
         play.machine.write(crate::machine::SOURCE, "good, and formatted");
-        play.run.recheck(&Actor::user("owner")).unwrap();
+        play.run.recheck(&Actor::user("owner"), None).unwrap();
         play.go_on(5).unwrap();
         runs.push(play);
         for seed in 0..3 {

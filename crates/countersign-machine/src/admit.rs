@@ -35,6 +35,7 @@ impl RunState {
             awaited
         };
         self.check_standing(actor, awaited)?;
+        self.check_deadline(observed)?;
         self.check_claim(actor, observed)?;
         awaited.form().map(Admission::Open).ok_or_else(the_engines_turn)
     }
@@ -201,6 +202,18 @@ impl RunState {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Late is late, whether or not anyone has had the engine record that yet.
+    pub(crate) fn check_deadline(&self, observed: &Observed) -> Result<(), Refusal> {
+        let Some(deadline) = self.deadline().filter(|deadline| *deadline <= observed.now) else {
+            return Ok(());
+        };
+        Err(Refusal::new(
+            ErrorCode::OutOfTurn,
+            format!("the time for this directive ran out at {deadline}"),
+            format!("Run `countersign advance {}`, which records that and goes on.", self.id()),
+        ))
     }
 
     fn check_claim(&self, actor: &Actor, observed: &Observed) -> Result<(), Refusal> {

@@ -51,6 +51,7 @@ impl RunState {
             ));
         }
         self.check_acceptor(actor)?;
+        self.limit_reason(reason.as_deref())?;
         if self.ledger.acceptance().is_some() {
             return Ok(Proposal::stay([]));
         }
@@ -76,8 +77,13 @@ impl RunState {
         Ok(Proposal::stay([Event::Decision(Arc::new(decision))]).after_files(changes))
     }
 
-    pub(crate) fn begin_recheck(&self, observed: &Observed) -> Result<Proposal, Refusal> {
+    pub(crate) fn begin_recheck(
+        &self,
+        reason: Option<String>,
+        observed: &Observed,
+    ) -> Result<Proposal, Refusal> {
         self.require_complete("rechecked")?;
+        self.limit_reason(reason.as_deref())?;
         let (ledger, changes) = (&self.ledger, self.require_look(observed)?);
         let is_under_way = self.recheck == Some(Activity::Check)
             || (self.recheck.is_some()
@@ -98,6 +104,6 @@ impl RunState {
                 "Mend their findings, which `countersign log` shows.",
             ));
         }
-        Ok(Proposal::stay([Event::Rechecking]))
+        Ok(Proposal::stay([Event::Rechecking { reason: reason.map(Into::into) }]))
     }
 }

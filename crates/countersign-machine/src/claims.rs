@@ -53,6 +53,7 @@ impl RunState {
                 ));
             }
         }
+        self.check_deadline(observed)?;
         let mut facts = Vec::new();
         match (&self.claim, self.live_claim(observed)) {
             (None, _) => {}

@@ -112,6 +112,8 @@ pub enum Command {
     Recheck {
         /// Who.
         actor: Actor,
+        /// Why.
+        reason: Option<String>,
     },
 }
 

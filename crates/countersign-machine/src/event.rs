@@ -131,7 +131,11 @@ pub enum Event {
     /// The run ended.
     Ended(Arc<Ending>),
     /// The renewal of an ended run's evidence began.
-    Rechecking,
+    Rechecking {
+        /// Why.
+        #[serde(default, skip_serializing_if = "is_default")]
+        reason: Option<Arc<str>>,
+    },
     /// That renewal ended.
     Rechecked {
         /// Whether the evidence now holds for the files as they are.

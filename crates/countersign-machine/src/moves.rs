@@ -29,8 +29,13 @@ impl RunState {
         if self.ending.is_some() || self.cancelling.is_some() { Err(self.over()) } else { Ok(()) }
     }
 
+    pub(crate) fn limit_reason(&self, reason: Option<&str>) -> Result<(), Refusal> {
+        let bytes = reason.map_or(0, str::len);
+        Limits::enforce("the reason", bytes, self.config.limits.input_bytes, "input_bytes")
+    }
+
     fn require_reason(&self, reason: &str) -> Result<(), Refusal> {
-        Limits::enforce("the reason", reason.len(), self.config.limits.input_bytes, "input_bytes")?;
+        self.limit_reason(Some(reason))?;
         let mut problems = Problems::new();
         problems.require_text(
             reason,

@@ -107,7 +107,7 @@ impl RunState {
                 }
                 self.ending.get_or_insert_with(|| ending.clone());
             }
-            Event::Rechecking => self.recheck = Some(Activity::Check),
+            Event::Rechecking { .. } => self.recheck = Some(Activity::Check),
             Event::Cleared(_) if self.recheck.is_some() => self.recheck = Some(Activity::Review),
             Event::Rechecked { .. } => self.recheck = None,
             _ => {}

@@ -130,7 +130,7 @@ impl RunState {
             | Command::SetMode { actor, .. }
             | Command::Cancel { actor, .. }
             | Command::Accept { actor, .. }
-            | Command::Recheck { actor } => (Some(actor.clone()), None),
+            | Command::Recheck { actor, .. } => (Some(actor.clone()), None),
         };
         let advances = matches!(command, Command::Advance | Command::Cancel { .. });
         // A look at the children that was taken before this link knows nothing of the new one.
@@ -174,7 +174,7 @@ impl RunState {
             Command::Link { actor, child } => self.link(actor.as_ref(), child),
             Command::Cancel { reason, .. } => self.cancel(&reason),
             Command::Accept { actor, reason } => self.accept_after_end(&actor, reason, observed),
-            Command::Recheck { .. } => self.begin_recheck(observed),
+            Command::Recheck { reason, .. } => self.begin_recheck(reason, observed),
         }
     }
 }

@@ -170,7 +170,10 @@ fn describe(entry: &Entry) -> Option<(&'static str, String)> {
                 ending.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
             ("ended", format!("the run ended {}{reason}", ending.outcome))
         }
-        Event::Rechecking => ("rechecking", "began a recheck".to_owned()),
+        Event::Rechecking { reason: None } => ("rechecking", "began a recheck".to_owned()),
+        Event::Rechecking { reason: Some(why) } => {
+            ("rechecking", format!("began a recheck: {why}"))
+        }
         Event::Rechecked { renewed } => {
             ("rechecked", format!("the evidence was {}renewed", if *renewed { "" } else { "not " }))
         }

@@ -146,14 +146,16 @@ impl Cancel {
 pub struct Recheck {
     #[command(flatten)]
     on: Move,
-    /// Accepted like the other moves' reasons, and not recorded: the changed files are the reason
+    /// Why, for the record
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 }
 
 impl Recheck {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        self.on.make(context, |run| run.recheck(&self.on.caller.person_by_default()))
+        self.on.make(context, |run| {
+            run.recheck(&self.on.caller.person_by_default(), self.reason.as_deref())
+        })
     }
 }
 

@@ -78,3 +78,15 @@ fn a_finding_with_no_cause_faults_the_artifact() {
     let finding: Finding = serde_json::from_str(r#"{"about": "c1", "detail": "wrong"}"#).unwrap();
     assert_eq!(finding.cause, Cause::Artifact);
 }
+
+#[test]
+fn evidence_is_built_as_an_agent_would_write_it() {
+    let built =
+        countersign_contract::Evidence::new("Did it").command("make", "ok").limitation("Slow");
+    let written = serde_json::json!({
+        "summary": "Did it",
+        "commands": [{ "command": "make", "result": "ok" }],
+        "limitations": ["Slow"],
+    });
+    assert_eq!(serde_json::json!(built), written);
+}

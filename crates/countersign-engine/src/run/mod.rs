@@ -241,8 +241,9 @@ impl Run {
     /// Renews the evidence of a `complete` run after a rebase, merge or formatter. It reruns the stale
     /// checks and, if files that the run changed now differ, leaves a directive for one review.
     /// [`verify`](Self::verify) then says whether the evidence holds.
-    pub fn recheck(&self, actor: &Actor) -> Result<View> {
-        self.then_settle(self.command_on_files(|| Command::Recheck { actor: actor.clone() })?)
+    pub fn recheck(&self, actor: &Actor, reason: Option<&str>) -> Result<View> {
+        let recheck = || Command::Recheck { actor: actor.clone(), reason: reason.map(Into::into) };
+        self.then_settle(self.command_on_files(recheck)?)
     }
 
     /// Holds the directive for `time`, renews the hold, or takes over one that has expired. A takeover

@@ -115,7 +115,7 @@ impl<'a> Auditor<'a> {
         let Some(End { is_complete, recheck, .. }) = self.end else { return };
         let next = match (event, recheck) {
             (Event::Notice(_), _) => recheck,
-            (Event::Rechecking, _) if is_complete => Some(Recheck::Begun),
+            (Event::Rechecking { .. }, _) if is_complete => Some(Recheck::Begun),
             (Event::Decision(decision), _)
                 if is_complete && decision.activity == Activity::Accept =>
             {

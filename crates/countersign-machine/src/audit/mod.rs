@@ -181,7 +181,7 @@ impl<'a> Auditor<'a> {
             }
             Event::Cancelling(_) => self.cancelling = true,
             Event::Ended(ending) => self.finish(ending),
-            Event::Rechecking | Event::Rechecked { .. } => {
+            Event::Rechecking { .. } | Event::Rechecked { .. } => {
                 self.breach(Promise::PinnedFlow, "a run that has not ended is rechecked");
             }
             Event::Proposed { .. }

@@ -122,6 +122,9 @@ impl Sim {
         };
         let reply = match (awaited.activity, awaited.subject) {
             (Activity::Check, _) => return self.run_checks(),
+            _ if self.state.deadline().is_some_and(|at| at <= self.world.now()) => {
+                return Command::Advance;
+            }
             _ if awaited.role == Role::Engine => return Command::Advance,
             (Activity::Intake, _) => Reply::Intake {
                 contract: self.state.ledger().contract().is_none().then(|| Box::new(contract())),

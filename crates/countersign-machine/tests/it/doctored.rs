@@ -200,7 +200,7 @@ fn moves_that_the_flow_lacks() {
     run.without(r#"{"moved":"deliver"}"#).breaks(PinnedFlow, "stays at `review-final`");
     run.before(ENDED, json!({ "cleared": "final" })).breaks(PinnedFlow, "out of turn");
     run.before("step_accepted", json!({ "step_accepted": "s1" })).breaks(PinnedFlow, "twice");
-    run.before(ENDED, json!("rechecking")).breaks(PinnedFlow, "has not ended");
+    run.before(ENDED, json!({ "rechecking": {} })).breaks(PinnedFlow, "has not ended");
     run.set(r#"{"planned""#, "/planned/supplied", json!(true)).breaks(PinnedFlow, "is supplied");
 }
 
@@ -331,7 +331,7 @@ fn evidence_that_was_renewed_without_its_checks_or_its_review() {
     let mut sim = robust().start();
     sim.complete();
     sim.world.edit(SOURCE, "good");
-    sim.send(Command::Recheck { actor: lead() }).unwrap();
+    sim.send(Command::Recheck { actor: lead(), reason: None }).unwrap();
     sim.complete();
     sim.send(Command::Accept { actor: lead(), reason: None }).unwrap();
     let (run, renewal) = (Journal::of(&sim), r#"{"rechecked""#);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use countersign_budget::{Budgets, Counter};
 use countersign_contract::{
     Actor, Cause, ContractDraft, Digest, ErrorCode, Evidence, Finding, Judgement, Kind, Mode,
-    Period, Risk, Role, RowResult, Verdict,
+    Period, Risk, Role, RowResult, Timestamp, Verdict,
 };
 use countersign_graph::{Activity, CursorMove, EdgeSpec, Flow};
 use countersign_machine::{
@@ -123,6 +123,41 @@ fn a_ticket_is_answered_once() {
     let evidence = sim.work("good");
     let late = Sim::submission(&coder(), ticket, Reply::Done(evidence));
     assert_eq!(code(sim.send(late)), ErrorCode::TicketConflict);
+}
+
+#[test]
+fn a_refused_ticket_is_told_why() {
+    let why = |sim: &Sim, ticket: &str| {
+        let reply = Sim::submission(&coder(), ticket.parse().unwrap(), Reply::summary("Late"));
+        sim.clone().send(reply).expect_err("it is refused").message
+    };
+    let mut sim = autonomous(Flow::quick_task()).start();
+    let answered = sim.state.ticket().to_string();
+    let retired = sim.reach("execute").state.ticket().to_string();
+    sim.send(Command::Jump { actor: user(), reason: "Think again".into() }).unwrap();
+    let salt = retired.split_once('-').unwrap().1;
+    assert!(why(&sim, &answered).contains("already answered"));
+    assert!(why(&sim, &retired).contains("was retired"));
+    assert!(why(&sim, &format!("t99-{salt}")).contains("does not belong"));
+    assert!(why(&sim, "t1-1000000").contains("does not belong"));
+
+    let mut cancelled = sim.clone();
+    cancelled.send(Command::Cancel { actor: user(), reason: "No need".into() }).unwrap();
+    assert!(why(&cancelled, &retired).contains("has ended `cancelled`"));
+    sim.complete();
+    assert!(why(&sim, &retired).contains("has ended `complete`"));
+}
+
+#[test]
+fn a_job_is_late_from_the_moment_that_its_claim_expires() {
+    let mut job = Setup { by: Some(coder()), ..autonomous(Flow::mirrored()) }.start();
+    let (deadline, report) = (job.state.deadline().unwrap(), job.honest_command());
+    let at = |millis| {
+        let now = Timestamp::from_unix_millis(deadline.unix_millis() + millis);
+        let observed = Observed { files: Some(job.world.look()), ..Observed::at(now) };
+        job.state.clone().transact(report.clone(), &observed).map(drop).map_err(|why| why.code)
+    };
+    assert_eq!([at(-1), at(0)], [Ok(()), Err(ErrorCode::OutOfTurn)]);
 }
 
 #[test]
@@ -413,7 +448,7 @@ fn a_recheck_asks_for_a_review_only_of_what_the_run_changed_named_or_protected()
         let mut sim = autonomous(Flow::quick_task()).start();
         sim.complete();
         sim.world.edit(path, "merged");
-        sim.send(Command::Recheck { actor: lead() }).unwrap();
+        sim.send(Command::Recheck { actor: lead(), reason: None }).unwrap();
         sim.step_honestly();
         assert_eq!(sim.state.awaited().is_some(), needs_review, "{path}");
     }

@@ -5,6 +5,7 @@ mod dice;
 mod doctored;
 mod flows;
 mod gates;
+mod grounds;
 mod moves;
 mod properties;
 mod rogues;

@@ -294,7 +294,7 @@ impl Sim {
             }
             24 if dice.one_in(2) => Command::Cancel { actor, reason },
             roll if roll % 2 == 0 => Command::Accept { actor, reason: None },
-            _ => Command::Recheck { actor },
+            _ => Command::Recheck { actor, reason: None },
         }
     }
 }

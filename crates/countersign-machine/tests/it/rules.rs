@@ -325,7 +325,7 @@ fn whoever_rechecked_critical_work_cannot_accept_it() {
             .start();
     sim.complete();
     sim.world.edit(SOURCE, "good");
-    sim.send(Command::Recheck { actor: lead() }).unwrap();
+    sim.send(Command::Recheck { actor: lead(), reason: None }).unwrap();
     sim.step_honestly();
     sim.reply(&lead().launched(), Reply::pass("It still holds")).unwrap();
     let accept = |actor: Actor| Command::Accept { actor, reason: None };

@@ -170,9 +170,10 @@ pub(super) fn checks(page: &mut Markdown, level: usize, state: &RunState, at: us
     let is_recheck = matches!(state.history()[at].event, Event::Rechecked { .. });
     let at_this_gate = earlier.take_while(|event| match event {
         Event::Verdict(_) => is_recheck,
-        Event::Evidence(_) | Event::Planned(_) | Event::StepAccepted(_) | Event::Rechecking => {
-            false
-        }
+        Event::Evidence(_)
+        | Event::Planned(_)
+        | Event::StepAccepted(_)
+        | Event::Rechecking { .. } => false,
         _ => true,
     });
     let mut checks: Vec<_> = at_this_gate

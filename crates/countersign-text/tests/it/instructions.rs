@@ -127,7 +127,7 @@ fn the_final_gate_and_a_recheck() {
     told("deliver", &run);
     run.reply(json!({ "summary": "Accents are folded." }));
     run.write("src/lib.rs", "// formatted")
-        .command(Command::Recheck { actor: user() })
+        .command(Command::Recheck { actor: user(), reason: None })
         .checks(None);
     told("review_recheck", &run);
 }

@@ -33,7 +33,7 @@ pub fn make_move(run: &mut Scripted, roll: u8, text: &str) {
     let Some(directive) = run.view().directive else {
         run.write("src/lib.rs", &format!("{text} {revision}"));
         _ = run.try_command(if roll.is_multiple_of(2) {
-            Command::Recheck { actor: user() }
+            Command::Recheck { actor: user(), reason: None }
         } else {
             Command::Accept { actor: user(), reason: Some(reason) }
         });

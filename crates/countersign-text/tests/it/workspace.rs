@@ -49,7 +49,7 @@ fn eventful() -> Scripted {
         .pass()
         .reply(json!({ "summary": "Folded and documented." }));
     run.write("src/lib.rs", "// formatted")
-        .command(Command::Recheck { actor: user() })
+        .command(Command::Recheck { actor: user(), reason: None })
         .checks(None)
         .pass();
     run.command(Command::Accept { actor: Actor::agent("lead"), reason: None });

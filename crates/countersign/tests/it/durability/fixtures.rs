@@ -198,7 +198,7 @@ fn run_with_files() -> Arc<MemoryStore> {
     scene.write("task.txt", "The work");
     task.claim_success().complete();
     scene.write("merged.txt", "From another branch");
-    task.recheck(&user()).unwrap();
+    task.recheck(&user(), None).unwrap();
     store
 }
 
@@ -245,7 +245,7 @@ fn stored_digests_still_describe_the_same_files() {
     scene.write("task.txt", "The work");
     assert!(task.verify().unwrap().ok);
     scene.write("task.txt", "Reformatted");
-    task.recheck(&user()).unwrap();
+    task.recheck(&user(), None).unwrap();
     assert!(task.awaits("review difference").comply().verify().unwrap().ok);
 }
 

@@ -38,6 +38,8 @@ fn it_is_lost_once_its_claim_expires(scene: &Scene) {
     scene.let_pass(MINUTE - Duration::from_millis(1));
     task.advanced().awaits("execute task");
     scene.let_pass(Duration::from_millis(1));
+    task.refuses_call(OutOfTurn, |run| run.submit_json(&author(), &ticket, &report));
+    task.refuses_call(OutOfTurn, |run| run.claim(&author(), &ticket, MINUTE));
     task.advanced().ended("lost");
     task.refuses_call(Ended, |run| run.submit_json(&author(), &ticket, &report));
 }

@@ -11,7 +11,8 @@ fn finished(scene: &Scene) -> Task {
 }
 
 fn recheck(task: &Task) -> &Task {
-    task.recheck(&author()).unwrap();
+    task.recheck(&author(), Some("It was rebased")).unwrap();
+    assert!(task.log().unwrap().iter().any(|line| line.text == "began a recheck: It was rebased"));
     task
 }
 
@@ -31,7 +32,7 @@ fn verify_names_the_stale_steps_and_checks_and_the_files_that_made_them_so(scene
     assert!(!is_fresh(&task));
     scene.write("s1.txt", &original);
     scene.remove("new.txt");
-    assert!(is_fresh(&task) && task.recheck(&author()).unwrap().replayed);
+    assert!(is_fresh(&task) && task.recheck(&author(), None).unwrap().replayed);
 }
 
 fn a_change_to_other_files_needs_only_the_stale_checks(scene: &Scene) {
@@ -67,7 +68,7 @@ fn a_difference_that_was_turned_down_cannot_be_taken_to_another_reviewer(scene: 
     let task = finished(scene);
     scene.write("s2.txt", "badly merged");
     assert!(!is_fresh(recheck(&task).fault("c2", "artifact")));
-    task.refuses_call(Unchanged, |run| run.recheck(&author()));
+    task.refuses_call(Unchanged, |run| run.recheck(&author(), None));
     scene.write("s2.txt", "well merged");
     assert!(is_fresh(recheck(&task).comply()));
 }
@@ -83,9 +84,9 @@ fn a_change_during_the_review_of_the_difference_voids_it(scene: &Scene) {
 
 fn only_a_complete_run_is_rechecked(scene: &Scene) {
     let task = scene.autonomous(Flow::handoff());
-    task.refuses_call(OutOfTurn, |run| run.recheck(&user()));
+    task.refuses_call(OutOfTurn, |run| run.recheck(&user(), None));
     task.cancel(&user(), "Not needed").unwrap();
-    task.refuses_call(Ended, |run| run.recheck(&user()));
+    task.refuses_call(Ended, |run| run.recheck(&user(), None));
 }
 
 on_every_store!(
