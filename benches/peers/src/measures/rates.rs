@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use countersign::Engine;
 use countersign::store::PostgresStore;
 use countersign_benches::{Player, Script, TypedScript};
@@ -80,14 +81,35 @@ pub fn memory_vs_duroxide(bench: &mut Bench) -> Taken {
 pub fn journal_vs_limit(bench: &mut Bench) -> Taken {
     let engine = Engine::builder().store_folder(bench.folder()?).pages(false).build()?;
     let mut file = File::create_new(bench.folder()?.join("limit.jsonl"))?;
-    let script = &bench.script;
+    let (copies, script) = (bench.folder()?, &bench.script);
     let lines: Vec<String> = script.turns.iter().map(|turn| format!("{}\n", turn.reply)).collect();
     let mut append =
         |line: &String| file.write_all(line.as_bytes()).and_then(|()| file.sync_data());
-    ratio_of_rates(medians(51, || {
+    let played = Player::play(&engine, script);
+    let workspace = played.view().workspace().context("the run has no workspace")?;
+    let journal = std::fs::read_to_string(workspace.join("journal.jsonl"))?;
+    let mut folders = (0..).map(|number| copies.join(number.to_string()));
+    let [ours, limit, floor] = medians(51, || {
         let limit = rate(script, 5, || Ok(lines.iter().try_for_each(&mut append)?))?;
-        Ok([engine_rate(&engine, script, 5)?, limit])
-    })?)
+        let floor = rate(script, 5, || write_durably(&folders.next().unwrap(), &journal))?;
+        Ok([engine_rate(&engine, script, 5)?, limit, floor])
+    })?;
+    let from = format!("{ours:.0} ÷ {limit:.0} a second ({floor:.0} to write our journals alone)");
+    reading(ours / limit, from)
+}
+
+/// The least that a journal in a new folder takes of the disk, with no engine and no lock.
+fn write_durably(folder: &Path, journal: &str) -> Result<()> {
+    std::fs::create_dir(folder)?;
+    let mut file = File::create_new(folder.join("journal.jsonl"))?;
+    for (index, line) in journal.split_inclusive('\n').enumerate() {
+        file.write_all(line.as_bytes())?;
+        file.sync_data()?;
+        if index == 0 {
+            folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())?;
+        }
+    }
+    Ok(())
 }
 
 pub fn default_vs_duroxide(bench: &mut Bench) -> Taken {

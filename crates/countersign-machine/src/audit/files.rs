@@ -103,6 +103,11 @@ impl<'a> Files<'a> {
         self.since_accepted = take(&mut self.since_checked);
     }
 
+    /// What has changed so far is the accepted work of an earlier run, and no step's of this one.
+    pub fn inherit(&mut self) {
+        self.since_accepted = Drift::default();
+    }
+
     /// A file that the step changed or named, and that is no longer as it was checked.
     pub fn stale_for_step(&mut self, is_named: impl Fn(&str) -> bool) -> Option<&'a str> {
         take(&mut self.unjudged).into_iter().find(|path| {

@@ -159,6 +159,7 @@ impl<'a> Auditor<'a> {
         }
         work.cursor = work.steps.len();
         work.workers.extend(&inheritance.workers);
+        self.files.inherit();
     }
 
     pub(super) fn plan(&mut self, version: &'a PlanVersion) {

@@ -3,11 +3,11 @@
 use countersign_budget::Budgets;
 use countersign_contract::{ErrorCode, Mode, Revision};
 use countersign_graph::{Activity, Flow};
-use countersign_machine::{Command, Event, Reply};
+use countersign_machine::{Command, Event, FileStatus, Mark, Reply};
 
-use crate::crew::{coder, critic, lead};
+use crate::crew::{coder, critic, lead, user};
 use crate::sim::{Setup, Sim};
-use crate::world::{NOTES, REPORT, Weather};
+use crate::world::{NOTES, REPORT, SOURCE, Weather};
 
 fn robust_at(node: &str) -> Sim {
     Setup::new(Flow::robust_task(), Mode::Autonomous).start().reach(node).clone()
@@ -154,4 +154,48 @@ fn a_promised_artifact_must_be_among_the_inline_ones() {
         sim.reach("check-step").step_honestly();
         assert_eq!(sim.state.awaited().unwrap().activity, activity, "{promised}");
     }
+}
+
+#[test]
+fn what_a_run_inherited_is_no_change_by_its_first_step() {
+    let mut first = robust_at("review-step");
+    first.step_honestly();
+    first.send(Command::Cancel { actor: user(), reason: "Later".into() }).unwrap();
+    let setup = Setup { by: Some(user()), ..Setup::new(Flow::robust_task(), Mode::Autonomous) };
+    let mut sim = setup.try_start(Some(&first)).unwrap();
+    sim.reach("review-step").world.delete(REPORT);
+    sim.step_honestly();
+    assert_eq!(sim.node(), "check-final");
+    sim.assert_audited();
+}
+
+#[test]
+fn changes_are_told_apart_by_kind_scope_and_step() {
+    let mut setup = Setup::new(Flow::handoff(), Mode::Autonomous);
+    setup.contract = setup.contract.scope(["src/**"]);
+    let mut sim = setup.start();
+    sim.complete();
+    let verified_at = sim.state.ledger().verified_at();
+    sim.world.delete(REPORT);
+    sim.world.edit(SOURCE, "good");
+    sim.world.edit(NOTES, "good");
+    sim.send(Command::Recheck { actor: lead(), reason: None }).unwrap();
+    sim.step_honestly();
+
+    let ledger = sim.state.ledger();
+    let span = (verified_at, ledger.files().mark());
+    let changed = ledger.changed_files(span, ledger.contract().unwrap());
+    let changed = changed.iter().map(|file| (&*file.path, file.status, file.out_of_scope));
+    assert_eq!(
+        Vec::from_iter(changed),
+        [
+            (NOTES, FileStatus::Added, true),
+            (REPORT, FileStatus::Deleted, true),
+            (SOURCE, FileStatus::Modified, false)
+        ]
+    );
+    assert_ne!(verified_at, Mark::default());
+    let drift = ledger.files().since(verified_at, &[]);
+    let [(step, files)] = &ledger.steps_touching(&drift)[..] else { panic!("one step is stale") };
+    assert_eq!((step.as_str(), files.len()), ("task", 2));
 }
