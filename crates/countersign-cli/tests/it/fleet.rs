@@ -56,7 +56,7 @@ fn postgres() {
         }
         // Faults follow the work done, so a slow machine meets as many as a quick one.
         let launches = project.read("../calls").lines().count();
-        if launches > (kills + 1) * 25 {
+        if launches > (kills + 1) * 25.max(total / 10) {
             workers[kills % 4] = hire();
             (kills, progressed) = (kills + 1, Instant::now());
         }

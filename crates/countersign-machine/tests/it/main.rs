@@ -6,6 +6,7 @@ mod doctored;
 mod flows;
 mod gates;
 mod grounds;
+mod interventions;
 mod moves;
 mod properties;
 mod rogues;
