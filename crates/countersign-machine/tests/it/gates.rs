@@ -305,6 +305,11 @@ fn a_pass_is_void_for_exactly_the_files_that_it_speaks_of() {
     assert_eq!(node_after_edit("review-final", NOTES), "repair-final");
     assert_eq!(node_after_edit("deliver", NOTES), "repair-final");
 
+    let mut last = at(Flow::handoff(), contract(), "review-step");
+    last.world.edit(NOTES, "good");
+    last.step_honestly();
+    assert!(open_findings(&last).contains(NOTES), "with no final review, it speaks of every file");
+
     let mut sim = at(Flow::robust_task(), contract(), "execute");
     let evidence = sim.work("good").artifact(SPEC);
     sim.reply(&coder(), Reply::Done(evidence)).unwrap();
