@@ -206,7 +206,7 @@ impl RunState {
 
     /// Late is late, whether or not anyone has had the engine record that yet.
     pub(crate) fn check_deadline(&self, observed: &Observed) -> Result<(), Refusal> {
-        let Some(deadline) = self.deadline().filter(|deadline| *deadline <= observed.now) else {
+        let Some(deadline) = self.missed_deadline(observed.now) else {
             return Ok(());
         };
         Err(Refusal::new(

@@ -255,6 +255,11 @@ impl RunState {
         }
     }
 
+    /// The deadline, once it has come. From then on no answer is taken, and `advance` moves the run.
+    pub(crate) fn missed_deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        self.deadline().filter(|deadline| *deadline <= now)
+    }
+
     /// The dependencies that ended short, with their outcomes.
     pub fn failed_dependencies(&self) -> impl Iterator<Item = (&RunId, &str)> {
         self.ledger

@@ -289,7 +289,7 @@ impl RunState {
                 news.after_files(observed.file_changes())
             };
         }
-        match (self.deadline().filter(|deadline| *deadline <= observed.now), &self.claim) {
+        match (self.missed_deadline(observed.now), &self.claim) {
             (Some(_), _) if self.node().activity() == Activity::Wait => {
                 self.leave_by(Exit::Timeout.to_string(), serde_json::Value::Null)
             }

@@ -54,8 +54,8 @@ impl RunState {
     /// With no work folder and no check there is nothing to look at outside the ledger.
     pub(super) fn check_unprompted(&self) -> Option<Proposal> {
         let subject = self.node().subject()?;
-        let has_checks = !self.config.checks.is_empty() && !self.checks_at_gate().is_empty();
-        if self.pins.work_folder.is_some() || has_checks {
+        let has_checks = || !self.config.checks.is_empty() && !self.checks_at_gate().is_empty();
+        if self.pins.work_folder.is_some() || has_checks() {
             return None;
         }
         let files = FilesSeen::default();
