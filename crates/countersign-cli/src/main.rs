@@ -7,6 +7,7 @@ mod exit;
 mod live;
 mod logging;
 mod mcp;
+mod next_action;
 mod output;
 mod present;
 mod prompt;

@@ -25,6 +25,7 @@ impl Output {
         struct Failure<'a> {
             error: &'a Error,
         }
+        let error = &crate::next_action::with_command(error);
         if !self.json || json(&Failure { error }).is_err() {
             note(format_args!("error ({}): {error}", error.code()));
         }

@@ -103,8 +103,9 @@ impl FromStr for RunId {
             Some(fault) => Err(Refusal::new(
                 ErrorCode::InvalidInput,
                 format!("the run id {fault}"),
-                "Use an id that `countersign list` shows.",
-            )),
+                "Use the id of a run that exists.",
+            )
+            .with_next_action(crate::NextAction::ListRuns)),
         }
     }
 }

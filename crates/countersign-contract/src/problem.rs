@@ -158,6 +158,7 @@ impl Problems {
         };
         let code = self.code.unwrap_or(ErrorCode::InvalidInput);
         Refusal {
+            next_action: None,
             problems: self.found,
             ..Refusal::new(code, message, "Nothing was changed. Mend what is listed and try again.")
         }

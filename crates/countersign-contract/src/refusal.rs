@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{Problem, words};
+use crate::{NextAction, Problem, words};
 
 words! {
     /// Why a call failed. The words are stable, so programs can match on them.
@@ -53,8 +53,10 @@ pub struct Refusal {
     pub code: ErrorCode,
     /// What went wrong.
     pub message: String,
-    /// The next step.
+    /// The next step, in words that suit any front end.
     pub hint: String,
+    /// The call that the hint speaks of, if it speaks of one.
+    pub next_action: Option<NextAction>,
     /// Every problem of the input, where the input was at fault.
     pub problems: Vec<Problem>,
 }
@@ -62,7 +64,14 @@ pub struct Refusal {
 impl Refusal {
     /// A refusal with no list of problems.
     pub fn new(code: ErrorCode, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into(), problems: Vec::new() }
+        let (message, hint) = (message.into(), hint.into());
+        Self { code, message, hint, next_action: None, problems: Vec::new() }
+    }
+
+    /// Adds the call that the hint speaks of.
+    #[must_use]
+    pub fn with_next_action(self, action: NextAction) -> Self {
+        Self { next_action: Some(action), ..self }
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use countersign_contract::{Actor, ErrorCode, Limits, Problems, RunId};
-use countersign_machine::{ChildLink, Command, DependencySeen, Handover, Mark, RunState};
+use countersign_machine::{ChildLink, Command, DependencySeen, FilesVersion, Handover, RunState};
 use countersign_text::View;
 
 use crate::commit::Prepared;
@@ -146,7 +146,7 @@ impl Engine {
                 problems.add(
                     place,
                     format!("there is no run `{run}`"),
-                    "Give a whole id, as `countersign list` shows it.",
+                    "Give the whole id of a run that exists.",
                 );
             } else if self.waits_for(run, &lineage)? {
                 let message = format!(
@@ -194,7 +194,7 @@ fn dependency_seen(state: &RunState) -> Option<DependencySeen> {
         return Some(DependencySeen::Failed(state.id().clone(), ending.outcome.clone()));
     }
     ledger.acceptance()?;
-    let changes = ledger.files().between(Mark::default(), ledger.verified_at());
+    let changes = ledger.files().between(FilesVersion::default(), ledger.verified_at());
     let evidence = ledger
         .steps()
         .iter()

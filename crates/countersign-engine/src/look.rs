@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 use countersign_contract::{CheckName, Digest, ErrorCode, Globs, Problems};
-use countersign_machine::{Config, FileChange, FilesSeen, Mark, PathSeen, RunState};
+use countersign_machine::{Config, FileChange, FilesSeen, FilesVersion, PathSeen, RunState};
 
 use crate::commit::{Loaded, damaged};
 use crate::{Error, Host, PathState, Result, Run, Scan, Snapshot, WorkFolder};
@@ -15,7 +15,7 @@ pub(crate) type Manifest = BTreeMap<String, Digest>;
 /// The files as the run's record has them: its starting files, with its changes up to a mark.
 pub(crate) struct KnownFiles {
     snapshot: Snapshot,
-    up_to: Mark,
+    up_to: FilesVersion,
 }
 
 /// One look at the files.
@@ -107,7 +107,7 @@ impl Run {
                 };
                 let snapshot =
                     self.starting_files(state)?.map(parse).transpose()?.unwrap_or_default();
-                known.insert(KnownFiles { snapshot, up_to: Mark::default() })
+                known.insert(KnownFiles { snapshot, up_to: FilesVersion::default() })
             }
         };
         let log = state.ledger().files();
@@ -117,7 +117,7 @@ impl Run {
                 None => known.snapshot.files.remove(&change.path),
             };
         }
-        known.up_to = log.mark();
+        known.up_to = log.version();
         Ok(&known.snapshot)
     }
 

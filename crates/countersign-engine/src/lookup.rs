@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use countersign_contract::{ErrorCode, Role, RunId};
+use countersign_contract::{ErrorCode, NextAction, Role, RunId};
 use countersign_machine::{Event, RunState};
 use countersign_store::{LIVE, Listing, Query};
 use countersign_text::View;
@@ -132,8 +132,9 @@ impl Engine {
             [] => Err(Error::new(
                 ErrorCode::NotFound,
                 format!("there is no run {described}"),
-                "`countersign list` shows the runs, and `countersign start` makes one.",
-            )),
+                "Name a run that exists, or start one.",
+            )
+            .with_next_action(NextAction::StartRun)),
             [(id, _)] => {
                 let run = self.handle(id);
                 run.peek(|_| ()).map(|()| run)

@@ -94,7 +94,7 @@ impl Flow {
             problems.add(
                 place,
                 "there are none",
-                "Start from a built-in flow: `countersign flow show quick-task`.",
+                "Start from a copy of a built-in flow, such as `quick-task`.",
             );
         }
         let names: Vec<Arc<str>> = spec.nodes.iter().map(|node| node.id.as_str().into()).collect();

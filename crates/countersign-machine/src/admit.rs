@@ -1,6 +1,6 @@
 //! Who may answer the open directive: the ticket, the role, independence and the claim.
 
-use countersign_contract::{Actor, ErrorCode, Independence, Refusal, Risk, Role};
+use countersign_contract::{Actor, ErrorCode, Independence, NextAction, Refusal, Risk, Role};
 use countersign_graph::{Activity, Exit, Subject};
 
 use crate::{Awaited, Fingerprint, Observed, ReplyForm, RunState, Ticket, Waiting};
@@ -37,7 +37,7 @@ impl RunState {
         self.check_standing(actor, awaited)?;
         self.check_deadline(observed)?;
         self.check_claim(actor, observed)?;
-        awaited.form().map(Admission::Open).ok_or_else(the_engines_turn)
+        awaited.form().map(Admission::Open).ok_or_else(|| self.the_engines_turn())
     }
 
     fn receipt(&self, ticket: Ticket) -> Option<Fingerprint> {
@@ -58,26 +58,28 @@ impl RunState {
             }
             _ => "was retired: the directive was taken over, or the run has moved on",
         };
-        let hint = format!(
-            "Read the run's current directive with `countersign next {}`, and answer that.",
-            self.id()
-        );
-        Err(Refusal::new(ErrorCode::TicketConflict, format!("the ticket `{ticket}` {fault}"), hint))
+        let message = format!("the ticket `{ticket}` {fault}");
+        let hint = "Read the run's current directive, and answer that.";
+        Err(Refusal::new(ErrorCode::TicketConflict, message, hint)
+            .with_next_action(NextAction::ReadDirective(Some(self.id().clone()))))
     }
 
     /// The refusal of new work on a run that has ended or is being cancelled.
     pub(crate) fn over(&self) -> Refusal {
-        let (message, hint) = match &self.ending {
-            Some(ending) if ending.is_complete() => {
-                ("has ended `complete`".to_owned(), "Start a new run for more work.")
-            }
-            Some(ending) => (
-                format!("has ended `{}`", ending.outcome),
-                "A user can continue it with `countersign start FLOW --from RUN`.",
-            ),
-            None => ("is being cancelled".to_owned(), "Repeat the cancel to finish it."),
+        let refuse = |state: &str, hint: &str| {
+            Refusal::new(ErrorCode::Ended, format!("the run `{}` {state}", self.id()), hint)
         };
-        Refusal::new(ErrorCode::Ended, format!("the run `{}` {message}", self.id()), hint)
+        match &self.ending {
+            Some(ending) if ending.is_complete() => {
+                refuse("has ended `complete`", "Start a new run for more work.")
+            }
+            Some(ending) => refuse(
+                &format!("has ended `{}`", ending.outcome),
+                "A user can continue it in a new run.",
+            )
+            .with_next_action(NextAction::Continue(self.id().clone())),
+            None => refuse("is being cancelled", "Repeat the cancel to finish it."),
+        }
     }
 
     /// Whether `actor` is the kind of party that the directive is for.
@@ -85,17 +87,18 @@ impl RunState {
         let name = actor.name();
         match awaited.role {
             Role::Engine if awaited.waiting == Some(Waiting::Cancel) => return Err(self.over()),
-            Role::Engine => return Err(the_engines_turn()),
+            Role::Engine => return Err(self.the_engines_turn()),
             role if actor.may_act_as(role) => {}
             Role::Reviewer
                 if actor.may_act_as(Role::Coordinator) && self.coordinator_may_verify() => {}
             Role::User => {
-                let hint = "Stop, and ask the user to answer it. `countersign next` shows them the command.";
+                let hint = "Stop, and ask the user to answer it.";
                 return Err(Refusal::new(
                     ErrorCode::WrongRole,
                     format!("this is the user's to decide, and `{name}` is an agent"),
                     hint,
-                ));
+                )
+                .with_next_action(NextAction::ReadDirective(Some(self.id().clone()))));
             }
             role => {
                 let hint = format!("Pass the directive on to an agent that has the role `{role}`.");
@@ -143,11 +146,8 @@ impl RunState {
         Err(Refusal::new(
             ErrorCode::SelfReview,
             format!("`{}` is an author of this work, and cannot {verb} it", actor.name()),
-            format!(
-                "Pass it on to a fresh agent or a person who took no part in it. They read `countersign next {}` and answer under their own name.",
-                self.id()
-            ),
-        ))
+            "Pass it on to a fresh agent or a person who took no part in it. They read the directive and answer under their own name.",
+ ).with_next_action(NextAction::ReadDirective(Some(self.id().clone()))))
     }
 
     fn check_reviewer(&self, actor: &Actor, subject: Subject) -> Result<(), Refusal> {
@@ -166,11 +166,9 @@ impl RunState {
         Err(Refusal::new(
             ErrorCode::WrongRole,
             format!("{because}, so an agent that merely names itself cannot review"),
-            format!(
-                "Have the engine launch the reviewer with `countersign resume {} --role reviewer`, or have a user review it.",
-                self.id()
-            ),
-        ))
+            "Have the engine launch the reviewer, or have a user review it.",
+        )
+        .with_next_action(NextAction::Resume(self.id().clone(), Some(Role::Reviewer))))
     }
 
     pub(crate) fn check_acceptor(&self, actor: &Actor) -> Result<(), Refusal> {
@@ -212,8 +210,9 @@ impl RunState {
         Err(Refusal::new(
             ErrorCode::OutOfTurn,
             format!("the time for this directive ran out at {deadline}"),
-            format!("Run `countersign advance {}`, which records that and goes on.", self.id()),
-        ))
+            "Have the engine record that and go on.",
+        )
+        .with_next_action(NextAction::Advance(self.id().clone())))
     }
 
     fn check_claim(&self, actor: &Actor, observed: &Observed) -> Result<(), Refusal> {
@@ -222,12 +221,10 @@ impl RunState {
             _ => Ok(()),
         }
     }
-}
 
-fn the_engines_turn() -> Refusal {
-    Refusal::new(
-        ErrorCode::WrongRole,
-        "the next move is the engine's own, and takes no reply",
-        "Run `countersign advance` to have it made.",
-    )
+    fn the_engines_turn(&self) -> Refusal {
+        let message = "the next move is the engine's own, and takes no reply";
+        Refusal::new(ErrorCode::WrongRole, message, "Have the engine make it.")
+            .with_next_action(NextAction::Advance(self.id().clone()))
+    }
 }

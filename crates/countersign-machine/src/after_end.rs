@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_contract::{Actor, ErrorCode, Refusal, Role};
+use countersign_contract::{Actor, ErrorCode, NextAction, Refusal, Role};
 use countersign_graph::{Activity, Exit};
 
 use crate::files::name_some;
@@ -58,15 +58,12 @@ impl RunState {
         let changes = self.require_look(observed)?;
         let drift = self.ledger.drift_since_verified(changes);
         if !drift.is_empty() {
-            let hint = format!(
-                "Renew the evidence with `countersign recheck {}`, then accept.",
-                self.id()
-            );
             return Err(Refusal::new(
                 ErrorCode::Stale,
                 format!("{} changed after the result was verified", name_some(&drift)),
-                hint,
-            ));
+                "Renew the evidence, then accept.",
+            )
+            .with_next_action(NextAction::Recheck(self.id().clone())));
         }
         let decision = Decision {
             activity: Activity::Accept,
@@ -101,8 +98,9 @@ impl RunState {
             return Err(Refusal::new(
                 ErrorCode::Unchanged,
                 "a reviewer has already turned down exactly these files",
-                "Mend their findings, which `countersign log` shows.",
-            ));
+                "Mend their findings, which are in the run's log.",
+            )
+            .with_next_action(NextAction::ReadLog(self.id().clone())));
         }
         Ok(Proposal::stay([Event::Rechecking { reason: reason.map(Into::into) }]))
     }

@@ -7,7 +7,7 @@ use countersign_graph::{Activity, Exit, Subject};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{CheckOutcome, FilesSeen, ReplyForm, RulingSource, RunState};
+use crate::{CheckOutcome, FilesSeen, ReplyForm, RunState, VerdictSource};
 
 words! {
     /// Whether a run can go on.
@@ -189,7 +189,7 @@ impl RunState {
     pub fn can_dispute(&self) -> bool {
         let gate = &self.ledger.gate;
         let contestable = gate.open.as_ref().is_some_and(|open| {
-            matches!(open.source, RulingSource::Reviewer | RulingSource::Engine)
+            matches!(open.source, VerdictSource::Reviewer | VerdictSource::Engine)
         });
         contestable
             && self

@@ -1,6 +1,6 @@
 //! Claims: holding a directive for a time, so that its work is not done twice at once.
 
-use countersign_contract::{Actor, ActorName, ErrorCode, Period, Refusal, Role};
+use countersign_contract::{Actor, ActorName, ErrorCode, NextAction, Period, Refusal, Role};
 use countersign_graph::{Activity, Exit};
 
 use crate::transition::Proposal;
@@ -63,8 +63,9 @@ impl RunState {
                 return Err(Refusal::new(
                     ErrorCode::OutOfTurn,
                     "a detached job cannot be taken over",
-                    "Run `countersign advance` to record it as lost.",
-                ));
+                    "Have the engine record it as lost.",
+                )
+                .with_next_action(NextAction::Advance(self.id().clone())));
             }
             _ => facts.push(Event::TakenOver),
         }

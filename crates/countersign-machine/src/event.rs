@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::is_default;
 use crate::{
-    Answer, CheckRecord, ChildLink, Claim, Config, Decision, Ending, FileChange, Fingerprint,
-    HandIn, Handover, Inheritance, Managed, Mark, Pins, PlanVersion, Ruling, Setback,
+    Answer, CheckRecord, ChildLink, Claim, Config, Decision, Ending, FileChange, FilesVersion,
+    Fingerprint, HandIn, Handover, Inheritance, Managed, Pins, PlanVersion, Setback, VerdictRecord,
 };
 
 /// One change to a run: the body of one journal line. It applies whole or not at all.
@@ -75,7 +75,7 @@ pub enum Event {
     /// The engine found nothing at a gate. The evidence is bound to the files as they are now.
     Cleared(Subject),
     /// A verdict was given.
-    Verdict(Arc<Ruling>),
+    Verdict(Arc<VerdictRecord>),
     /// The work met a setback.
     Setback(Arc<Setback>),
     /// An agent asked the user a question.
@@ -159,7 +159,7 @@ pub struct Place {
 
 /// A record with its provenance.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Signed<T> {
+pub struct Recorded<T> {
     /// The change that recorded it.
     pub revision: Revision,
     /// When.
@@ -172,7 +172,7 @@ pub struct Signed<T> {
     pub record: Arc<T>,
 }
 
-impl<T> Clone for Signed<T> {
+impl<T> Clone for Recorded<T> {
     fn clone(&self) -> Self {
         Self {
             revision: self.revision,
@@ -184,7 +184,7 @@ impl<T> Clone for Signed<T> {
     }
 }
 
-impl<T> Deref for Signed<T> {
+impl<T> Deref for Recorded<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -207,12 +207,12 @@ pub struct Entry {
     pub event: Event,
     /// The files when the last step was accepted (the start, for the whole result), and when this was recorded.
     #[serde(skip)]
-    pub files: (Mark, Mark),
+    pub files: (FilesVersion, FilesVersion),
 }
 
 impl Entry {
-    pub(crate) fn sign<T>(&self, record: &Arc<T>) -> Signed<T> {
-        Signed {
+    pub(crate) fn sign<T>(&self, record: &Arc<T>) -> Recorded<T> {
+        Recorded {
             revision: self.revision,
             at: self.at,
             by: self.by.clone(),
@@ -225,11 +225,11 @@ impl Entry {
 impl Event {
     /// Whether the engine, and not whoever made the change, is the source of this fact.
     pub(crate) fn is_the_engines(&self) -> bool {
-        use crate::{HandInSource, RulingSource};
+        use crate::{HandInSource, VerdictSource};
         match self {
             Self::Evidence(hand_in) => hand_in.source != HandInSource::Executor,
             Self::Verdict(ruling) => {
-                matches!(ruling.source, RulingSource::Engine | RulingSource::Void)
+                matches!(ruling.source, VerdictSource::Engine | VerdictSource::Void)
             }
             Self::Files(_)
             | Self::Check(_)

@@ -21,7 +21,7 @@ pub struct FileChange {
 /// A moment in a [`FileLog`]. With the starting files it fixes the content of every file, so it is
 /// what evidence and verdicts are bound to. The default is the start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark(usize);
+pub struct FilesVersion(usize);
 
 /// Every change to the files that the run has observed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -29,22 +29,22 @@ pub struct FileLog(Vec<FileChange>);
 
 impl FileLog {
     /// The present moment.
-    pub fn mark(&self) -> Mark {
-        Mark(self.0.len())
+    pub fn version(&self) -> FilesVersion {
+        FilesVersion(self.0.len())
     }
 
     /// The recorded changes after `mark`, in order.
-    pub fn after(&self, mark: Mark) -> &[FileChange] {
+    pub fn after(&self, mark: FilesVersion) -> &[FileChange] {
         self.0.get(mark.0..).unwrap_or_default()
     }
 
     /// The files that differ between two moments, by path.
-    pub fn between(&self, from: Mark, to: Mark) -> Vec<FileChange> {
+    pub fn between(&self, from: FilesVersion, to: FilesVersion) -> Vec<FileChange> {
         net(self.0.get(from.0..to.0).unwrap_or_default())
     }
 
     /// The files that differ from how they were at `mark`, once the `unrecorded` changes are added.
-    pub fn since(&self, mark: Mark, unrecorded: &[FileChange]) -> Vec<FileChange> {
+    pub fn since(&self, mark: FilesVersion, unrecorded: &[FileChange]) -> Vec<FileChange> {
         net(self.after(mark).iter().chain(unrecorded))
     }
 

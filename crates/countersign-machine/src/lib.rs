@@ -32,8 +32,8 @@ pub use audit::{Breach, Promise, audit};
 pub use awaited::{Awaited, Choice, RunPhase, Waiting};
 pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submission};
 pub use config::{AgentSpec, AgentSpecs, CheckSpec, CommandLine, Config, NotifySpec};
-pub use event::{Change, Entry, Event, Place, Signed};
-pub use files::{FileChange, FileLog, Mark};
+pub use event::{Change, Entry, Event, Place, Recorded};
+pub use files::{FileChange, FileLog, FilesVersion};
 pub use inline::InlineArtifacts;
 pub use ledger::{
     ChangedFile, CheckState, CriterionRecord, FileStatus, ItemState, Ledger, StepRecord,
@@ -41,7 +41,7 @@ pub use ledger::{
 pub use records::{
     Answer, CheckOutcome, CheckRecord, Checkpoint, ChildLink, Claim, Decision, Ending, HandIn,
     HandInSource, Handover, Inheritance, InheritedStep, Managed, Obligation, Parent, Pins,
-    PlanVersion, RepairNote, Ruling, RulingSource, Setback, SetbackKind, Unresolved,
+    PlanVersion, RepairNote, Setback, SetbackKind, Unresolved, VerdictRecord, VerdictSource,
 };
 pub use reply::{Control, Reply, ReplyForm};
 pub use situation::{Assignment, Brief, Counts, Situation};

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::is_default;
-use crate::{Config, Signed};
+use crate::{Config, Recorded};
 
 /// What a run fixes at its start.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -178,7 +178,7 @@ words! {
 
 /// A verdict with its standing: who or what gave it, and where it leads.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ruling {
+pub struct VerdictRecord {
     /// What it judges.
     pub subject: Subject,
     /// The step, if it judges one.
@@ -191,7 +191,7 @@ pub struct Ruling {
     pub route: Route,
     /// Who or what gave it.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub source: RulingSource,
+    pub source: VerdictSource,
     /// For a void verdict: the files that differ from what was judged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub files: Vec<String>,
@@ -200,7 +200,7 @@ pub struct Ruling {
 words! {
     /// Who or what gave a ruling.
     #[derive(Default)]
-    pub enum RulingSource {
+    pub enum VerdictSource {
         /// A reviewer.
         #[default]
         Reviewer = "reviewer",
@@ -358,9 +358,9 @@ pub struct InheritedStep {
     /// Who worked on it.
     pub authors: Vec<ActorName>,
     /// Its accepted evidence.
-    pub evidence: Option<Signed<HandIn>>,
+    pub evidence: Option<Recorded<HandIn>>,
     /// The review that it passed.
-    pub review: Option<Signed<Ruling>>,
+    pub review: Option<Recorded<VerdictRecord>>,
 }
 
 /// How a run ended.

@@ -16,8 +16,8 @@ use serde::Serialize;
 
 use crate::{
     Awaited, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending, Entry,
-    HandIn, Handover, InlineArtifacts, ItemState, Managed, Mark, Pins, Ruling, RunPhase, RunState,
-    Signed, StepRecord, Ticket, Unresolved, Waiting,
+    FilesVersion, HandIn, Handover, InlineArtifacts, ItemState, Managed, Pins, Recorded, RunPhase,
+    RunState, StepRecord, Ticket, Unresolved, VerdictRecord, Waiting,
 };
 
 /// Where a run stands.
@@ -48,7 +48,7 @@ pub struct Situation {
     /// What it has spent.
     pub counters: Counters,
     /// The rulings whose findings are open, the latest first.
-    pub open: Vec<Signed<Ruling>>,
+    pub open: Vec<Recorded<VerdictRecord>>,
     /// Who may not review what is in hand.
     pub authors: Vec<ActorName>,
     /// An amendment that an agent has proposed.
@@ -144,9 +144,9 @@ pub struct Brief {
     /// For a review: whether an agent that merely names itself is refused.
     pub needs_known_reviewer: bool,
     /// The latest evidence for the subject.
-    pub evidence: Option<Signed<HandIn>>,
+    pub evidence: Option<Recorded<HandIn>>,
     /// For work: the evidence of the step before, and of the steps that this one depends on.
-    pub earlier_evidence: Vec<Signed<HandIn>>,
+    pub earlier_evidence: Vec<Recorded<HandIn>>,
     /// The files that changed since the last accepted step. At the last gate, since the start; in a recheck, since they were verified.
     pub changes: Vec<ChangedFile>,
     /// The checks that the gate needs, each with its latest result if it has run.
@@ -160,7 +160,7 @@ pub struct Brief {
     /// For the whole result: every criterion's record.
     pub criteria: Vec<CriterionRecord>,
     /// For the whole result: the review that passed it.
-    pub last_review: Option<Signed<Ruling>>,
+    pub last_review: Option<Recorded<VerdictRecord>>,
     /// For a decision and the delivery: what is still owed.
     pub unresolved: Vec<Unresolved>,
     /// For the delivery: whether the run has given up on `complete`.
@@ -197,7 +197,7 @@ impl RunState {
             contract: ledger.contract.clone(),
             counts: self.counts(),
             counters: self.counters,
-            open: ledger.open_rulings().cloned().collect(),
+            open: ledger.open_verdicts().cloned().collect(),
             authors: ledger.authors(subject, self.shape()).to_vec(),
             proposal: self.entry(self.notes.proposal),
             managed: self.managed.clone(),
@@ -352,10 +352,10 @@ impl RunState {
         if let Some(contract) = &ledger.contract {
             let since = match awaited.waiting {
                 Some(Waiting::Recheck) => ledger.whole.verified_at,
-                _ if brief.last_gate => Mark::default(),
+                _ if brief.last_gate => FilesVersion::default(),
                 _ => ledger.accepted_at,
             };
-            brief.changes = ledger.changed_files((since, ledger.files.mark()), contract);
+            brief.changes = ledger.changed_files((since, ledger.files.version()), contract);
         }
         if brief.last_gate {
             (brief.steps, brief.criteria) = (ledger.steps.clone(), ledger.criteria().to_vec());

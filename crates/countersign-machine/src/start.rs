@@ -4,14 +4,15 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use countersign_contract::{
-    Actor, Contract, ContractDraft, CriterionDraft, CriterionId, ErrorCode, Mode, Period, Problems,
-    Refusal, Status, Step, StepId, Writer,
+    Actor, Contract, ContractDraft, CriterionDraft, CriterionId, ErrorCode, Mode, NextAction,
+    Period, Problems, Refusal, Status, Step, StepId, Writer,
 };
 use countersign_graph::{Exit, PlanSource};
 
 use crate::transition::{Proposal, Transition};
 use crate::{
-    Change, Claim, Event, Inheritance, InheritedStep, Mark, Observed, Pins, PlanVersion, RunState,
+    Change, Claim, Event, FilesVersion, Inheritance, InheritedStep, Observed, Pins, PlanVersion,
+    RunState,
 };
 
 /// Everything that a run starts from.
@@ -159,25 +160,27 @@ impl RunState {
 }
 
 fn check_plan_source(pins: &Pins, has_plan: bool, continues: bool) -> Result<(), Refusal> {
-    let (fault, hint) = match (pins.flow.spec().plan, has_plan, continues) {
+    let refuse = |fault: &str, hint: &str| {
+        Refusal::new(
+            ErrorCode::InvalidInput,
+            format!("the flow `{}` {fault}", pins.flow.name()),
+            hint,
+        )
+    };
+    match (pins.flow.spec().plan, has_plan, continues) {
         (PlanSource::None, true, _) => {
-            ("has no plan", "Leave the plan out, or choose `todo-list`.")
+            Err(refuse("has no plan", "Leave the plan out, or choose `todo-list`."))
         }
-        (PlanSource::Supplied, false, false) => (
-            "needs the caller's plan",
-            "Give one, such as a Markdown checklist with `--plan FILE`.",
-        ),
-        (_, true, true) => (
+        (PlanSource::Supplied, false, false) => {
+            Err(refuse("needs the caller's plan", "Give one, such as a Markdown checklist.")
+                .with_next_action(NextAction::SupplyPlan))
+        }
+        (_, true, true) => Err(refuse(
             "cannot take a new plan and continue a run at once",
             "Leave the plan out. The unfinished steps are planned again.",
-        ),
-        _ => return Ok(()),
-    };
-    Err(Refusal::new(
-        ErrorCode::InvalidInput,
-        format!("the flow `{}` {fault}", pins.flow.name()),
-        hint,
-    ))
+        )),
+        _ => Ok(()),
+    }
 }
 
 impl SuppliedPlan {
@@ -226,7 +229,7 @@ impl Transition<'_> {
         // The changes that come before the inheritance are the accepted ones.
         let files = |changes: Vec<_>| (!changes.is_empty()).then(|| Event::Files(changes.into()));
         let events = [
-            files(ledger.files.between(Mark::default(), ledger.accepted_at)),
+            files(ledger.files.between(FilesVersion::default(), ledger.accepted_at)),
             Some(Event::Inherited(Arc::new(inheritance))),
             files(ledger.files.since(ledger.accepted_at, self.observed.file_changes())),
         ];

@@ -10,8 +10,8 @@ use countersign_graph::{Activity, Flow, Node, NodeId, Shape, Subject};
 
 use crate::notes::Notes;
 use crate::{
-    Change, Claim, Config, Ending, Entry, Event, Fingerprint, HandInSource, Ledger, Managed, Mark,
-    Pins, Place, Ticket,
+    Change, Claim, Config, Ending, Entry, Event, FilesVersion, Fingerprint, HandInSource, Ledger,
+    Managed, Pins, Place, Ticket,
 };
 
 /// Everything about one run, as its journal has built it.
@@ -159,7 +159,7 @@ impl RunState {
         let since = if place.subject == Some(Subject::Step) {
             self.ledger.accepted_at
         } else {
-            Mark::default()
+            FilesVersion::default()
         };
         let entry = Entry {
             revision: self.revision,
@@ -167,7 +167,7 @@ impl RunState {
             by: if event.is_the_engines() { None } else { stamp.by.clone() },
             files: (
                 if self.recheck.is_some() { self.ledger.whole.verified_at } else { since },
-                self.ledger.files.mark(),
+                self.ledger.files.version(),
             ),
             place,
             event: event.clone(),

@@ -1,7 +1,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use countersign_contract::{Actor, Digest, ErrorCode, Refusal, Revision, RunId, as_text};
+use countersign_contract::{
+    Actor, Digest, ErrorCode, NextAction, Refusal, Revision, RunId, as_text,
+};
 use serde_json::Value;
 
 /// Names one directive of one run. A reply must carry it, so that a late or repeated reply can never
@@ -39,9 +41,9 @@ impl FromStr for Ticket {
             })
         };
         parse().ok_or_else(|| {
-            let hint =
-                "Copy the ticket from the current directive, which `countersign next` shows.";
+            let hint = "Copy the ticket from the current directive.";
             Refusal::new(ErrorCode::TicketConflict, format!("`{text:.60}` is not a ticket"), hint)
+                .with_next_action(NextAction::ReadDirective(None))
         })
     }
 }

@@ -7,8 +7,8 @@ use countersign_budget::Counter;
 use countersign_contract::{Actor, Route, Status};
 use countersign_graph::Subject;
 use countersign_machine::{
-    ChangedFile, CheckOutcome, CheckRecord, Decision, Pins, Place, Ruling, RulingSource,
-    SetbackKind, Unresolved,
+    ChangedFile, CheckOutcome, CheckRecord, Decision, Pins, Place, SetbackKind, Unresolved,
+    VerdictRecord, VerdictSource,
 };
 
 /// "1 step", "3 steps".
@@ -63,10 +63,10 @@ pub(crate) fn status(status: Status) -> &'static str {
 }
 
 /// Where a ruling sent the work: "passed", "sent back for repair".
-pub(crate) fn ruling(ruling: &Ruling) -> &'static str {
+pub(crate) fn ruling(ruling: &VerdictRecord) -> &'static str {
     match (ruling.source, ruling.route) {
-        (RulingSource::Void, _) => "pass made void",
-        (RulingSource::Rejection, _) => "rejected",
+        (VerdictSource::Void, _) => "pass made void",
+        (VerdictSource::Rejection, _) => "rejected",
         (_, Route::Pass) => "passed",
         (_, Route::Repair) => "sent back for repair",
         (_, Route::Evidence) => "sent back for evidence",

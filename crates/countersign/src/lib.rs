@@ -77,6 +77,11 @@ pub use countersign_text::{
 };
 pub use engine::Engine;
 
+/// What an [`Error`](crate::Error) carries besides its words.
+pub mod error {
+    pub use countersign_contract::NextAction;
+}
+
 /// Reading the files that people write, with every problem reported at once and on its line.
 pub mod files {
     pub use countersign_host::{read_contract, read_flow, read_flow_source, read_input, read_plan};

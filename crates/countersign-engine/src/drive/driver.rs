@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use countersign_contract::{Actor, ErrorCode, Risk, Role};
+use countersign_contract::{Actor, ErrorCode, NextAction, Risk, Role};
 use countersign_graph::Activity;
 use countersign_machine::{AgentSpec, Config, RunState};
 use countersign_text::{Directive, View};
@@ -292,14 +292,10 @@ impl Driver {
         if view.flow().notifies() {
             self.run.engine.notify("driver_gave_up", Some(message), &view, config);
         }
-        let hint = format!(
-            "No budget was spent. Mend the cause, then go on with `countersign resume {}`.",
-            self.run.id()
-        );
-        Ok(Next::Stop(Stop {
-            reason: StopReason::GaveUp(Error::new(ErrorCode::Unavailable, message, hint)),
-            view,
-        }))
+        let hint = "No budget was spent. Mend the cause, then drive the run again.";
+        let error = Error::new(ErrorCode::Unavailable, message, hint)
+            .with_next_action(NextAction::Resume(self.run.id().clone(), None));
+        Ok(Next::Stop(Stop { reason: StopReason::GaveUp(error), view }))
     }
 }
 

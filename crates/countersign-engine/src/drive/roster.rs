@@ -59,7 +59,7 @@ impl Roster {
             Error::new(
                 ErrorCode::Unavailable,
                 format!("this run needs an agent as its {needed}{because}, and none is set"),
-                format!("Set [agents.{needed}] in countersign.toml (for a run that has started, then `countersign repin`), or answer the directives yourself."),
+                format!("Set [agents.{needed}] in countersign.toml, or answer the directives yourself. A run that has started must then be repinned."),
             )
         })
     }

@@ -8,7 +8,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use countersign_contract::{Actor, ContractDraft, ErrorCode, Mode, Problems, Revision, RunId};
+use countersign_contract::{
+    Actor, ContractDraft, ErrorCode, Mode, NextAction, Problems, Revision, RunId,
+};
 use countersign_graph::Activity;
 use countersign_machine::{Command, Config, Observed, Reply, RunState, Ticket};
 use countersign_text::{LogLine, Progress, ReportFormat, View};
@@ -98,8 +100,9 @@ impl Run {
             Error::new(
                 ErrorCode::NotFound,
                 format!("the check `{check}` has not run"),
-                "`countersign log` shows the checks that have.",
+                "The run's log shows the checks that have.",
             )
+            .with_next_action(NextAction::ReadLog(self.id().clone()))
         };
         let run = self.peek(ran)?.ok_or_else(never_ran)?;
         let Some(blob) = run.output else { return Ok(run.excerpt.clone()) };

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_contract::{
-    Cause, CheckName, ErrorCode, Finding, Judgement, Refusal, Route, RowResult, StepId, Topic,
-    Verdict,
+    Cause, CheckName, ErrorCode, Finding, Judgement, NextAction, Refusal, Route, RowResult, StepId,
+    Topic, Verdict,
 };
 use countersign_graph::{Activity, Exit, Subject};
 
@@ -14,8 +14,8 @@ use super::review::exit_for;
 use crate::files::name_some;
 use crate::transition::Proposal;
 use crate::{
-    CheckOutcome, CheckRecord, Event, FilesSeen, Observed, PathSeen, Ruling, RulingSource,
-    RunState, Ticket,
+    CheckOutcome, CheckRecord, Event, FilesSeen, Observed, PathSeen, RunState, Ticket,
+    VerdictRecord, VerdictSource,
 };
 
 impl RunState {
@@ -42,8 +42,9 @@ impl RunState {
             return Err(Refusal::new(
                 ErrorCode::Stale,
                 format!("the check `{name}` has not run on the files as they are"),
-                "Run `countersign advance`.",
-            ));
+                "Have the engine run the checks again.",
+            )
+            .with_next_action(NextAction::Advance(self.id().clone())));
         }
         let verdict = self.examine(subject, &ran, restless, files);
         let mut facts: Vec<Event> = self.reused_passes(&ran, files).collect();
@@ -98,12 +99,12 @@ impl RunState {
         let route = verdict.as_ref().map_or(Route::Pass, Verdict::route_for_work);
         facts.push(verdict.map_or(Event::Cleared(subject), |verdict| {
             let step = self.step_id(subject);
-            Event::Verdict(Arc::new(Ruling {
+            Event::Verdict(Arc::new(VerdictRecord {
                 subject,
                 step,
                 verdict,
                 route,
-                source: RulingSource::Engine,
+                source: VerdictSource::Engine,
                 files: Vec::new(),
             }))
         }));

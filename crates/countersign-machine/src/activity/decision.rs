@@ -9,7 +9,7 @@ use countersign_graph::{Activity, Exit, Subject};
 
 use super::Hearing;
 use crate::transition::{Proposal, Way};
-use crate::{Decision, Event, Ruling, RulingSource, RunState, Waiting};
+use crate::{Decision, Event, RunState, VerdictRecord, VerdictSource, Waiting};
 
 impl RunState {
     pub(super) fn choose(
@@ -106,12 +106,12 @@ impl RunState {
             reason,
         );
         let verdict = Verdict::new(Judgement::Repair, "The result was sent back.", [finding]);
-        let ruling = Ruling {
+        let ruling = VerdictRecord {
             subject: Subject::Final,
             step: None,
             verdict,
             route: Route::Repair,
-            source: RulingSource::Rejection,
+            source: VerdictSource::Rejection,
             files: Vec::new(),
         };
         Event::Verdict(Arc::new(ruling))

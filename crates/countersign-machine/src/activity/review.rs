@@ -9,7 +9,7 @@ use countersign_graph::{Exit, Subject};
 use super::Hearing;
 use crate::files::name_some;
 use crate::transition::Proposal;
-use crate::{Event, FileChange, Ruling, RulingSource, RunState};
+use crate::{Event, FileChange, RunState, VerdictRecord, VerdictSource};
 
 pub(super) fn exit_for(route: Route) -> Exit {
     match route {
@@ -61,12 +61,12 @@ impl RunState {
                 format!("The pass by `{reviewer}` is void. It said: {}", verdict.summary);
             (self.void(subject, verdict, drift), Exit::Stale)
         } else {
-            let ruling = Ruling {
+            let ruling = VerdictRecord {
                 subject,
                 step: self.step_id(subject),
                 verdict,
                 route,
-                source: RulingSource::Reviewer,
+                source: VerdictSource::Reviewer,
                 files: Vec::new(),
             };
             (Event::Verdict(Arc::new(ruling)), exit_for(route))
@@ -128,12 +128,12 @@ impl RunState {
             Cause::Evidence,
             detail,
         )];
-        Event::Verdict(Arc::new(Ruling {
+        Event::Verdict(Arc::new(VerdictRecord {
             subject,
             step,
             verdict,
             route: Route::Evidence,
-            source: RulingSource::Void,
+            source: VerdictSource::Void,
             files,
         }))
     }

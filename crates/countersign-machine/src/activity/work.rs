@@ -15,8 +15,8 @@ use super::{Hearing, setback};
 use crate::files::name_some;
 use crate::transition::Proposal;
 use crate::{
-    Event, FileChange, HandIn, HandInSource, Observed, PathSeen, RepairNote, RulingSource,
-    RunState, SetbackKind,
+    Event, FileChange, HandIn, HandInSource, Observed, PathSeen, RepairNote, RunState, SetbackKind,
+    VerdictSource,
 };
 
 impl RunState {
@@ -308,7 +308,7 @@ impl RunState {
     fn refuse_repeat(&self, evidence: &Evidence, changes: &[FileChange]) -> Result<(), Refusal> {
         let gate = &self.ledger.gate;
         let answers_findings =
-            gate.open.as_ref().is_some_and(|open| open.source != RulingSource::Void);
+            gate.open.as_ref().is_some_and(|open| open.source != VerdictSource::Void);
         if answers_findings && self.is_same_evidence(evidence) && !self.changes_the_result(changes)
         {
             return Err(Refusal::new(

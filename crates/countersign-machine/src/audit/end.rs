@@ -9,7 +9,7 @@ use countersign_graph::{Activity, Flow};
 use super::files::is_among;
 use super::steps::Progress;
 use super::{Auditor, Promise};
-use crate::{Ending, Event, RulingSource};
+use crate::{Ending, Event, VerdictSource};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Recheck {
@@ -137,7 +137,7 @@ impl<'a> Auditor<'a> {
                 Some(Recheck::Checked)
             }
             (Event::Verdict(ruling), Some(stage)) => {
-                let is_reviewers = ruling.source == RulingSource::Reviewer;
+                let is_reviewers = ruling.source == VerdictSource::Reviewer;
                 if is_reviewers {
                     self.check_reviewer(ruling);
                 }

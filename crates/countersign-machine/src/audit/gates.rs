@@ -11,7 +11,7 @@ use countersign_graph::{Activity, Shape, Subject};
 use super::files::is_among;
 use super::steps::Progress;
 use super::{Auditor, Promise};
-use crate::{CheckOutcome, CheckRecord, Decision, Ruling, RulingSource};
+use crate::{CheckOutcome, CheckRecord, Decision, VerdictRecord, VerdictSource};
 
 #[derive(Default)]
 pub(super) struct Gates<'a> {
@@ -132,9 +132,9 @@ impl<'a> Auditor<'a> {
         step.checks.iter().filter(move |name| has_a_purpose && config.checks.contains_key(*name))
     }
 
-    pub(super) fn rule(&mut self, ruling: &'a Ruling) {
+    pub(super) fn rule(&mut self, ruling: &'a VerdictRecord) {
         let subject = ruling.subject;
-        if ruling.source == RulingSource::Reviewer {
+        if ruling.source == VerdictSource::Reviewer {
             self.check_reviewer(ruling);
         }
         if ruling.route == Route::Pass {
@@ -142,7 +142,7 @@ impl<'a> Auditor<'a> {
         }
         // A reviewer who could not judge has found nothing against the checks or the evidence.
         let keeps_checks =
-            ruling.route == Route::Blocked && ruling.source == RulingSource::Reviewer;
+            ruling.route == Route::Blocked && ruling.source == VerdictSource::Reviewer;
         if subject == Subject::Plan {
             (self.gates.plan_reviewed, self.gates.plan_approved) = (false, false);
             return;
@@ -160,7 +160,7 @@ impl<'a> Auditor<'a> {
         self.gates.result_is_faulted = self.work.current().is_none();
     }
 
-    pub(super) fn check_reviewer(&mut self, ruling: &Ruling) {
+    pub(super) fn check_reviewer(&mut self, ruling: &VerdictRecord) {
         let says_pass =
             ruling.verdict.verdict == Judgement::Pass && ruling.verdict.findings.is_empty();
         if ruling.route == Route::Pass && !says_pass {

@@ -5,7 +5,7 @@ use countersign_contract::{Actor, Mode, Route};
 use countersign_graph::{Activity, CursorMove, Edge, Interrupt, Subject};
 
 use super::{Auditor, Promise};
-use crate::{Event, RulingSource, SetbackKind};
+use crate::{Event, SetbackKind, VerdictSource};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Spent([i64; Counter::ALL.len()]);
@@ -88,15 +88,17 @@ impl<'a> Auditor<'a> {
             Event::Verdict(ruling) => {
                 let judged = subject == Some(ruling.subject);
                 let (fits, name) = match ruling.source {
-                    RulingSource::Reviewer => (activity == Review && judged, ruling.route.as_str()),
-                    RulingSource::Engine => (
+                    VerdictSource::Reviewer => {
+                        (activity == Review && judged, ruling.route.as_str())
+                    }
+                    VerdictSource::Engine => (
                         activity == Check && judged && ruling.route != Route::Pass,
                         ruling.route.as_str(),
                     ),
-                    RulingSource::Void => {
+                    VerdictSource::Void => {
                         (matches!(activity, Review | Approve | Accept | End), "stale")
                     }
-                    RulingSource::Rejection => (matches!(activity, Approve | Accept), "reject"),
+                    VerdictSource::Rejection => (matches!(activity, Approve | Accept), "reject"),
                 };
                 ("a verdict", fits, exit(name))
             }
@@ -129,7 +131,7 @@ impl<'a> Auditor<'a> {
             _ => return,
         };
         let completes_a_decision =
-            matches!(event, Event::Verdict(ruling) if ruling.source == RulingSource::Rejection);
+            matches!(event, Event::Verdict(ruling) if ruling.source == VerdictSource::Rejection);
         if !fits || (cause.is_some() && self.path.cause.is_some() && !completes_a_decision) {
             let detail = format!("{what} is recorded out of turn, at `{}`", node.name());
             self.breach(Promise::PinnedFlow, detail);

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Ledger, StepRecord};
 use crate::files::is_within;
-use crate::{FileChange, Mark};
+use crate::{FileChange, FilesVersion};
 
 words! {
     /// How a file changed.
@@ -49,7 +49,11 @@ impl FileChange {
 impl Ledger {
     /// The run's own changes between two moments, judged against `contract`. A file that is just as
     /// a dependency handed it over is not among them.
-    pub fn changed_files(&self, (from, to): (Mark, Mark), contract: &Contract) -> Vec<ChangedFile> {
+    pub fn changed_files(
+        &self,
+        (from, to): (FilesVersion, FilesVersion),
+        contract: &Contract,
+    ) -> Vec<ChangedFile> {
         let own = self
             .files
             .between(from, to)
@@ -65,7 +69,7 @@ impl Ledger {
     }
 
     /// The moment of the files that the result is verified for, or else of those last accepted.
-    pub fn verified_at(&self) -> Mark {
+    pub fn verified_at(&self) -> FilesVersion {
         if self.whole.review.is_some() { self.whole.verified_at } else { self.accepted_at }
     }
 
@@ -115,7 +119,7 @@ impl Ledger {
                 .last()
                 .map(|(_, mark)| *mark)
         };
-        let marks: BTreeSet<Mark> = self.protection.iter().map(|(_, mark)| *mark).collect();
+        let marks: BTreeSet<FilesVersion> = self.protection.iter().map(|(_, mark)| *mark).collect();
         let mut broken = BTreeMap::new();
         for mark in marks {
             for change in self.files.since(mark, unrecorded) {
@@ -135,13 +139,13 @@ impl Ledger {
         // A file that a dependency made here, and that is gone again, nets out above as no change at all.
         let present: BTreeSet<String> = self
             .files
-            .since(Mark::default(), unrecorded)
+            .since(FilesVersion::default(), unrecorded)
             .into_iter()
             .map(|change| change.path)
             .collect();
         for change in self
             .files
-            .after(Mark::default())
+            .after(FilesVersion::default())
             .iter()
             .filter(|change| change.before.is_none() && self.is_as_handed_over(change))
         {
@@ -160,7 +164,7 @@ impl Ledger {
 
     fn was_absent_at_start(&self, path: &str) -> bool {
         self.files
-            .after(Mark::default())
+            .after(FilesVersion::default())
             .iter()
             .find(|change| change.path == path)
             .is_some_and(|first| first.before.is_none())
@@ -200,7 +204,7 @@ impl Ledger {
     pub(crate) fn difference_needs_review(&self, unrecorded: &[FileChange]) -> bool {
         let own: BTreeSet<String> = self
             .files
-            .between(Mark::default(), self.whole.reviewed_at)
+            .between(FilesVersion::default(), self.whole.reviewed_at)
             .into_iter()
             .map(|change| change.path)
             .collect();

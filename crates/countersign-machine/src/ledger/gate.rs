@@ -5,13 +5,13 @@ use countersign_graph::{Activity, Exit, Shape, Subject};
 
 use super::{CheckState, ItemState, Ledger, Owed};
 use crate::{
-    CheckOutcome, CheckRecord, Decision, Entry, HandIn, HandInSource, Mark, Ruling, RulingSource,
-    SetbackKind, Signed,
+    CheckOutcome, CheckRecord, Decision, Entry, FilesVersion, HandIn, HandInSource, Recorded,
+    SetbackKind, VerdictRecord, VerdictSource,
 };
 
 impl Ledger {
     /// Keeps what evidence says of criteria that have fallen due, and of artifacts and evidence items.
-    pub(super) fn note_claims(&mut self, hand_in: &Signed<HandIn>) {
+    pub(super) fn note_claims(&mut self, hand_in: &Recorded<HandIn>) {
         for (at, row) in hand_in.evidence.criteria.iter().enumerate() {
             let index = self.criterion_index.get(&row.id).copied();
             if let Some(index) = index.filter(|index| self.has_fallen_due(&self.criteria[*index])) {
@@ -41,10 +41,10 @@ impl Ledger {
         );
     }
 
-    pub(super) fn hand_in(&mut self, hand_in: Signed<HandIn>, entry: &Entry) {
+    pub(super) fn hand_in(&mut self, hand_in: Recorded<HandIn>, entry: &Entry) {
         self.note_claims(&hand_in);
         self.resubmit(entry);
-        self.gate.bound = self.files.mark();
+        self.gate.bound = self.files.version();
         match self.steps.get_mut(self.cursor) {
             Some(step) => {
                 (step.attempts, step.evidence, step.review, step.regate) =
@@ -76,10 +76,10 @@ impl Ledger {
         self.unsettle_whole(self.current_step().is_none().then_some(Status::ReadyForVerification));
     }
 
-    pub(super) fn note_check(&mut self, check: Signed<CheckRecord>) {
+    pub(super) fn note_check(&mut self, check: Recorded<CheckRecord>) {
         let on = (
             check.inputs,
-            if check.inputs.is_some() { Mark::default() } else { self.files.mark() },
+            if check.inputs.is_some() { FilesVersion::default() } else { self.files.version() },
         );
         let before = self.checks.remove(&check.name);
         let mut failed_on = before.as_ref().and_then(|before| before.failed_on);
@@ -95,7 +95,7 @@ impl Ledger {
 
     pub(super) fn clear(&mut self, subject: Subject, shape: Shape) {
         (self.gate.subject, self.gate.cleared, self.gate.bound) =
-            (Some(subject), true, self.files.mark());
+            (Some(subject), true, self.files.version());
         self.gate.open = None;
         self.checks_outdated = false;
         self.whole.cleared |= self.is_last_gate(subject, shape);
@@ -108,7 +108,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn rule(&mut self, ruling: Signed<Ruling>, shape: Shape) {
+    pub(super) fn rule(&mut self, ruling: Recorded<VerdictRecord>, shape: Shape) {
         let (subject, route) = (ruling.subject, ruling.route);
         if route == Route::Pass {
             return self.pass(ruling, shape);
@@ -119,7 +119,7 @@ impl Ledger {
             _ => Status::Rejected,
         };
         // A reviewer who could not judge has found nothing against what the checks showed.
-        let keeps_checks = route == Route::Blocked && ruling.source == RulingSource::Reviewer;
+        let keeps_checks = route == Route::Blocked && ruling.source == VerdictSource::Reviewer;
         let was_cleared = self.whole.cleared;
         match subject {
             Subject::Plan => (self.plan.reviewed, self.plan.approved) = (false, false),
@@ -143,11 +143,11 @@ impl Ledger {
             _ => Owed::Repair,
         };
         match ruling.source {
-            RulingSource::Engine => gate.bound = self.files.mark(),
-            RulingSource::Reviewer => {
+            VerdictSource::Engine => gate.bound = self.files.version(),
+            VerdictSource::Reviewer => {
                 gate.reviewer = ruling.by.as_ref().map(|by| by.name().clone())
             }
-            RulingSource::Void | RulingSource::Rejection => {}
+            VerdictSource::Void | VerdictSource::Rejection => {}
         }
         if route == Route::Blocked {
             return;
@@ -165,7 +165,7 @@ impl Ledger {
             .collect();
         gate.repeated.dedup();
         gate.seen.extend(keys);
-        if matches!(ruling.source, RulingSource::Reviewer | RulingSource::Rejection) {
+        if matches!(ruling.source, VerdictSource::Reviewer | VerdictSource::Rejection) {
             (gate.reviewed, gate.response) = (Some(ruling.clone()), None);
         }
         if subject != Subject::Plan {
@@ -178,10 +178,10 @@ impl Ledger {
                 self.criteria[*index].verified = None;
             }
         }
-        (gate.open, gate.opened_at, gate.disputed) = (Some(ruling), self.files.mark(), false);
+        (gate.open, gate.opened_at, gate.disputed) = (Some(ruling), self.files.version(), false);
     }
 
-    fn pass(&mut self, ruling: Signed<Ruling>, shape: Shape) {
+    fn pass(&mut self, ruling: Recorded<VerdictRecord>, shape: Shape) {
         let (subject, cleared) = (ruling.subject, self.gate.cleared);
         self.gate = self.next_gate();
         if subject == Subject::Plan {
@@ -235,7 +235,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn note_decision(&mut self, decision: Signed<Decision>) {
+    pub(super) fn note_decision(&mut self, decision: Recorded<Decision>) {
         let chose = |exit: Exit| decision.choice == exit.as_str();
         match (decision.activity, decision.place.subject) {
             (Activity::Approve, Some(Subject::Plan)) => self.plan.approved = chose(Exit::Approve),

@@ -20,8 +20,8 @@ use serde::Serialize;
 pub use changes::{ChangedFile, FileStatus};
 
 use crate::{
-    CheckRecord, ChildLink, Decision, Entry, FileLog, HandIn, Handover, InlineArtifacts, Mark,
-    Ruling, Signed,
+    CheckRecord, ChildLink, Decision, Entry, FileLog, FilesVersion, HandIn, Handover,
+    InlineArtifacts, Recorded, VerdictRecord,
 };
 
 /// The facts of one run.
@@ -30,7 +30,7 @@ pub struct Ledger {
     pub(crate) contract: Option<Arc<Contract>>,
     pub(crate) contract_version: u32,
     /// What each contract version protected, and from when.
-    protection: Vec<(Globs, Mark)>,
+    protection: Vec<(Globs, FilesVersion)>,
     criteria: Vec<CriterionRecord>,
     criterion_index: HashMap<CriterionId, usize>,
     pub(crate) plan: PlanRecord,
@@ -41,7 +41,7 @@ pub struct Ledger {
     pub(crate) whole: Whole,
     pub(crate) files: FileLog,
     /// The files when the last step was accepted.
-    pub(crate) accepted_at: Mark,
+    pub(crate) accepted_at: FilesVersion,
     pub(crate) inline: InlineArtifacts,
     named: BTreeSet<String>,
     pub(crate) checks: BTreeMap<CheckName, CheckState>,
@@ -81,13 +81,13 @@ pub(crate) struct Gate {
     /// The engine found nothing against the latest evidence.
     pub cleared: bool,
     /// The files that the latest evidence is bound to.
-    pub bound: Mark,
+    pub bound: FilesVersion,
     /// The ruling that a repair must answer, and the files when it was given.
-    pub open: Option<Signed<Ruling>>,
-    pub opened_at: Mark,
+    pub open: Option<Recorded<VerdictRecord>>,
+    pub opened_at: FilesVersion,
     pub disputed: bool,
     /// The last findings by a reviewer or a user, which stand until a review passes.
-    pub reviewed: Option<Signed<Ruling>>,
+    pub reviewed: Option<Recorded<VerdictRecord>>,
     /// The repair or dispute that answers them.
     pub response: Option<Entry>,
     pub reviewer: Option<ActorName>,
@@ -113,16 +113,16 @@ pub(crate) struct Whole {
     /// `None` until every step is finished.
     pub status: Option<Status>,
     pub round: u32,
-    pub evidence: Option<Signed<HandIn>>,
+    pub evidence: Option<Recorded<HandIn>>,
     pub cleared: bool,
-    pub review: Option<Signed<Ruling>>,
+    pub review: Option<Recorded<VerdictRecord>>,
     /// The files that the last review passed, and those that a recheck has since renewed it for.
-    pub reviewed_at: Mark,
-    pub verified_at: Mark,
+    pub reviewed_at: FilesVersion,
+    pub verified_at: FilesVersion,
     pub approved: bool,
-    pub acceptance: Option<Signed<Decision>>,
+    pub acceptance: Option<Recorded<Decision>>,
     /// The files on which a reviewer turned a recheck down.
-    pub recheck_refused_at: Option<Mark>,
+    pub recheck_refused_at: Option<FilesVersion>,
     /// Who passed the latest recheck that needed a review.
     pub rechecked_by: Option<ActorName>,
 }
@@ -143,9 +143,9 @@ pub struct StepRecord {
     /// Who worked on it.
     pub authors: Vec<ActorName>,
     /// Its latest evidence.
-    pub evidence: Option<Signed<HandIn>>,
+    pub evidence: Option<Recorded<HandIn>>,
     /// The review that it passed.
-    pub review: Option<Signed<Ruling>>,
+    pub review: Option<Recorded<VerdictRecord>>,
     /// Why it was skipped, if it was.
     pub skipped: Option<Arc<str>>,
     /// Whether the supplied plan had it ticked.
@@ -155,7 +155,7 @@ pub struct StepRecord {
     pub(crate) regate: bool,
     /// The stretches of the file log that hold its accepted changes.
     #[serde(skip)]
-    pub(crate) spans: Vec<(Mark, Mark)>,
+    pub(crate) spans: Vec<(FilesVersion, FilesVersion)>,
 }
 
 /// An active criterion and what is known of it.
@@ -167,9 +167,9 @@ pub struct CriterionRecord {
     pub due_at: Option<usize>,
     /// The latest evidence that has a row for it, and that row's position.
     #[serde(skip)]
-    pub evidence: Option<(Signed<HandIn>, usize)>,
+    pub evidence: Option<(Recorded<HandIn>, usize)>,
     /// The review that verified it.
-    pub verified: Option<Signed<Ruling>>,
+    pub verified: Option<Recorded<VerdictRecord>>,
 }
 
 impl CriterionRecord {
@@ -187,11 +187,11 @@ impl CriterionRecord {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct CheckState {
     /// Its latest run or reuse.
-    pub latest: Signed<CheckRecord>,
+    pub latest: Recorded<CheckRecord>,
     /// Whether it ever failed and then passed with nothing changed.
     pub passed_on_rerun: bool,
     #[serde(skip)]
-    failed_on: Option<(Option<Digest>, Mark)>,
+    failed_on: Option<(Option<Digest>, FilesVersion)>,
 }
 
 /// What became of an item of evidence that the kind of work asks for.
@@ -256,22 +256,22 @@ impl Ledger {
     }
 
     /// Everyone who executed or repaired anything.
-    pub fn workers(&self) -> &[ActorName] {
+    pub fn result_authors(&self) -> &[ActorName] {
         &self.workers
     }
 
     /// The review that passed the whole result, while it stands.
-    pub fn last_review(&self) -> Option<&Signed<Ruling>> {
+    pub fn last_review(&self) -> Option<&Recorded<VerdictRecord>> {
         self.whole.review.as_ref()
     }
 
     /// The latest repair at the final gate.
-    pub fn final_evidence(&self) -> Option<&Signed<HandIn>> {
+    pub fn final_evidence(&self) -> Option<&Recorded<HandIn>> {
         self.whole.evidence.as_ref()
     }
 
     /// The coordinator's acceptance of the result, which counts once the run has ended `complete`.
-    pub fn acceptance(&self) -> Option<&Signed<Decision>> {
+    pub fn acceptance(&self) -> Option<&Recorded<Decision>> {
         self.whole.acceptance.as_ref().filter(|_| self.is_complete == Some(true))
     }
 
@@ -292,7 +292,7 @@ impl Ledger {
     }
 
     /// The rulings whose findings have not been shown to be mended.
-    pub fn open_rulings(&self) -> impl Iterator<Item = &Signed<Ruling>> {
+    pub fn open_verdicts(&self) -> impl Iterator<Item = &Recorded<VerdictRecord>> {
         let earlier = self.gate.reviewed.iter().filter(|one| {
             self.gate.open.as_ref().is_none_or(|open| !Arc::ptr_eq(&open.record, &one.record))
         });
@@ -348,7 +348,7 @@ impl Ledger {
     }
 
     fn open_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.open_rulings().flat_map(|ruling| &ruling.verdict.findings)
+        self.open_verdicts().flat_map(|ruling| &ruling.verdict.findings)
     }
 
     /// Moves the current step through the lattice.

@@ -8,7 +8,7 @@ use countersign_contract::{Actor, ActorName, Contract, Mode, Role, Route, Status
 use countersign_graph::{Activity, Shape, Subject};
 
 use super::{CriterionRecord, Gate, Ledger, Owed, PlanRecord, StepRecord};
-use crate::{Entry, Event, Inheritance, Mark, PlanVersion, RulingSource};
+use crate::{Entry, Event, FilesVersion, Inheritance, PlanVersion, VerdictSource};
 
 fn add_name(names: &mut Vec<ActorName>, name: &ActorName) {
     if !names.contains(name) {
@@ -49,8 +49,8 @@ impl Ledger {
         match &entry.event {
             Event::Files(changes) => self.files.record(changes.iter().cloned()),
             Event::Check(check) => self.note_check(entry.sign(check)),
-            Event::Cleared(_) => self.gate.bound = self.files.mark(),
-            Event::Verdict(ruling) if ruling.source == RulingSource::Reviewer => {
+            Event::Cleared(_) => self.gate.bound = self.files.version(),
+            Event::Verdict(ruling) if ruling.source == VerdictSource::Reviewer => {
                 match ruling.route {
                     Route::Pass => {
                         self.whole.rechecked_by = entry.by.as_ref().map(|by| by.name().clone())
@@ -143,7 +143,7 @@ impl Ledger {
         self.contract_version += 1;
         self.protection.push((
             contract.protected().clone(),
-            if before.is_some() { self.files.mark() } else { Mark::default() },
+            if before.is_some() { self.files.version() } else { FilesVersion::default() },
         ));
         self.named.extend(
             contract
@@ -189,7 +189,7 @@ impl Ledger {
                 (inherited.evidence.clone(), inherited.review.clone());
         }
         self.cursor = self.steps.len();
-        self.accepted_at = self.files.mark();
+        self.accepted_at = self.files.version();
         self.workers.clone_from(&inheritance.workers);
         inheritance.inline.iter().for_each(|(name, text)| self.inline.insert(name, text.clone()));
     }

@@ -45,7 +45,7 @@ fn owes(sim: &Sim, kind: Obligation, id: &str) -> bool {
 }
 
 fn open_findings(sim: &Sim) -> String {
-    let findings = sim.state.ledger().open_rulings().flat_map(|ruling| &ruling.verdict.findings);
+    let findings = sim.state.ledger().open_verdicts().flat_map(|ruling| &ruling.verdict.findings);
     findings.map(|finding| format!("{}: {}\n", finding.about, finding.detail)).collect()
 }
 

@@ -3,7 +3,7 @@
 use countersign_budget::Budgets;
 use countersign_contract::{ErrorCode, Mode, Revision};
 use countersign_graph::{Activity, Flow};
-use countersign_machine::{Command, Event, FileStatus, Mark, Reply};
+use countersign_machine::{Command, Event, FileStatus, FilesVersion, Reply};
 
 use crate::crew::{coder, critic, lead, user};
 use crate::sim::{Setup, Sim};
@@ -85,7 +85,7 @@ fn a_finding_is_about_a_criterion_a_step_or_a_topic() {
     let answer = |about| {
         let mut sim = sim.clone();
         sim.reply(&critic(), Reply::repair(about, "It is bad")).map_err(|refusal| refusal.code)?;
-        Ok(sim.state.ledger().open_rulings().next().unwrap().step.as_ref().unwrap().to_string())
+        Ok(sim.state.ledger().open_verdicts().next().unwrap().step.as_ref().unwrap().to_string())
     };
     for about in ["c2", "v1-0.0", "v1-1.0", "scope"] {
         assert_eq!(answer(about), Ok("v1-0.0".to_owned()), "{about}");
@@ -183,7 +183,7 @@ fn changes_are_told_apart_by_kind_scope_and_step() {
     sim.step_honestly();
 
     let ledger = sim.state.ledger();
-    let span = (verified_at, ledger.files().mark());
+    let span = (verified_at, ledger.files().version());
     let changed = ledger.changed_files(span, ledger.contract().unwrap());
     let changed = changed.iter().map(|file| (&*file.path, file.status, file.out_of_scope));
     assert_eq!(
@@ -194,7 +194,7 @@ fn changes_are_told_apart_by_kind_scope_and_step() {
             (SOURCE, FileStatus::Modified, false)
         ]
     );
-    assert_ne!(verified_at, Mark::default());
+    assert_ne!(verified_at, FilesVersion::default());
     let drift = ledger.files().since(verified_at, &[]);
     let [(step, files)] = &ledger.steps_touching(&drift)[..] else { panic!("one step is stale") };
     assert_eq!((step.as_str(), files.len()), ("task", 2));

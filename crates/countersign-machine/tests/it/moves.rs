@@ -7,7 +7,7 @@ use countersign_contract::{
 };
 use countersign_graph::{Activity, EdgeSpec, Exit, Flow, Interrupt, Subject};
 use countersign_machine::{
-    Change, ChildLink, Command, Control, Event, Reply, RulingSource, Waiting,
+    Change, ChildLink, Command, Control, Event, Reply, VerdictSource, Waiting,
 };
 
 use crate::crew::{coder, user};
@@ -236,8 +236,8 @@ pub fn edges_taken<'a>(flow: &'a Flow, from: &str, change: &Change) -> Vec<&'a E
     let (mut exit, mut spent, mut taken) = (None, Vec::<Counter>::new(), Vec::new());
     for event in &change.events {
         match event {
-            Event::Verdict(ruling) if ruling.source == RulingSource::Rejection => {}
-            Event::Verdict(ruling) if ruling.source == RulingSource::Void => exit = Some("stale"),
+            Event::Verdict(ruling) if ruling.source == VerdictSource::Rejection => {}
+            Event::Verdict(ruling) if ruling.source == VerdictSource::Void => exit = Some("stale"),
             Event::Verdict(ruling) => exit = Some(ruling.route.as_str()),
             Event::Setback(setback) => exit = Some(setback.kind.as_str()),
             Event::Decision(decision) => exit = Some(&decision.choice),

@@ -62,13 +62,13 @@ fn state_of(sim: &Sim) -> u64 {
     for criterion in ledger.criteria() {
         criterion.row().map(|row| row.result).hash(key);
     }
-    for ruling in ledger.open_rulings() {
+    for ruling in ledger.open_verdicts() {
         if ruling.verdict.findings.iter().any(|finding| finding.about == "c1") {
             ruling.source.hash(key);
         }
     }
     if awaited.activity == Activity::Repair {
-        let is_of_evidence = ledger.open_rulings().next().map(|one| one.route == Route::Evidence);
+        let is_of_evidence = ledger.open_verdicts().next().map(|one| one.route == Route::Evidence);
         (is_of_evidence, state.can_dispute()).hash(key);
     }
     key.finish()

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use countersign_contract::{Contract, Independence, Route};
 use countersign_graph::{Activity, Subject};
 use countersign_machine::{
-    ChangedFile, Config, Entry, Event, FileStatus, ItemState, Mark, RulingSource, RunState,
+    ChangedFile, Config, Entry, Event, FileStatus, FilesVersion, ItemState, RunState, VerdictSource,
 };
 
 use crate::phrase::{self, joined};
@@ -165,10 +165,10 @@ pub(crate) fn disclosures(state: &RunState) -> Vec<Disclosure> {
 pub(super) fn changed_files(state: &RunState) -> Vec<ChangedFile> {
     let ledger = state.ledger();
     let end = state.history().iter().rfind(|entry| matches!(entry.event, Event::Ended(_)));
-    let until = end.map_or(ledger.files().mark(), |end| end.files.1);
+    let until = end.map_or(ledger.files().version(), |end| end.files.1);
     ledger
         .contract()
-        .map(|contract| ledger.changed_files((Mark::default(), until), contract))
+        .map(|contract| ledger.changed_files((FilesVersion::default(), until), contract))
         .unwrap_or_default()
 }
 
@@ -287,7 +287,7 @@ fn changed_reviewers(state: &RunState) -> Vec<String> {
     told(state, |entry| {
         let (Event::Verdict(ruling), Some(by)) = (&entry.event, &entry.by) else { return None };
         let gate =
-            (ruling.source == RulingSource::Reviewer).then_some((ruling.subject, &ruling.step))?;
+            (ruling.source == VerdictSource::Reviewer).then_some((ruling.subject, &ruling.step))?;
         let earlier = match ruling.route {
             Route::Pass => objectors.remove(&gate),
             _ => objectors.insert(gate, by.name()),

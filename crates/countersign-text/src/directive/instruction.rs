@@ -5,7 +5,7 @@ use std::cell::Cell;
 use countersign_budget::Counter;
 use countersign_contract::Role;
 use countersign_graph::{Activity, PlanSource, Subject};
-use countersign_machine::{RulingSource, Waiting};
+use countersign_machine::{VerdictSource, Waiting};
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
@@ -150,7 +150,7 @@ impl Directive {
             repeated => minor.names(&brief.repeated),
             failures => of.failures(),
             response => of.response(),
-            is_void => situation.open.first().is_some_and(|open| open.source == RulingSource::Void),
+            is_void => situation.open.first().is_some_and(|open| open.source == VerdictSource::Void),
             evidence_only => brief.evidence_only,
             can_dispute => brief.can_dispute,
             last_gate => brief.last_gate,

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 use countersign_contract::{
-    ActorName, Contract, CriterionId, ErrorCode, Evidence, Finding, Limits, Refusal, Role, RunId,
-    Step, StepId,
+    ActorName, Contract, CriterionId, ErrorCode, Evidence, Finding, Limits, NextAction, Refusal,
+    Role, RunId, Step, StepId,
 };
 use countersign_graph::{Activity, PlanSource, Subject};
 use countersign_machine::{
@@ -208,12 +208,9 @@ impl Directive {
     /// Finds the reply that ends an agent's output, and reads it.
     pub fn parse_reply(&self, text: &str) -> Result<Reply, Refusal> {
         let form = self.form().ok_or_else(|| {
-            let hint = format!("Run `countersign advance {}`.", self.run());
-            Refusal::new(
-                ErrorCode::WrongRole,
-                "this is the engine's own work, and takes no reply",
-                hint,
-            )
+            let message = "this is the engine's own work, and takes no reply";
+            Refusal::new(ErrorCode::WrongRole, message, "Have the engine do it.")
+                .with_next_action(NextAction::Advance(self.run().clone()))
         })?;
         form.parse(&self.extract_reply(text)?)
     }

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use countersign_contract::{Problems, Refusal, Step, choose_from};
+use countersign_contract::{NextAction, Problems, Refusal, Step, choose_from};
 use serde_json::Value;
 
 use super::ids::key;
@@ -30,7 +30,9 @@ fn choose_tag<'a>(file: &'a Value, source: &Source<'_>) -> Result<&'a Value, Ref
         (None, [(_, only)]) => Ok(only),
         (None, _) => {
             let names = list(tags.iter().map(|(name, _)| quote(name)));
-            Err(source.refuse(&format!("has several tags: {names}"), "Choose one with `--tag`."))
+            Err(source
+                .refuse(&format!("has several tags: {names}"), "Choose one of them.")
+                .with_next_action(NextAction::ChooseTag))
         }
         (Some(wanted), _) => {
             let found = tags.iter().find(|(name, _)| *name == wanted);

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use countersign_contract::{Actor, Contract, Digest, Revision, Step, Timestamp};
 use countersign_graph::Subject;
 use countersign_machine::{
-    CheckOutcome, Event, FileChange, HandIn, HandInSource, Place, RepairNote, Ruling, RunState,
+    CheckOutcome, Event, FileChange, HandIn, HandInSource, Place, RepairNote, RunState,
+    VerdictRecord,
 };
 
 use crate::markdown::Markdown;
@@ -149,7 +150,12 @@ pub(super) fn changes(page: &mut Markdown, changes: &[FileChange], contract: Opt
     page.section(2, "Files changed, as the engine saw", lines);
 }
 
-pub(super) fn verdict(page: &mut Markdown, level: usize, by: Option<&Actor>, ruling: &Ruling) {
+pub(super) fn verdict(
+    page: &mut Markdown,
+    level: usize,
+    by: Option<&Actor>,
+    ruling: &VerdictRecord,
+) {
     let verdict = &ruling.verdict;
     page.lead(phrase::capital(phrase::ruling(ruling)), &format!("by {}.", phrase::reviewer(by)));
     page.quote(&verdict.summary);

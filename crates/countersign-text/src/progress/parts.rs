@@ -147,7 +147,7 @@ impl CriterionProgress {
         let Some(contract) = ledger.contract() else { return Vec::new() };
         let due: HashSet<&CriterionId> = due.iter().collect();
         let mut doubted = HashMap::new();
-        for ruling in ledger.open_rulings() {
+        for ruling in ledger.open_verdicts() {
             for finding in &ruling.verdict.findings {
                 doubted.entry(&*finding.about).or_insert((ruling.at, ruling.revision));
             }

@@ -119,7 +119,7 @@ impl<'a> Results<'a> {
                 .current_step()
                 .is_some_and(|record| record.attempts > 0 && Some(&record.step.id) == step)
         };
-        let open = ledger.open_rulings().find(|ruling| is_current(ruling.step.as_ref()));
+        let open = ledger.open_verdicts().find(|ruling| is_current(ruling.step.as_ref()));
         if !has_plan {
             let ruling = open.or(ledger.last_review())?;
             return Some(format!(

@@ -204,9 +204,9 @@ impl Scripted {
             live_children: Some(Vec::new()),
             ..Observed::at(self.now)
         };
-        let (entries, mark) = (self.state.history().len(), self.state.ledger().files().mark());
+        let (entries, mark) = (self.state.history().len(), self.state.ledger().files().version());
         self.state.transact(command, &observed)?;
-        if self.state.ledger().files().mark() != mark {
+        if self.state.ledger().files().version() != mark {
             self.recorded = self.files.clone();
         }
         let written = pages(&self.state, entries);

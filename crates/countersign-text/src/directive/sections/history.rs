@@ -1,14 +1,14 @@
 //! What led to a directive: causes, decisions, findings and answers.
 
 use countersign_contract::{Actor, Route};
-use countersign_machine::{CheckOutcome, Entry, Event, Ruling, RulingSource, Waiting};
+use countersign_machine::{CheckOutcome, Entry, Event, VerdictRecord, VerdictSource, Waiting};
 
 use super::{Sections, labelled};
 use crate::phrase;
 
 impl Sections<'_> {
-    fn verdict(&self, by: Option<&Actor>, ruling: &Ruling) -> String {
-        if ruling.source == RulingSource::Engine && ruling.route != Route::Blocked {
+    fn verdict(&self, by: Option<&Actor>, ruling: &VerdictRecord) -> String {
+        if ruling.source == VerdictSource::Engine && ruling.route != Route::Blocked {
             return format!(
                 "{} by the engine, before any review.",
                 phrase::capital(phrase::ruling(ruling))
@@ -18,7 +18,7 @@ impl Sections<'_> {
         format!("{} by {}: {summary}", phrase::capital(phrase::ruling(ruling)), phrase::who(by))
     }
 
-    fn is_open(&self, ruling: &Ruling) -> bool {
+    fn is_open(&self, ruling: &VerdictRecord) -> bool {
         self.directive.source.situation.open.iter().any(|open| std::ptr::eq(&*open.record, ruling))
     }
 
@@ -90,7 +90,7 @@ impl Sections<'_> {
         }
     }
 
-    fn findings_of(&self, ruling: &Ruling) -> String {
+    fn findings_of(&self, ruling: &VerdictRecord) -> String {
         self.quote.list(&ruling.verdict.findings, |finding| {
             format!(
                 "About {} (cause: {}): {}",

@@ -1,0 +1,36 @@
+//! The command for each next action that the library's errors name.
+
+use countersign::Error;
+use countersign::error::NextAction;
+
+/// `error` with the command for its next action added to its hint.
+pub fn with_command(error: &Error) -> Error {
+    match error.next_action().and_then(sentence_for) {
+        Some(sentence) => error.clone().with_hint(format!("{} {sentence}", error.hint())),
+        None => error.clone(),
+    }
+}
+
+fn sentence_for(action: &NextAction) -> Option<String> {
+    Some(match action {
+        NextAction::ListRuns => "`countersign list` shows them.".to_owned(),
+        NextAction::StartRun => {
+            "`countersign list` shows the runs, and `countersign start` makes one.".to_owned()
+        }
+        NextAction::SupplyPlan => "Name it with `--plan FILE`.".to_owned(),
+        NextAction::ChooseTag => "Name it with `--tag`.".to_owned(),
+        NextAction::ReadDirective(None) => "`countersign next` shows it.".to_owned(),
+        NextAction::ReadDirective(Some(run)) => format!("`countersign next {run}` shows it."),
+        NextAction::ReadLog(run) => format!("`countersign log {run}` prints it."),
+        NextAction::Advance(run) => format!("Run `countersign advance {run}`."),
+        NextAction::Resume(run, None) => format!("Run `countersign resume {run}`."),
+        NextAction::Resume(run, Some(role)) => {
+            format!("`countersign resume {run} --role {role}` launches it.")
+        }
+        NextAction::Repin(run) => format!("Then run `countersign repin {run}`."),
+        NextAction::Recheck(run) => format!("`countersign recheck {run}` renews it."),
+        NextAction::Continue(run) => format!("Run `countersign start FLOW --from {run}`."),
+        NextAction::ExportBundle => "Run `countersign export --bundle FILE`.".to_owned(),
+        _ => return None,
+    })
+}
