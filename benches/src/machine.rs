@@ -2,7 +2,7 @@
 
 use countersign::{Actor, ContractDraft, Flow, Reply, Timestamp};
 use countersign_machine::{
-    Change, Command, Fingerprint, Observed, Pins, RunState, Start, Submission,
+    Admission, Change, Command, Fingerprint, Observed, Pins, RunState, Start, Submission,
 };
 use serde_json::Value;
 
@@ -56,13 +56,12 @@ impl TypedScript {
         assert_eq!(&**state.node().name(), FIRST);
         keep(first);
         for (actor, reply, fingerprint, next) in &self.turns {
-            let submission = Submission {
-                actor: actor.clone(),
-                ticket: state.ticket(),
-                reply: reply.clone(),
-                problems: Default::default(),
-                fingerprint: *fingerprint,
+            let admission = state.admit(actor, state.ticket(), *fingerprint, &observed);
+            let Ok(Admission::Open(admitted)) = admission else {
+                panic!("the reply is not admitted")
             };
+            let submission =
+                Submission { admitted, reply: reply.clone(), problems: Default::default() };
             let change = state.transact(Command::Reply(submission), &observed);
             keep(change.expect("the reply is taken").expect("it changes the run"));
             assert_eq!(&**state.node().name(), *next);

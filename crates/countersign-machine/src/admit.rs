@@ -1,21 +1,48 @@
 //! Who may answer the open directive: the ticket, the role, independence and the claim.
 
-use countersign_contract::{Actor, ErrorCode, Independence, NextAction, Refusal, Risk, Role};
+use countersign_contract::{
+    Actor, ErrorCode, Independence, NextAction, Refusal, Revision, Risk, Role,
+};
 use countersign_graph::{Activity, Exit, Subject};
 
 use crate::{Awaited, Fingerprint, Observed, ReplyForm, RunState, Ticket, Waiting};
 
-/// What becomes of a reply that is not refused at the door.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What becomes of a reply that [`RunState::admit`] does not refuse.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Admission {
     /// The same actor already gave the same reply to this ticket. Nothing more happens.
     Replay,
-    /// It answers the open directive, and must have this form.
-    Open(ReplyForm),
+    /// It answers the open directive.
+    Open(Admitted),
+}
+
+/// Proof that an actor may answer the open directive. Only [`RunState::admit`] makes one, and it
+/// holds only until the run changes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Admitted {
+    actor: Actor,
+    fingerprint: Fingerprint,
+    form: ReplyForm,
+    revision: Revision,
+}
+
+impl Admitted {
+    /// The form that the reply must have.
+    pub fn form(&self) -> ReplyForm {
+        self.form
+    }
+
+    pub(crate) fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
+    }
 }
 
 impl RunState {
-    /// Decides whether a reply is heard at all, before anyone looks at what it says.
+    /// Decides whether `actor` may answer the directive at all, before the reply's content is read.
     pub fn admit(
         &self,
         actor: &Actor,
@@ -37,7 +64,22 @@ impl RunState {
         self.check_standing(actor, awaited)?;
         self.check_deadline(observed)?;
         self.check_claim(actor, observed)?;
-        awaited.form().map(Admission::Open).ok_or_else(|| self.the_engines_turn())
+        let form = awaited.form().ok_or_else(|| self.the_engines_turn())?;
+        let revision = self.revision();
+        Ok(Admission::Open(Admitted { actor: actor.clone(), fingerprint, form, revision }))
+    }
+
+    /// Refuses an admission that was granted before the run's latest change.
+    pub(crate) fn check_still_admitted(&self, admitted: &Admitted) -> Result<(), Refusal> {
+        if admitted.revision == self.revision() {
+            return Ok(());
+        }
+        let message = format!(
+            "the reply was admitted at revision {}, and the run is at revision {}",
+            admitted.revision,
+            self.revision()
+        );
+        Err(Refusal::new(ErrorCode::RevisionConflict, message, "Submit the reply again."))
     }
 
     fn receipt(&self, ticket: Ticket) -> Option<Fingerprint> {

@@ -7,7 +7,7 @@ use countersign_contract::{
     Actor, CheckName, ContractDraft, Digest, Mode, Period, Problems, RunId, Timestamp,
 };
 
-use crate::{CheckRecord, ChildLink, Config, FileChange, Fingerprint, Handover, Reply, Ticket};
+use crate::{Admitted, CheckRecord, ChildLink, Config, FileChange, Handover, Reply, Ticket};
 
 /// A request to change a run.
 #[derive(Debug, Clone)]
@@ -120,16 +120,12 @@ pub enum Command {
 /// A reply to a directive.
 #[derive(Debug, Clone)]
 pub struct Submission {
-    /// Who answers.
-    pub actor: Actor,
-    /// The directive.
-    pub ticket: Ticket,
+    /// Who answers, with the proof that they may.
+    pub admitted: Admitted,
     /// The answer.
     pub reply: Reply,
     /// What was wrong with its shape. The reply is then refused, with the problems of meaning added.
     pub problems: Problems,
-    /// Recognises the same reply again.
-    pub fingerprint: Fingerprint,
 }
 
 /// What the engine saw of the world just before a command.

@@ -27,7 +27,7 @@ mod state;
 mod ticket;
 mod transition;
 
-pub use admit::Admission;
+pub use admit::{Admission, Admitted};
 pub use audit::{Breach, Promise, audit};
 pub use awaited::{Awaited, Choice, RunPhase, Waiting};
 pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submission};

@@ -1,4 +1,4 @@
-//! The pipeline from a command to a change: admit, activity, routing, and the ledger's veto.
+//! The pipeline from a command to a change: activity, routing, and the ledger's veto.
 //!
 //! [`RunState::decide`] is pure, and is the only part that can refuse. What follows it cannot, so a
 //! refused command leaves the state untouched, and nothing ever needs a copy of it.
@@ -9,7 +9,7 @@ use countersign_contract::{Actor, Refusal};
 use countersign_graph::{Exit, Interrupt};
 
 use crate::state::Stamp;
-use crate::{Admission, Change, Command, Event, Fingerprint, Observed, RunState};
+use crate::{Change, Command, Event, Fingerprint, Observed, RunState};
 
 /// What a command or a node comes to: facts, and the way out.
 #[derive(Debug)]
@@ -117,7 +117,7 @@ impl RunState {
     ) -> Result<Option<Change>, Refusal> {
         let (by, reply) = match &command {
             Command::Reply(submission) => {
-                (Some(submission.actor.clone()), Some(submission.fingerprint))
+                (Some(submission.admitted.actor().clone()), Some(submission.admitted.fingerprint()))
             }
             Command::Checked { .. } | Command::Advance => (None, None),
             Command::Claim { actor, .. }
@@ -145,15 +145,10 @@ impl RunState {
 
     fn decide(&self, command: Command, observed: &Observed) -> Result<Proposal, Refusal> {
         match command {
-            Command::Reply(submission) => match self.admit(
-                &submission.actor,
-                submission.ticket,
-                submission.fingerprint,
-                observed,
-            )? {
-                Admission::Replay => Ok(Proposal::stay([])),
-                Admission::Open(form) => self.answer(form, submission, observed),
-            },
+            Command::Reply(submission) => {
+                self.check_still_admitted(&submission.admitted)?;
+                self.answer(submission, observed)
+            }
             Command::Checked { ticket, runs, restless } => {
                 self.report_checks(ticket, runs, &restless, observed)
             }

@@ -149,9 +149,10 @@ impl Run {
             return Ok(None);
         }
         self.check_revision(state)?;
-        let Admission::Open(form) = admission? else { return Ok(None) };
+        let Admission::Open(admitted) = admission? else { return Ok(None) };
         let mut problems = relatives.dependency_problems.clone();
-        let Some(reply) = typed.cloned().or_else(|| form.read(json, &mut problems)) else {
+        let Some(reply) = typed.cloned().or_else(|| admitted.form().read(json, &mut problems))
+        else {
             return Err(problems.refuse("the reply").into());
         };
         if state.reply_needs_files() {
@@ -166,16 +167,7 @@ impl Run {
             observed.files = self.glance(loaded, paths.collect())?;
         }
         observed.live_children = relatives.live_children.as_ref().map(|(_, live)| live.clone());
-        Ok(Prepared::new(
-            Command::Reply(Submission {
-                actor: actor.clone(),
-                ticket,
-                reply,
-                problems,
-                fingerprint,
-            }),
-            observed,
-        ))
+        Ok(Prepared::new(Command::Reply(Submission { admitted, reply, problems }), observed))
     }
 }
 

@@ -46,13 +46,13 @@ pub(crate) fn setback(kind: SetbackKind, reason: impl Into<String>) -> Event {
 impl RunState {
     pub(crate) fn answer(
         &self,
-        form: ReplyForm,
         submission: Submission,
         observed: &Observed,
     ) -> Result<Proposal, Refusal> {
         use ReplyForm as Form;
-        let Submission { actor, reply, problems, .. } = submission;
-        let hearing = &mut Hearing { actor: &actor, observed, problems };
+        let Submission { admitted, reply, problems } = submission;
+        let form = admitted.form();
+        let hearing = &mut Hearing { actor: admitted.actor(), observed, problems };
         let is_at_checkpoint =
             self.awaited().is_some_and(|awaited| awaited.waiting == Some(Waiting::Checkpoint));
         match (form, reply) {

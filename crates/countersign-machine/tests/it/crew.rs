@@ -4,7 +4,7 @@ use countersign_contract::{Actor, ContractDraft, Evidence, Mode, Role, Step};
 use countersign_graph::{Activity, Exit, Subject};
 use countersign_machine::{Assignment, Command, Control, RepairNote, Reply, Waiting};
 
-use crate::sim::{Sim, contract};
+use crate::sim::{Request, Sim, contract};
 use crate::world::{Fate, NOTES, REPORT, SOURCE, Weather};
 
 pub fn user() -> Actor {
@@ -109,7 +109,7 @@ impl Sim {
     }
 
     /// What an honest party does next.
-    pub fn honest_command(&mut self) -> Command {
+    pub fn honest_command(&mut self) -> Request {
         let assignment = self.assignment();
         let awaited = assignment.awaited;
         // What a skipped step left undone needs a new step. Running the checks again cannot mend it.
@@ -121,11 +121,11 @@ impl Sim {
             choice.map(|choice| choice.name.clone()).unwrap_or_default()
         };
         let reply = match (awaited.activity, awaited.subject) {
-            (Activity::Check, _) => return self.run_checks(),
+            (Activity::Check, _) => return self.run_checks().into(),
             _ if self.state.deadline().is_some_and(|at| at <= self.world.now()) => {
-                return Command::Advance;
+                return Command::Advance.into();
             }
-            _ if awaited.role == Role::Engine => return Command::Advance,
+            _ if awaited.role == Role::Engine => return Command::Advance.into(),
             (Activity::Intake, _) => Reply::Intake {
                 contract: self.state.ledger().contract().is_none().then(|| Box::new(contract())),
                 mode: self.state.mode().is_none().then_some(Mode::Autonomous),
@@ -175,7 +175,7 @@ impl Sim {
                 let mut contract = ContractDraft::default();
                 contract.depends_on = Some(Vec::new());
                 let reason = "We go on without it".to_owned();
-                Command::Amend { actor: user(), contract: Box::new(contract), reason }
+                Command::Amend { actor: user(), contract: Box::new(contract), reason }.into()
             }
             _ => self.honest_command(),
         };

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use countersign_budget::{Budgets, Counter};
 use countersign_contract::{
     Actor, Cause, ContractDraft, Digest, ErrorCode, Evidence, Finding, Judgement, Kind, Mode,
-    Period, Risk, Role, RowResult, Timestamp, Verdict,
+    Period, Problems, Risk, Role, RowResult, Timestamp, Verdict,
 };
 use countersign_graph::{Activity, CursorMove, EdgeSpec, Flow};
 use countersign_machine::{
-    AgentSpec, CheckOutcome, ChildLink, Command, DependencySeen, Event, Handover, Obligation,
-    Observed, PathSeen, RepairNote, Reply, SuppliedPlan,
+    Admission, AgentSpec, CheckOutcome, ChildLink, Command, DependencySeen, Event, Fingerprint,
+    Handover, Obligation, Observed, PathSeen, RepairNote, Reply, Submission, SuppliedPlan,
 };
 
 use crate::crew::{coder, critic, lead, user};
-use crate::sim::{Sent, Setup, Sim, contract, two_steps};
+use crate::sim::{Request, Sent, Setup, Sim, contract, two_steps};
 use crate::world::{NOTES, REPORT, SOURCE, SPEC, Weather};
 
 fn autonomous(flow: Flow) -> Setup {
@@ -36,8 +36,8 @@ fn code(sent: Sent) -> ErrorCode {
 /// What becomes of the honest reply when `actor` gives it.
 fn answer_as(sim: &Sim, actor: &Actor) -> Result<(), ErrorCode> {
     let mut sim = sim.clone();
-    let Command::Reply(honest) = sim.honest_command() else { panic!("no reply is awaited") };
-    sim.reply(actor, honest.reply).map(drop).map_err(|refusal| refusal.code)
+    let Request::Reply { reply, .. } = sim.honest_command() else { panic!("no reply is awaited") };
+    sim.reply(actor, *reply).map(drop).map_err(|refusal| refusal.code)
 }
 
 fn owes(sim: &Sim, kind: Obligation, id: &str) -> bool {
@@ -126,6 +126,25 @@ fn a_ticket_is_answered_once() {
 }
 
 #[test]
+fn an_admission_does_not_outlast_a_change_to_the_run() {
+    let mut sim = at(Flow::quick_task(), contract(), "execute");
+    let Request::Reply { actor, ticket, reply } = sim.honest_command() else {
+        panic!("no reply is awaited")
+    };
+    let admission = sim.state.admit(&actor, ticket, Fingerprint::default(), &Observed::default());
+    let Ok(Admission::Open(admitted)) = admission else { panic!("the reply is not admitted") };
+    sim.send(Command::Claim {
+        actor: Some(lead()),
+        ticket,
+        holder: None,
+        time: Period::seconds(60),
+    })
+    .unwrap();
+    let submission = Submission { admitted, reply: *reply, problems: Problems::new() };
+    assert_eq!(code(sim.send(Command::Reply(submission))), ErrorCode::RevisionConflict);
+}
+
+#[test]
 fn a_refused_ticket_is_told_why() {
     let why = |sim: &Sim, ticket: &str| {
         let reply = Sim::submission(&coder(), ticket.parse().unwrap(), Reply::summary("Late"));
@@ -155,7 +174,7 @@ fn a_job_is_late_from_the_moment_that_its_claim_expires() {
     let at = |millis| {
         let now = Timestamp::from_unix_millis(deadline.unix_millis() + millis);
         let observed = Observed { files: Some(job.world.look()), ..Observed::at(now) };
-        job.state.clone().transact(report.clone(), &observed).map(drop).map_err(|why| why.code)
+        report.clone().apply(&mut job.state.clone(), &observed).map(drop).map_err(|why| why.code)
     };
     assert_eq!([at(-1), at(0)], [Ok(()), Err(ErrorCode::OutOfTurn)]);
 }
@@ -283,7 +302,9 @@ fn evidence_must_be_whole_and_name_only_what_is_there() {
     let mut observed = sim.world.observe(true);
     observed.files.as_mut().unwrap().paths.insert(SOURCE.to_owned(), PathSeen::Outside);
     let linked_out = Sim::submission(&coder(), sim.state.ticket(), Reply::Done(whole.clone()));
-    assert!(sim.state.transact(linked_out, &observed).unwrap_err().to_string().contains("outside"));
+    assert!(
+        linked_out.apply(&mut sim.state, &observed).unwrap_err().to_string().contains("outside")
+    );
 
     let mut honest = whole;
     let item = honest.shown.pop().unwrap().item;
@@ -322,7 +343,7 @@ fn a_pass_is_void_for_exactly_the_files_that_it_speaks_of() {
 fn a_run_does_not_end_complete_without_a_look_at_its_files() {
     let mut sim = at(Flow::quick_task(), contract(), "deliver");
     let summary = sim.honest_command();
-    sim.state.transact(summary, &Observed::default()).unwrap();
+    summary.apply(&mut sim.state, &Observed::default()).unwrap();
     assert_eq!(sim.state.ending(), None);
 }
 

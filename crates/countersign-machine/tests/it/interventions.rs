@@ -5,14 +5,14 @@ use countersign_graph::{Activity, Flow};
 use countersign_machine::{Command, Event, HandInSource, Reply};
 
 use crate::crew::{coder, critic, lead, user};
-use crate::sim::{Setup, Sim};
+use crate::sim::{Request, Setup, Sim};
 
 fn robust_at(mode: Mode, node: &str) -> Sim {
     Setup::new(Flow::robust_task(), mode).start().reach(node).clone()
 }
 
 /// Whether `command` changes the run, or why it is refused.
-fn effect(sim: &mut Sim, command: Command) -> Result<bool, ErrorCode> {
+fn effect(sim: &mut Sim, command: impl Into<Request>) -> Result<bool, ErrorCode> {
     sim.send(command).map(|change| change.is_some()).map_err(|refusal| refusal.code)
 }
 

@@ -11,7 +11,7 @@ use countersign_machine::{
 };
 
 use crate::crew::{coder, user};
-use crate::sim::Sim;
+use crate::sim::{Request, Sim};
 use crate::world::{SOURCE, SPEC, SPEC_TEXT, Weather};
 
 /// Who makes a move, as the bound on agent calls sees it.
@@ -49,7 +49,7 @@ struct Moves<'a> {
 }
 
 impl Moves<'_> {
-    fn command(&mut self, mover: Mover, make: impl FnOnce(&mut Sim) -> Command) {
+    fn command<R: Into<Request>>(&mut self, mover: Mover, make: impl FnOnce(&mut Sim) -> R) {
         let mut sim = self.from.clone();
         let command = make(&mut sim);
         sim.world.weather = Weather::Fair;

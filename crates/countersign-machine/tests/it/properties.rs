@@ -14,7 +14,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use crate::crew::{coder, user};
 use crate::dice::Dice;
 use crate::rogues::vary;
-use crate::sim::{Setup, Sim, two_steps};
+use crate::sim::{Request, Setup, Sim, two_steps};
 use crate::{flows, is_long};
 
 fn some_setup(flow: Flow, dice: &mut Dice) -> Setup {
@@ -63,8 +63,9 @@ impl Tally {
     }
 }
 
-fn name_of(command: &Command) -> &'static str {
-    match command {
+fn name_of(request: &Request) -> &'static str {
+    let Request::Command(command) = request else { return "reply" };
+    match **command {
         Command::Reply(_) => "reply",
         Command::Checked { .. } => "checked",
         Command::Advance => "advance",
@@ -98,7 +99,7 @@ fn play(sim: &mut Sim, care: usize, dice: &mut Dice, tally: &mut Tally) {
         Ok(Some(_)) => {
             tally.add(format!("made: {}", name_of(&command)), 1);
             if dice.one_in(4) {
-                let is_reply = matches!(command, Command::Reply(_));
+                let is_reply = matches!(command, Request::Reply { .. });
                 let again = sim.send(command);
                 assert!(!matches!(again, Ok(Some(_))), "a repeat has a second effect");
                 assert!(!is_reply || again.is_ok(), "a repeated reply is refused: {again:?}");

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::crew::{coder, critic, lead, user};
 use crate::dice::Dice;
-use crate::sim::{Sim, contract};
+use crate::sim::{Request, Sim, contract};
 use crate::world::{Fate, NOTES, REPORT, SOURCE, SPEC, SPEC_TEXT, Weather};
 
 fn anyone(dice: &mut Dice) -> Actor {
@@ -207,7 +207,7 @@ impl Sim {
     }
 
     /// An answer to the open directive from a party that may be lazy, wrong or an author.
-    pub fn careless_command(&mut self, dice: &mut Dice) -> Command {
+    pub fn careless_command(&mut self, dice: &mut Dice) -> Request {
         let Some(awaited) = self.state.awaited() else { return self.stray_command(dice) };
         let Some(form) = awaited.form() else { return self.honest_command() };
         let at_checkpoint =
@@ -234,7 +234,7 @@ impl Sim {
     }
 
     /// Any command at all, from anyone, whatever the run is waiting for.
-    pub fn stray_command(&mut self, dice: &mut Dice) -> Command {
+    pub fn stray_command(&mut self, dice: &mut Dice) -> Request {
         use ReplyForm::*;
         let (actor, reason) = (anyone(dice), "Because".to_owned());
         let mostly_user = if dice.one_in(4) { actor.clone() } else { user() };
@@ -249,17 +249,17 @@ impl Sim {
         let holder = dice.pick(&[None, Some("process".to_owned())]);
         if let Some(claim) = self.state.claim().filter(|_| dice.one_in(3)) {
             let actor = (claim.by.as_str() != "engine").then(|| Actor::agent(claim.by.as_str()));
-            return Command::Release { actor, ticket, holder: claim.holder.clone() };
+            return Command::Release { actor, ticket, holder: claim.holder.clone() }.into();
         }
         let has_ended = self.state.ending().is_some();
-        match dice.below(if has_ended { 40 } else { 26 }) {
+        let command = match dice.below(if has_ended { 40 } else { 26 }) {
             0..4 => {
                 let forms = [
                     Intake, Plan, Execute, Repair, PlanRepair, Review, Decision, Deliver, Answer,
                     Control,
                 ];
                 let reply = self.some_reply(dice.pick(&forms), dice);
-                Self::submission(&actor, ticket, reply)
+                return Self::submission(&actor, ticket, reply);
             }
             4 => Command::Checked { ticket, runs: Vec::new(), restless: Vec::new() },
             5 | 6 => Command::Advance,
@@ -295,6 +295,7 @@ impl Sim {
             24 if dice.one_in(2) => Command::Cancel { actor, reason },
             roll if roll % 2 == 0 => Command::Accept { actor, reason: None },
             _ => Command::Recheck { actor, reason: None },
-        }
+        };
+        command.into()
     }
 }

@@ -7,14 +7,52 @@ use countersign_budget::Budgets;
 use countersign_contract::{Actor, ContractDraft, Mode, Period, Problems, Refusal, Status, Step};
 use countersign_graph::{Flow, PlanSource};
 use countersign_machine::{
-    Change, CheckSpec, Command, Config, Fingerprint, Parent, Pins, Reply, RunState, Start,
-    Submission, SuppliedPlan, Ticket, audit,
+    Admission, Change, CheckSpec, Command, Config, Fingerprint, Observed, Parent, Pins, Reply,
+    RunState, Start, Submission, SuppliedPlan, Ticket, audit,
 };
 
 use crate::truth::Truth;
 use crate::world::World;
 
 pub type Sent = Result<Option<Arc<Change>>, Refusal>;
+
+/// What a party sends: a reply, which has to be admitted first, or any other command.
+#[derive(Debug, Clone)]
+pub enum Request {
+    Reply { actor: Actor, ticket: Ticket, reply: Box<Reply> },
+    Command(Box<Command>),
+}
+
+impl Request {
+    /// Does what the engine does: admits a reply, and then carries the command out.
+    pub fn apply(
+        self,
+        state: &mut RunState,
+        observed: &Observed,
+    ) -> Result<Option<Change>, Refusal> {
+        let command = match self {
+            Self::Command(command) => *command,
+            Self::Reply { actor, ticket, reply } => {
+                let fingerprint = Fingerprint::of(&actor, &reply.to_json());
+                match state.admit(&actor, ticket, fingerprint, observed)? {
+                    Admission::Replay => return Ok(None),
+                    Admission::Open(admitted) => Command::Reply(Submission {
+                        admitted,
+                        reply: *reply,
+                        problems: Problems::new(),
+                    }),
+                }
+            }
+        };
+        state.transact(command, observed)
+    }
+}
+
+impl From<Command> for Request {
+    fn from(command: Command) -> Self {
+        Self::Command(Box::new(command))
+    }
+}
 
 /// What a run starts from.
 #[derive(Debug, Clone)]
@@ -120,16 +158,17 @@ pub struct Sim {
 }
 
 impl Sim {
-    pub fn send(&mut self, command: Command) -> Sent {
+    pub fn send(&mut self, request: impl Into<Request>) -> Sent {
+        let request = request.into();
         SHOWN.set(false);
         self.sent += 1;
-        let is_check = matches!(command, Command::Checked { .. });
+        let is_check = matches!(&request, Request::Command(command) if matches!(**command, Command::Checked { .. }));
         let observed = self.world.observe(self.world.has_folder || is_check);
         let (awaited, was_live) = (self.state.awaited(), self.state.ending().is_none());
-        let sent = self.state.transact(command.clone(), &observed).map(|some| some.map(Arc::new));
+        let sent = request.clone().apply(&mut self.state, &observed).map(|some| some.map(Arc::new));
         if let Ok(Some(change)) = &sent {
             self.world.follow(change);
-            self.truth.witness(&command, awaited, &mut self.world);
+            self.truth.witness(&request, awaited, &mut self.world);
             self.journal.push(change.clone());
             self.replica.iter_mut().for_each(|one| one.apply(&through_json(change)).unwrap());
             if was_live && self.is_complete() {
@@ -186,10 +225,8 @@ impl Sim {
         self.state.node().name()
     }
 
-    pub fn submission(actor: &Actor, ticket: Ticket, reply: Reply) -> Command {
-        let fingerprint = Fingerprint::of(actor, &reply.to_json());
-        let (actor, problems) = (actor.clone(), Problems::new());
-        Command::Reply(Submission { actor, ticket, reply, problems, fingerprint })
+    pub fn submission(actor: &Actor, ticket: Ticket, reply: Reply) -> Request {
+        Request::Reply { actor: actor.clone(), ticket, reply: Box::new(reply) }
     }
 
     pub fn reply(&mut self, actor: &Actor, reply: Reply) -> Sent {

@@ -6,6 +6,7 @@ use countersign_contract::{ActorName, Artifact, ContractDraft, Judgement, Role, 
 use countersign_graph::{Activity, Subject};
 use countersign_machine::{Awaited, Command, Reply, RunState};
 
+use crate::sim::Request;
 use crate::world::{Fate, Files, SPEC, World};
 
 #[derive(Debug, Clone, Default)]
@@ -35,14 +36,16 @@ impl Truth {
     }
 
     /// Takes note of a command that was accepted while `awaited` was open.
-    pub fn witness(&mut self, command: &Command, awaited: Option<Awaited>, world: &mut World) {
-        let (actor, reply) = match command {
-            Command::Reply(submission) => (&submission.actor, Some(&submission.reply)),
-            Command::Claim { actor: Some(actor), .. } => (actor, None),
-            Command::Amend { actor, contract, .. } if actor.is_user() => {
-                return self.note_users_contract(contract);
-            }
-            _ => return,
+    pub fn witness(&mut self, request: &Request, awaited: Option<Awaited>, world: &mut World) {
+        let (actor, reply) = match request {
+            Request::Reply { actor, reply, .. } => (actor, Some(&**reply)),
+            Request::Command(command) => match &**command {
+                Command::Claim { actor: Some(actor), .. } => (actor, None),
+                Command::Amend { actor, contract, .. } if actor.is_user() => {
+                    return self.note_users_contract(contract);
+                }
+                _ => return,
+            },
         };
         let Some(Awaited { activity, subject, role, .. }) = awaited else { return };
         if role == Role::Executor && activity != Activity::Deliver {

@@ -235,28 +235,21 @@ impl Scripted {
         let admission = self.state.admit(
             &actor,
             self.state.ticket(),
-            Fingerprint::default(),
+            Fingerprint::of(&actor, &value),
             &Observed::at(self.now),
         )?;
-        let Admission::Open(form) = admission else {
+        let Admission::Open(admitted) = admission else {
             panic!("the open ticket was already answered")
         };
-        let reply = form.parse(&value)?;
+        let reply = admitted.form().parse(&value)?;
         let named: Vec<String> = reply
             .evidence()
             .iter()
             .flat_map(|evidence| &evidence.artifacts)
             .map(|artifact| artifact.name().to_owned())
             .collect();
-        let fingerprint = Fingerprint::of(&actor, &value);
         self.transact(
-            Command::Reply(Submission {
-                actor,
-                ticket: self.state.ticket(),
-                reply,
-                problems: Problems::new(),
-                fingerprint,
-            }),
+            Command::Reply(Submission { admitted, reply, problems: Problems::new() }),
             &named,
         )
     }
