@@ -10,7 +10,7 @@ use countersign_fuzz::invariants::{assert_explained, read_however_saved};
 use countersign_fuzz::machine::Machine;
 use countersign_fuzz::play::{Play, config};
 use countersign_graph::Flow;
-use countersign_text::{ImportOptions, ImportedPlan};
+use countersign_import::{ImportOptions, ImportedPlan};
 
 fn assert_well_formed(plan: &ImportedPlan) {
     let mut earlier = HashSet::new();

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use countersign_contract::{ErrorCode, Refusal, folder_name_fault};
 use countersign_engine::{Error, Run};
-use countersign_text::ReportFormat;
+use countersign_report::ReportFormat;
 
 use crate::choices::MARKUP;
 

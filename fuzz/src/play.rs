@@ -5,9 +5,10 @@ use std::sync::Arc;
 use countersign_contract::{Actor, ContractDraft, Digest, Evidence, Mode, Role, Step};
 use countersign_engine::{Engine, Result, Run, StartOptions};
 use countersign_graph::{Activity, Flow, PlanSource, Subject};
+use countersign_import::ImportedPlan;
 use countersign_machine::{CheckSpec, Config, Control, RepairNote, Reply};
 use countersign_store::{Head, MemoryStore, Record, Store};
-use countersign_text::{Directive, ImportedPlan, View};
+use countersign_text::{Directive, View};
 
 use crate::invariants::{assert_explained, assert_readable};
 use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE};

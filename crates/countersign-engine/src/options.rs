@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use countersign_budget::Budgets;
 use countersign_contract::{Actor, ActorName, CheckName, Mode, Revision, RunId};
+use countersign_import::ImportedPlan;
 use countersign_machine::CheckSpec;
-use countersign_text::ImportedPlan;
 
 /// How a run starts. What is not set comes from the engine's configuration.
 #[derive(Debug, Clone, Default)]

@@ -7,8 +7,8 @@ use camino::Utf8Path;
 use countersign_contract::input::{Document, decode};
 use countersign_contract::{ContractDraft, ErrorCode, Limits, Refusal, choose_from};
 use countersign_graph::Flow;
+use countersign_import::{ImportOptions, ImportedPlan};
 use countersign_machine::{Config, RunState};
-use countersign_text::{ImportOptions, ImportedPlan};
 
 /// Reads a contract in TOML or JSON, and checks it against `config`. It may lack a goal or criteria.
 pub fn read_contract(

@@ -1,32 +1,29 @@
-//! What people and agents read of a run: its view and directive, progress, workspace pages, the
-//! delivery and reports. It also imports the plans that people already have.
+//! What people and agents read of a run: its view and directive, its pages, its log and the delivery.
 //!
 //! This crate is pure. Prose is rendered only when it is asked for.
+//!
+//! The public modules are for other crates that show a run. [`safe`] and [`markdown`] keep what users
+//! and agents wrote from becoming markup. [`phrase`] and [`mod@delivery`] word each fact in one way.
 
-mod delivery;
+pub mod delivery;
 mod directive;
-mod import;
 mod log;
-mod markdown;
+pub mod markdown;
 mod pages;
-mod phrase;
+pub mod phrase;
 mod progress;
-mod report;
 mod room;
-mod safe;
+pub mod safe;
 mod storage;
 mod templates;
 mod view;
 
 pub use delivery::delivery;
 pub use directive::Directive;
-pub use import::{ImportOptions, ImportedPlan};
 pub use log::{LogLine, log, log_after};
 pub use pages::pages;
-pub use progress::{
-    BudgetProgress, CheckProgress, CriterionProgress, CriterionState, Progress, StepProgress,
-};
-pub use report::{ReportFormat, report};
+pub use progress::{CheckProgress, CriterionProgress, CriterionState, StepProgress};
 pub use safe::plain;
 pub use storage::{FileReader, Storage};
+pub use view::json::ViewJson;
 pub use view::{RunResult, View};

@@ -9,12 +9,13 @@ use crate::phrase::relative;
 use crate::safe::{fenced, line, plain};
 
 /// A page being written. Every method escapes its text, takes the work folder's path out of it, and ends its block.
-pub(crate) struct Markdown {
+pub struct Markdown {
     text: String,
     pins: Arc<Pins>,
 }
 
 impl Markdown {
+    /// Starts a page about the run, with its title.
     pub fn titled(state: &RunState, title: &str) -> Self {
         let mut page = Self { text: String::with_capacity(1024), pins: state.pins().clone() };
         page.text.push_str("# ");
@@ -23,6 +24,7 @@ impl Markdown {
         page
     }
 
+    /// A heading. The title has level 1.
     pub fn heading(&mut self, level: usize, title: &str) {
         self.text.push('\n');
         self.text.extend(std::iter::repeat_n('#', level));
@@ -31,6 +33,7 @@ impl Markdown {
         self.text.push('\n');
     }
 
+    /// A paragraph on one line.
     pub fn paragraph(&mut self, text: &str) {
         self.text.push('\n');
         self.escaped(&line(text));
@@ -54,6 +57,7 @@ impl Markdown {
         }
     }
 
+    /// A fenced block that shows `text` as it is.
     pub fn block(&mut self, text: &str) {
         _ = write!(self.text, "\n{}\n", fenced(&relative(text, &self.pins)));
     }
@@ -63,6 +67,7 @@ impl Markdown {
         self.text.push('\n');
     }
 
+    /// An item of a list. The outermost items have depth 0.
     pub fn item(&mut self, depth: usize, text: &str) {
         self.text.extend(std::iter::repeat_n("  ", depth));
         self.text.push_str("- ");
@@ -86,6 +91,7 @@ impl Markdown {
         }
     }
 
+    /// A table. The header is our own words, and is not escaped.
     pub fn table<const N: usize>(
         &mut self,
         header: [&str; N],
@@ -102,6 +108,7 @@ impl Markdown {
         }
     }
 
+    /// The text of the page.
     pub fn finish(self) -> String {
         self.text
     }

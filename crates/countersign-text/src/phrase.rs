@@ -12,15 +12,17 @@ use countersign_machine::{
 };
 
 /// "1 step", "3 steps".
-pub(crate) fn count(number: usize, one: &str, many: &str) -> String {
+pub fn count(number: usize, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
 
-pub(crate) fn joined(items: impl IntoIterator<Item = impl Display>, between: &str) -> String {
+/// The `items` as text, with `between` between them.
+pub fn joined(items: impl IntoIterator<Item = impl Display>, between: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(between)
 }
 
-pub(crate) fn who(by: Option<&Actor>) -> String {
+/// Who did something: "coder", "ada (user)", or "the engine" for nobody.
+pub fn who(by: Option<&Actor>) -> String {
     match by {
         None => "the engine".to_owned(),
         Some(user) if user.is_user() => format!("{} (user)", user.name()),
@@ -29,7 +31,7 @@ pub(crate) fn who(by: Option<&Actor>) -> String {
 }
 
 /// A reviewer, with how their independence is known.
-pub(crate) fn reviewer(by: Option<&Actor>) -> String {
+pub fn reviewer(by: Option<&Actor>) -> String {
     match by {
         None => who(by),
         Some(by) => format!(
@@ -63,7 +65,7 @@ pub(crate) fn status(status: Status) -> &'static str {
 }
 
 /// Where a ruling sent the work: "passed", "sent back for repair".
-pub(crate) fn ruling(ruling: &VerdictRecord) -> &'static str {
+pub fn ruling(ruling: &VerdictRecord) -> &'static str {
     match (ruling.source, ruling.route) {
         (VerdictSource::Void, _) => "pass made void",
         (VerdictSource::Rejection, _) => "rejected",
@@ -75,7 +77,8 @@ pub(crate) fn ruling(ruling: &VerdictRecord) -> &'static str {
     }
 }
 
-pub(crate) fn setback(kind: SetbackKind) -> &'static str {
+/// What an agent did in place of handing in work: "reported blocked".
+pub fn setback(kind: SetbackKind) -> &'static str {
     match kind {
         SetbackKind::Blocked => "reported blocked",
         SetbackKind::Reassess => "asked for a reassessment",
@@ -113,7 +116,8 @@ pub(crate) fn check(check: &CheckRecord) -> String {
     }
 }
 
-pub(crate) fn duration(millis: u64) -> String {
+/// "40 ms", "1.2 s", "3 min 5 s".
+pub fn duration(millis: u64) -> String {
     let seconds = millis / 1000;
     match seconds {
         0 => format!("{millis} ms"),
@@ -130,12 +134,13 @@ pub(crate) fn change(file: &ChangedFile) -> String {
     format!("{}{scope}{protected}", file.status)
 }
 
-pub(crate) fn unresolved(one: &Unresolved) -> String {
+/// Something that a run still owes, with its kind and id.
+pub fn unresolved(one: &Unresolved) -> String {
     format!("{} `{}`: {}", capital(one.kind.as_str()), one.id, one.detail)
 }
 
 /// What a counter counts, as one and as many.
-pub(crate) fn budget(counter: Counter) -> (&'static str, &'static str) {
+pub fn budget(counter: Counter) -> (&'static str, &'static str) {
     match counter {
         Counter::PlanRounds => ("plan review round", "plan review rounds"),
         Counter::FinalRounds => ("final review round", "final review rounds"),
@@ -147,13 +152,13 @@ pub(crate) fn budget(counter: Counter) -> (&'static str, &'static str) {
 }
 
 /// `text` with its first letter in upper case.
-pub(crate) fn capital(text: &str) -> String {
+pub fn capital(text: &str) -> String {
     let mut chars = text.chars();
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
 }
 
 /// `text` without the path of the work folder, which differs between machines and may name a person.
-pub(crate) fn relative<'a>(text: &'a str, pins: &Pins) -> Cow<'a, str> {
+pub fn relative<'a>(text: &'a str, pins: &Pins) -> Cow<'a, str> {
     let folder = pins.work_folder.as_ref().filter(|folder| folder.parent().is_some());
     let Some(folder) = folder.map(|folder| folder.as_str()).filter(|folder| text.contains(folder))
     else {

@@ -54,7 +54,7 @@ pub(crate) fn without_escapes(text: &str) -> Cow<'_, str> {
 }
 
 /// Plain text on one line.
-pub(crate) fn line(text: &str) -> Cow<'_, str> {
+pub fn line(text: &str) -> Cow<'_, str> {
     let text = plain(text);
     if text.contains(['\n', '\t']) || text.trim().len() != text.len() {
         return text.split_whitespace().collect::<Vec<_>>().join(" ").into();

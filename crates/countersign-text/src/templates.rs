@@ -19,14 +19,14 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, Error>> = LazyLock::new(
             .build()?,
     );
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    // Far more than the report of the largest run takes.
+    // Far more than the instruction of the largest run takes.
     environment.set_fuel(Some(500_000_000));
     let all = templates! {
         "directive.md" "intake.md" "plan.md" "repair_plan.md" "execute.md" "repair.md" "review_plan.md"
         "review.md" "approve.md" "accept.md" "decide.md" "question.md" "deliver.md" "control.md" "ask.md"
         "engine.md" "parts/own.md" "parts/contract.md" "parts/step.md" "parts/findings.md"
         "parts/evidence.md" "parts/ways_out.md" "parts/budgets.md" "parts/plan_rules.md" "parts/plan.md"
-        "parts/independence.md" "parts/follow_up.md" "parts/result.md" "report.html" "report.css"
+        "parts/independence.md" "parts/follow_up.md" "parts/result.md"
     };
     environment.set_loader(move |wanted| {
         Ok(all.iter().find(|(name, _)| *name == wanted).map(|(_, source)| *source))

@@ -66,14 +66,16 @@ pub use countersign_graph::{
     Activity, CallBound, Flow, StageLink, StageProgress, StageState, Subject,
 };
 pub use countersign_host::Project;
+pub use countersign_import::{ImportOptions, ImportedPlan};
 pub use countersign_machine::{
     AgentSpec, AgentSpecs, Breach, ChangedFile, CheckSpec, Checkpoint, Choice, Claim, CommandLine,
     Config, Control, Counts, FileStatus, Managed, NotifySpec, Obligation, Promise, RepairNote,
     Reply, RunPhase, Ticket, Unresolved, Waiting,
 };
+pub use countersign_report::{BudgetProgress, Progress, ReportFormat};
 pub use countersign_text::{
-    BudgetProgress, CheckProgress, CriterionProgress, CriterionState, Directive, ImportOptions,
-    ImportedPlan, LogLine, Progress, ReportFormat, RunResult, StepProgress, Storage, View, plain,
+    CheckProgress, CriterionProgress, CriterionState, Directive, LogLine, RunResult, StepProgress,
+    Storage, View, plain,
 };
 pub use engine::Engine;
 

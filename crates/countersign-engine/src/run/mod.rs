@@ -13,7 +13,8 @@ use countersign_contract::{
 };
 use countersign_graph::Activity;
 use countersign_machine::{Command, Config, Observed, Reply, RunState, Ticket};
-use countersign_text::{LogLine, Progress, ReportFormat, View};
+use countersign_report::{Progress, ReportFormat};
+use countersign_text::{LogLine, View};
 
 use crate::commit::{OpenRun, Prepared};
 use crate::{Engine, Error, Result, StopSignal};
@@ -71,7 +72,7 @@ impl Run {
 
     /// A report for people: a picture, a page, or Markdown for a pull request.
     pub fn report(&self, format: ReportFormat) -> Result<String> {
-        self.peek(|state| countersign_text::report(state, self.view_of(state), format))
+        self.peek(|state| countersign_report::report(state, self.view_of(state), format))
     }
 
     /// The workspace's pages, each a relative path and its text, derived from the record on any store.

@@ -11,13 +11,15 @@ use countersign_machine::{
 use crate::phrase::{self, joined};
 
 /// One kind of thing to disclose, in text that is not yet escaped.
-pub(crate) struct Disclosure {
+pub struct Disclosure {
+    /// Its heading.
     pub title: &'static str,
+    /// Each thing of this kind.
     pub items: Vec<String>,
 }
 
 /// The kinds that the run has any of.
-pub(crate) fn disclosures(state: &RunState) -> Vec<Disclosure> {
+pub fn disclosures(state: &RunState) -> Vec<Disclosure> {
     let ledger = state.ledger();
     let evidence = || {
         ledger
@@ -173,7 +175,7 @@ pub(super) fn changed_files(state: &RunState) -> Vec<ChangedFile> {
 }
 
 /// The weakest grade among the passes that the run rests on, with what it means.
-pub(crate) fn independence(state: &RunState) -> &'static str {
+pub fn independence(state: &RunState) -> &'static str {
     let ledger = state.ledger();
     let of_work = ledger
         .steps()

@@ -4,7 +4,7 @@ mod disclosures;
 
 use countersign_machine::{RunState, Unresolved};
 
-pub(crate) use disclosures::{disclosures, independence};
+pub use disclosures::{Disclosure, disclosures, independence};
 
 use crate::markdown::Markdown;
 use crate::progress::{CheckProgress, CriterionProgress, CriterionState, StepProgress};
@@ -26,7 +26,7 @@ fn unresolved(state: &RunState) -> Vec<Unresolved> {
 }
 
 /// The outcome in a word or two, and then in a sentence.
-pub(crate) fn headline(state: &RunState, criteria: &[CriterionProgress]) -> (&'static str, String) {
+pub fn headline(state: &RunState, criteria: &[CriterionProgress]) -> (&'static str, String) {
     let verified = criteria.iter().filter(|one| one.state == CriterionState::Verified).count();
     let counts = state.counts();
     let tally = format!(
@@ -49,7 +49,7 @@ pub(crate) fn headline(state: &RunState, criteria: &[CriterionProgress]) -> (&'s
 }
 
 /// The agent's summary, under a heading that says whose words they are.
-pub(crate) fn summary(page: &mut Markdown, state: &RunState) {
+pub fn summary(page: &mut Markdown, state: &RunState) {
     if let Some(summary) = state.summary() {
         page.heading(2, "An agent's own summary");
         if !state.ending().is_some_and(|ending| ending.is_complete()) {

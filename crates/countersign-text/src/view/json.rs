@@ -33,7 +33,8 @@ macro_rules! schema_as {
         }
     };
 }
-pub(crate) use schema_as;
+
+pub(super) use schema_as;
 
 /// The recap repeats the instruction, so it gets this many times less room.
 const RECAP: usize = 8;
@@ -50,7 +51,7 @@ pub(super) fn is_zero(count: &usize) -> bool {
 /// Where a run stands, and what it needs next.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "View")]
-pub(crate) struct ViewJson<'a, Criteria = Vec<CriterionJson<'a>>> {
+pub struct ViewJson<'a, Criteria = Vec<CriterionJson<'a>>> {
     run: &'a RunId,
     revision: Revision,
     /// Whether the call was a repeat, and changed nothing.
@@ -129,7 +130,7 @@ struct DirectiveJson<'a> {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Criterion")]
-pub(crate) struct CriterionJson<'a> {
+pub struct CriterionJson<'a> {
     id: &'a CriterionId,
     text: Cow<'a, str>,
 }
@@ -194,8 +195,8 @@ impl View {
         json
     }
 
-    /// The form in which nothing is cut but the instruction.
-    pub(crate) fn whole_json<C>(&self, criteria: C) -> ViewJson<'_, C> {
+    /// Its JSON with nothing cut but the instruction, and with `criteria` in place of its own list of them.
+    pub fn whole_json<C>(&self, criteria: C) -> ViewJson<'_, C> {
         let room = Room(usize::MAX);
         let directive = self
             .directive

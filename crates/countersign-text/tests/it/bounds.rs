@@ -4,8 +4,8 @@ use countersign_graph::Flow;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::scripted::{Scripted, Setup, cases, long_run};
-use crate::walks::{make_move, setup};
+use crate::support::moves::{make_move, setup};
+use crate::support::scripted::{Scripted, Setup, cases, long_run};
 
 /// The view as JSON, which must be within the limit and still say what to do.
 #[track_caller]
@@ -52,7 +52,10 @@ fn two_thousand_criteria_due_at_once() {
             && instruction.contains("`countersign status slugs-20261231-1147 --json`")
     );
     assert!(instruction.contains("- `blocked`:"));
-    let progress = json!(run.progress());
+    let progress = json!(
+        run.view()
+            .whole_json(countersign_text::CriterionProgress::all(&run.state, &run.directive().due))
+    );
     assert_eq!(progress["directive"]["due"].as_array().unwrap().len(), 2000);
     assert!(
         progress["criteria"]
@@ -70,7 +73,7 @@ fn two_thousand_criteria_due_at_once() {
     run.reply(json!({ "verdict": "repair", "summary": "All wrong", "findings": findings }));
     assert!(bounded(&run)["omitted"]["findings"].as_u64().unwrap() > 0);
     run.command(countersign_machine::Command::Cancel {
-        actor: crate::scripted::user(),
+        actor: crate::support::scripted::user(),
         reason: "x".repeat(1 << 20),
     });
     assert!(bounded(&run)["result"]["unresolved_omitted"].as_u64().unwrap() > 0);
@@ -95,7 +98,7 @@ fn a_controllers_state_is_whole_or_absent() {
     run.reply(json!({ "action": "update", "state": state }));
     let view = bounded(&run);
     assert!(view["managed"]["state"].is_null() && view["omitted"]["managed.state"].is_u64());
-    assert_eq!(json!(run.progress())["managed"]["state"], state);
+    assert_eq!(json!(run.view().whole_json(()))["managed"]["state"], state);
 }
 
 #[test]

@@ -1,99 +1,11 @@
 //! Whatever users and agents write stays text.
 
-use countersign_text::{ReportFormat, log, plain, report};
+use countersign_text::{log, plain};
 use proptest::prelude::*;
-use pulldown_cmark::{Event, Options, Parser, Tag};
-use serde_json::json;
-use unicode_width::UnicodeWidthStr;
 
-use crate::scripted::{Scripted, cases};
-use crate::walks::{make_move, setup};
-
-const PIECES: &[&str] = &[
-    "\n# FORGED\n",
-    "\nFORGED\n===\n",
-    "\n---\n",
-    "\n| a | b |\n|---|---|\n",
-    "<script>x</script>",
-    "<img src=x>",
-    "</text></svg>",
-    "\"><b onload='x'>",
-    "![x](y)",
-    "[x](y)",
-    "\n[x]: y\n",
-    "<http://x.test>",
-    "\n```\n",
-    "\n````text\n",
-    "`",
-    " `<b>` ",
-    "``",
-    "\\",
-    "\n~~~\n",
-    "\n- [ ] x",
-    "\n1. x",
-    "\n> x",
-    "\n    x",
-    "**x**",
-    "_x_",
-    "&lt;",
-    "&",
-    "$x$",
-    "\u{1b}[2J",
-    "\u{1b}]0;x\u{7}",
-    "\u{1b}",
-    "\u{9b}",
-    "\u{202e}",
-    "\r",
-    "\u{2028}",
-    "\0",
-    "\u{ffff}",
-    "日本語",
-    "❤\u{fe0f}",
-    "e\u{301}",
-    "{{ x }}",
-    " ",
-    "x",
-];
-
-fn hostile_text() -> impl Strategy<Value = String> {
-    prop::collection::vec(prop::sample::select(PIECES), 1..8)
-        .prop_map(|pieces| pieces.concat() + " x x")
-}
-
-fn is_safe(text: &str) -> bool {
-    !text.contains(|c: char| {
-        (c.is_control() && !matches!(c, '\n' | '\t'))
-            || matches!(c, '\u{202e}' | '\u{2028}' | '\u{ffff}')
-    })
-}
-
-/// The structure that a renderer finds in `markdown`, less what is within a paragraph's text.
-fn structure(markdown: &str) -> Vec<String> {
-    let options = Options::ENABLE_TABLES
-        | Options::ENABLE_TASKLISTS
-        | Options::ENABLE_STRIKETHROUGH
-        | Options::ENABLE_MATH
-        | Options::ENABLE_FOOTNOTES;
-    let events = Parser::new_ext(markdown, options).filter_map(|event| match event {
-        Event::Start(Tag::Paragraph)
-        | Event::End(_)
-        | Event::Text(_)
-        | Event::Code(_)
-        | Event::SoftBreak => None,
-        other => Some(format!("{other:?}")),
-    });
-    events.collect()
-}
-
-/// The names of the tags in `markup`, but for the lines of a picture's text, whose number may differ.
-fn tags(markup: &str) -> Vec<&str> {
-    let names = markup.split('<').skip(1).filter_map(|rest| rest.split([' ', '>']).next());
-    names.filter(|name| !name.ends_with("text")).collect()
-}
-
-fn run_with(text: &str, flow: usize) -> Scripted {
-    setup(flow, true).contract(json!({ "goal": text, "criteria": [text], "constraints": [text], "blocked_when": [text] })).start()
-}
+use crate::support::hostile::{hostile_text, is_safe, run_with, structure};
+use crate::support::moves::make_move;
+use crate::support::scripted::cases;
 
 proptest! {
     #![proptest_config(cases(30))]
@@ -117,16 +29,6 @@ proptest! {
             prop_assert!(is_safe(page));
             prop_assert_eq!(structure(page), structure(&tame.workspace[path]), "{}", page);
         }
-        for format in ReportFormat::ALL {
-            let [one, other] = [&hostile, &tame].map(|run| report(&run.state, run.view(), *format));
-            prop_assert!(is_safe(&one));
-            match format {
-                ReportFormat::Markdown => prop_assert_eq!(structure(&one), structure(&other), "{}", one),
-                _ => prop_assert_eq!(tags(&one), tags(&other)),
-            }
-        }
-        let card = hostile.progress().card(40);
-        prop_assert!(is_safe(&card) && card.lines().all(|line| line.width() <= 40), "{}", card);
         prop_assert!(log(&hostile.state).iter().all(|line| is_safe(&line.text) && !line.text.contains('\n')));
     }
 

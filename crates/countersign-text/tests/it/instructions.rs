@@ -5,7 +5,7 @@ use countersign_graph::Flow;
 use countersign_machine::{Command, DependencySeen, Observed};
 use serde_json::json;
 
-use crate::scripted::{Scripted, Setup, draft, flow, two_steps, user};
+use crate::support::scripted::{Scripted, Setup, draft, flow, two_steps, user};
 
 /// Snapshots the instruction, and holds the example and the view to their schemas.
 #[track_caller]

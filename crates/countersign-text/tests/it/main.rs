@@ -2,10 +2,9 @@
 
 mod bounds;
 mod hostile;
-mod import;
 mod instructions;
 mod replies;
-mod reports;
-mod scripted;
+#[path = "../support/mod.rs"]
+mod support;
 mod walks;
 mod workspace;

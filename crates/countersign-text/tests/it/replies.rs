@@ -6,7 +6,7 @@ use countersign_text::Directive;
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::scripted::{Scripted, cases};
+use crate::support::scripted::{Scripted, cases};
 
 const PASS: &str = r#"{"verdict": "pass", "summary": "Fine {really}."}"#;
 const REPAIR: &str = r#"{

@@ -6,7 +6,7 @@ use countersign_machine::Command;
 use countersign_text::{Storage, delivery};
 use serde_json::json;
 
-use crate::scripted::{Scripted, Setup, WORK_FOLDER, draft, long_run, two_steps, user};
+use crate::support::scripted::{Scripted, Setup, WORK_FOLDER, draft, long_run, two_steps, user};
 
 fn listing(run: &Scripted) -> String {
     run.workspace.iter().map(|(path, text)| format!("=== {path}\n{text}\n")).collect()

@@ -1,0 +1,179 @@
+//! The id that an item's text starts with, and the ids that it says it depends on.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ids::key;
+
+/// The family of an id: `t` for `T012`, `.` for `1.2`, and nothing for `3`.
+fn family(word: &str) -> Option<String> {
+    let (prefix, number) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
+    let letters = prefix.strip_suffix(['-', '_']).unwrap_or(prefix);
+    let is_dotted = number.contains('.');
+    let can_have_letter = is_dotted || !prefix.is_empty();
+    let number =
+        number.strip_suffix(|c: char| can_have_letter && c.is_ascii_lowercase()).unwrap_or(number);
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
+    let is_id = word.len() <= 40
+        && number.split('.').all(is_number)
+        && letters.chars().all(char::is_alphabetic)
+        && letters.is_empty() == prefix.is_empty();
+    is_id.then(|| if prefix.is_empty() && is_dotted { ".".to_owned() } else { key(prefix) })
+}
+
+/// A first word that may be an id.
+struct Candidate<'a> {
+    id: &'a str,
+    family: String,
+    /// Punctuation sets it apart from the text, as in `3.`, `T1:` and `**T1**`.
+    is_set_apart: bool,
+    rest: String,
+}
+
+impl<'a> Candidate<'a> {
+    fn of(text: &'a str) -> Option<Self> {
+        let unbold = text.trim_start_matches('*');
+        let stars = &text[..text.len() - unbold.len()];
+        let named = ["Task ", "Step "].iter().find_map(|word| unbold.strip_prefix(word));
+        let (word, rest) = named.unwrap_or(unbold).split_once(char::is_whitespace)?;
+        let id = word.trim_start_matches(['[', '(', '#']);
+        let id = id.trim_end_matches(['*', ']', ')', '.', ':']);
+        let rest = rest.trim_start();
+        let after_dash = ["- ", "– ", "— "].iter().find_map(|dash| rest.strip_prefix(dash));
+        let is_set_apart = !word.ends_with(id) || after_dash.is_some();
+        // Emphasis that runs on into the text is opened again there.
+        let stars = if word.contains('*') { "" } else { stars };
+        let rest = format!("{stars}{}", after_dash.unwrap_or(rest).trim_start());
+        Some(Self { id, family: family(id)?, is_set_apart, rest })
+    }
+
+    /// Whether a sentence starts after it, which is not so in `1.5 seconds` or `2.5 GB`.
+    fn precedes_sentence(&self) -> bool {
+        let word = self.rest.split_whitespace().next().unwrap_or_default();
+        !word.starts_with(char::is_lowercase) && !word.chars().all(char::is_uppercase)
+    }
+}
+
+/// Splits each text into its id, which may be empty, and the rest. Where a word alone does not
+/// show whether it is an id, the other items do.
+pub(super) fn split_ids(texts: &[&str]) -> Vec<(String, String)> {
+    let candidates: Vec<_> = texts.iter().map(|text| Candidate::of(text)).collect();
+    let mut families: HashMap<&str, Vec<&str>> = HashMap::new();
+    for candidate in candidates.iter().flatten() {
+        families.entry(&candidate.family).or_default().push(candidate.id);
+    }
+    let sizes: HashMap<&str, usize> = families
+        .iter()
+        .map(|(family, ids)| (*family, HashSet::<&&str>::from_iter(ids).len()))
+        .collect();
+    let numbers_count_up = families.get("").is_some_and(|numbers| {
+        (numbers.len() > 1 || families.contains_key("."))
+            && numbers.iter().zip(1..).all(|(number, place)| number.parse() == Ok(place))
+    });
+    let is_id = |candidate: &&Candidate<'_>| {
+        let family = candidate.family.as_str();
+        let is_common = sizes[family] > 1 && families[family].len() * 2 >= texts.len();
+        candidate.is_set_apart
+            || match family {
+                "" => numbers_count_up,
+                "." => is_common || candidate.precedes_sentence(),
+                "t" | "t-" | "task" | "task-" => true,
+                _ => {
+                    let is_key = sizes[family] > 1 || family.ends_with('-');
+                    is_common || (is_key && candidate.precedes_sentence())
+                }
+            }
+    };
+    let split = |(candidate, text): (&Option<Candidate<'_>>, &&str)| {
+        let own = candidate.as_ref().filter(is_id);
+        own.map_or((String::new(), text.to_string()), |own| (own.id.to_owned(), own.rest.clone()))
+    };
+    candidates.iter().zip(texts).map(split).collect()
+}
+
+/// Takes spec-kit's `[P]` and `[US1]` off the front of `text`, and says what they mean.
+pub(super) fn split_labels(mut text: &str) -> (Vec<String>, &str) {
+    let mut meanings = Vec::new();
+    while let Some((label, rest)) = text.strip_prefix('[').and_then(|text| text.split_once(']')) {
+        meanings.push(match label {
+            _ if rest.trim().is_empty() || rest.starts_with('(') => break,
+            "P" => "It can be done in parallel with others.".to_owned(),
+            story if family(story).as_deref() == Some("us") => format!("User story: {story}."),
+            _ => break,
+        });
+        text = rest.trim_start();
+    }
+    (meanings, text)
+}
+
+/// Reads `(depends on T012, T014-T016)`.
+pub(super) struct Dependencies<'a> {
+    ids: &'a [&'a str],
+    positions: HashMap<String, usize>,
+    families: HashSet<String>,
+    /// How many more ids the ranges may stand for, since a short text can name very many.
+    allowance: usize,
+}
+
+impl<'a> Dependencies<'a> {
+    pub(super) fn among(ids: &'a [&'a str]) -> Self {
+        let families = ids.iter().filter_map(|id| family(id)).chain(["t".to_owned()]).collect();
+        Self {
+            ids,
+            positions: ids.iter().map(key).zip(0..).collect(),
+            families,
+            allowance: 200_000,
+        }
+    }
+
+    /// The ids that `text` depends on, and whether that is all that it says it depends on.
+    pub(super) fn read(&mut self, text: &str) -> (Vec<String>, bool) {
+        const OPENING: &str = "depends on";
+        let (mut needed, mut is_whole) = (Vec::new(), true);
+        for aside in text.split('(').skip(1) {
+            let aside = aside.split(')').next().unwrap_or_default();
+            let Some(at) = aside.to_ascii_lowercase().find(OPENING) else { continue };
+            let named = aside[at + OPENING.len()..].replace([':', '*', '`', '#'], "");
+            for part in named.split([',', ';', '&', '+']).flat_map(|part| part.split(" and ")) {
+                is_whole &= part.trim().is_empty() || self.read_part(part, &mut needed);
+            }
+        }
+        (needed, is_whole)
+    }
+
+    fn is_id(&self, word: &str) -> bool {
+        family(word).is_some_and(|family| self.families.contains(&family))
+    }
+
+    fn read_part(&mut self, part: &str, needed: &mut Vec<String>) -> bool {
+        let part = part.trim().trim_end_matches('.');
+        let part =
+            ["tasks ", "task ", "Task "].iter().find_map(|w| part.strip_prefix(w)).unwrap_or(part);
+        if let Some((first, last)) = self.range(part) {
+            let position = |id| self.positions.get(&key(id)).copied();
+            let all = position(first).zip(position(last)).and_then(|(a, b)| self.ids.get(a..=b));
+            let all = all.filter(|all| !all.is_empty() && all.len() <= self.allowance);
+            let ends = [first, last];
+            let named = all.unwrap_or(&ends);
+            self.allowance = self.allowance.saturating_sub(named.len());
+            needed.extend(named.iter().filter(|id| !id.is_empty()).map(ToString::to_string));
+            return all.is_some();
+        }
+        let words: Vec<&str> = part.split(|c: char| c.is_whitespace() || c == '/').collect();
+        let ids = words.iter().take_while(|word| self.is_id(word)).count();
+        // A number before other words is a quantity, as in `3 services`.
+        let is_quantity = ids < words.len() && part.starts_with(|c: char| c.is_ascii_digit());
+        if !is_quantity {
+            needed.extend(words[..ids].iter().map(ToString::to_string));
+        }
+        !is_quantity && ids > 0 && !words[ids..].iter().any(|word| self.is_id(word))
+    }
+
+    fn range<'t>(&self, part: &'t str) -> Option<(&'t str, &'t str)> {
+        let short = Some(part).filter(|part| part.len() < 100)?;
+        let dashes = ["-", "–", "—", "..", " to ", " through "].iter();
+        dashes
+            .flat_map(|dash| short.match_indices(dash))
+            .map(|(at, dash)| (short[..at].trim(), short[at + dash.len()..].trim()))
+            .find(|(first, last)| self.is_id(first) && self.is_id(last))
+    }
+}

@@ -1,0 +1,116 @@
+//! How each state is shown, the same in every form of report.
+
+use countersign_contract::Status;
+use countersign_graph::{StageLink, StageProgress, StageState};
+use countersign_machine::RunPhase;
+use countersign_text::{CriterionState, StepProgress};
+
+use crate::Progress;
+
+/// A colour with a sign, so that nothing rests on colour alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Look {
+    Good,
+    Now,
+    Partial,
+    Bad,
+    Idle,
+}
+
+impl Look {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Now => "now",
+            Self::Partial => "partial",
+            Self::Bad => "bad",
+            Self::Idle => "idle",
+        }
+    }
+
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::Good => "✓",
+            Self::Now => "▸",
+            Self::Partial => "◐",
+            Self::Bad => "✗",
+            Self::Idle => "·",
+        }
+    }
+
+    pub fn of_criterion(state: CriterionState) -> Self {
+        match state {
+            CriterionState::Verified => Self::Good,
+            CriterionState::Claimed | CriterionState::Unchecked => Self::Partial,
+            CriterionState::Rejected | CriterionState::Unmet => Self::Bad,
+            _ => Self::Idle,
+        }
+    }
+}
+
+impl Progress {
+    /// The outcome, or else whether the run can go on.
+    pub(super) fn badge(&self) -> (Look, &str) {
+        match (&self.view.result, self.view.state) {
+            (Some(result), _) => {
+                (if result.is_complete() { Look::Good } else { Look::Bad }, &result.outcome)
+            }
+            (_, RunPhase::Blocked) => (Look::Bad, "blocked"),
+            (_, RunPhase::Waiting) => (Look::Partial, "waiting"),
+            (_, phase) => (Look::Now, phase.as_str()),
+        }
+    }
+
+    pub(super) fn title(&self) -> &str {
+        self.view.goal().unwrap_or("No goal yet")
+    }
+
+    pub(super) fn byline(&self) -> String {
+        let mode = self.view.mode().map_or(String::new(), |mode| format!(" · {mode}"));
+        format!("{} · {}{mode}", self.view.run, self.view.flow().name())
+    }
+
+    pub(super) fn verified(&self) -> usize {
+        self.criteria.iter().filter(|one| one.state == CriterionState::Verified).count()
+    }
+
+    pub(super) fn stage_look(&self, stage: &StageProgress) -> (Look, &'static str) {
+        let ended_short = self.view.result.is_some() && !self.view.is_complete();
+        match stage.state {
+            // The stage in which a run ends short must not look like a success.
+            StageState::Done if ended_short && stage.id == self.view.stage() => {
+                (Look::Bad, "ended")
+            }
+            StageState::Done => (Look::Good, "done"),
+            StageState::Current => (Look::Now, "now"),
+            StageState::Underway if ended_short => (Look::Partial, "unfinished"),
+            StageState::Underway => (Look::Partial, "underway"),
+            StageState::Stopped => (Look::Bad, "stopped"),
+            StageState::Pending => {
+                (Look::Idle, if self.view.result.is_some() { "not reached" } else { "pending" })
+            }
+        }
+    }
+
+    pub(super) fn step_look(&self, step: &StepProgress) -> Look {
+        match step.status {
+            Status::AcceptedForHandoff => Look::Good,
+            Status::Blocked | Status::Rejected => Look::Bad,
+            _ if !step.current => Look::Idle,
+            _ if self.view.result.is_some() => Look::Partial,
+            _ => Look::Now,
+        }
+    }
+
+    /// The ways back from `stage`, the nearest first, each with the position of the stage that it leads to.
+    pub(super) fn returns_from(
+        &self,
+        stage: &StageProgress,
+    ) -> impl Iterator<Item = (usize, &StageLink)> {
+        let returns =
+            self.links.iter().rev().filter(|link| link.is_return && link.from == stage.id);
+        returns.filter_map(|link| {
+            Some((self.stages.iter().position(|stage| stage.id == link.to)?, link))
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! A run's progress as JSON.
+
+use std::borrow::Cow;
+
+use countersign_contract::Contract;
+use countersign_graph::{StageLink, StageProgress};
+use countersign_machine::ChangedFile;
+use countersign_text::{CheckProgress, CriterionProgress, StepProgress, ViewJson};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{BudgetProgress, Progress};
+
+/// A run's view with nothing cut, and every step, stage and criterion.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Progress")]
+struct ProgressJson<'a> {
+    #[serde(flatten)]
+    view: ViewJson<'a, &'a [CriterionProgress]>,
+    steps: &'a [StepProgress],
+    stages: &'a [StageProgress],
+    links: &'a [StageLink],
+    checks: &'a [CheckProgress],
+    budgets: &'a [BudgetProgress],
+    #[schemars(with = "Option<Value>")]
+    contract: Option<&'a Contract>,
+    /// The files that the open directive is told have changed.
+    #[schemars(with = "Vec<Value>")]
+    changed_files: &'a [ChangedFile],
+}
+
+impl Serialize for Progress {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json = ProgressJson {
+            view: self.view.whole_json(&self.criteria[..]),
+            steps: &self.steps,
+            stages: &self.stages,
+            links: &self.links,
+            checks: &self.checks,
+            budgets: &self.budgets,
+            contract: self.view.contract(),
+            changed_files: self
+                .view
+                .directive
+                .as_ref()
+                .map_or(&[], |directive| directive.changed_files()),
+        };
+        json.serialize(serializer)
+    }
+}
+
+impl JsonSchema for Progress {
+    fn schema_name() -> Cow<'static, str> {
+        ProgressJson::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        ProgressJson::json_schema(generator)
+    }
+}

@@ -1,0 +1,52 @@
+//! The one projection of a run that the status card and the reports all show.
+
+mod budget;
+mod json;
+mod stages;
+
+use countersign_graph::{StageLink, StageProgress};
+use countersign_machine::RunState;
+use countersign_text::{CheckProgress, CriterionProgress, StepProgress, View};
+
+pub use budget::BudgetProgress;
+
+/// A run's view, with every step, stage and criterion. It is for display, and never affects the run.
+///
+/// Its JSON is the view's with these added. Nothing in it is cut but the instruction, so it is where
+/// a view sends its reader for the rest.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Where the run stands.
+    pub view: View,
+    /// The steps of the current plan.
+    pub steps: Vec<StepProgress>,
+    /// The flow's stages, and the run's place among them.
+    pub stages: Vec<StageProgress>,
+    /// The ways from one stage to another.
+    pub links: Vec<StageLink>,
+    /// The active criteria, each against its evidence.
+    pub criteria: Vec<CriterionProgress>,
+    /// The latest result of each check that has run.
+    pub checks: Vec<CheckProgress>,
+    /// The budgets that the flow uses.
+    pub budgets: Vec<BudgetProgress>,
+}
+
+impl Progress {
+    /// The progress of the run whose state and view these are.
+    pub fn new(state: &RunState, view: View) -> Self {
+        Self {
+            steps: StepProgress::all(state),
+            stages: stages::project(state, &view),
+            links: state.flow().stage_links(),
+            criteria: CriterionProgress::all(
+                state,
+                view.directive.as_ref().map_or(&[], |directive| &directive.due),
+            ),
+            checks: CheckProgress::all(state),
+            budgets: BudgetProgress::all(state, &view),
+            view,
+        }
+    }
+}

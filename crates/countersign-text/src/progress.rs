@@ -1,0 +1,216 @@
+//! What has become of each step, criterion and check.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use countersign_contract::{
+    Actor, ActorName, CheckName, CriterionId, Evidence, RowResult, Status, Step, StepId, words,
+};
+use countersign_machine::{CheckOutcome, RunState};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::phrase;
+
+/// A step of the current plan, and what has become of it.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct StepProgress {
+    /// Its id.
+    pub id: StepId,
+    /// What it does.
+    pub action: String,
+    /// Its place in the lattice. A step that has not begun is `IN_PROGRESS` too.
+    pub status: Status,
+    /// Whether the run is at it, or was when it stopped.
+    pub current: bool,
+    /// How often evidence was handed in for it.
+    pub attempts: u32,
+    /// The criteria that fall due at it.
+    pub due: Vec<CriterionId>,
+    /// Who worked on it.
+    pub authors: Vec<ActorName>,
+    /// Who passed it.
+    pub reviewer: Option<Actor>,
+    /// Why it was skipped, if it was.
+    pub skipped: Option<String>,
+    /// The step as it was planned.
+    pub planned: Arc<Step>,
+    /// Its latest evidence, which is the executor's claim.
+    pub evidence: Option<Evidence>,
+}
+
+words! {
+    /// What is known of a criterion.
+    #[non_exhaustive]
+    pub enum CriterionState {
+        /// There is no evidence for it.
+        Open = "open",
+        /// The executor says that it is met, and no review that stands has confirmed that.
+        Claimed = "claimed",
+        /// An open finding is about it, and no new evidence has answered that.
+        Rejected = "rejected",
+        /// The executor says that it is not met.
+        Unmet = "unmet",
+        /// The executor did not check it.
+        Unchecked = "unchecked",
+        /// An independent review confirmed it.
+        Verified = "verified",
+    }
+}
+
+/// An active criterion against its evidence.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct CriterionProgress {
+    /// Its id.
+    pub id: CriterionId,
+    /// What must be true.
+    pub text: String,
+    /// What is known of it.
+    pub state: CriterionState,
+    /// Whether the open directive has it due.
+    pub due: bool,
+    /// The step at which it falls due.
+    pub step: Option<StepId>,
+    /// What the executor says shows it.
+    pub evidence: Option<String>,
+    /// Who says so.
+    pub executor: Option<ActorName>,
+    /// The checks of its step and of the contract that have run since there was evidence for it.
+    pub checks: Vec<CheckName>,
+    /// Who verified it.
+    pub reviewer: Option<Actor>,
+}
+
+/// The latest result of a check.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct CheckProgress {
+    /// The check.
+    pub name: CheckName,
+    /// How it ended.
+    pub outcome: CheckOutcome,
+    /// The same in words, such as "passed in 1.2 s".
+    pub summary: String,
+    /// Whether it once failed and then passed with nothing changed.
+    pub passed_on_rerun: bool,
+    /// The start and end of its output, if it did not pass.
+    pub output: Option<String>,
+}
+
+impl StepProgress {
+    /// The steps of the current plan.
+    pub fn all(state: &RunState) -> Vec<Self> {
+        let current = state.ledger().current_step().map(|record| &record.step.id);
+        let steps = state.ledger().steps().iter().map(|record| Self {
+            id: record.step.id.clone(),
+            action: record.step.action.clone(),
+            status: record.status,
+            current: current == Some(&record.step.id),
+            attempts: record.attempts,
+            due: record.due.clone(),
+            authors: record.authors.clone(),
+            reviewer: record.review.as_ref().and_then(|review| review.by.clone()),
+            skipped: record.skipped.as_deref().map(str::to_owned),
+            planned: record.step.clone(),
+            evidence: record.evidence.as_ref().map(|hand_in| hand_in.evidence.clone()),
+        });
+        steps.collect()
+    }
+
+    /// Its status in a word or two for people, which tells a skipped step and one not begun from the rest.
+    pub fn standing(&self) -> &'static str {
+        match self.status {
+            _ if self.skipped.is_some() => "skipped",
+            Status::InProgress if !self.current => "pending",
+            status => phrase::status(status),
+        }
+    }
+}
+
+impl CriterionProgress {
+    /// The active criteria. `due` names those that the open directive has due.
+    pub fn all(state: &RunState, due: &[CriterionId]) -> Vec<Self> {
+        let ledger = state.ledger();
+        let Some(contract) = ledger.contract() else { return Vec::new() };
+        let due: HashSet<&CriterionId> = due.iter().collect();
+        let mut doubted = HashMap::new();
+        for ruling in ledger.open_verdicts() {
+            for finding in &ruling.verdict.findings {
+                doubted.entry(&*finding.about).or_insert((ruling.at, ruling.revision));
+            }
+        }
+        let criteria =
+            contract.criteria().iter().zip(ledger.criteria()).map(|(criterion, record)| {
+                let step =
+                    record.due_at.and_then(|at| ledger.steps().get(at)).map(|record| &record.step);
+                let hand_in = record.evidence.as_ref().map(|(hand_in, _)| hand_in);
+                // Inherited evidence has the revisions of another run, so the time is compared first.
+                let claimed_at = hand_in.map(|hand_in| (hand_in.at, hand_in.revision));
+                let state = match record.row().map(|row| row.result) {
+                    None => CriterionState::Open,
+                    Some(RowResult::Unmet) => CriterionState::Unmet,
+                    Some(RowResult::Unchecked) => CriterionState::Unchecked,
+                    Some(RowResult::Met) if record.verified.is_some() => CriterionState::Verified,
+                    Some(RowResult::Met)
+                        if doubted.get(criterion.id.as_str()).copied() >= claimed_at =>
+                    {
+                        CriterionState::Rejected
+                    }
+                    Some(RowResult::Met) => CriterionState::Claimed,
+                };
+                let named: BTreeSet<&CheckName> =
+                    step.iter().flat_map(|step| &step.checks).chain(contract.checks()).collect();
+                let ran_since = |name: &&CheckName| {
+                    claimed_at.zip(ledger.checks().get(*name)).is_some_and(|(claimed_at, check)| {
+                        (check.latest.at, check.latest.revision) >= claimed_at
+                    })
+                };
+                Self {
+                    id: criterion.id.clone(),
+                    text: criterion.text.clone(),
+                    state,
+                    due: due.contains(&criterion.id),
+                    step: step.map(|step| step.id.clone()),
+                    evidence: record.row().map(|row| row.evidence.clone()),
+                    executor: hand_in.and_then(|hand_in| Some(hand_in.by.as_ref()?.name().clone())),
+                    checks: named.into_iter().filter(ran_since).cloned().collect(),
+                    reviewer: record
+                        .verified
+                        .as_ref()
+                        .filter(|_| state == CriterionState::Verified)
+                        .and_then(|review| review.by.clone()),
+                }
+            });
+        criteria.collect()
+    }
+
+    /// Its checks with their latest outcomes: "`tests` passed".
+    pub fn checks_in_words(&self, state: &RunState) -> String {
+        let latest = self.checks.iter().filter_map(|name| state.ledger().checks().get(name));
+        phrase::joined(
+            latest.map(|check| {
+                format!("{} {}", check.latest.name, check.latest.outcome.as_str().replace('_', " "))
+            }),
+            ", ",
+        )
+    }
+}
+
+impl CheckProgress {
+    /// Each check that has run.
+    pub fn all(state: &RunState) -> Vec<Self> {
+        let checks = state.ledger().checks().values().map(|check| {
+            let latest = &check.latest;
+            Self {
+                name: latest.name.clone(),
+                outcome: latest.outcome,
+                summary: phrase::check(latest),
+                passed_on_rerun: check.passed_on_rerun,
+                output: (latest.outcome != CheckOutcome::Passed).then(|| latest.excerpt.clone()),
+            }
+        });
+        checks.collect()
+    }
+}
