@@ -7,12 +7,11 @@ use clap::{Args, Parser, Subcommand};
 use countersign::{Actor, Refusal, Result, Revision, Role, Run};
 
 use crate::commands::{
-    claim, decide, drive, editor, export, flow, hook, init, list, moves, prune, read, start,
-    submit, verify, work,
+    claim, decide, drive, editor, export, flow, hook, init, list, mcp, moves, prune, read, start,
+    submit, token, verify, work,
 };
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::mcp;
 
 const AFTER_HELP: &str = "\
 To hand a task to your agents:   countersign init --agent claude
@@ -112,7 +111,7 @@ pub enum Command {
     /// Serve the MCP tools over HTTP, to callers that have a token
     Serve(mcp::Serve),
     /// Add, list and remove the tokens of `serve`
-    Token(mcp::Tokens),
+    Token(token::Tokens),
     /// Drive whichever runs in the store are ready
     Work(work::Work),
     /// Keep Claude Code from stopping while it holds a directive

@@ -111,22 +111,35 @@ impl Context {
         }
     }
 
-    /// Leaves the runs in memory for the system to free, which for a long one saves milliseconds.
-    /// A server's connections are still closed properly.
-    pub fn abandon(self) {
-        let engine = self.engine.into_inner().and_then(Result::ok);
-        std::mem::forget(engine.filter(|engine| matches!(engine.location(), Location::Folder(_))));
+    /// The folder for the small files that are kept beside the runs. It is the store's own, or with a
+    /// remote store the one that the project would otherwise use.
+    pub fn state_folder(&self) -> Result<Utf8PathBuf> {
+        match self.engine()?.location() {
+            Location::Folder(folder) => Ok(folder.clone()),
+            _ => Ok(self.project()?.store_folder),
+        }
     }
 
-    /// The start of a command line that reaches the same runs as this one. A URL may hold a password,
-    /// so it is left to the variable.
+    /// The start of a command line that reaches the same runs as this one.
     pub fn program(&self) -> String {
-        let mut words = vec!["countersign"];
-        let store = self.store().filter(|store| {
-            !store.contains("://") && variable("COUNTERSIGN_STORE").as_deref() != Some(store)
-        });
-        words.extend(store.into_iter().flat_map(|store| ["--store", store]));
-        words.extend(self.globals.owner.iter().flat_map(|owner| ["--owner", owner]));
-        CommandLine::Arguments(words.into_iter().map(str::to_owned).collect()).to_string()
+        let store = match self.store() {
+            // A URL may hold a password, so it is never printed.
+            Some(store) if store.contains("://") => None,
+            Some(store) if variable("COUNTERSIGN_STORE").as_deref() == Some(store) => None,
+            store => store,
+        };
+        program_with(store, self.owner())
     }
+}
+
+/// The program's name with these global options, quoted for a shell.
+pub fn program_with(store: Option<&str>, owner: Option<&str>) -> String {
+    let mut words = vec!["countersign"];
+    if let Some(store) = store {
+        words.extend(["--store", store]);
+    }
+    if let Some(owner) = owner {
+        words.extend(["--owner", owner]);
+    }
+    CommandLine::Arguments(words.into_iter().map(str::to_owned).collect()).to_string()
 }

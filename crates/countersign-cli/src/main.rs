@@ -6,7 +6,6 @@ mod context;
 mod exit;
 mod live;
 mod logging;
-mod mcp;
 mod next_action;
 mod output;
 mod present;
@@ -21,7 +20,6 @@ use clap::Parser;
 use crate::cli::Cli;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output::Output;
 
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -29,13 +27,12 @@ fn main() -> ExitCode {
         Err(error) => return usage::report(&error).into(),
     };
     logging::start();
-    let out = Output { json: cli.globals.json };
     let context = Context::new(cli.globals);
-    let done = cli.command.run(&context);
-    context.abandon();
-    let exit = done.unwrap_or_else(|error| {
-        out.error(&error);
-        Exit::Refused
-    });
-    exit.into()
+    match cli.command.run(&context) {
+        Ok(exit) => exit.into(),
+        Err(error) => {
+            context.out.error(&error);
+            Exit::Refused.into()
+        }
+    }
 }

@@ -44,6 +44,7 @@
 
 mod builder;
 mod engine;
+pub mod parse;
 
 pub use builder::EngineBuilder;
 pub use camino::{Utf8Path, Utf8PathBuf};
@@ -79,22 +80,15 @@ pub use countersign_text::{
 };
 pub use engine::Engine;
 
-/// What an [`Error`](crate::Error) carries besides its words.
+/// What an [`Error`](crate::Error) carries besides its words, and the means to refuse input of your own
+/// the way the engine does.
 pub mod error {
-    pub use countersign_contract::NextAction;
+    pub use countersign_contract::{NextAction, Problems, choose_from};
 }
 
 /// Reading the files that people write, with every problem reported at once and on its line.
 pub mod files {
     pub use countersign_host::{read_contract, read_flow, read_flow_source, read_input, read_plan};
-}
-
-/// What the MCP server reads its arguments with. It is no part of the documented API.
-#[doc(hidden)]
-pub mod input {
-    pub use countersign_contract::input::Document;
-    pub use countersign_contract::{Problems, choose_from};
-    pub use countersign_machine::ReplyForm;
 }
 
 /// JSON Schemas of the files that people write, so that editors can help.

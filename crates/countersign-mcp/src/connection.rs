@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use countersign::input::choose_from;
+use countersign::error::choose_from;
 use countersign::{Error, ErrorCode};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -13,28 +13,26 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::time::{Instant, timeout};
 
-use super::answer::Answer;
-use super::call::{Call, OpenForms, Response};
-use super::caller::Caller;
-use super::catalogue::TOOLS;
+use crate::answer::Answer;
+use crate::call::{Call, OpenForms, Response};
+use crate::caller::Caller;
+use crate::catalogue::TOOLS;
 
-/// The longest that a call may wait. Clients commonly give up after a minute.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(40);
 /// When a call returns even if the store or the disk has not.
 const LONGEST_CALL: Duration = Duration::from_secs(44);
 
-pub struct Server {
+pub struct Connection {
     caller: Caller,
     forms: OpenForms,
 }
 
-impl Server {
+impl Connection {
     pub fn new(caller: Caller) -> Self {
         Self { caller, forms: OpenForms::default() }
     }
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for Connection {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("countersign", env!("CARGO_PKG_VERSION")))
@@ -63,24 +61,26 @@ impl ServerHandler for Server {
             let message = format!("There is no tool `{:.100}`. {hint}", request.name);
             return Err(ErrorData::invalid_params(message, None));
         };
-        let deadline = Instant::now() + self.caller.service.wait;
+        let deadline = Instant::now() + self.caller.server.wait;
         let call = Call { caller: &self.caller, forms: &self.forms, context: &context, deadline };
-        let response = timeout(LONGEST_CALL, call.make(tool, request)).await.unwrap_or_else(|_| {
-            Err(Error::new(
+        let response = match timeout(LONGEST_CALL, call.make(tool, request)).await {
+            Ok(response) => response,
+            Err(_) => Err(Error::new(
                 ErrorCode::Unavailable,
                 "the call has not finished in time, and may still take effect",
                 "Read the run before you go on.",
-            ))
-        });
+            )),
+        };
         let answer = match response {
             Ok(Response::AsksTheUser(request)) => return Ok(request.into()),
             Ok(Response::Complete(answer)) => answer,
             Err(error) => Answer::fitted(self.caller.limits().view_bytes, |room| {
-                Answer::refusal(&error, room)
+                Answer::refusal(&error, &self.caller, room)
             }),
         };
         let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
-        (result.structured_content, result.is_error) = (Some(answer.data), Some(answer.is_error));
+        result.structured_content = Some(answer.data);
+        result.is_error = Some(answer.is_error);
         Ok(result.into())
     }
 }

@@ -1,7 +1,7 @@
 //! One tool call: the move, then the wait for checks, a launched review or the user, then the result.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use countersign::{Actor, Error, ErrorCode, Result, Run, RunId, Ticket};
@@ -15,17 +15,16 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::answer::Answer;
-use super::arguments::Arguments;
-use super::background::Watch;
-use super::caller::Caller;
-use super::catalogue::Tool;
-use super::form;
-use super::standing::Standing;
-use super::tools::{self, Outcome, Receipt};
+use crate::answer::Answer;
+use crate::arguments::Arguments;
+use crate::caller::Caller;
+use crate::catalogue::Tool;
+use crate::standing::Standing;
+use crate::tools::{self, Outcome, Receipt};
+use crate::{form, lock, unblock};
 
-/// How often a wait looks whether another process has moved the run.
-const LOOK: Duration = Duration::from_millis(250);
+/// How often a waiting call reads the run, in case another process has moved it.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a form stays open.
 const FORM_TIME: Duration = Duration::from_secs(3600);
 /// The name of the one input that a result can ask for.
@@ -57,12 +56,13 @@ pub struct Call<'a> {
     pub deadline: Instant,
 }
 
-/// The engine blocks, and its PostgreSQL store must not be called on the runtime's own threads.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let failed = |error: tokio::task::JoinError| Error::io("finish the call", &error.into());
-    tokio::task::spawn_blocking(work).await.map_err(failed)?
+/// Follows work that goes on outside a call. It holds what last went wrong, and closes when the work ends.
+pub type Watch = watch::Receiver<Option<String>>;
+
+/// How a wait for such work ended.
+struct Waited {
+    has_ended: bool,
+    trouble: Option<String>,
 }
 
 impl Call<'_> {
@@ -71,7 +71,7 @@ impl Call<'_> {
         if let Some(state) = &call.request_state {
             return self.take_filled_form(state, &call).await;
         }
-        let outcome = blocking(move || {
+        let outcome = unblock(move || {
             let given = call.arguments.unwrap_or_default();
             tools::call(tool, Arguments::read(tool, given, &caller.limits())?, &caller)
         });
@@ -81,7 +81,8 @@ impl Call<'_> {
         }
     }
 
-    /// The client repeats its call with the form. The call's own move was made the first time.
+    /// Takes the form that a client sends by repeating its call. The call's own move was made the first
+    /// time, and is not made again.
     async fn take_filled_form(
         &self,
         state: &str,
@@ -95,11 +96,14 @@ impl Call<'_> {
             )
         };
         let asked: Asked = serde_json::from_str(state).map_err(|_| unasked())?;
-        let person = self.person().filter(|_| self.asks_in_results()).ok_or_else(unasked)?;
+        let person = match self.person() {
+            Some(person) if self.asks_in_results() => person,
+            _ => return Err(unasked()),
+        };
         let filled = call.input_responses.as_ref().and_then(|inputs| inputs.get(DECISION));
         let filled = filled.and_then(|filled| serde_json::from_value(filled.clone()).ok());
         let engine = self.caller.engine.clone();
-        let (run, submitted) = blocking(move || {
+        let (run, submitted) = unblock(move || {
             let run = engine.run(&asked.run)?;
             let submitted = match filled {
                 Some(filled) => form::submit(&run, &person, asked.ticket, &filled),
@@ -108,10 +112,12 @@ impl Call<'_> {
             Ok((run, submitted))
         })
         .await?;
-        self.follow(run, asked.receipt, submitted.err().map(|error| error.to_string())).await
+        let undecided = submitted.err().map(|error| self.caller.with_tool_call(&error).to_string());
+        self.follow(run, asked.receipt, undecided).await
     }
 
-    /// Waits until the caller has the next move, or the time is up.
+    /// Waits until the caller has the next move, or the time is up. `undecided` says why a form that
+    /// was already shown has decided nothing, in which case no other is shown.
     async fn follow(
         &self,
         run: Run,
@@ -119,18 +125,24 @@ impl Call<'_> {
         mut undecided: Option<String>,
     ) -> Result<Response> {
         let mut trouble = None;
-        let mut standing = look(&run).await?;
-        // Only the engine knows whether a time-out or a job's claim has run out.
+        let mut standing = read_standing(&run).await?;
+        // A call that only waits always wakes the background once, since only the engine can tell
+        // whether a time-out has passed or a job's claim has run out.
         let mut must_wake = receipt.only_waits;
         while let Some(ticket) = standing.view.directive.as_ref().map(|open| open.ticket) {
-            if std::mem::take(&mut must_wake) || standing.is_the_servers() {
-                let job = self.caller.service.background.wake(&run, ticket);
-                trouble = self.wait_for(job, &run, Standing::is_the_servers).await?.1;
-                standing = look(&run).await?;
+            if must_wake || standing.is_for_the_server() {
+                must_wake = false;
+                let job = self.caller.server.background.wake(&run, ticket);
+                trouble = self.wait_for(job, &run, Standing::is_for_the_server).await?.trouble;
+                standing = read_standing(&run).await?;
             }
-            let asking = self.person().zip(standing.for_the_user().map(|open| open.ticket));
-            let Some((person, ticket)) = asking.filter(|_| undecided.is_none()) else { break };
-            let Some(request) = form::request(&standing) else { break };
+            if undecided.is_some() {
+                break;
+            }
+            let Some(person) = self.person() else { break };
+            let Some(ticket) = standing.for_the_user().map(|open| open.ticket) else { break };
+            let users_command = self.caller.server.users_command.as_deref();
+            let Some(request) = form::request(&standing, users_command) else { break };
             if self.asks_in_results() {
                 let asked = Asked { run: run.id().clone(), ticket, receipt };
                 return Ok(Response::AsksTheUser(InputRequiredResult::new(
@@ -142,40 +154,47 @@ impl Call<'_> {
             let is_open = move |standing: &Standing| {
                 standing.for_the_user().is_some_and(|open| open.ticket == ticket)
             };
-            let (is_closed, why) = self.wait_for(shown, &run, is_open).await?;
-            standing = look(&run).await?;
+            let waited = self.wait_for(shown, &run, is_open).await?;
+            standing = read_standing(&run).await?;
             if is_open(&standing) {
-                let slow = "the form is still open, and the user's answer counts when it comes.";
-                undecided = Some(why.filter(|_| is_closed).unwrap_or_else(|| slow.to_owned()));
+                undecided = Some(match waited.trouble {
+                    Some(why) if waited.has_ended => why,
+                    _ => "the form is still open, and the user's answer counts when it comes."
+                        .to_owned(),
+                });
             }
         }
-        let trouble = trouble.filter(|_| standing.is_the_servers());
-        standing.notes.extend(trouble.map(|why| format!("The server's work is held up: {why}")));
-        standing.notes.extend(undecided.map(|why| format!("Nothing was decided: {why}")));
+        if let Some(why) = trouble
+            && standing.is_for_the_server()
+        {
+            standing.notes.push(format!("The server's work is held up: {why}"));
+        }
+        if let Some(why) = undecided {
+            standing.notes.push(format!("Nothing was decided: {why}"));
+        }
         let caller = self.caller.clone();
-        blocking(move || Ok(Response::Complete(receipt.answer(standing, &caller)))).await
+        unblock(move || Ok(Response::Complete(receipt.answer(standing, &caller)))).await
     }
 
-    /// Waits until `work` ends, the run no longer `needs` it, or the call must return. Says whether
-    /// it ended, and what went wrong in it.
+    /// Waits until `work` ends, the run no longer `needs` it, or the call must return.
     async fn wait_for(
         &self,
         mut work: Watch,
         run: &Run,
         needs: impl Fn(&Standing) -> bool,
-    ) -> Result<(bool, Option<String>)> {
+    ) -> Result<Waited> {
         let has_ended = loop {
             tokio::select! {
                 changed = work.changed() => if changed.is_err() { break true },
                 () = self.context.ct.cancelled() => break false,
-                () = sleep_until(self.deadline.min(Instant::now() + LOOK)) => {
-                    if Instant::now() >= self.deadline || !needs(&look(run).await?) {
+                () = sleep_until(self.deadline.min(Instant::now() + POLL_INTERVAL)) => {
+                    if Instant::now() >= self.deadline || !needs(&read_standing(run).await?) {
                         break false;
                     }
                 }
             }
         };
-        Ok((has_ended, work.borrow().clone()))
+        Ok(Waited { has_ended, trouble: work.borrow().clone() })
     }
 
     /// Sends the form to the client, unless it is already showing it.
@@ -188,7 +207,8 @@ impl Call<'_> {
     ) -> Watch {
         let (failure, shown) = watch::channel(None);
         {
-            let mut forms = self.forms.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut forms = lock(self.forms);
+            // A form whose watch has closed was answered, declined or timed out.
             forms.retain(|_, form| form.has_changed().is_ok());
             let form = forms.entry((run.id().clone(), ticket)).or_insert_with(|| shown.clone());
             if !form.same_channel(&shown) {
@@ -199,15 +219,22 @@ impl Call<'_> {
         let options = PeerRequestOptions::with_timeout(FORM_TIME);
         let sent = self.context.peer.send_cancellable_request(request, options).await;
         let run = run.clone();
+        let caller = self.caller.clone();
         tokio::spawn(async move {
-            let submitted = match async { sent?.await_response().await }.await {
+            let response = match sent {
+                Ok(request) => request.await_response().await,
+                Err(error) => Err(error),
+            };
+            let submitted = match response {
                 Ok(ClientResult::ElicitResult(filled)) => {
-                    blocking(move || form::submit(&run, &person, ticket, &filled)).await
+                    unblock(move || form::submit(&run, &person, ticket, &filled)).await
                 }
                 Ok(_) => Err(form::unanswered("the client sent no filled form")),
                 Err(error) => Err(form::unanswered(format!("the form failed: {error}"))),
             };
-            failure.send_replace(submitted.err().map(|error| error.to_string()));
+            if let Err(error) = submitted {
+                failure.send_replace(Some(caller.with_tool_call(&error).to_string()));
+            }
         });
         shown
     }
@@ -215,17 +242,20 @@ impl Call<'_> {
     /// Whoever would fill in a form, if this client shows forms.
     fn person(&self) -> Option<Actor> {
         let elicitation = self.context.client_capabilities()?.elicitation?;
-        self.caller.person().filter(|_| elicitation.form.is_some() || elicitation.url.is_none())
+        // A client that names neither mode is from before there were two, and shows forms.
+        let shows_forms = elicitation.form.is_some() || elicitation.url.is_none();
+        if shows_forms { self.caller.person() } else { None }
     }
 
-    /// From this revision on, a server sends no requests, and asks for input in its result.
+    /// Whether the client speaks revision 2026-07-28 or later, in which a server sends no requests and
+    /// asks for input in its result.
     fn asks_in_results(&self) -> bool {
         let version = self.context.protocol_version();
         version.is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
     }
 }
 
-async fn look(run: &Run) -> Result<Standing> {
+async fn read_standing(run: &Run) -> Result<Standing> {
     let run = run.clone();
-    blocking(move || Standing::of(&run)).await
+    unblock(move || Standing::of(&run)).await
 }

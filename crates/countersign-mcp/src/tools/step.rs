@@ -4,14 +4,15 @@ use countersign::{Activity, Actor, Error, ErrorCode, Result, Run, Ticket, View};
 use serde_json::Value;
 
 use super::{Outcome, Receipt, refused};
-use crate::mcp::arguments::{Arguments, missing};
-use crate::mcp::caller::Caller;
+use crate::arguments::{Arguments, missing};
+use crate::caller::Caller;
 
 pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<Outcome> {
     caller.check_may_move()?;
     let run = caller.engine.run(arguments.text("processId").unwrap_or_default())?;
     let run = run.deferring_checks();
-    let (ticket, input) = (arguments.text("attemptId"), arguments.value("input"));
+    let ticket = arguments.text("attemptId");
+    let input = arguments.value("input");
     let moved = if arguments.text("teleportTo").is_some() {
         let in_input = || Some(input.as_ref()?.get("reason")?.as_str()?.to_owned());
         let reason = arguments.text("reason").or_else(in_input);
@@ -19,18 +20,19 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         jump(&run, actor, ticket.map(|ticket| ticket.parse()).transpose()?, &reason)
     } else {
         arguments.finish("a call without `teleportTo`")?;
-        match (input.filter(|input| ticket.is_some() || !is_empty(input)), ticket) {
+        match (input, ticket) {
             (Some(input), Some(ticket)) => run.submit_json(actor, &ticket.parse()?, &input),
-            (Some(_), None) => Err(missing("attemptId", "Give the directive's ticket.")),
-            (None, _) => {
+            (Some(input), None) if !is_empty(&input) => {
+                Err(missing("attemptId", "Give the directive's ticket."))
+            }
+            // Some models fill every argument, so an empty `input` with no ticket counts as none.
+            _ => {
                 return Ok(Outcome::Moved(run, Receipt { only_waits: true, ..Receipt::default() }));
             }
         }
     };
     match moved {
-        Ok(view) => {
-            Ok(Outcome::Moved(run, Receipt { replayed: view.replayed, ..Receipt::default() }))
-        }
+        Ok(view) => Ok(Outcome::Moved(run, Receipt::of(&view))),
         Err(error) => refused(&error, &run, caller),
     }
 }
@@ -39,8 +41,8 @@ fn is_empty(input: &Value) -> bool {
     input.as_object().is_some_and(serde_json::Map::is_empty)
 }
 
-/// A jump takes no ticket, but one that comes with a ticket is meant for that directive. While the
-/// run is replanning, the engine itself knows a repeat.
+/// Jumps to replanning. That needs no ticket, but if one is given it must be the open directive's.
+/// A run that is already replanning is left to the engine, which recognizes a repeated jump.
 fn jump(run: &Run, actor: &Actor, ticket: Option<Ticket>, reason: &str) -> Result<View> {
     match (ticket, run.view()?.directive) {
         (Some(ticket), Some(open)) if ticket != open.ticket && open.activity != Activity::Plan => {

@@ -6,7 +6,7 @@ mod session;
 mod start;
 mod step;
 
-use countersign::{Actor, Error, Flow, Result, Run, RunId};
+use countersign::{Actor, Error, Flow, Result, Run, RunId, Ticket, View};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -44,16 +44,24 @@ pub struct Receipt {
     /// The result takes the shape of the `flow` tool's.
     of_flow: bool,
     /// The detached job that the call registered, and its ticket.
-    job: Option<(RunId, Option<countersign::Ticket>)>,
+    job: Option<(RunId, Option<Ticket>)>,
 }
 
 impl Receipt {
+    /// The receipt of the move that returned `view`.
+    fn of(view: &View) -> Self {
+        Self { replayed: view.replayed, ..Self::default() }
+    }
+
     pub fn answer(mut self, mut standing: Standing, caller: &Caller) -> Answer {
         standing.view.replayed = self.replayed;
         standing.notes.append(&mut self.notes);
-        Answer::fitted(standing.limit, |room| match self.of_flow {
-            true => flow::answer(&standing, Some(Ok(&self)), caller, room),
-            false => standing.answer(caller, room),
+        Answer::fitted(standing.limit, |room| {
+            if self.of_flow {
+                flow::answer(&standing, flow::Mutation::Applied(&self), caller, room)
+            } else {
+                standing.answer(caller, room)
+            }
         })
     }
 }
@@ -76,12 +84,13 @@ fn refused(error: &Error, run: &Run, caller: &Caller) -> Result<Outcome> {
     let standing = Standing::of(run)?;
     Ok(Outcome::Done(Answer::fitted(standing.limit, |room| match error.current() {
         Some(_) => standing.refusal(error, caller, room),
-        None => Answer::refusal(error, room),
+        None => Answer::refusal(error, caller, room),
     })))
 }
 
 fn list() -> Answer {
-    let (mut text, mut flows) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut flows = Vec::new();
     for flow in Flow::BUILT_IN.iter().filter_map(|name| Flow::built_in(name)) {
         let aliases = start::ALIASES.iter().filter(|(_, name)| *name == flow.name());
         let aliases: Vec<_> = aliases.map(|(alias, _)| alias).collect();

@@ -1,10 +1,10 @@
 //! Reading a call's arguments as models really send them.
 
-use countersign::input::{Document, Problems, choose_from};
-use countersign::{Error, ErrorCode, Limits, Result};
+use countersign::error::{Problems, choose_from};
+use countersign::{Error, ErrorCode, Limits, Result, parse};
 use serde_json::{Map, Value};
 
-use super::catalogue::{Kind, Tool};
+use crate::catalogue::{Kind, Parameter, Tool};
 
 /// Arguments that have the types of their tool's table. Each is taken once, so that
 /// [`finish`](Self::finish) can refuse what the action would otherwise ignore.
@@ -13,7 +13,8 @@ pub struct Arguments(Map<String, Value>);
 impl Arguments {
     /// Refuses with every problem at once. A null or an empty text counts as left out.
     pub fn read(tool: &Tool, given: Map<String, Value>, limits: &Limits) -> Result<Self> {
-        let (mut read, mut problems) = (Map::new(), Problems::new());
+        let mut read = Map::new();
+        let mut problems = Problems::new();
         for (name, value) in given {
             let Some(parameter) = tool.parameters.iter().find(|known| known.name == name) else {
                 let known = tool.parameters.iter().map(|known| known.name);
@@ -24,18 +25,7 @@ impl Arguments {
             if value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty()) {
                 continue;
             }
-            let value = match (parameter.kind, &value) {
-                (Kind::Object | Kind::List | Kind::Count | Kind::Flag, Value::String(text)) => {
-                    match Document::json(text, &format!("`{name}`"), limits) {
-                        Ok(document) => document.into_value(),
-                        Err(refusal) if text.trim_start().starts_with(['{', '[']) => {
-                            return Err(refusal.into());
-                        }
-                        Err(_) => value,
-                    }
-                }
-                _ => value,
-            };
+            let value = decode(parameter, value, limits)?;
             if let Some(hint) = misfit(parameter.kind, &value) {
                 problems.add(&name, "this is not a value that it takes", hint);
             }
@@ -83,6 +73,21 @@ pub fn missing(name: &str, hint: &str) -> Error {
     Error::new(ErrorCode::InvalidInput, format!("`{name}` is missing"), hint)
 }
 
+/// Models often send an object, a list, a number or a flag as a string of JSON. This decodes it, once.
+fn decode(parameter: &Parameter, value: Value, limits: &Limits) -> Result<Value> {
+    let takes_json = matches!(parameter.kind, Kind::Object | Kind::List | Kind::Count | Kind::Flag);
+    let text = match &value {
+        Value::String(text) if takes_json => text,
+        _ => return Ok(value),
+    };
+    match parse::json(text, &format!("`{}`", parameter.name), limits) {
+        Ok(decoded) => Ok(decoded),
+        Err(refusal) if text.trim_start().starts_with(['{', '[']) => Err(refusal.into()),
+        // It was never meant as JSON, so saying what kind is wanted helps more than a syntax error.
+        Err(_) => Ok(value),
+    }
+}
+
 /// What to send instead, if `value` is not of this kind.
 fn misfit(kind: Kind, value: &Value) -> Option<String> {
     let (fits, wanted) = match kind {
@@ -96,8 +101,11 @@ fn misfit(kind: Kind, value: &Value) -> Option<String> {
         }
         Kind::OneOf(words) => {
             let word = value.as_str().unwrap_or_default().trim();
-            return (!words.contains(&word)).then(|| choose_from(word, words.iter().copied()));
+            if words.contains(&word) {
+                return None;
+            }
+            return Some(choose_from(word, words.iter().copied()));
         }
     };
-    (!fits).then(|| format!("Give {wanted}."))
+    if fits { None } else { Some(format!("Give {wanted}.")) }
 }

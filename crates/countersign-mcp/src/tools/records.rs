@@ -1,10 +1,11 @@
-//! A run's records, by page. They are derived from its journal, so a name is never a path on disk.
+//! What `session` reads with its `record` argument. Each text is derived from the run's journal, so a
+//! name is never a path on disk.
 
-use countersign::input::choose_from;
+use countersign::error::choose_from;
 use countersign::{Error, ErrorCode, LogLine, Result, Run};
 use serde_json::json;
 
-use crate::mcp::answer::{Answer, clip, start_within};
+use crate::answer::{Answer, clip, start_within};
 
 const NAMED: [(&str, &str); 6] = [
     ("directive", "the open directive in full, with the text of the files under review"),
@@ -18,6 +19,7 @@ const NAMED: [(&str, &str); 6] = [
 /// The most that the record `directive` holds.
 const PROMPT_BYTES: usize = 1 << 20;
 
+/// One part of a result that is too long for one call.
 pub struct Page<'a, T> {
     pub items: &'a [T],
     number: usize,
@@ -39,28 +41,32 @@ impl<'a, T> Page<'a, T> {
         Ok(Self { items: all.chunks(size).nth(number - 1).unwrap_or_default(), number, count })
     }
 
-    pub fn has_more(&self) -> bool {
-        self.number < self.count
+    /// The number of the page after this one, if there is one.
+    pub fn next_number(&self) -> Option<usize> {
+        if self.number < self.count { Some(self.number + 1) } else { None }
     }
 }
 
 pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<Answer> {
-    let whole = record.map_or_else(|| index(run), |record| text_of(run, record))?;
+    let whole = match record {
+Some(record) => text_of(run, record)?,
+None => index(run)?,
+};
     // A page is sent twice, as text and as data.
     let room = run.config()?.limits.view_bytes.saturating_sub(3072).max(1024) / 2;
     let mut rest = &*whole;
-    let pieces: Vec<&str> = std::iter::from_fn(|| {
+    let mut pieces = Vec::new();
+    while !rest.is_empty() {
         let piece = start_within(rest, room);
         rest = &rest[piece.len()..];
-        Some(piece).filter(|piece| !piece.is_empty())
-    })
-    .collect();
+        pieces.push(piece);
+    }
     let page = Page::of(&pieces, 1, number)?;
     let text = page.items.concat();
-    let next = match (page.has_more(), record) {
-        (true, _) => format!("Repeat the call with page {} for more.", number + 1),
-        (false, None) => "Repeat the call with one of these as `record`.".to_owned(),
-        (false, _) => "`session` with the action `current_step` has the directive.".to_owned(),
+    let next = match (page.next_number(), record) {
+        (Some(next_page), _) => format!("Repeat the call with page {next_page} for more."),
+        (None, None) => "Repeat the call with one of these as `record`.".to_owned(),
+        (None, Some(_)) => "`session` with the action `current_step` has the directive.".to_owned(),
     };
     let name = record.map(|record| clip(record, 300));
     let heading =
@@ -72,7 +78,7 @@ pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<Answer> {
             "record": name,
             "page": number,
             "pages": page.count,
-            "nextPage": page.has_more().then_some(number + 1),
+            "nextPage": page.next_number(),
             "text": text,
             "next": next,
         }),

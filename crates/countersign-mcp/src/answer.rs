@@ -6,7 +6,9 @@ use countersign::{Error, ErrorCode, plain};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-/// Kept for the JSON-RPC message around a result.
+use crate::caller::Caller;
+
+/// The bytes that are kept free for the JSON-RPC message around a result.
 const ENVELOPE: usize = 512;
 
 /// Some clients show a model only the text and others only the data, so each is enough to go on.
@@ -22,7 +24,8 @@ impl Answer {
         Self { text: plain(text.as_ref()).into_owned(), data, is_error: false }
     }
 
-    /// The fullest answer that is within `limit`. `write` is given ever less room, in bytes.
+    /// The fullest answer that takes at most `limit` bytes. `write` is called with less and less room,
+    /// until what it writes fits.
     pub fn fitted(limit: usize, write: impl Fn(usize) -> Self) -> Self {
         let mut room = limit;
         loop {
@@ -41,13 +44,16 @@ impl Answer {
         }
     }
 
-    /// A refusal, with the way on in terms of the tools. The engine's own hints name commands.
-    pub fn refusal(error: &Error, room: usize) -> Self {
-        let (message, hint) = (clip(error.message(), room / 8), clip(error.hint(), room / 8));
+    /// A refusal in about `room` bytes, with the way on in terms of the tools.
+    pub fn refusal(error: &Error, caller: &Caller, room: usize) -> Self {
+        let error = caller.with_tool_call(error);
+        let message = clip(error.message(), room / 8);
+        let hint = clip(error.hint(), room / 8);
         let mut text = format!("Refused ({}): {message}.\n{hint}\n", error.code());
         let next = way_on(error.code());
         text.push_str(&format!("Next: {next}\n"));
-        let (mut problems, mut used) = (Vec::new(), 0);
+        let mut problems = Vec::new();
+        let mut used = 0;
         for problem in error.problems() {
             let mut problem = problem.clone();
             for part in [&mut problem.place, &mut problem.message, &mut problem.hint] {
@@ -70,6 +76,7 @@ impl Answer {
     }
 }
 
+/// What a caller does after any refusal with this code.
 fn way_on(code: ErrorCode) -> &'static str {
     match code {
         ErrorCode::InvalidInput
@@ -94,25 +101,32 @@ pub fn json_size(value: &impl Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |bytes| bytes.len())
 }
 
+/// `value` if it fits in `room`. Data is given whole or not at all.
+pub fn whole_within(value: Value, room: usize) -> Option<Value> {
+    if json_size(&value) <= room { Some(value) } else { None }
+}
+
 /// The longest start of `text` that takes at most `room` bytes inside a JSON string.
 pub fn start_within(text: &str, room: usize) -> &str {
     let mut used = 0;
-    let over = text.char_indices().find(|(_, c)| {
-        used += match c {
+    for (at, character) in text.char_indices() {
+        used += match character {
             '"' | '\\' | '\n' | '\r' | '\t' => 2,
             '\0'..' ' => 6,
-            _ => c.len_utf8(),
+            _ => character.len_utf8(),
         };
-        used > room
-    });
-    over.map_or(text, |(at, _)| &text[..at])
+        if used > room {
+            return &text[..at];
+        }
+    }
+    text
 }
 
-/// `text`, cut with a mark to at most `room` bytes of JSON.
+/// `text` in at most `room` bytes of JSON. If it had to be cut, its end says so.
 pub fn clip(text: &str, room: usize) -> Cow<'_, str> {
-    const MARK: &str = "… [cut]";
+    const CUT: &str = "… [cut]";
     if start_within(text, room).len() == text.len() {
         return text.into();
     }
-    format!("{}{MARK}", start_within(text, room.saturating_sub(MARK.len() + 2))).into()
+    format!("{}{CUT}", start_within(text, room.saturating_sub(CUT.len() + 2))).into()
 }

@@ -6,11 +6,11 @@ use countersign::{Activity, Actor, Directive, Error, ErrorCode, Result, Run, Tic
 use rmcp::model::{ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Value, json};
 
-use super::answer::clip;
-use super::standing::Standing;
+use crate::answer::{clip, whole_within};
+use crate::standing::Standing;
 
 /// The form that shows what is being decided. `None` if the reply is more than a form can hold.
-pub fn request(standing: &Standing) -> Option<ElicitRequest> {
+pub fn request(standing: &Standing, users_command: Option<&str>) -> Option<ElicitRequest> {
     let directive = standing.for_the_user()?;
     // No option is the default, so a form that is confirmed unread decides nothing.
     let choice = json!({ "type": "string", "title": "Decision", "enum": directive.options });
@@ -32,9 +32,12 @@ pub fn request(standing: &Standing) -> Option<ElicitRequest> {
         _ => return None,
     };
     let schema = json!({ "type": "object", "properties": properties, "required": required });
-    let schema = super::standing::whole_within(schema, standing.limit / 8)?;
+    let schema = whole_within(schema, standing.limit / 8)?;
     let room = standing.limit * 3 / 4;
-    let rest = format!("\n\nThe whole is in `countersign next {}`.", directive.run());
+    let rest = match users_command {
+        Some(program) => format!("\n\nThe whole is in `{program} next {}`.", directive.run()),
+        None => "\n\nThe whole is in the run's directive, which the agent can read out.".to_owned(),
+    };
     let question = plain(&directive.question()).into_owned();
     let message = match clip(&question, room) {
         Cow::Borrowed(_) => question,
@@ -52,14 +55,15 @@ pub fn request(standing: &Standing) -> Option<ElicitRequest> {
 /// An error says why that directive stays open.
 pub fn submit(run: &Run, person: &Actor, ticket: Ticket, filled: &ElicitResult) -> Result<()> {
     let standing = Standing::of(run)?;
-    let Some(directive) = standing.for_the_user().filter(|open| open.ticket == ticket) else {
-        return Ok(());
+    let directive = match standing.for_the_user() {
+        Some(directive) if directive.ticket == ticket => directive,
+        _ => return Ok(()),
     };
     match (&filled.action, &filled.content) {
-        (ElicitationAction::Accept, Some(content)) => run
-            .deferring_checks()
-            .submit_json(person, &ticket, &reply(directive, content))
-            .map(drop),
+        (ElicitationAction::Accept, Some(content)) => {
+            run.deferring_checks().submit_json(person, &ticket, &reply(directive, content))?;
+            Ok(())
+        }
         _ => Err(unanswered("the user closed the form without deciding")),
     }
 }
@@ -73,7 +77,13 @@ fn reply(directive: &Directive, content: &Value) -> Value {
         return json!({ "decision": content["decision"], "reason": content["reason"] });
     }
     let wants_text = directive.reply_schema()["properties"]["answer"]["type"] == "string";
-    let typed = content["answer"].as_str().filter(|_| !wants_text);
-    let parsed = typed.and_then(|text| serde_json::from_str::<Value>(text).ok());
-    json!({ "exit": content["decision"], "answer": parsed.as_ref().unwrap_or(&content["answer"]) })
+    let mut answer = content["answer"].clone();
+    // A form has only a text field, so any other kind of answer is typed into it as JSON.
+    if !wants_text
+        && let Some(typed) = answer.as_str()
+        && let Ok(parsed) = serde_json::from_str(typed)
+    {
+        answer = parsed;
+    }
+    json!({ "exit": content["decision"], "answer": answer })
 }

@@ -36,8 +36,8 @@ struct Job {
     trouble: watch::Sender<Option<String>>,
 }
 
-/// Holds what last went wrong in a job, and closes when the job ends.
-pub type Watch = watch::Receiver<Option<String>>;
+
+use crate::call::Watch;
 
 impl Background {
     fn jobs(&self) -> MutexGuard<'_, Jobs> {
@@ -74,7 +74,7 @@ impl Background {
     }
 
     /// Ends every check and launched reviewer, and waits until their claims are released.
-    pub fn close(&self) {
+    pub fn shut_down(&self) {
         let mut jobs = self.jobs();
         jobs.closed = true;
         jobs.by_run.values().for_each(|job| job.stop.stop());

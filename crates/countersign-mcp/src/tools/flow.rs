@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use countersign::input::ReplyForm;
-use countersign::{Actor, Error, ErrorCode, Flow, Period, Reply, Result, Revision, Run};
+use countersign::{Actor, Error, ErrorCode, Flow, Period, Result, Revision, Run, View, parse};
 use serde_json::{Value, json};
 
 use super::start::Start;
 use super::{Outcome, Receipt};
-use crate::mcp::answer::Answer;
-use crate::mcp::arguments::{Arguments, missing};
-use crate::mcp::caller::Caller;
-use crate::mcp::standing::Standing;
+use crate::answer::Answer;
+use crate::arguments::{Arguments, missing};
+use crate::caller::Caller;
+use crate::standing::Standing;
 
 pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<Outcome> {
     let action = arguments.text("action").unwrap_or_default();
@@ -20,17 +19,26 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         Ok(run) => run.map(|run| run.deferring_checks()),
         Err(error) => return Ok(Outcome::Done(refusal_without_a_run(&error, caller))),
     };
-    let moved = match (&*action, &run) {
-        ("get", Some(run)) => return show(run, None, caller),
-        _ => caller
-            .check_may_move()
-            .and_then(|()| Move { action: &action, arguments, actor, caller }.make(run.as_ref())),
-    };
-    match (moved, &run) {
+    if action == "get"
+        && let Some(run) = &run
+    {
+        return show(run, Mutation::None, caller);
+    }
+    let requested = Move { action: &action, arguments, actor, caller };
+    match (requested.make(run.as_ref()), &run) {
         (Ok((run, receipt)), _) => Ok(Outcome::Moved(run, Receipt { of_flow: true, ..receipt })),
-        (Err(error), Some(run)) => show(run, Some(&error), caller),
+        (Err(error), Some(run)) => show(run, Mutation::Refused(&error), caller),
         (Err(error), None) => Ok(Outcome::Done(refusal_without_a_run(&error, caller))),
     }
+}
+
+/// What a call did to the run, which its result reports as `mutation`.
+#[derive(Clone, Copy)]
+pub enum Mutation<'a> {
+    /// The call only read.
+    None,
+    Applied(&'a Receipt),
+    Refused(&'a Error),
 }
 
 struct Move<'a> {
@@ -42,7 +50,9 @@ struct Move<'a> {
 
 impl Move<'_> {
     fn make(mut self, run: Option<&Run>) -> Result<(Run, Receipt)> {
-        let (action, actor) = (self.action, self.actor);
+        self.caller.check_may_move()?;
+let action = self.action;
+let actor = self.actor;
         let expected = self.arguments.count("flowExpectedRevision").map(Revision);
         let revision = || {
             expected.ok_or_else(|| missing("flowExpectedRevision", "Give the flow's `revision`."))
@@ -54,7 +64,10 @@ impl Move<'_> {
             (_, Some(run)) => run,
             (_, None) => return Err(missing("flowId", "`session` lists the runs.")),
         };
-        let guarded = expected.map_or_else(|| run.clone(), |revision| run.at_revision(revision));
+        let guarded = match expected {
+Some(revision) => run.at_revision(revision),
+None => run.clone(),
+};
         let view = match action {
             "cancel" => {
                 let reason = self.arguments.text("reason");
@@ -70,9 +83,11 @@ impl Move<'_> {
             "renew" => {
                 let time = self.timeout()?;
                 self.finish()?;
-                let ended =
-                    || Error::new(ErrorCode::Ended, "the job's run has ended", "Stop the job.");
-                guarded.claim(actor, &run.view()?.directive.ok_or_else(ended)?.ticket, time)
+                let Some(directive) = run.view()?.directive else {
+                    let message = "the job's run has ended";
+                    return Err(Error::new(ErrorCode::Ended, message, "Stop the job."));
+                };
+                guarded.claim(actor, &directive.ticket, time)
             }
             _ => {
                 let mut reply = self.arguments.fields(match action {
@@ -87,18 +102,16 @@ impl Move<'_> {
                     reply = evidence.into_iter().chain(reply).collect();
                 }
                 reply.insert("action".to_owned(), json!(action));
-                let Reply::Control(control) = ReplyForm::Control.parse(&Value::Object(reply))?
-                else {
-                    return Err(missing("action", "Name the move."));
-                };
+                let control = parse::control(&Value::Object(reply))?;
                 run.control(actor, revision()?, control)
             }
         }?;
-        Ok((run.clone(), Receipt { replayed: view.replayed, ..Receipt::default() }))
+        Ok((run.clone(), Receipt::of(&view)))
     }
 
     fn create(mut self) -> Result<(Run, Receipt)> {
-        let (caller, key) = (self.caller, self.arguments.text("key"));
+        let caller = self.caller;
+let key = self.arguments.text("key");
         let mut start = self.start(&Flow::managed(), None)?;
         if !self.actor.is_user() {
             start.options = start.options.controller(self.actor.name().as_str());
@@ -109,7 +122,8 @@ impl Move<'_> {
 
     /// Makes the job's `mirrored` run, as a child of the flow if there is one.
     fn register(mut self, parent: Option<(&Run, Revision)>) -> Result<(Run, Receipt)> {
-        let (caller, mut key) = (self.caller, self.arguments.text("key"));
+        let caller = self.caller;
+let mut key = self.arguments.text("key");
         let name =
             self.arguments.required_text("job", "Name the job. It reports under that name.")?;
         let mut start = self.start(&Flow::mirrored(), parent.map(|(parent, _)| parent))?;
@@ -122,7 +136,10 @@ impl Move<'_> {
         let (job, receipt) = start.make(key, caller)?;
         let ticket = job.view()?.directive.map(|directive| directive.ticket);
         let receipt = Receipt { job: Some((job.id().clone(), ticket)), ..receipt };
-        Ok((parent.map_or(job, |(parent, _)| parent.clone()), receipt))
+        match parent {
+            Some((parent, _)) => Ok((parent.clone(), receipt)),
+            None => Ok((job, receipt)),
+        }
     }
 
     fn start(&mut self, flow: &Flow, parent: Option<&Run>) -> Result<Start> {
@@ -141,77 +158,97 @@ impl Move<'_> {
     }
 }
 
-fn show(run: &Run, error: Option<&Error>, caller: &Caller) -> Result<Outcome> {
+fn show(run: &Run, mutation: Mutation<'_>, caller: &Caller) -> Result<Outcome> {
     let standing = Standing::of(run)?;
-    let write = |room| answer(&standing, error.map(Err), caller, room);
+    let write = |room| answer(&standing, mutation, caller, room);
     Ok(Outcome::Done(Answer::fitted(standing.limit, write)))
 }
 
 fn refusal_without_a_run(error: &Error, caller: &Caller) -> Answer {
     Answer::fitted(caller.limits().view_bytes, |room| {
-        let mut answer = Answer::refusal(error, room);
+        let mut answer = Answer::refusal(error, caller, room);
         let data = &mut answer.data;
-        (data["status"], data["requiresApproval"], data["flow"]) =
-            (json!("error"), Value::Null, Value::Null);
+data["status"] = json!("error");
+data["requiresApproval"] = Value::Null;
+data["flow"] = Value::Null;
         data["mutation"] =
             json!({ "applied": false, "code": error.code(), "cancelled": false, "flow": null });
         answer
     })
 }
 
-/// The result of a move that was made or refused, or of none. The view's own `status` and `flow` mean
-/// something else, so it goes under `view`.
+/// The tool's result. The run's view has a `status` and a `flow` of its own, with other meanings, so it
+/// goes under `view`.
 pub fn answer(
     standing: &Standing,
-    moved: Option<Result<&Receipt, &Error>>,
+    mutation: Mutation<'_>,
     caller: &Caller,
     room: usize,
 ) -> Answer {
-    let (view, shown) = (&standing.view, standing.answer(caller, room));
-    let (managed, error) = (&shown.data["managed"], moved.and_then(Result::err));
-    let flow = json!({
-        "flowId": view.run,
-        "revision": view.revision,
-        "status": match (&view.result, view.cancelling()) {
-            (Some(_), _) => shown.data["result"]["outcome"].clone(),
-            (None, Some(_)) => json!("cancelling"),
-            (None, None) => json!(view.state),
-        },
-        "goal": shown.data["goal"],
-        "controller": view.controller(),
-        "step": managed["step"],
-        "waiting": managed["waiting"],
-        "children": shown.data["children"],
-    });
-    let approval = view.directive.as_ref().map_or(&Value::Null, |_| &managed["checkpoint"]);
-    let approval = if view.cancelling().is_some() { &Value::Null } else { approval };
-    let status = match (error, view.cancelling()) {
-        (Some(_), _) => "error",
-        (_, Some(_)) => "cancelled",
-        _ if approval.is_null() => "ok",
-        _ => "needs_approval",
+    let view = &standing.view;
+    let shown = standing.answer(caller, room);
+    let flow = flow_summary(view, &shown.data);
+    let error = match mutation {
+        Mutation::Refused(error) => Some(error),
+        Mutation::None | Mutation::Applied(_) => None,
+    };
+    let is_cancelling = view.cancelling().is_some();
+    let approval = if view.directive.is_none() || is_cancelling {
+        &Value::Null
+    } else {
+        &shown.data["managed"]["checkpoint"]
+    };
+    let status = if error.is_some() {
+        "error"
+    } else if is_cancelling {
+        "cancelled"
+    } else if approval.is_null() {
+        "ok"
+    } else {
+        "needs_approval"
     };
     let mut data = json!({
         "status": status,
         "requiresApproval": approval,
         "flow": flow,
         "mutation": {
-            "applied": matches!(moved, Some(Ok(_))),
+            "applied": matches!(mutation, Mutation::Applied(_)),
             "code": error.map(Error::code),
             "cancelled": flow["status"] == Flow::CANCELLED,
             "flow": flow,
         },
     });
-    if let Some(Ok(Receipt { job: Some((run, ticket)), .. })) = moved {
+    if let Mutation::Applied(Receipt { job: Some((run, ticket)), .. }) = mutation {
         data["job"] = json!({ "processId": run, "attemptId": ticket });
     }
     let mut text = format!("{data}\n\n{}", shown.text);
     data["next"] = shown.data["next"].clone();
     if let Some(error) = error {
-        let refusal = Answer::refusal(error, room / 4);
+        let refusal = Answer::refusal(error, caller, room / 4);
         text = format!("{}\n{text}", refusal.text);
         data["error"] = refusal.data["error"].clone();
     }
     data["view"] = shown.data;
     Answer { is_error: error.is_some(), ..Answer::new(text, data) }
+}
+
+/// The result's `flow` field. Long texts come from `shown`, the view as JSON that was cut to fit.
+fn flow_summary(view: &View, shown: &Value) -> Value {
+    let status = if view.result.is_some() {
+        shown["result"]["outcome"].clone()
+    } else if view.cancelling().is_some() {
+        json!("cancelling")
+    } else {
+        json!(view.state)
+    };
+    json!({
+        "flowId": view.run,
+        "revision": view.revision,
+        "status": status,
+        "goal": shown["goal"],
+        "controller": view.controller(),
+        "step": shown["managed"]["step"],
+        "waiting": shown["managed"]["waiting"],
+        "children": shown["children"],
+    })
 }

@@ -7,17 +7,17 @@ use serde_json::{Value, json};
 
 use super::records::{self, Page};
 use super::{Outcome, Receipt, refused};
-use crate::mcp::answer::{Answer, clip};
-use crate::mcp::arguments::{Arguments, missing};
-use crate::mcp::caller::Caller;
-use crate::mcp::standing::{Standing, whole_within};
+use crate::answer::{Answer, clip, whole_within};
+use crate::arguments::{Arguments, missing};
+use crate::caller::Caller;
+use crate::standing::Standing;
 
 pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<Outcome> {
     let action = arguments.text("action").unwrap_or_else(|| "current_step".to_owned());
     let id = arguments.text("executionId");
     let number = arguments.count("page").map_or(1, |page| page.try_into().unwrap_or(usize::MAX));
-    let record = (action == "read").then(|| arguments.text("record")).flatten();
-    let reason = (action == "cancel").then(|| arguments.text("reason")).flatten();
+    let record = if action == "read" { arguments.text("record") } else { None };
+    let reason = if action == "cancel" { arguments.text("reason") } else { None };
     arguments.finish(&format!("`{action}`"))?;
 
     let run = match (&*action, id) {
@@ -26,7 +26,7 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         (_, Some(id)) => caller.engine.run(id)?,
         (_, None) => match caller.engine.current_run() {
             Err(error) if error.code() == ErrorCode::Ambiguous => {
-                let refusal = Answer::refusal(&error, 4096);
+                let refusal = Answer::refusal(&error, caller, 4096);
                 let mut live = executions(Filter::live(), 1, caller)?;
                 live.text = format!("Several runs are live.\n{}", live.text);
                 live.data["error"] = refusal.data["error"].clone();
@@ -39,10 +39,7 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         "cancel" => {
             caller.check_may_move()?;
             return match run.cancel(actor, reason.as_deref().unwrap_or("no reason was given")) {
-                Ok(view) => Ok(Outcome::Moved(
-                    run,
-                    Receipt { replayed: view.replayed, ..Receipt::default() },
-                )),
+                Ok(view) => Ok(Outcome::Moved(run, Receipt::of(&view))),
                 Err(error) => refused(&error, &run, caller),
             };
         }
@@ -52,31 +49,35 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         _ => Standing::of(&run)
             .map(|standing| Answer::fitted(standing.limit, |room| standing.answer(caller, room))),
     };
-    answer.map(Outcome::Done).or_else(|error| refused(&error, &run, caller))
+    match answer {
+        Ok(answer) => Ok(Outcome::Done(answer)),
+        Err(error) => refused(&error, &run, caller),
+    }
 }
 
 fn executions(filter: Filter, number: usize, caller: &Caller) -> Result<Answer> {
     let limit = caller.limits().view_bytes;
+    // A row is sent as text and as data, which together take less than 2,000 bytes.
     let size = limit / 2000;
     // One run more than the page shows whether there is another page.
     let listed =
         caller.engine.list(&filter.limit(number.saturating_mul(size).saturating_add(1)))?;
     let page = Page::of(&listed, size, number)?;
-    let next = match (page.has_more(), listed.is_empty()) {
-        (_, true) => "There are no runs. Call `start` to make one.".to_owned(),
-        (false, _) => "Call `session` with a run as executionId for its directive.".to_owned(),
-        (true, _) => format!(
-            "Call `session` with a run as executionId for its directive, or with the action `executions` and page {} for older runs.",
-            number + 1
+    let next = match page.next_number() {
+        Some(next_page) => format!(
+            "Call `session` with a run as executionId for its directive, or with the action `executions` and page {next_page} for older runs."
         ),
+        None if listed.is_empty() => "There are no runs. Call `start` to make one.".to_owned(),
+        None => "Call `session` with a run as executionId for its directive.".to_owned(),
     };
     let runs: Vec<Value> = page.items.iter().map(row).collect();
     let mut text = format!("Next: {next}\n");
-    runs.iter().for_each(|run| _ = writeln!(text, "- {run}"));
-    let next_page = page.has_more().then_some(number + 1);
+    for run in &runs {
+        _ = writeln!(text, "- {run}");
+    }
     Ok(Answer::new(
         text,
-        json!({ "runs": runs, "page": number, "nextPage": next_page, "next": next }),
+        json!({ "runs": runs, "page": number, "nextPage": page.next_number(), "next": next }),
     ))
 }
 
@@ -96,7 +97,8 @@ fn row(listed: &Listed) -> Value {
 }
 
 fn context(run: &Run, caller: &Caller) -> Result<Answer> {
-    let (standing, log) = (Standing::of(run)?, run.log()?);
+    let standing = Standing::of(run)?;
+    let log = run.log()?;
     Ok(Answer::fitted(standing.limit, |room| {
         let mut answer = standing.answer(caller, room);
         let latest = &log[log.len().saturating_sub((room / 1024).min(12))..];
@@ -111,7 +113,8 @@ fn context(run: &Run, caller: &Caller) -> Result<Answer> {
 }
 
 fn progress(run: &Run, number: usize, caller: &Caller) -> Result<Answer> {
-    let (mut standing, progress) = (Standing::of(run)?, run.progress()?);
+    let mut standing = Standing::of(run)?;
+    let progress = run.progress()?;
     standing.view = progress.view.clone();
     let page = Page::of(&progress.steps, standing.limit / 1600, number)?;
     Ok(Answer::fitted(standing.limit, |room| {
@@ -136,8 +139,8 @@ fn progress(run: &Run, number: usize, caller: &Caller) -> Result<Answer> {
             checks.map(|check| json!({ "name": check.name, "summary": short(&check.summary) }));
 
         let mut answer = standing.heading(caller, room);
-        if page.has_more() {
-            _ = writeln!(answer.text, "The steps go on in page {}, of {}.", number + 1, page.count);
+        if let Some(next_page) = page.next_number() {
+            _ = writeln!(answer.text, "The steps go on in page {next_page}, of {}.", page.count);
         }
         let lists: [(_, Vec<Value>, _); 3] = [
             ("stages", stages.collect(), progress.stages.len()),
@@ -146,14 +149,17 @@ fn progress(run: &Run, number: usize, caller: &Caller) -> Result<Answer> {
         ];
         for (name, items, all) in lists {
             _ = writeln!(answer.text, "\n## {name}");
-            items.iter().for_each(|item| _ = writeln!(answer.text, "- {item}"));
+            for item in &items {
+_ = writeln!(answer.text, "- {item}");
+}
             if all > items.len() {
                 _ = writeln!(answer.text, "- {} more, in the record `status`", all - items.len());
                 answer.data["omitted"][name] = json!(all - items.len());
             }
             answer.data[name] = json!(items);
         }
-        (answer.data["page"], answer.data["pages"]) = (json!(number), json!(page.count));
+        answer.data["page"] = json!(number);
+answer.data["pages"] = json!(page.count);
         answer
     }))
 }

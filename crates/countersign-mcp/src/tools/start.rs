@@ -1,18 +1,19 @@
 //! `start`: a run, in one call or in two.
 
-use countersign::input::{Document, Problems, choose_from};
+use countersign::error::{Problems, choose_from};
 use countersign::{
     Actor, ContractDraft, Error, ErrorCode, Flow, ImportOptions, ImportedPlan, Result, Run,
-    StartOptions, Utf8PathBuf, files,
+    StartOptions, Utf8PathBuf, files, parse,
 };
 use serde_json::{Map, Value, json};
 
 use super::{Outcome, Receipt};
-use crate::mcp::answer::Answer;
-use crate::mcp::arguments::{Arguments, missing};
-use crate::mcp::attempts::LIFETIME;
-use crate::mcp::caller::Caller;
+use crate::answer::Answer;
+use crate::arguments::{Arguments, missing};
+use crate::attempts::{Attempt, LIFETIME};
+use crate::caller::Caller;
 
+/// Other names that `workflowId` takes for built-in flows.
 pub const ALIASES: [(&str, &str); 2] =
     [("moira/robust-task", "robust-task"), ("moira/task-breakdown-flow", "task-breakdown")];
 
@@ -28,8 +29,10 @@ pub fn call(mut arguments: Arguments, named: Option<String>, caller: &Caller) ->
             let Start { flow, contract, options, .. } =
                 Start::read(&request, &caller.actor(named.as_deref()), caller)?;
             caller.engine.check_start(flow, contract, options)?;
-            request.extend(named.map(|name| ("actor".to_owned(), json!(name))));
-            let id = caller.service.attempts.prepare(caller.identity(), request)?;
+            if let Some(name) = named {
+                request.insert("actor".to_owned(), json!(name));
+            }
+            let id = caller.server.attempts.prepare(caller.key(), request)?;
             return Ok(Outcome::Done(prepared(&id)));
         }
         (Some("prepare"), Some(_)) => {
@@ -58,36 +61,41 @@ fn prepared(id: &str) -> Answer {
     )
 }
 
+/// Creates the run of a prepared attempt, or finds the one that an earlier call created.
 fn execute(
     id: &str,
     repeated: &Map<String, Value>,
     named: Option<&str>,
     caller: &Caller,
 ) -> Result<(Run, Receipt)> {
-    let slot = caller.service.attempts.slot(caller.identity(), id);
+    let slot = caller.server.attempts.slot(caller.key(), id);
     let attempt = slot.take()?;
-    let start = || {
-        let mut problems = Problems::new();
-        let differs = |(name, value): &(&String, &Value)| attempt.request.get(*name) != Some(value);
-        for (name, _) in repeated.iter().filter(differs) {
-            problems.add(name, "this is not what was prepared", "Give it to a new `prepare`.");
-        }
-        problems.finish("the call")?;
-        if let Some(run) = &attempt.run {
-            return Ok((caller.engine.run(run)?, Receipt { replayed: true, ..Receipt::default() }));
-        }
-        let named = named.or_else(|| attempt.request.get("actor")?.as_str());
-        Start::read(&attempt.request, &caller.actor(named), caller)?
-            .make(Some(slot.key.clone()), caller)
-    };
-    let started = start();
+    if let Some(run) = &attempt.run {
+        check_as_prepared(&attempt, repeated)?;
+        return Ok((caller.engine.run(run)?, Receipt { replayed: true, ..Receipt::default() }));
+    }
+    let named = named.or_else(|| attempt.request.get("actor")?.as_str());
+    let started = check_as_prepared(&attempt, repeated)
+        .and_then(|()| Start::read(&attempt.request, &caller.actor(named), caller))
+        .and_then(|start| start.make(Some(slot.key.clone()), caller));
     match &started {
-        _ if attempt.run.is_some() => {}
         Ok((run, _)) => slot.note_run(attempt, run.id()),
-        Err(error) if error.code() != ErrorCode::Io => slot.put_back(),
-        Err(_) => {}
+        // After a failure of the store the run may exist, so the attempt must not expire.
+        Err(error) if error.code() == ErrorCode::Io => {}
+        Err(_) => slot.put_back(),
     }
     started
+}
+
+/// `execute` may repeat the arguments of `prepare`, but it cannot change them.
+fn check_as_prepared(attempt: &Attempt, repeated: &Map<String, Value>) -> Result<()> {
+    let mut problems = Problems::new();
+    for (name, value) in repeated {
+        if attempt.request.get(name) != Some(value) {
+            problems.add(name, "this is not what was prepared", "Give it to a new `prepare`.");
+        }
+    }
+    Ok(problems.finish("the call")?)
 }
 
 /// A request in the engine's terms.
@@ -106,10 +114,7 @@ impl Start {
             text("workflowId").ok_or_else(|| missing("workflowId", "`list` has the flows."))?;
         let flow = flow_named(name, caller)?;
         let contract = match request.get("contract") {
-            Some(contract) => {
-                Document::parse(contract.to_string().as_bytes(), "the contract", &caller.limits())?
-                    .read(|draft: ContractDraft, _| draft)?
-            }
+            Some(contract) => parse::contract(&contract.to_string(), &caller.limits())?,
             None => ContractDraft::default(),
         };
         let mut options = match text("mode") {
@@ -117,8 +122,8 @@ impl Start {
             Some(_) => StartOptions::interactive(),
             None => StartOptions::new(),
         };
-        if let Some(parent) =
-            text("parentExecutionId").filter(|id| !id.eq_ignore_ascii_case("none"))
+        if let Some(parent) = text("parentExecutionId")
+            && !parent.eq_ignore_ascii_case("none")
         {
             options = options.parent(caller.engine.run(parent)?.id());
         }
@@ -132,7 +137,10 @@ impl Start {
     }
 
     pub fn make(self, key: Option<String>, caller: &Caller) -> Result<(Run, Receipt)> {
-        let options = key.into_iter().fold(self.options, StartOptions::key);
+        let options = match key {
+            Some(key) => self.options.key(key),
+            None => self.options,
+        };
         let run = caller.engine.start_deferring_checks(self.flow, self.contract, options)?;
         let replayed = run.was_started_before();
         Ok((run, Receipt { replayed, notes: self.notes, ..Receipt::default() }))
@@ -155,7 +163,8 @@ fn flow_named(name: &str, caller: &Caller) -> Result<Flow> {
 }
 
 fn read_plan(plan: &Value, caller: &Caller) -> Result<ImportedPlan> {
-    let (options, limits) = (ImportOptions::default(), caller.limits());
+    let options = ImportOptions::default();
+    let limits = caller.limits();
     let Some(text) = plan.as_str() else {
         return Ok(ImportedPlan::parse(plan.to_string(), "", &options, &limits)?);
     };
@@ -170,9 +179,10 @@ fn read_plan(plan: &Value, caller: &Caller) -> Result<ImportedPlan> {
     })
 }
 
-/// The real path of a plain file. One outside the work folder, through a link too, is as good as absent.
+/// The real path of a plain file in the work folder. A file outside it counts as missing, even where a
+/// link leads there, so that a caller can neither read it nor learn that it exists.
 fn file_in_work_folder(path: &str, caller: &Caller) -> Option<Utf8PathBuf> {
     let folder = caller.engine.work_folder()?;
     let real = folder.join(path).canonicalize_utf8().ok()?;
-    (real.starts_with(folder) && real.is_file()).then_some(real)
+    if real.starts_with(folder) && real.is_file() { Some(real) } else { None }
 }

@@ -66,7 +66,7 @@ pub const TOOLS: &[Tool] = &[
         description: "Explain how to work with Countersign.",
         parameters: &[parameter(
             "topic",
-            Kind::OneOf(&super::tools::TOPICS),
+            Kind::OneOf(&crate::tools::TOPICS),
             "Default: `overview`.",
         )],
         required: &[],
@@ -147,7 +147,7 @@ pub const TOOLS: &[Tool] = &[
             parameter(
                 "record",
                 Kind::Text,
-                "For `read`: `directive`, `contract`, `log`, `delivery`, `status`, `state`, `checks/NAME`, or a page of the workspace.",
+                "For `read`: `directive`, `contract`, `log`, `delivery`, `status`, `state`, `checks/NAME`, or one of the run's pages.",
             ),
             parameter(
                 "page",

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use countersign::{Activity, Directive, Error, Independence, Result, Role, Run, View, Waiting};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::answer::{Answer, clip};
-use super::caller::Caller;
+use crate::answer::{Answer, clip};
+use crate::caller::Caller;
 
 pub struct Standing {
     pub view: View,
@@ -28,8 +28,8 @@ impl Standing {
         })
     }
 
-    /// Whether the open directive is one that the server sees to.
-    pub fn is_the_servers(&self) -> bool {
+    /// Whether the open directive is one that the server deals with in the background.
+    pub fn is_for_the_server(&self) -> bool {
         self.view.directive.as_ref().is_some_and(|directive| match directive.role {
             Role::Reviewer => self.launches_reviewer,
             role => role == Role::Engine,
@@ -44,12 +44,14 @@ impl Standing {
     /// The view and the directive, in about `room` bytes of data and as much of text.
     pub fn answer(&self, caller: &Caller, room: usize) -> Answer {
         let mut answer = self.heading(caller, room);
-        let (text, directive) = (&mut answer.text, &answer.data["directive"]);
+        let text = &mut answer.text;
+        let directive = &answer.data["directive"];
         if let Some(instruction) = directive["instruction"].as_str() {
             _ = write!(text, "\n{}\n", instruction.trim_end());
             let is_for_another = self.for_the_user().is_some() && !caller.actor(None).is_user();
-            if !self.is_the_servers() && !is_for_another {
-                let (schema, example) = (&directive["reply_schema"], &directive["example"]);
+            if !self.is_for_the_server() && !is_for_another {
+                let schema = &directive["reply_schema"];
+                let example = &directive["example"];
                 _ = write!(
                     text,
                     "\n## Reply\nThe schema of `input`:\n{schema}\nIts shape (replace every <placeholder>):\n{example}\n"
@@ -63,7 +65,8 @@ impl Standing {
 
     /// The whole view as data. The text only says where the run is and what to call next.
     pub fn heading(&self, caller: &Caller, room: usize) -> Answer {
-        let (view, next) = (&self.view, self.next(caller));
+        let view = &self.view;
+        let next = self.next(caller);
         let mut data = view.json_within(room);
         let mut text = format!(
             "Run {}: {}, {}, stage {}, revision {}.{}\nNext: {next}\n",
@@ -74,14 +77,10 @@ impl Standing {
             view.revision,
             if view.replayed { " This call was a repeat, and changed nothing." } else { "" },
         );
-        let mut notes: Vec<_> = self.notes.iter().take(room / 512).collect();
-        let cut = "Parts were cut to fit. `session` with the action `read` has them, in the records `directive` and `status`.".to_owned();
-        let more = format!("{} more notes were left out.", self.notes.len() - notes.len());
-        notes.extend((notes.len() < self.notes.len()).then_some(&more));
-        notes.extend(data.get("rest").map(|_| &cut));
-        let each = (room / 8 / notes.len().max(1)).max(160);
-        let notes: Vec<_> = notes.into_iter().map(|note| clip(note, each)).collect();
-        notes.iter().for_each(|note| _ = writeln!(text, "Note: {note}"));
+        let notes = self.notes_within(room, data.get("rest").is_some());
+        for note in &notes {
+            _ = writeln!(text, "Note: {note}");
+        }
         data["processId"] = json!(view.run);
         data["attemptId"] = json!(view.directive.as_ref().map(|directive| directive.ticket));
         data["next"] = json!(next);
@@ -91,15 +90,31 @@ impl Standing {
         Answer::new(text, data)
     }
 
+    /// The notes, in a small share of `room`, and a last one if the view had to be cut.
+    fn notes_within(&self, room: usize, is_view_cut: bool) -> Vec<String> {
+        let mut notes: Vec<String> = self.notes.iter().take(room / 512).cloned().collect();
+        let left_out = self.notes.len() - notes.len();
+        if left_out > 0 {
+            notes.push(format!("{left_out} more notes were left out."));
+        }
+        if is_view_cut {
+            notes.push("Parts were cut to fit. `session` with the action `read` has them, in the records `directive` and `status`.".to_owned());
+        }
+        let each = (room / 8 / notes.len().max(1)).max(160);
+        notes.iter().map(|note| clip(note, each).into_owned()).collect()
+    }
+
     /// A refusal that comes with the run as it is now.
     pub fn refusal(&self, error: &Error, caller: &Caller, room: usize) -> Answer {
-        let (mut refusal, current) = (Answer::refusal(error, room / 4), self.answer(caller, room));
+        let mut refusal = Answer::refusal(error, caller, room / 4);
+        let current = self.answer(caller, room);
         _ = write!(refusal.text, "\nThe run as it is now:\n{}", current.text);
         refusal.data["next"] = current.data["next"].clone();
         refusal.data["error"]["current"] = current.data;
         refusal
     }
 
+    /// The call to make now, as a sentence.
     fn next(&self, caller: &Caller) -> String {
         let run = &self.view.run;
         let Some(directive) = &self.view.directive else {
@@ -130,25 +145,34 @@ impl Standing {
                 if directive.needs_known_reviewer()
                     && caller.actor(None).independence() == Independence::Declared =>
             {
+                let how = match users_command(caller, directive) {
+                    Some(command) => format!("give it with {command} in the work folder"),
+                    None => "give it".to_owned(),
+                };
                 format!(
-                    "No agent that merely names itself can give this review. Ask the user to give it with {} in the work folder. Then {wait}.",
-                    users_command(&caller.service.program, directive)
+                    "No agent that merely names itself can give this review. Ask the user to {how}. Then {wait}."
                 )
             }
             (Role::Reviewer, _) => format!(
                 "If you took part in this work, hand the review to a fresh agent, which calls `session` with {}. The reviewer gives its own `actor`, and must {answer}.",
                 json!({ "action": "current_step", "executionId": run })
             ),
-            (Role::User, _) if !caller.actor(None).is_user() => format!(
-                "Only the user can answer. Show them the directive, and ask them to run {} in the work folder. Then {wait}.{}",
-                users_command(&caller.service.program, directive),
-                match (directive.waiting(), caller.person()) {
-                    (Some(Waiting::Checkpoint), Some(_)) =>
-                        " If they give you their decision instead, pass it on with `flow`, the action `resume` and `approve`.",
+            (Role::User, _) if !caller.actor(None).is_user() => {
+                let how = match users_command(caller, directive) {
+                    Some(command) => format!("run {command} in the work folder"),
+                    None => "answer it".to_owned(),
+                };
+                let other_way = match (directive.waiting(), caller.person()) {
+                    (Some(Waiting::Checkpoint), Some(_)) => {
+                        " If they give you their decision instead, pass it on with `flow`, the action `resume` and `approve`."
+                    }
                     (_, None) => " They can also answer with `step` and a user's token.",
                     _ => "",
-                },
-            ),
+                };
+                format!(
+                    "Only the user can answer. Show them the directive, and ask them to {how}. Then {wait}.{other_way}"
+                )
+            }
             (_, Activity::Control) => format!(
                 "Steer the run: call `flow` with an action, flowId {} and flowExpectedRevision {}.",
                 json!(run),
@@ -159,22 +183,20 @@ impl Standing {
     }
 }
 
-fn users_command(program: &str, directive: &Directive) -> String {
+/// The command with which the user answers `directive`, if they have a command line.
+fn users_command(caller: &Caller, directive: &Directive) -> Option<String> {
+    let program = caller.server.users_command.as_ref()?;
     let target = format!("{} --ticket {}", directive.run(), directive.ticket);
-    match directive.activity {
+    Some(match directive.activity {
         Activity::Approve => {
             format!("`{program} approve {target}` or `{program} reject {target} --reason \"WHY\"`")
         }
-        // An agent that gave no name is an author under the name that a user would get by default.
+        // The user must give a name. Without one they are `anonymous`, as an agent that gave none is, and
+        // would be refused as an author.
         Activity::Accept => format!(
             "`{program} accept {target} --as NAME --user` or `{program} reject {target} --as NAME --user --reason \"WHY\"`"
         ),
         Activity::Decide => format!("`{program} decide OPTION {target} --reason \"WHY\"`"),
         _ => format!("`{program} submit {target} --as NAME --user --reply FILE`"),
-    }
-}
-
-/// A value if it fits in `room`. Data is given whole or not at all.
-pub fn whole_within(value: Value, room: usize) -> Option<Value> {
-    (super::answer::json_size(&value) <= room).then_some(value)
+    })
 }
