@@ -32,7 +32,7 @@ pub use bundle::{Bundle, BundleOptions};
 pub use check::{Check, CheckReport, CheckRequest};
 pub use clock::{Clock, SystemClock};
 pub use drive::{
-    Agent, AgentError, Agents, DriveEvent, IntoResponse, Response, Stop, StopReason, Turn,
+    Agent, AgentError, Agents, BackOff, DriveEvent, IntoResponse, Response, Stop, StopReason, Turn,
 };
 #[cfg(feature = "tokio")]
 pub use drive::{AsyncAgent, AsyncAgents};
