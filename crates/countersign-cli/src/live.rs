@@ -6,6 +6,7 @@ use std::time::Duration;
 use countersign::{Agents, DriveEvent, Period, Result, Revision, Run, Stop, StopSignal, View};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::next_action::with_command;
 use crate::output::{line, note};
 use crate::present::{happened, is_news};
 
@@ -88,7 +89,8 @@ pub fn describe(event: &DriveEvent) -> Option<String> {
             format!("> {}: calling the {agent}", directive.summary())
         }
         DriveEvent::Refused { agent, error } => {
-            format!("! the {agent}'s reply was refused: {}", line(&error.to_string(), 400))
+            let why = line(&with_command(error).to_string(), 400);
+            format!("! the {agent}'s reply was refused: {why}")
         }
         DriveEvent::Retrying { agent, error, after } => format!(
             "! the {agent} gave no answer, and is called again in {}: {}",

@@ -6,6 +6,8 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use countersign::{Error, Result, plain};
 use serde::Serialize;
 
+use crate::next_action::with_command;
+
 /// Standard output, in the form that the caller chose.
 #[derive(Debug, Clone, Copy)]
 pub struct Output {
@@ -25,7 +27,7 @@ impl Output {
         struct Failure<'a> {
             error: &'a Error,
         }
-        let error = &crate::next_action::with_command(error);
+        let error = &with_command(error);
         if !self.json || json(&Failure { error }).is_err() {
             note(format_args!("error ({}): {error}", error.code()));
         }

@@ -83,7 +83,10 @@ impl Attempts {
                     _ = fs::remove_file(entry.path());
                 }
             }
-            private_file::replace(&self.slot(caller_key, &id).prepared, &Attempt { request, run: None })
+            private_file::replace(
+                &self.slot(caller_key, &id).prepared,
+                &Attempt { request, run: None },
+            )
         };
         save().map_err(|error| Error::io("save the start attempt", &error))?;
         Ok(id)

@@ -9,6 +9,8 @@ use countersign::{
 };
 use tokio::sync::watch;
 
+use crate::call::Watch;
+
 /// At most one thread for each run. It keeps nothing that the journal does not, so after a restart
 /// the next call takes the work up again.
 #[derive(Clone, Default)]
@@ -35,9 +37,6 @@ struct Job {
     /// Dropped when the job ends.
     trouble: watch::Sender<Option<String>>,
 }
-
-
-use crate::call::Watch;
 
 impl Background {
     fn jobs(&self) -> MutexGuard<'_, Jobs> {

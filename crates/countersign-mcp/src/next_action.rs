@@ -23,7 +23,8 @@ fn sentence_for(action: &NextAction, users_command: Option<&str>) -> Option<Stri
     Some(match action {
         NextAction::ListRuns => "`session` with the action `executions` lists them.".to_owned(),
         NextAction::StartRun => {
-            "`session` with the action `executions` lists the runs, and `start` makes one.".to_owned()
+            "`session` with the action `executions` lists the runs, and `start` makes one."
+                .to_owned()
         }
         NextAction::SupplyPlan => "Pass it to `start` as `plan`.".to_owned(),
         NextAction::ChooseTag => {

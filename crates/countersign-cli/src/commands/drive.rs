@@ -12,6 +12,7 @@ use crate::cli::{AGENT_ROLES, Caller, Named, one_of};
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::live::Live;
+use crate::next_action::with_command;
 use crate::output::note;
 use crate::present;
 use crate::prompt::Terminal;
@@ -90,7 +91,7 @@ struct Driven<'a> {
     #[serde(flatten)]
     view: Noted<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    gave_up: Option<&'a Error>,
+    gave_up: Option<Error>,
 }
 
 fn drive(
@@ -120,8 +121,12 @@ fn drive(
         }
     };
     stop.view.replayed = *replayed;
-    let gave_up = if let StopReason::GaveUp(error) = &stop.reason { Some(error) } else { None };
-    gave_up.iter().for_each(|error| note(format_args!("! {error}")));
+    let mut gave_up = None;
+    if let StopReason::GaveUp(error) = &stop.reason {
+        let error = with_command(error);
+        note(format_args!("! {error}"));
+        gave_up = Some(error);
+    }
     let driven = Driven { view: Noted { view: &stop.view, notes }, gave_up };
     context.out.show(&driven, || stopped(context, &stop, terminal.is_some()))?;
     Ok(Exit::from(&stop))
@@ -137,7 +142,7 @@ fn ask(terminal: &Terminal<'_>, run: &Run, question: &Directive, user: &Actor) -
                 note("The run has moved on meanwhile, so your answer was not recorded.");
                 return Ok(true);
             }
-            Err(error) if error.code() == ErrorCode::InvalidInput => note(error),
+            Err(error) if error.code() == ErrorCode::InvalidInput => note(with_command(&error)),
             Err(error) => return Err(error),
         }
     }

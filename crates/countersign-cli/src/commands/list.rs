@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::next_action::with_command;
 use crate::output::{line, table};
 
 #[derive(Debug, Args)]
@@ -37,7 +38,7 @@ enum Row<'a> {
     },
     Damaged {
         run: &'a RunId,
-        error: &'a Error,
+        error: Error,
     },
 }
 
@@ -54,7 +55,7 @@ impl<'a> Row<'a> {
                 role: view.directive.as_ref().map(|directive| directive.role),
                 outcome: view.result.as_ref().map(|result| &*result.outcome),
             },
-            Err(error) => Self::Damaged { run, error },
+            Err(error) => Self::Damaged { run, error: with_command(error) },
         }
     }
 

@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::cli::{Caller, one_of, period};
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::next_action::with_command;
 use crate::output::{line, note};
 use crate::present;
 
@@ -174,7 +175,7 @@ impl Start {
             self.task.prepare(context, Some(&self.flow))?.start(context)?;
         // The run exists by now, so a failure here must not read as a refusal.
         let mut view = run.advance().or_else(|error| {
-            tracing::warn!(%error, "the engine's next move is left pending");
+            tracing::warn!(error = %with_command(&error), "the engine's next move is left pending");
             run.view()
         })?;
         view.replayed = replayed;

@@ -66,7 +66,9 @@ impl Tokens {
         context.refuse_if_launched()?;
         let file = self.tokens.file(context)?;
         match self.action {
-            Action::Add { name, roles, all_owners } => add(context, &file, name, roles, all_owners)?,
+            Action::Add { name, roles, all_owners } => {
+                add(context, &file, name, roles, all_owners)?
+            }
             Action::List => list(context, &file)?,
             Action::Remove { name } => remove(context, &file, &name)?,
         }
@@ -108,9 +110,9 @@ fn list(context: &Context, file: &TokenFile) -> Result<()> {
 
 fn remove(context: &Context, file: &TokenFile, name: &ActorName) -> Result<()> {
     match file.remove(name) {
-        Ok(()) => {
-            context.out.show(&json!({ "removed": name }), || format!("Removed the token of {name}."))
-        }
+        Ok(()) => context
+            .out
+            .show(&json!({ "removed": name }), || format!("Removed the token of {name}.")),
         Err(error) if error.code() == ErrorCode::NotFound => {
             Err(error.with_hint("`countersign token list` shows who has one."))
         }

@@ -129,7 +129,11 @@ impl<I: Identify> Http<I> {
             Arc::new(sessions),
             self.config.clone().with_cancellation_token(cancellation),
         );
-        endpoints.push(Endpoint { identity, transport: transport.clone(), last_used: Instant::now() });
+        endpoints.push(Endpoint {
+            identity,
+            transport: transport.clone(),
+            last_used: Instant::now(),
+        });
         transport
     }
 }

@@ -16,7 +16,11 @@ impl FromStr for Origin {
     fn from_str(text: &str) -> Result<Self, Error> {
         with_port(text).map(Self).ok_or_else(|| {
             let message = format!("`{text:.200}` is not an origin");
-            Error::new(ErrorCode::InvalidInput, message, "Write it as https://HOST or http://HOST:PORT.")
+            Error::new(
+                ErrorCode::InvalidInput,
+                message,
+                "Write it as https://HOST or http://HOST:PORT.",
+            )
         })
     }
 }

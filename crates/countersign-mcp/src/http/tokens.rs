@@ -129,7 +129,11 @@ impl TokenFile {
         self.change(|tokens| {
             let Some(at) = tokens.iter().position(|token| token.name == *name) else {
                 let hint = "Check the name against those that have one.";
-                return Err(Error::new(ErrorCode::NotFound, format!("`{name}` has no token"), hint));
+                return Err(Error::new(
+                    ErrorCode::NotFound,
+                    format!("`{name}` has no token"),
+                    hint,
+                ));
             };
             tokens.remove(at);
             Ok(())

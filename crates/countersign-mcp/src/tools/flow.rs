@@ -51,8 +51,8 @@ struct Move<'a> {
 impl Move<'_> {
     fn make(mut self, run: Option<&Run>) -> Result<(Run, Receipt)> {
         self.caller.check_may_move()?;
-let action = self.action;
-let actor = self.actor;
+        let action = self.action;
+        let actor = self.actor;
         let expected = self.arguments.count("flowExpectedRevision").map(Revision);
         let revision = || {
             expected.ok_or_else(|| missing("flowExpectedRevision", "Give the flow's `revision`."))
@@ -65,9 +65,9 @@ let actor = self.actor;
             (_, None) => return Err(missing("flowId", "`session` lists the runs.")),
         };
         let guarded = match expected {
-Some(revision) => run.at_revision(revision),
-None => run.clone(),
-};
+            Some(revision) => run.at_revision(revision),
+            None => run.clone(),
+        };
         let view = match action {
             "cancel" => {
                 let reason = self.arguments.text("reason");
@@ -111,7 +111,7 @@ None => run.clone(),
 
     fn create(mut self) -> Result<(Run, Receipt)> {
         let caller = self.caller;
-let key = self.arguments.text("key");
+        let key = self.arguments.text("key");
         let mut start = self.start(&Flow::managed(), None)?;
         if !self.actor.is_user() {
             start.options = start.options.controller(self.actor.name().as_str());
@@ -123,7 +123,7 @@ let key = self.arguments.text("key");
     /// Makes the job's `mirrored` run, as a child of the flow if there is one.
     fn register(mut self, parent: Option<(&Run, Revision)>) -> Result<(Run, Receipt)> {
         let caller = self.caller;
-let mut key = self.arguments.text("key");
+        let mut key = self.arguments.text("key");
         let name =
             self.arguments.required_text("job", "Name the job. It reports under that name.")?;
         let mut start = self.start(&Flow::mirrored(), parent.map(|(parent, _)| parent))?;
@@ -168,9 +168,9 @@ fn refusal_without_a_run(error: &Error, caller: &Caller) -> Answer {
     Answer::fitted(caller.limits().view_bytes, |room| {
         let mut answer = Answer::refusal(error, caller, room);
         let data = &mut answer.data;
-data["status"] = json!("error");
-data["requiresApproval"] = Value::Null;
-data["flow"] = Value::Null;
+        data["status"] = json!("error");
+        data["requiresApproval"] = Value::Null;
+        data["flow"] = Value::Null;
         data["mutation"] =
             json!({ "applied": false, "code": error.code(), "cancelled": false, "flow": null });
         answer
@@ -179,12 +179,7 @@ data["flow"] = Value::Null;
 
 /// The tool's result. The run's view has a `status` and a `flow` of its own, with other meanings, so it
 /// goes under `view`.
-pub fn answer(
-    standing: &Standing,
-    mutation: Mutation<'_>,
-    caller: &Caller,
-    room: usize,
-) -> Answer {
+pub fn answer(standing: &Standing, mutation: Mutation<'_>, caller: &Caller, room: usize) -> Answer {
     let view = &standing.view;
     let shown = standing.answer(caller, room);
     let flow = flow_summary(view, &shown.data);

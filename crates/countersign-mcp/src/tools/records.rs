@@ -49,9 +49,9 @@ impl<'a, T> Page<'a, T> {
 
 pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<Answer> {
     let whole = match record {
-Some(record) => text_of(run, record)?,
-None => index(run)?,
-};
+        Some(record) => text_of(run, record)?,
+        None => index(run)?,
+    };
     // A page is sent twice, as text and as data.
     let room = run.config()?.limits.view_bytes.saturating_sub(3072).max(1024) / 2;
     let mut rest = &*whole;

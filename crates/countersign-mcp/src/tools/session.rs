@@ -150,8 +150,8 @@ fn progress(run: &Run, number: usize, caller: &Caller) -> Result<Answer> {
         for (name, items, all) in lists {
             _ = writeln!(answer.text, "\n## {name}");
             for item in &items {
-_ = writeln!(answer.text, "- {item}");
-}
+                _ = writeln!(answer.text, "- {item}");
+            }
             if all > items.len() {
                 _ = writeln!(answer.text, "- {} more, in the record `status`", all - items.len());
                 answer.data["omitted"][name] = json!(all - items.len());
@@ -159,7 +159,7 @@ _ = writeln!(answer.text, "- {item}");
             answer.data[name] = json!(items);
         }
         answer.data["page"] = json!(number);
-answer.data["pages"] = json!(page.count);
+        answer.data["pages"] = json!(page.count);
         answer
     }))
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use countersign::{Activity, Engine, Error, Filter, Listed, Result, Role, RunId, StopSignal, View};
 
 use super::job::{Job, Mark, Turnout};
+use crate::next_action::with_command;
 use crate::output::{line, note};
 
 const FIRST_REST: Duration = Duration::from_millis(500);
@@ -155,7 +156,10 @@ impl Board {
                 (rest.is_pending, rest.error) = (tries < MOST_MISHAPS, Some(error));
             }
             Turnout::Stuck(error) => {
-                note(format_args!("{id}: ! set aside: {}", line(&error.to_string(), 1000)));
+                note(format_args!(
+                    "{id}: ! set aside: {}",
+                    line(&with_command(&error).to_string(), 1000)
+                ));
                 (rest.until, rest.error) = (None, Some(error));
             }
         }

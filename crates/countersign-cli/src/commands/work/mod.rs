@@ -17,6 +17,7 @@ use self::job::Turnout;
 use crate::cli::{AGENT_ROLES, one_of, period};
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::next_action::with_command;
 use crate::output::{count, line, note};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -49,8 +50,10 @@ impl Work {
         let mut board = Board::new(engine, roles);
         self.dispatch(&mut board, context.stop())?;
         let (ended, aside) = (board.ended(), board.set_aside());
-        let rows: Vec<_> =
-            aside.iter().map(|(run, error)| json!({ "run": run, "error": error })).collect();
+        let rows: Vec<_> = aside
+            .iter()
+            .map(|(run, error)| json!({ "run": run, "error": with_command(error) }))
+            .collect();
         context.out.show(&json!({ "ended": ended, "set_aside": rows }), || {
             let why = aside
                 .iter()
