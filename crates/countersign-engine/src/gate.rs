@@ -113,12 +113,12 @@ impl Run {
             blobs.extend(blob);
             *gate = self.look_at_gate(ticket)?;
         }
-        let restless = before_reruns
+        let changed_during_rerun = before_reruns
             .iter()
             .flat_map(|before| differences(before, &gate.look.files))
             .map(|change| change.path)
             .collect();
-        self.record_checks(ticket, gate, runs, restless, blobs)
+        self.record_checks(ticket, gate, runs, changed_during_rerun, blobs)
     }
 
     fn record_checks(
@@ -126,14 +126,17 @@ impl Run {
         ticket: Ticket,
         gate: &Gate,
         runs: Vec<CheckRecord>,
-        restless: Vec<String>,
+        changed_during_rerun: Vec<String>,
         blobs: Vec<Blob>,
     ) -> Result<()> {
         let reported = self.change(|loaded| {
             let mut observed = self.observe(&loaded.state);
             observed.files = Some(gate.look.seen.clone());
-            let command =
-                Command::Checked { ticket, runs: runs.clone(), restless: restless.clone() };
+            let command = Command::Checked {
+                ticket,
+                runs: runs.clone(),
+                changed_during_rerun: changed_during_rerun.clone(),
+            };
             Ok(Some(Prepared { command, observed, blobs: blobs.clone() }))
         });
         reported.map(drop)

@@ -61,10 +61,10 @@ impl RunState {
         } else {
             awaited
         };
-        self.check_standing(actor, awaited)?;
+        self.check_role(actor, awaited)?;
         self.check_deadline(observed)?;
         self.check_claim(actor, observed)?;
-        let form = awaited.form().ok_or_else(|| self.the_engines_turn())?;
+        let form = awaited.form().ok_or_else(|| self.engine_turn_refusal())?;
         let revision = self.revision();
         Ok(Admission::Open(Admitted { actor: actor.clone(), fingerprint, form, revision }))
     }
@@ -82,9 +82,15 @@ impl RunState {
         Err(Refusal::new(ErrorCode::RevisionConflict, message, "Submit the reply again."))
     }
 
+    /// The fingerprint of the reply that answered `ticket`, if one did.
     fn receipt(&self, ticket: Ticket) -> Option<Fingerprint> {
-        let at = self.receipts.binary_search_by_key(&ticket.issued, |(issued, _)| *issued).ok()?;
-        (ticket.salt == self.ticket.salt).then(|| self.receipts[at].1)
+        if ticket.salt != self.ticket.salt {
+            return None;
+        }
+        let index =
+            self.receipts.binary_search_by_key(&ticket.issued, |(issued, _)| *issued).ok()?;
+        let (_, fingerprint) = self.receipts[index];
+        Some(fingerprint)
     }
 
     /// The open directive, if `ticket` is its ticket.
@@ -94,7 +100,9 @@ impl RunState {
             _ if self.receipt(ticket).is_some() => {
                 "was already answered, with another reply or by someone else"
             }
-            None | Some(Awaited { waiting: Some(Waiting::Cancel), .. }) => return Err(self.over()),
+            None | Some(Awaited { waiting: Some(Waiting::Cancel), .. }) => {
+                return Err(self.ended_refusal());
+            }
             _ if ticket.salt != self.ticket.salt || ticket.issued > self.revision => {
                 "does not belong to this run"
             }
@@ -107,7 +115,7 @@ impl RunState {
     }
 
     /// The refusal of new work on a run that has ended or is being cancelled.
-    pub(crate) fn over(&self) -> Refusal {
+    pub(crate) fn ended_refusal(&self) -> Refusal {
         let refuse = |state: &str, hint: &str| {
             Refusal::new(ErrorCode::Ended, format!("the run `{}` {state}", self.id()), hint)
         };
@@ -124,12 +132,14 @@ impl RunState {
         }
     }
 
-    /// Whether `actor` is the kind of party that the directive is for.
-    pub(crate) fn check_standing(&self, actor: &Actor, awaited: Awaited) -> Result<(), Refusal> {
+    /// Refuses an actor who lacks the directive's role, or the independence that it needs.
+    pub(crate) fn check_role(&self, actor: &Actor, awaited: Awaited) -> Result<(), Refusal> {
         let name = actor.name();
         match awaited.role {
-            Role::Engine if awaited.waiting == Some(Waiting::Cancel) => return Err(self.over()),
-            Role::Engine => return Err(self.the_engines_turn()),
+            Role::Engine if awaited.waiting == Some(Waiting::Cancel) => {
+                return Err(self.ended_refusal());
+            }
+            Role::Engine => return Err(self.engine_turn_refusal()),
             role if actor.may_act_as(role) => {}
             Role::Reviewer
                 if actor.may_act_as(Role::Coordinator) && self.coordinator_may_verify() => {}
@@ -185,11 +195,10 @@ impl RunState {
         if !self.ledger.authors(subject, self.shape()).contains(actor.name()) {
             return Ok(());
         }
-        Err(Refusal::new(
-            ErrorCode::SelfReview,
-            format!("`{}` is an author of this work, and cannot {verb} it", actor.name()),
-            "Pass it on to a fresh agent or a person who took no part in it. They read the directive and answer under their own name.",
- ).with_next_action(NextAction::ReadDirective(Some(self.id().clone()))))
+        let message = format!("`{}` is an author of this work, and cannot {verb} it", actor.name());
+        let hint = "Pass it on to a fresh agent or a person who took no part in it. They read the directive and answer under their own name.";
+        Err(Refusal::new(ErrorCode::SelfReview, message, hint)
+            .with_next_action(NextAction::ReadDirective(Some(self.id().clone()))))
     }
 
     fn check_reviewer(&self, actor: &Actor, subject: Subject) -> Result<(), Refusal> {
@@ -216,7 +225,7 @@ impl RunState {
     pub(crate) fn check_acceptor(&self, actor: &Actor) -> Result<(), Refusal> {
         self.check_not_author(actor, Subject::Final, "accept")?;
         let reviewer = self.ledger.last_review().and_then(|review| review.by.as_ref());
-        let reviewers = [reviewer.map(Actor::name), self.ledger.whole.rechecked_by.as_ref()];
+        let reviewers = [reviewer.map(Actor::name), self.ledger.result.rechecked_by.as_ref()];
         if self.is_critical() && reviewers.contains(&Some(actor.name())) {
             let message = format!(
                 "`{}` reviewed this work, and at critical risk cannot also accept it",
@@ -244,7 +253,7 @@ impl RunState {
         }
     }
 
-    /// Late is late, whether or not anyone has had the engine record that yet.
+    /// Refuses a move after the deadline, even if the engine has not recorded the time-out yet.
     pub(crate) fn check_deadline(&self, observed: &Observed) -> Result<(), Refusal> {
         let Some(deadline) = self.missed_deadline(observed.now) else {
             return Ok(());
@@ -264,7 +273,7 @@ impl RunState {
         }
     }
 
-    fn the_engines_turn(&self) -> Refusal {
+    fn engine_turn_refusal(&self) -> Refusal {
         let message = "the next move is the engine's own, and takes no reply";
         Refusal::new(ErrorCode::WrongRole, message, "Have the engine make it.")
             .with_next_action(NextAction::Advance(self.id().clone()))

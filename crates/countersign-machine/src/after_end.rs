@@ -5,16 +5,16 @@ use std::sync::Arc;
 use countersign_contract::{Actor, ErrorCode, NextAction, Refusal, Role};
 use countersign_graph::{Activity, Exit};
 
-use crate::files::name_some;
+use crate::files::list_paths;
 use crate::moves::out_of_turn;
-use crate::transition::Proposal;
+use crate::transition::Conclusion;
 use crate::{Decision, Event, FileChange, Observed, RunState};
 
 impl RunState {
     fn require_complete(&self, verb: &str) -> Result<(), Refusal> {
         match &self.ending {
             Some(ending) if ending.is_complete() => Ok(()),
-            Some(_) => Err(self.over()),
+            Some(_) => Err(self.ended_refusal()),
             None => Err(out_of_turn(
                 format!(
                     "a run can be {verb} once it has ended `complete`, and this one is still live"
@@ -24,8 +24,8 @@ impl RunState {
         }
     }
 
-    /// After the end no later gate looks at the files, so no move that vouches for them is made unseen.
-    pub(crate) fn require_look<'a>(
+    /// Refuses a move on an ended run unless the engine read the files, since no later gate will.
+    pub(crate) fn require_observed_files<'a>(
         &self,
         observed: &'a Observed,
     ) -> Result<&'a [FileChange], Refusal> {
@@ -41,7 +41,7 @@ impl RunState {
         actor: &Actor,
         reason: Option<String>,
         observed: &Observed,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Conclusion, Refusal> {
         self.require_complete("accepted")?;
         if !actor.may_act_as(Role::Coordinator) {
             return Err(Refusal::new(
@@ -51,16 +51,16 @@ impl RunState {
             ));
         }
         self.check_acceptor(actor)?;
-        self.limit_reason(reason.as_deref())?;
+        self.enforce_reason_limit(reason.as_deref())?;
         if self.ledger.acceptance().is_some() {
-            return Ok(Proposal::stay([]));
+            return Ok(Conclusion::stay([]));
         }
-        let changes = self.require_look(observed)?;
+        let changes = self.require_observed_files(observed)?;
         let drift = self.ledger.drift_since_verified(changes);
         if !drift.is_empty() {
             return Err(Refusal::new(
                 ErrorCode::Stale,
-                format!("{} changed after the result was verified", name_some(&drift)),
+                format!("{} changed after the result was verified", list_paths(&drift)),
                 "Renew the evidence, then accept.",
             )
             .with_next_action(NextAction::Recheck(self.id().clone())));
@@ -71,30 +71,29 @@ impl RunState {
             reason,
             relayed: false,
         };
-        Ok(Proposal::stay([Event::Decision(Arc::new(decision))]).after_files(changes))
+        Ok(Conclusion::stay([Event::Decision(Arc::new(decision))]).after_files(changes))
     }
 
     pub(crate) fn begin_recheck(
         &self,
         reason: Option<String>,
         observed: &Observed,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Conclusion, Refusal> {
         self.require_complete("rechecked")?;
-        self.limit_reason(reason.as_deref())?;
-        let (ledger, changes) = (&self.ledger, self.require_look(observed)?);
-        let is_under_way = self.recheck == Some(Activity::Check)
-            || (self.recheck.is_some()
-                && ledger.files.since(ledger.gate.bound, changes).is_empty());
-        if is_under_way
-            || (self.recheck.is_none() && ledger.drift_since_verified(changes).is_empty())
-        {
-            return Ok(Proposal::stay([]));
+        self.enforce_reason_limit(reason.as_deref())?;
+        let ledger = &self.ledger;
+        let changes = self.require_observed_files(observed)?;
+        let is_unchanged_since = |version| ledger.files.since(version, changes).is_empty();
+        let has_nothing_to_do = match self.recheck {
+            None => is_unchanged_since(ledger.result.verified_at),
+            Some(Activity::Check) => true,
+            // A recheck that awaits its review starts again only if the files changed after its checks.
+            Some(_) => is_unchanged_since(ledger.gate.bound_to),
+        };
+        if has_nothing_to_do {
+            return Ok(Conclusion::stay([]));
         }
-        if ledger
-            .whole
-            .recheck_refused_at
-            .is_some_and(|mark| ledger.files.since(mark, changes).is_empty())
-        {
+        if ledger.result.recheck_refused_at.is_some_and(is_unchanged_since) {
             return Err(Refusal::new(
                 ErrorCode::Unchanged,
                 "a reviewer has already turned down exactly these files",
@@ -102,6 +101,6 @@ impl RunState {
             )
             .with_next_action(NextAction::ReadLog(self.id().clone())));
         }
-        Ok(Proposal::stay([Event::Rechecking { reason: reason.map(Into::into) }]))
+        Ok(Conclusion::stay([Event::Rechecking { reason: reason.map(Into::into) }]))
     }
 }

@@ -98,8 +98,9 @@ impl RunState {
         };
         let asks_for_mode = self.mode.is_none() && node.activity() == Activity::Intake;
         if self.ending.is_some() {
-            let role = if self.recheck? == Activity::Check { Role::Engine } else { Role::Reviewer };
-            held(Waiting::Recheck, self.recheck?, Some(Subject::Final), role)
+            let activity = self.recheck?;
+            let role = if activity == Activity::Check { Role::Engine } else { Role::Reviewer };
+            held(Waiting::Recheck, activity, Some(Subject::Final), role)
         } else if self.cancelling.is_some() {
             held(Waiting::Cancel, Activity::Wait, None, Role::Engine)
         } else if self.notes.question.is_some() {
@@ -114,7 +115,7 @@ impl RunState {
             Some(Awaited {
                 activity: node.activity(),
                 subject: node.subject(),
-                role: node.role(self.mode_or_careful()),
+                role: node.role(self.effective_mode()),
                 waiting: None,
             })
         }
@@ -122,9 +123,10 @@ impl RunState {
 
     /// Whether the run can go on.
     pub fn phase(&self) -> RunPhase {
-        let Some(awaited) = self.awaited().filter(|_| self.ending.is_none()) else {
+        if self.ending.is_some() {
             return RunPhase::Ended;
-        };
+        }
+        let Some(awaited) = self.awaited() else { return RunPhase::Ended };
         let blocked = match awaited.waiting {
             Some(Waiting::Dependencies) => self.ledger.status() == Status::Blocked,
             _ => awaited.activity == Activity::Decide && self.ledger.gate.blocked,
@@ -166,36 +168,29 @@ impl RunState {
                 choice("reject", "send it back", false),
             ],
             (None, activity) if activity.has_named_exits() => {
-                let open = |name| {
-                    self.open_edge(self.node().edges_on(name), for_user)
-                        .ok()
-                        .map(|edge| (name, edge))
-                };
-                let open = self.node().named_exits().into_iter().filter_map(open);
-                open.map(|(name, edge)| {
-                    choice(
-                        name,
-                        edge.spec.label.as_deref().unwrap_or_default(),
-                        !edge.to.can_complete(),
-                    )
-                })
-                .collect()
+                let mut choices = Vec::new();
+                for name in self.node().named_exits() {
+                    if let Ok(edge) = self.open_edge(self.node().edges_on(name), for_user) {
+                        let meaning = edge.spec.label.as_deref().unwrap_or_default();
+                        choices.push(choice(name, meaning, !edge.to.can_complete()));
+                    }
+                }
+                choices
             }
             _ => Vec::new(),
         }
     }
 
-    /// Whether a repair may still dispute the open ruling.
+    /// Whether a repair may still dispute the open verdict.
     pub fn can_dispute(&self) -> bool {
         let gate = &self.ledger.gate;
-        let contestable = gate.open.as_ref().is_some_and(|open| {
+        let contestable = gate.open_verdict.as_ref().is_some_and(|open| {
             matches!(open.source, VerdictSource::Reviewer | VerdictSource::Engine)
         });
+        let has_work_to_defend = gate.subject == Some(Subject::Plan)
+            || self.ledger.current_step().is_none_or(|step| step.evidence.is_some());
         contestable
-            && self
-                .ledger
-                .current_step()
-                .is_none_or(|step| step.evidence.is_some() || gate.subject == Some(Subject::Plan))
+            && has_work_to_defend
             && !gate.disputed
             && self.open_edge(self.node().edges_on(Exit::Disputed.as_str()), false).is_ok()
     }
@@ -247,11 +242,16 @@ impl RunState {
 
     /// When the engine has work of its own to do at the latest: a wait's time-out, or a job's expiry.
     pub fn deadline(&self) -> Option<Timestamp> {
+        if self.awaited()?.waiting.is_some() {
+            return None;
+        }
         let node = self.node();
-        self.awaited().filter(|awaited| awaited.waiting.is_none())?;
-        match node.activity() {
-            Activity::Wait => node.spec().timeout.map(|timeout| self.arrived_at.after(timeout)),
-            _ => self.claim.as_ref().filter(|_| node.handles(Exit::Lost)).map(|claim| claim.until),
+        if node.activity() == Activity::Wait {
+            node.spec().timeout.map(|timeout| self.arrived_at.after(timeout))
+        } else if node.handles(Exit::Lost) {
+            self.claim.as_ref().map(|claim| claim.until)
+        } else {
+            None
         }
     }
 

@@ -3,7 +3,7 @@
 use countersign_contract::{Actor, ActorName, ErrorCode, NextAction, Period, Refusal, Role};
 use countersign_graph::{Activity, Exit};
 
-use crate::transition::Proposal;
+use crate::transition::Conclusion;
 use crate::{Claim, Event, Observed, RunState, Ticket};
 
 impl Claim {
@@ -40,10 +40,10 @@ impl RunState {
         holder: Option<String>,
         time: Period,
         observed: &Observed,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Conclusion, Refusal> {
         let awaited = self.awaited_for(ticket)?;
         match actor {
-            Some(actor) => self.check_standing(actor, awaited)?,
+            Some(actor) => self.check_role(actor, awaited)?,
             None if awaited.activity == Activity::Check => {}
             None => {
                 return Err(Refusal::new(
@@ -73,7 +73,7 @@ impl RunState {
         if self.claim.as_ref() != Some(&claim) {
             facts.push(Event::Claimed(claim));
         }
-        Ok(Proposal::stay(facts))
+        Ok(Conclusion::stay(facts))
     }
 
     pub(crate) fn release_claim(
@@ -81,7 +81,7 @@ impl RunState {
         actor: Option<&Actor>,
         ticket: Ticket,
         holder: Option<&String>,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Conclusion, Refusal> {
         self.awaited_for(ticket)?;
         match &self.claim {
             Some(_) if self.node().handles(Exit::Lost) => Err(Refusal::new(
@@ -89,9 +89,9 @@ impl RunState {
                 "a detached job cannot let go of its run",
                 "Report the job's end, or cancel the run.",
             )),
-            Some(claim) if claim.is_of(actor, holder) => Ok(Proposal::stay([Event::Released])),
+            Some(claim) if claim.is_of(actor, holder) => Ok(Conclusion::stay([Event::Released])),
             Some(claim) => Err(claim.refusal()),
-            None => Ok(Proposal::stay([])),
+            None => Ok(Conclusion::stay([])),
         }
     }
 }

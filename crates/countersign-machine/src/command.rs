@@ -22,7 +22,7 @@ pub enum Command {
         /// Each run of a check, in order.
         runs: Vec<CheckRecord>,
         /// The files that changed while the checks ran for the second time.
-        restless: Vec<String>,
+        changed_during_rerun: Vec<String>,
     },
     /// Does whatever the observations now allow: released dependencies, ended children, time-outs.
     Advance,
@@ -133,11 +133,11 @@ pub struct Submission {
 pub struct Observed {
     /// The time.
     pub now: Timestamp,
-    /// The work folder, if it was looked at.
+    /// The work folder, if the engine read it.
     pub files: Option<FilesSeen>,
-    /// The children that have not ended, if they were looked at.
+    /// The children that have not ended, if the engine read them.
     pub live_children: Option<Vec<RunId>>,
-    /// The dependencies that have come to something.
+    /// The dependencies that have been accepted, or have ended short.
     pub dependencies: Vec<DependencySeen>,
     /// Whether the process that holds the claim is known to be dead.
     pub holder_gone: bool,
@@ -154,7 +154,7 @@ impl Observed {
     }
 }
 
-/// A look at the files.
+/// What the engine saw in the work folder.
 #[derive(Debug, Clone, Default)]
 pub struct FilesSeen {
     /// How they differ from the run's record.

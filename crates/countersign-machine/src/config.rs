@@ -147,20 +147,30 @@ impl fmt::Display for CommandLine {
         match self {
             Self::Shell(line) => f.write_str(line),
             Self::Arguments(arguments) => {
-                let plain = |word: &str| {
-                    !word.is_empty()
-                        && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,@+".contains(c))
-                };
-                let quoted = |word: &String| {
-                    if plain(word) {
-                        word.clone()
-                    } else {
-                        format!("'{}'", word.replace('\'', r"'\''"))
-                    }
-                };
-                f.write_str(&arguments.iter().map(quoted).collect::<Vec<_>>().join(" "))
+                let words: Vec<String> =
+                    arguments.iter().map(|word| quote_for_shell(word)).collect();
+                f.write_str(&words.join(" "))
             }
         }
+    }
+}
+
+fn quote_for_shell(word: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./=:,@+".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+fn check_timeout(timeout: Option<Period>, place: &str, problems: &mut Problems) {
+    if timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+        problems.add(
+            format!("{place}.timeout"),
+            "nothing can finish in no time",
+            "Give a time such as \"10m\".",
+        );
     }
 }
 
@@ -274,15 +284,7 @@ impl Config {
     pub fn check(&self, has_code: impl Fn(&CheckName) -> bool, problems: &mut Problems) {
         Globs::compile(&self.protected, "protected", problems);
         Globs::compile(&self.ignore, "ignore", problems);
-        let some_time = |timeout: Option<Period>, place: &str, problems: &mut Problems| {
-            if timeout.is_some_and(|timeout| timeout.0.is_zero()) {
-                problems.add(
-                    format!("{place}.timeout"),
-                    "nothing can finish in no time",
-                    "Give a time such as \"10m\".",
-                );
-            }
-        };
+
         for (name, check) in &self.checks {
             let place = format!("checks.{name}");
             if let Some(fault) = folder_name_fault(name.as_str()) {
@@ -303,15 +305,15 @@ impl Config {
             }
             Globs::compile(&check.inputs, &format!("{place}.inputs"), problems);
             Globs::compile(&check.outputs, &format!("{place}.outputs"), problems);
-            some_time(check.timeout, &place, problems);
+            check_timeout(check.timeout, &place, problems);
         }
         for (role, agent) in self.agents.iter() {
             agent.run.check(&format!("agents.{role}.run"), problems);
-            some_time(agent.timeout, &format!("agents.{role}"), problems);
+            check_timeout(agent.timeout, &format!("agents.{role}"), problems);
         }
         if let Some(notify) = &self.notify {
             notify.run.check("notify.run", problems);
-            some_time(notify.timeout, "notify", problems);
+            check_timeout(notify.timeout, "notify", problems);
         }
         if self.budgets.max_review_rounds == Some(0) {
             problems.add(

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::config::is_default;
 use crate::{
     Answer, CheckRecord, ChildLink, Claim, Config, Decision, Ending, FileChange, FilesVersion,
-    Fingerprint, HandIn, Handover, Inheritance, Managed, Pins, PlanVersion, Setback, VerdictRecord,
+    Fingerprint, HandIn, HandInSource, Handover, Inheritance, Managed, Pins, PlanVersion, Setback,
+    VerdictRecord, VerdictSource,
 };
 
 /// One change to a run: the body of one journal line. It applies whole or not at all.
@@ -66,7 +67,7 @@ pub enum Event {
     Inherited(Arc<Inheritance>),
     /// There is a new plan version.
     Planned(Arc<PlanVersion>),
-    /// Files were seen to have changed since the last look.
+    /// Files were seen to have changed since they were last recorded.
     Files(Arc<[FileChange]>),
     /// Evidence was handed in.
     Evidence(Arc<HandIn>),
@@ -211,7 +212,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub(crate) fn sign<T>(&self, record: &Arc<T>) -> Recorded<T> {
+    /// Gives `record` the provenance of this entry.
+    pub(crate) fn recorded<T>(&self, record: &Arc<T>) -> Recorded<T> {
         Recorded {
             revision: self.revision,
             at: self.at,
@@ -224,12 +226,11 @@ impl Entry {
 
 impl Event {
     /// Whether the engine, and not whoever made the change, is the source of this fact.
-    pub(crate) fn is_the_engines(&self) -> bool {
-        use crate::{HandInSource, VerdictSource};
+    pub(crate) fn is_from_the_engine(&self) -> bool {
         match self {
             Self::Evidence(hand_in) => hand_in.source != HandInSource::Executor,
-            Self::Verdict(ruling) => {
-                matches!(ruling.source, VerdictSource::Engine | VerdictSource::Void)
+            Self::Verdict(record) => {
+                matches!(record.source, VerdictSource::Engine | VerdictSource::Void)
             }
             Self::Files(_)
             | Self::Check(_)

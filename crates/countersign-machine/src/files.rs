@@ -33,9 +33,9 @@ impl FileLog {
         FilesVersion(self.0.len())
     }
 
-    /// The recorded changes after `mark`, in order.
-    pub fn after(&self, mark: FilesVersion) -> &[FileChange] {
-        self.0.get(mark.0..).unwrap_or_default()
+    /// The recorded changes after `version`, in order.
+    pub fn after(&self, version: FilesVersion) -> &[FileChange] {
+        self.0.get(version.0..).unwrap_or_default()
     }
 
     /// The files that differ between two moments, by path.
@@ -43,9 +43,9 @@ impl FileLog {
         net(self.0.get(from.0..to.0).unwrap_or_default())
     }
 
-    /// The files that differ from how they were at `mark`, once the `unrecorded` changes are added.
-    pub fn since(&self, mark: FilesVersion, unrecorded: &[FileChange]) -> Vec<FileChange> {
-        net(self.after(mark).iter().chain(unrecorded))
+    /// The files that differ from how they were at `version`, once the `unrecorded` changes are added.
+    pub fn since(&self, version: FilesVersion, unrecorded: &[FileChange]) -> Vec<FileChange> {
+        net(self.after(version).iter().chain(unrecorded))
     }
 
     pub(crate) fn record(&mut self, changes: impl IntoIterator<Item = FileChange>) {
@@ -57,12 +57,17 @@ impl FileLog {
 fn net<'a>(changes: impl IntoIterator<Item = &'a FileChange>) -> Vec<FileChange> {
     let mut by_path = BTreeMap::new();
     for change in changes {
-        by_path.entry(&change.path).or_insert((change.before, None)).1 = change.after;
+        let (_first_before, last_after) =
+            by_path.entry(&change.path).or_insert((change.before, None));
+        *last_after = change.after;
     }
-    let differing = by_path.into_iter().filter(|(_, (before, after))| before != after);
+    let mut differing = Vec::new();
+    for (path, (before, after)) in by_path {
+        if before != after {
+            differing.push(FileChange { path: path.clone(), before, after });
+        }
+    }
     differing
-        .map(|(path, (before, after))| FileChange { path: path.clone(), before, after })
-        .collect()
 }
 
 /// Whether `path` is the file or folder `artifact`, or lies within it.
@@ -71,7 +76,7 @@ pub(crate) fn is_within(path: &str, artifact: &str) -> bool {
 }
 
 /// Names some paths in a sentence, and counts the rest.
-pub(crate) fn name_some<'a>(paths: impl IntoIterator<Item = &'a String>) -> String {
+pub(crate) fn list_paths<'a>(paths: impl IntoIterator<Item = &'a String>) -> String {
     const NAMED: usize = 20;
     let mut paths = paths.into_iter();
     let named =

@@ -55,7 +55,8 @@ impl InlineArtifacts {
     }
 
     fn change(&self, name: &str, text: &str) -> FileChange {
-        let (before, after) = (self.get(name).map(Digest::of), Some(Digest::of(text)));
+        let before = self.get(name).map(Digest::of);
+        let after = Some(Digest::of(text));
         FileChange { path: name.to_owned(), before, after }
     }
 

@@ -9,7 +9,7 @@ use countersign_contract::{
 use countersign_graph::{Activity, Exit, Interrupt, NodeId, Shape};
 
 use crate::activity::setback;
-use crate::transition::{Proposal, Way};
+use crate::transition::{Conclusion, NextMove};
 use crate::{ChildLink, Config, DependencySeen, Event, Observed, RunState, SetbackKind, Waiting};
 
 pub(crate) fn out_of_turn(message: impl Into<String>, hint: &str) -> Refusal {
@@ -26,16 +26,20 @@ fn require_user(actor: &Actor, what: &str, hint: &str) -> Result<(), Refusal> {
 
 impl RunState {
     fn require_live(&self) -> Result<(), Refusal> {
-        if self.ending.is_some() || self.cancelling.is_some() { Err(self.over()) } else { Ok(()) }
+        if self.ending.is_some() || self.cancelling.is_some() {
+            Err(self.ended_refusal())
+        } else {
+            Ok(())
+        }
     }
 
-    pub(crate) fn limit_reason(&self, reason: Option<&str>) -> Result<(), Refusal> {
+    pub(crate) fn enforce_reason_limit(&self, reason: Option<&str>) -> Result<(), Refusal> {
         let bytes = reason.map_or(0, str::len);
         Limits::enforce("the reason", bytes, self.config.limits.input_bytes, "input_bytes")
     }
 
     fn require_reason(&self, reason: &str) -> Result<(), Refusal> {
-        self.limit_reason(Some(reason))?;
+        self.enforce_reason_limit(Some(reason))?;
         let mut problems = Problems::new();
         problems.require_text(
             reason,
@@ -46,10 +50,11 @@ impl RunState {
     }
 
     /// Whether the last change already was this move by this actor, so that the call is a repeat.
-    fn just_did(&self, actor: &Actor, is_same: impl Fn(&Event) -> bool) -> bool {
-        let last =
-            self.history.iter().rev().take_while(|entry| entry.revision >= self.ticket.issued);
-        last.into_iter().any(|entry| entry.by.as_ref() == Some(actor) && is_same(&entry.event))
+    fn is_repeat_by(&self, actor: &Actor, is_same: impl Fn(&Event) -> bool) -> bool {
+        let newest_first = self.history.iter().rev();
+        let mut since_ticket =
+            newest_first.take_while(|entry| entry.revision >= self.ticket.issued);
+        since_ticket.any(|entry| entry.by.as_ref() == Some(actor) && is_same(&entry.event))
     }
 
     /// Whether a jump to replanning is open to an agent.
@@ -58,17 +63,16 @@ impl RunState {
             && self.open_edge(self.node().interrupts(Interrupt::Jump), false).is_ok()
     }
 
-    pub(crate) fn jump(&self, actor: &Actor, reason: String) -> Result<Proposal, Refusal> {
+    pub(crate) fn jump(&self, actor: &Actor, reason: String) -> Result<Conclusion, Refusal> {
         self.require_live()?;
         self.require_reason(&reason)?;
         let fact = setback(SetbackKind::Jump, reason);
-        if self.just_did(actor, |event| *event == fact) {
-            return Ok(Proposal::stay([]));
+        if self.is_repeat_by(actor, |event| *event == fact) {
+            return Ok(Conclusion::stay([]));
         }
         let awaits_user = self.awaited().is_some_and(|awaited| awaited.role == Role::User);
-        if !(actor.may_act_as(Role::Executor) || actor.may_act_as(Role::Coordinator))
-            || (awaits_user && !actor.is_user())
-        {
+        let has_the_role = actor.may_act_as(Role::Executor) || actor.may_act_as(Role::Coordinator);
+        if !has_the_role || (awaits_user && !actor.is_user()) {
             let message = if awaits_user {
                 "the run waits for the user, so only the user can jump now"
             } else {
@@ -77,7 +81,9 @@ impl RunState {
             return Err(Refusal::new(ErrorCode::WrongRole, message, "Leave the move to them."));
         }
         match self.open_edge(self.node().interrupts(Interrupt::Jump), actor.is_user()) {
-            Ok(_) => Ok(Proposal { facts: vec![fact], way: Way::Interrupt(Interrupt::Jump) }),
+            Ok(_) => {
+                Ok(Conclusion { facts: vec![fact], next: NextMove::Interrupt(Interrupt::Jump) })
+            }
             Err(Some(counter)) => Err(Refusal::new(
                 ErrorCode::LimitExceeded,
                 format!("`{}` is spent", counter.budget_name()),
@@ -111,7 +117,7 @@ impl RunState {
         draft: ContractDraft,
         reason: &str,
         observed: &Observed,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Conclusion, Refusal> {
         self.require_live()?;
         require_user(
             actor,
@@ -121,21 +127,23 @@ impl RunState {
         self.require_reason(reason)?;
         let contract = self.settle_amendment(draft)?;
         if self.ledger.contract.as_deref() == Some(&contract) {
-            let repeated = self.just_did(actor, |event| matches!(event, Event::Contract { reason: Some(given), .. } if **given == *reason));
-            return if repeated {
-                Ok(Proposal::stay([]))
-            } else {
-                Err(Refusal::new(
-                    ErrorCode::Unchanged,
-                    "this is the contract as it already is",
-                    "Change a field first.",
-                ))
+            let is_this_amendment = |event: &Event| match event {
+                Event::Contract { reason: given, .. } => given.as_deref() == Some(reason),
+                _ => false,
             };
+            if self.is_repeat_by(actor, is_this_amendment) {
+                return Ok(Conclusion::stay([]));
+            }
+            return Err(Refusal::new(
+                ErrorCode::Unchanged,
+                "this is the contract as it already is",
+                "Change a field first.",
+            ));
         }
-        let way = match self.node().activity() {
-            Activity::Intake => Way::Stay,
+        let next = match self.node().activity() {
+            Activity::Intake => NextMove::Stay,
             _ if self.open_edge(self.node().interrupts(Interrupt::Amend), true).is_ok() => {
-                Way::Interrupt(Interrupt::Amend)
+                NextMove::Interrupt(Interrupt::Amend)
             }
             _ => {
                 return Err(out_of_turn(
@@ -147,17 +155,21 @@ impl RunState {
                 ));
             }
         };
-        Ok(Proposal { facts: self.contract_facts(contract, Some(reason)), way }
+        Ok(Conclusion { facts: self.contract_facts(contract, Some(reason)), next }
             .after_files(observed.file_changes()))
     }
 
-    pub(crate) fn propose(&self, draft: ContractDraft, reason: &str) -> Result<Proposal, Refusal> {
+    pub(crate) fn propose(
+        &self,
+        draft: ContractDraft,
+        reason: &str,
+    ) -> Result<Conclusion, Refusal> {
         self.require_live()?;
         self.require_reason(reason)?;
         self.settle_amendment(draft.clone())?;
         let fact = Event::Proposed { contract: Arc::new(draft), reason: reason.into() };
         let is_repeat = self.notes.proposal.is_some_and(|at| self.history[at].event == fact);
-        Ok(Proposal::stay(if is_repeat { Vec::new() } else { vec![fact] }))
+        Ok(Conclusion::stay(if is_repeat { Vec::new() } else { vec![fact] }))
     }
 
     pub(crate) fn repin(
@@ -165,27 +177,20 @@ impl RunState {
         actor: &Actor,
         mut config: Config,
         reason: &str,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Conclusion, Refusal> {
         self.require_live()?;
         require_user(actor, "pin the configuration again", "Ask the user to do it.")?;
         self.require_reason(reason)?;
         config.budgets = config.budgets.or(self.flow().spec().budgets).pinned();
         if self.pins.parent.is_some() {
-            config.protected.extend(
-                self.config
-                    .protected
-                    .iter()
-                    .filter(|pattern| !config.protected.contains(pattern))
-                    .cloned()
-                    .collect::<Vec<_>>(),
-            );
+            // A child cannot shed the protection that it took from its parent.
+            let mut dropped = self.config.protected.clone();
+            dropped.retain(|pattern| !config.protected.contains(pattern));
+            config.protected.extend(dropped);
         }
-        if let Some(name) = self
-            .ledger
-            .contract
-            .iter()
-            .flat_map(|contract| contract.checks())
-            .find(|name| !config.checks.contains_key(*name))
+        if let Some(contract) = &self.ledger.contract
+            && let Some(name) =
+                contract.checks().iter().find(|name| !config.checks.contains_key(*name))
         {
             let hint = "Put the check back, or first amend the contract's `checks`.";
             return Err(Refusal::new(
@@ -194,18 +199,17 @@ impl RunState {
                 hint,
             ));
         }
-        Ok(Proposal::stay(if config == *self.config {
-            Vec::new()
-        } else {
-            vec![Event::Repinned { config: Arc::new(config), reason: reason.into() }]
-        }))
+        if config == *self.config {
+            return Ok(Conclusion::stay([]));
+        }
+        Ok(Conclusion::stay([Event::Repinned { config: Arc::new(config), reason: reason.into() }]))
     }
 
-    pub(crate) fn set_mode(&self, actor: &Actor, mode: Mode) -> Result<Proposal, Refusal> {
+    pub(crate) fn set_mode(&self, actor: &Actor, mode: Mode) -> Result<Conclusion, Refusal> {
         self.require_live()?;
         require_user(actor, "change the mode", "Ask the user to do it.")?;
         if self.mode == Some(mode) {
-            return Ok(Proposal::stay([]));
+            return Ok(Conclusion::stay([]));
         }
         // Some decisions exist only in interactive mode, and would be left with nobody to make them.
         if self.mode.is_some() && self.awaited().is_some_and(|awaited| awaited.role == Role::User) {
@@ -220,7 +224,7 @@ impl RunState {
                 "Change the mode later, or cancel the run and continue it in that mode.",
             ));
         }
-        Ok(Proposal::stay([Event::Mode(mode)]))
+        Ok(Conclusion::stay([Event::Mode(mode)]))
     }
 
     /// Whether the run could have come to where it is in `mode`, by the same reviews. A flow is
@@ -231,9 +235,14 @@ impl RunState {
         let mut reached = BTreeSet::from([NodeId::default()]);
         let mut pending = vec![flow.node(NodeId::default())];
         while let Some(node) = pending.pop() {
-            let edges = node.edges().filter(|edge| node.can_take(*edge, mode));
-            let edges = edges.chain(Interrupt::ALL.iter().flat_map(|one| node.interrupts(*one)));
-            pending.extend(edges.map(|edge| edge.to).filter(|to| reached.insert(to.id())));
+            let exits = node.edges().filter(|edge| node.can_take(*edge, mode));
+            let interrupts =
+                Interrupt::ALL.iter().flat_map(|interrupt| node.interrupts(*interrupt));
+            for edge in exits.chain(interrupts) {
+                if reached.insert(edge.to.id()) {
+                    pending.push(edge.to);
+                }
+            }
         }
         reached.contains(&self.node) && reviews(flow.shape(mode)) == reviews(self.shape())
     }
@@ -242,10 +251,10 @@ impl RunState {
         &self,
         actor: Option<&Actor>,
         child: ChildLink,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Conclusion, Refusal> {
         self.require_live()?;
         if self.ledger.children.iter().any(|linked| linked.run == child.run) {
-            return Ok(Proposal::stay([]));
+            return Ok(Conclusion::stay([]));
         }
         if self.node().handles(Exit::Lost) && child.request.is_none() {
             return Err(out_of_turn(
@@ -256,51 +265,55 @@ impl RunState {
         if let (Some(actor), None) = (actor, child.request) {
             self.check_controller(actor)?;
         }
-        Ok(Proposal::stay([Event::Linked(child)]))
+        Ok(Conclusion::stay([Event::Linked(child)]))
     }
 
-    pub(crate) fn cancel(&self, reason: &str) -> Result<Proposal, Refusal> {
+    pub(crate) fn cancel(&self, reason: &str) -> Result<Conclusion, Refusal> {
         if self.cancelling.is_some() {
-            return Ok(Proposal::stay([]));
+            return Ok(Conclusion::stay([]));
         }
         self.require_live()?;
         self.require_reason(reason)?;
-        Ok(Proposal::stay([Event::Cancelling(reason.into())]))
+        Ok(Conclusion::stay([Event::Cancelling(reason.into())]))
     }
 
-    pub(crate) fn advance(&self, observed: &Observed) -> Proposal {
+    /// Records what has happened with nobody's reply: news of dependencies, or a missed deadline.
+    pub(crate) fn advance(&self, observed: &Observed) -> Conclusion {
         if self.awaited().is_some_and(|awaited| awaited.waiting == Some(Waiting::Dependencies)) {
-            let is_pending = |run| self.ledger.pending_dependencies().any(|pending| pending == run);
-            let news = observed.dependencies.iter().filter_map(|seen| match seen {
-                DependencySeen::Accepted(handover) => {
-                    is_pending(&handover.run).then(|| Event::Handover(handover.clone()))
+            return self.record_dependencies(observed);
+        }
+        if self.missed_deadline(observed.now).is_none() {
+            return Conclusion::stay([]);
+        }
+        if self.node().activity() == Activity::Wait {
+            return self.leave_by(Exit::Timeout.to_string(), serde_json::Value::Null);
+        }
+        let Some(claim) = &self.claim else { return Conclusion::stay([]) };
+        let reason = format!("the claim of `{}` expired at {}", claim.by, claim.until);
+        Conclusion::exit([setback(SetbackKind::Lost, reason)], Exit::Lost)
+    }
+
+    fn record_dependencies(&self, observed: &Observed) -> Conclusion {
+        let ledger = &self.ledger;
+        let is_pending = |run| ledger.pending_dependencies().any(|pending| pending == run);
+        let mut facts = Vec::new();
+        for seen in &observed.dependencies {
+            match seen {
+                DependencySeen::Accepted(handover) if is_pending(&handover.run) => {
+                    facts.push(Event::Handover(handover.clone()));
                 }
-                DependencySeen::Failed(run, outcome) => (is_pending(run)
-                    && !self.ledger.failed_dependencies.contains_key(run))
-                .then(|| Event::DependencyFailed {
-                    run: run.clone(),
-                    outcome: outcome.as_str().into(),
-                }),
-            });
-            let news = Proposal::stay(news.collect::<Vec<_>>());
-            return if news.facts.is_empty() {
-                news
-            } else {
-                news.after_files(observed.file_changes())
-            };
-        }
-        match (self.missed_deadline(observed.now), &self.claim) {
-            (Some(_), _) if self.node().activity() == Activity::Wait => {
-                self.leave_by(Exit::Timeout.to_string(), serde_json::Value::Null)
+                DependencySeen::Failed(run, outcome)
+                    if is_pending(run) && !ledger.failed_dependencies.contains_key(run) =>
+                {
+                    let outcome = outcome.as_str().into();
+                    facts.push(Event::DependencyFailed { run: run.clone(), outcome });
+                }
+                _ => {}
             }
-            (Some(_), Some(claim)) => Proposal::exit(
-                [setback(
-                    SetbackKind::Lost,
-                    format!("the claim of `{}` expired at {}", claim.by, claim.until),
-                )],
-                Exit::Lost,
-            ),
-            _ => Proposal::stay([]),
         }
+        if facts.is_empty() {
+            return Conclusion::stay([]);
+        }
+        Conclusion::stay(facts).after_files(observed.file_changes())
     }
 }

@@ -16,6 +16,7 @@ pub(crate) struct Notes {
     pub cause: Option<usize>,
     /// What stopped the work.
     pub stop: Option<usize>,
+    /// The budget that was found spent.
     pub limit: Option<Counter>,
     /// The decision that the run went on from.
     pub decision: Option<usize>,
@@ -23,16 +24,29 @@ pub(crate) struct Notes {
     pub question: Option<usize>,
     /// Questions and their answers, since work was last handed in.
     pub dialogue: Vec<usize>,
+    /// The latest answer at each `ask` and `wait` node.
     pub answers: Vec<usize>,
+    /// An amendment that an agent has proposed.
     pub proposal: Option<usize>,
+    /// An agent's summary of the delivery.
     pub summary: Option<Arc<str>>,
     /// How many replans were spent when the current plan was written.
     pub replans_at_plan: u32,
 }
 
+impl Notes {
+    /// Replaces what stopped the work, and forgets the limit and the decision that went with the old stop.
+    fn set_stop(&mut self, stop: Option<usize>) {
+        self.stop = stop;
+        self.limit = None;
+        self.decision = None;
+    }
+}
+
 impl RunState {
     /// Keeps what is not the ledger's: the mode, the configuration, and the notes for directives.
     pub(crate) fn note(&mut self, entry: &Entry) {
+        // The entry is added to the history next, at this position.
         let here = Some(self.history.len());
         let notes = &mut self.notes;
         if matches!(entry.event, Event::Planned(_)) {
@@ -41,33 +55,38 @@ impl RunState {
         match &entry.event {
             Event::Mode(mode) => self.mode = Some(*mode),
             Event::Contract { reason, .. } => {
-                (notes.cause, notes.proposal, notes.question) =
-                    (here.filter(|_| reason.is_some()), None, None);
-                (notes.stop, notes.limit, notes.decision) = (None, None, None);
+                // Only an amendment has a reason, and only an amendment calls for a new plan.
+                notes.cause = if reason.is_some() { here } else { None };
+                notes.proposal = None;
+                notes.question = None;
+                notes.set_stop(None);
                 self.managed = Arc::new(Managed { checkpoint: None, ..(*self.managed).clone() });
             }
             Event::Proposed { .. } => notes.proposal = here,
             Event::Repinned { config, .. } => {
                 let redefined = |name: &_| config.checks.get(name) != self.config.checks.get(name);
-                self.ledger.checks_outdated |= self.config.checks.keys().any(redefined);
+                if self.config.checks.keys().any(redefined) {
+                    self.ledger.checks_outdated = true;
+                }
                 self.ledger.checks.retain(|name, _| !redefined(name));
                 self.config = config.clone();
             }
             Event::Planned(version) if version.supplied => {}
             Event::Planned(_) | Event::Evidence(_) | Event::StepSkipped { .. } => {
-                (notes.cause, notes.stop, notes.limit, notes.decision) = (None, None, None, None);
+                notes.cause = None;
+                notes.set_stop(None);
                 notes.dialogue.clear();
                 if self.managed.waiting.is_some() {
                     Arc::make_mut(&mut self.managed).waiting = None;
                 }
             }
-            Event::Verdict(ruling) if self.ending.is_none() => {
-                let here = here.filter(|_| ruling.route != Route::Pass);
-                (notes.cause, notes.stop, notes.limit, notes.decision) = (here, here, None, None);
+            Event::Verdict(record) if self.ending.is_none() => {
+                notes.cause = if record.route == Route::Pass { None } else { here };
+                notes.set_stop(notes.cause);
             }
             Event::Setback(setback) => {
-                (notes.stop, notes.limit, notes.decision, notes.question) =
-                    (here, None, None, None);
+                notes.set_stop(here);
+                notes.question = None;
                 if matches!(setback.kind, SetbackKind::Reassess | SetbackKind::Jump) {
                     notes.cause = here;
                 }
@@ -81,7 +100,7 @@ impl RunState {
                 notes.dialogue.extend(here);
             }
             Event::Decision(decision) => {
-                notes.decision = here.filter(|_| decision.activity == Activity::Decide);
+                notes.decision = if decision.activity == Activity::Decide { here } else { None };
                 // Going back to a plan that was blocked is not a new cause for it.
                 let resumes_the_plan = decision.activity == Activity::Decide
                     && entry.place.subject == Some(Subject::Plan);
@@ -90,7 +109,10 @@ impl RunState {
                 }
             }
             Event::Answer(answer) => {
-                notes.answers.retain(|at| !matches!(&self.history[*at].event, Event::Answer(earlier) if earlier.node == answer.node));
+                notes.answers.retain(|at| match &self.history[*at].event {
+                    Event::Answer(earlier) => earlier.node != answer.node,
+                    _ => true,
+                });
                 notes.answers.extend(here);
             }
             Event::Managed(saved) => {
@@ -99,7 +121,10 @@ impl RunState {
             }
             Event::Summary(summary) => notes.summary = Some(summary.clone()),
             Event::Limit(counter) => notes.limit = Some(*counter),
-            Event::Released => (self.claim, self.interrupted) = (None, true),
+            Event::Released => {
+                self.claim = None;
+                self.interrupted = true;
+            }
             Event::Cancelling(reason) => self.cancelling = Some(reason.clone()),
             Event::Ended(ending) => {
                 if !ending.is_complete() {

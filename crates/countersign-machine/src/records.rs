@@ -107,7 +107,7 @@ pub struct HandIn {
     /// The step, or `None` for a repair at the final gate.
     #[serde(default, skip_serializing_if = "is_default")]
     pub step: Option<StepId>,
-    /// The executor's claims.
+    /// What the executor reported.
     #[serde(flatten)]
     pub evidence: Evidence,
     /// The digest of each artifact that is a file. An inline one is in the record itself.
@@ -176,7 +176,7 @@ words! {
     }
 }
 
-/// A verdict with its standing: who or what gave it, and where it leads.
+/// A verdict as it is recorded, with who or what gave it, and where it leads.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VerdictRecord {
     /// What it judges.
@@ -198,7 +198,7 @@ pub struct VerdictRecord {
 }
 
 words! {
-    /// Who or what gave a ruling.
+    /// Who or what gave a verdict.
     #[derive(Default)]
     pub enum VerdictSource {
         /// A reviewer.
@@ -250,7 +250,7 @@ pub struct Decision {
     /// Why.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<String>,
-    /// Whether a controller passed it on, so that the user's part is only its claim.
+    /// Whether a controller passed it on, so that only the controller's word shows that a user made it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub relayed: bool,
 }
@@ -342,7 +342,8 @@ pub struct Inheritance {
     /// Its accepted steps.
     pub steps: Vec<InheritedStep>,
     /// Everyone who worked on its result.
-    pub workers: Vec<ActorName>,
+    #[serde(rename = "workers")]
+    pub result_authors: Vec<ActorName>,
     /// Its inline artifacts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inline: Arc<BTreeMap<String, Arc<str>>>,

@@ -4,19 +4,16 @@ use countersign_budget::{Charge, Counter};
 use countersign_contract::Status;
 use countersign_graph::{Activity, CursorMove, Edge, Exit, PlanSource};
 
-use crate::transition::{Proposal, Transition, Way};
+use crate::transition::{Conclusion, NextMove, Transition};
 use crate::{Event, RunState};
 
 impl RunState {
     /// The budget that closes `edge`, if one does.
     fn closed_by(&self, edge: Edge<'_>, by_user: bool) -> Option<Counter> {
-        let binds = |counter: &Counter| !(by_user && counter.is_run_wide());
-        edge.spec
-            .guard
-            .iter()
-            .copied()
-            .filter(binds)
-            .find(|counter| !self.counters.has_room(*counter, &self.config.budgets))
+        edge.spec.guard.iter().copied().find(|counter| {
+            let is_lifted = by_user && counter.is_run_wide();
+            !is_lifted && !self.counters.has_room(*counter, &self.config.budgets)
+        })
     }
 
     /// The first of `edges` whose guard has room, or else the budget that closes the first of them.
@@ -37,9 +34,12 @@ impl RunState {
 }
 
 impl Transition<'_> {
-    pub fn follow(&mut self, proposal: Proposal, by_user: bool) {
-        proposal.facts.into_iter().for_each(|fact| self.emit(fact));
-        if matches!(proposal.way, Way::Stay) {
+    /// Records the facts of `conclusion`, then takes the first open edge for its move.
+    pub fn follow(&mut self, conclusion: Conclusion, by_user: bool) {
+        for fact in conclusion.facts {
+            self.emit(fact);
+        }
+        if matches!(conclusion.next, NextMove::Stay) {
             return;
         }
         let flow = self.state.flow().clone();
@@ -48,20 +48,22 @@ impl Transition<'_> {
         let by_user = by_user
             && (node.activity().has_named_exits()
                 || node.activity() == Activity::Approve
-                || matches!(proposal.way, Way::Interrupt(_)));
-        let (first, edge) = match &proposal.way {
-            Way::Interrupt(interrupt) => {
+                || matches!(conclusion.next, NextMove::Interrupt(_)));
+        let (first, edge) = match &conclusion.next {
+            NextMove::Interrupt(interrupt) => {
                 (None, self.state.open_edge(node.interrupts(*interrupt), by_user))
             }
-            Way::Exit(exit) => {
+            NextMove::Exit(exit) => {
+                // A flow with no edge for a repair of the evidence alone treats it as any other repair.
                 let unhandled = node.activity() == Activity::Repair
                     && exit == Exit::Evidence.as_str()
                     && !node.handles(Exit::Evidence);
                 let exit = if unhandled { Exit::Changed.as_str() } else { exit };
                 (node.edges_on(exit).next(), self.state.open_edge(node.edges_on(exit), by_user))
             }
-            Way::Stay => return,
+            NextMove::Stay => return,
         };
+        // The record says when a spent budget turned the run away from its usual edge.
         if let Some(counter) = first.and_then(|first| self.state.closed_by(first, by_user)) {
             self.emit(Event::Limit(counter));
         }
@@ -71,6 +73,7 @@ impl Transition<'_> {
         }
     }
 
+    /// Applies the edge's charges and cursor move, and goes to its node unless the ledger vetoes that.
     fn take(&mut self, edge: Edge<'_>, by_user: bool) {
         for charge in edge.charges() {
             let has_effect = match charge {
@@ -85,16 +88,18 @@ impl Transition<'_> {
                 self.emit(Event::Budget(charge));
             }
         }
-        if let Some(Err(why)) = edge.spec.cursor.map(|cursor| self.move_cursor(cursor)) {
+        if let Some(cursor) = edge.spec.cursor
+            && let Err(why) = self.move_cursor(cursor)
+        {
             return self.veto(why);
         }
         if let Some(why) =
-            self.state.ledger.bars(edge.to.activity(), edge.to.subject(), self.state.flow())
+            self.state.ledger.veto_reason(edge.to.activity(), edge.to.subject(), self.state.flow())
         {
             // With its last step skipped, a flow that has no final review has no result to approve.
             let judges_the_result =
                 matches!(edge.to.activity(), Activity::Approve | Activity::Accept);
-            if let Some(reason) = self.state.first_skip().filter(|_| judges_the_result) {
+            if judges_the_result && let Some(reason) = self.state.first_skip_reason() {
                 return self.end_short(&reason);
             }
             return self.veto(&format!("it leads to `{}` while {why}", edge.to.name()));
@@ -117,7 +122,7 @@ impl Transition<'_> {
                 reason: self.state.reason_to_stop().into(),
             },
             (CursorMove::Skip, None) => return Err("it skips when no step is left"),
-            (CursorMove::Reopen, None) if ledger.gate.open.is_some() => {
+            (CursorMove::Reopen, None) if ledger.gate.open_verdict.is_some() => {
                 // With no plan, the last step is the whole task, and has taken the place of any before it.
                 let record = match self.state.flow().spec().plan {
                     PlanSource::None => ledger.steps.last(),
@@ -137,6 +142,7 @@ impl Transition<'_> {
         Ok(())
     }
 
+    /// The event that skips the current step, if it depends on one that was skipped.
     fn skip_of_dependant(&self) -> Option<Event> {
         let ledger = &self.state.ledger;
         let step = &ledger.current_step()?.step;

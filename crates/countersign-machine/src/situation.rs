@@ -47,7 +47,7 @@ pub struct Situation {
     pub counts: Counts,
     /// What it has spent.
     pub counters: Counters,
-    /// The rulings whose findings are open, the latest first.
+    /// The verdicts whose findings are open, the latest first.
     pub open: Vec<Recorded<VerdictRecord>>,
     /// Who may not review what is in hand.
     pub authors: Vec<ActorName>,
@@ -213,12 +213,12 @@ impl RunState {
     /// How far the plan has come.
     pub fn counts(&self) -> Counts {
         let ledger = &self.ledger;
-        let skipped_before = match ledger.skipped.len() {
-            0 => 0,
-            _ => ledger.steps[..ledger.cursor]
-                .iter()
-                .filter(|record| record.skipped.is_some())
-                .count(),
+        // Most runs skip nothing, and then this need not read the plan.
+        let skipped_before = if ledger.skipped.is_empty() {
+            0
+        } else {
+            let finished = &ledger.steps[..ledger.cursor];
+            finished.iter().filter(|record| record.skipped.is_some()).count()
         };
         Counts {
             plan: ledger.plan.version,
@@ -245,7 +245,7 @@ impl RunState {
     fn assignment(&self, awaited: Awaited) -> Assignment {
         let ledger = &self.ledger;
         let last_gate = self.is_at_last_gate();
-        let step = ledger.current_step().filter(|_| awaited.subject == Some(Subject::Step));
+        let step = ledger.step_under(awaited.subject);
         let due = match (awaited.activity, awaited.subject) {
             (Activity::Plan | Activity::Repair | Activity::Review, Some(Subject::Plan)) => {
                 ledger.owed_criteria()
@@ -253,7 +253,7 @@ impl RunState {
             (Activity::Review, _) if last_gate => ledger
                 .criteria()
                 .iter()
-                .filter(|one| ledger.has_fallen_due(one))
+                .filter(|one| ledger.is_due(one))
                 .map(|one| one.id.clone())
                 .collect(),
             (Activity::Execute | Activity::Repair | Activity::Control | Activity::Review, _) => {
@@ -299,8 +299,9 @@ impl RunState {
             ..Brief::default()
         };
         if matches!(activity, Activity::Decide | Activity::Deliver) && awaited.waiting.is_none() {
-            (brief.stop, brief.limit, brief.unresolved) =
-                (self.entry(notes.stop), notes.limit, self.unresolved(&[]));
+            brief.stop = self.entry(notes.stop);
+            brief.limit = notes.limit;
+            brief.unresolved = self.unresolved(&[]);
         }
         if !ledger.skipped.is_empty() {
             let skipped =
@@ -309,14 +310,14 @@ impl RunState {
         }
         if activity == Activity::Repair {
             brief.evidence_only =
-                gate.open.as_ref().is_some_and(|open| open.route == Route::Evidence);
+                gate.open_verdict.as_ref().is_some_and(|open| open.route == Route::Evidence);
             brief.can_dispute = self.can_dispute();
         }
         if activity == Activity::Review {
-            (brief.response, brief.reviewer) = (
-                gate.reviewed.as_ref().and_then(|_| gate.response.clone()).map(Box::new),
-                gate.reviewer.clone(),
-            );
+            if gate.last_findings.is_some() {
+                brief.response = gate.response.clone().map(Box::new);
+            }
+            brief.reviewer = gate.reviewer.clone();
             brief.needs_known_reviewer = self.needs_known_reviewer();
         }
         match awaited.subject {
@@ -330,7 +331,7 @@ impl RunState {
     fn brief_on_work(&self, brief: &mut Brief, awaited: Awaited, step: Option<&StepRecord>) {
         let ledger = &self.ledger;
         brief.can_jump = self.can_jump();
-        brief.evidence = step.map_or(&ledger.whole.evidence, |record| &record.evidence).clone();
+        brief.evidence = step.map_or(&ledger.result.evidence, |record| &record.evidence).clone();
         brief.checks = self
             .checks_at_gate()
             .into_iter()
@@ -339,27 +340,42 @@ impl RunState {
         brief.artifacts = self.artifacts_at_gate().into_iter().collect();
         brief.items = ledger.items.clone();
         if let (Activity::Execute, Some(record)) = (awaited.activity, step) {
-            let wanted = &record.step.depends_on;
-            let mut earlier = ledger.steps[..ledger.cursor].iter().rev();
-            let before = earlier.next();
-            let others = wanted.len()
-                - usize::from(before.is_some_and(|before| wanted.contains(&before.step.id)));
-            let built_on = earlier.filter(|one| wanted.contains(&one.step.id)).take(others.min(8));
-            brief.earlier_evidence =
-                before.into_iter().chain(built_on).filter_map(|one| one.evidence.clone()).collect();
+            brief.earlier_evidence = self.earlier_evidence(&record.step);
             return;
         }
         if let Some(contract) = &ledger.contract {
             let since = match awaited.waiting {
-                Some(Waiting::Recheck) => ledger.whole.verified_at,
+                Some(Waiting::Recheck) => ledger.result.verified_at,
                 _ if brief.last_gate => FilesVersion::default(),
                 _ => ledger.accepted_at,
             };
             brief.changes = ledger.changed_files((since, ledger.files.version()), contract);
         }
         if brief.last_gate {
-            (brief.steps, brief.criteria) = (ledger.steps.clone(), ledger.criteria().to_vec());
-            brief.last_review = ledger.whole.review.clone();
+            brief.steps = ledger.steps.clone();
+            brief.criteria = ledger.criteria().to_vec();
+            brief.last_review = ledger.result.review.clone();
         }
+    }
+
+    /// The evidence of the step before `step`, and of the latest few steps that it depends on.
+    fn earlier_evidence(&self, step: &Step) -> Vec<Recorded<HandIn>> {
+        const MOST_DEPENDENCIES: usize = 8;
+        let finished = &self.ledger.steps[..self.ledger.cursor];
+        let Some((previous, earlier)) = finished.split_last() else { return Vec::new() };
+        // Knowing how many are left to find ends the search early, however long the plan is.
+        let mut wanted = step.depends_on.len();
+        if step.depends_on.contains(&previous.step.id) {
+            wanted -= 1;
+        }
+        let dependencies = earlier
+            .iter()
+            .rev()
+            .filter(|record| step.depends_on.contains(&record.step.id))
+            .take(wanted.min(MOST_DEPENDENCIES));
+        std::iter::once(previous)
+            .chain(dependencies)
+            .filter_map(|record| record.evidence.clone())
+            .collect()
     }
 }

@@ -9,10 +9,10 @@ use countersign_contract::{
 };
 use countersign_graph::{Exit, PlanSource};
 
-use crate::transition::{Proposal, Transition};
+use crate::transition::{Conclusion, Transition};
 use crate::{
-    Change, Claim, Event, FilesVersion, Inheritance, InheritedStep, Observed, Pins, PlanVersion,
-    RunState,
+    Change, Claim, Event, FileChange, FilesVersion, Inheritance, InheritedStep, Observed, Pins,
+    PlanVersion, RunState,
 };
 
 /// Everything that a run starts from.
@@ -62,70 +62,66 @@ impl RunState {
         } = start;
         let writer =
             if by.as_ref().is_some_and(|by| !by.is_user()) { Writer::Agent } else { Writer::Owner };
-        let budgets = pins.config.budgets.or(pins.flow.spec().budgets).pinned();
-        if budgets != pins.config.budgets {
-            Arc::make_mut(&mut pins.config).budgets = budgets;
-        }
-        if let (Writer::Agent, Some(asked), Some(configured)) = (writer, mode, pins.config.mode)
-            && asked != configured
-        {
-            let message = format!(
-                "the configuration sets the mode to `{configured}`, and an agent cannot override it"
-            );
-            return Err(Refusal::new(ErrorCode::WrongRole, message, "Leave the mode out."));
-        }
+        pin_budgets(&mut pins);
+        check_mode(mode, pins.config.mode, writer)?;
         let mode = mode.or(pins.config.mode).or(parent_mode).or(from.and_then(RunState::mode));
         let earlier = from.map(|from| from.check_continuable(writer)).transpose()?;
         check_plan_source(&pins, plan.is_some(), from.is_some())?;
         if let Some(plan) = &mut plan {
-            plan.become_criteria(&mut draft);
+            plan.add_steps_as_criteria(&mut draft);
         }
         if writer == Writer::Agent {
             // Intake takes the starter's empty list for a user's lifting of the protection.
             draft.protected.take_if(|protected| protected.is_empty());
         }
         let is_whole = draft.is_whole() || earlier.is_some();
-        pins.draft = (!is_whole && draft != ContractDraft::default()).then(|| draft.clone());
+        let intake_completes_it = !is_whole && draft != ContractDraft::default();
+        pins.draft = if intake_completes_it { Some(draft.clone()) } else { None };
         let mirrors_job = pins.flow.nodes().any(|node| node.handles(Exit::Lost));
-        if mirrors_job {
-            pins.controller.get_or_insert_with(|| {
-                by.as_ref().map_or_else(|| "".into(), |by| by.name().clone())
-            });
+        if mirrors_job && pins.controller.is_none() {
+            pins.controller = Some(by.as_ref().map_or_else(|| "".into(), |by| by.name().clone()));
         }
 
         let pins = Arc::new(pins);
         let mut state = Self::blank(pins.clone(), observed.now);
         let mut transition = Transition::new(&mut state, by, None, observed);
         transition.emit(Event::Started(pins));
-        mode.into_iter().for_each(|mode| transition.emit(Event::Mode(mode)));
+        if let Some(mode) = mode {
+            transition.emit(Event::Mode(mode));
+        }
         if let (Some(from), Some(contract)) = (from, earlier) {
             transition.inherit(from, contract);
         }
         transition.settle_first_contract(draft, is_whole, writer)?;
         transition.supply_plan(plan, from)?;
-        let mut change = transition.run(Proposal::stay([]));
-
-        if let (true, Some(change)) = (mirrors_job, &mut change) {
-            state.claim_for_job(change, job_claim)?;
+        let Some(mut change) = transition.run(Conclusion::stay([])) else {
+            return Err(Refusal::new(
+                ErrorCode::InvalidInput,
+                "the run did not start",
+                "Check its flow.",
+            ));
+        };
+        if mirrors_job {
+            state.claim_for_job(&mut change, job_claim)?;
         }
-        change.map(|change| (state, change)).ok_or_else(|| {
-            Refusal::new(ErrorCode::InvalidInput, "the run did not start", "Check its flow.")
-        })
+        Ok((state, change))
     }
 
     /// A detached job holds its run from the first record, so that a job that never reports is found lost.
     fn claim_for_job(&mut self, change: &mut Change, time: Period) -> Result<(), Refusal> {
         let awaits_the_job = self.ending.is_none() && self.node().handles(Exit::Lost);
-        let (true, Some(by)) = (awaits_the_job, self.controller.clone()) else {
-            let hint = "Give it a goal, criteria and a mode, and no dependencies.";
-            return Err(Refusal::new(
-                ErrorCode::InvalidInput,
-                "a run that mirrors a job must be ready to start at once",
-                hint,
-            ));
+        let by = match &self.controller {
+            Some(controller) if awaits_the_job => controller.clone(),
+            _ => {
+                return Err(Refusal::new(
+                    ErrorCode::InvalidInput,
+                    "a run that mirrors a job must be ready to start at once",
+                    "Give it a goal, criteria and a mode, and no dependencies.",
+                ));
+            }
         };
         let event = Event::Claimed(Claim { by, holder: None, until: change.at.after(time) });
-        self.record(&crate::state::Stamp { at: change.at, by: change.by.clone() }, &event);
+        self.record(&crate::state::Provenance { at: change.at, by: change.by.clone() }, &event);
         change.events.push(event);
         Ok(())
     }
@@ -159,6 +155,31 @@ impl RunState {
     }
 }
 
+/// Writes out every budget, so that a later change of the defaults cannot alter the run.
+fn pin_budgets(pins: &mut Pins) {
+    let budgets = pins.config.budgets.or(pins.flow.spec().budgets).pinned();
+    if budgets != pins.config.budgets {
+        Arc::make_mut(&mut pins.config).budgets = budgets;
+    }
+}
+
+fn check_mode(
+    asked: Option<Mode>,
+    configured: Option<Mode>,
+    writer: Writer,
+) -> Result<(), Refusal> {
+    if writer == Writer::Agent
+        && let (Some(asked), Some(configured)) = (asked, configured)
+        && asked != configured
+    {
+        let message = format!(
+            "the configuration sets the mode to `{configured}`, and an agent cannot override it"
+        );
+        return Err(Refusal::new(ErrorCode::WrongRole, message, "Leave the mode out."));
+    }
+    Ok(())
+}
+
 fn check_plan_source(pins: &Pins, has_plan: bool, continues: bool) -> Result<(), Refusal> {
     let refuse = |fault: &str, hint: &str| {
         Refusal::new(
@@ -185,7 +206,7 @@ fn check_plan_source(pins: &Pins, has_plan: bool, continues: bool) -> Result<(),
 
 impl SuppliedPlan {
     /// Makes each item that covers nothing its own criterion. The last item covers whatever else the contract asks.
-    fn become_criteria(&mut self, draft: &mut ContractDraft) {
+    fn add_steps_as_criteria(&mut self, draft: &mut ContractDraft) {
         draft.goal.get_or_insert_with(|| {
             self.title.clone().unwrap_or_else(|| "Carry out the supplied plan".to_owned())
         });
@@ -222,18 +243,20 @@ impl Transition<'_> {
         let inheritance = Inheritance {
             from: from.id().clone(),
             steps: steps.collect(),
-            workers: ledger.workers.clone(),
+            result_authors: ledger.result_authors.clone(),
             inline: Arc::new(ledger.inline.to_map()),
         };
-        // The new run keeps the old one's starting files, so that starting again launders no change.
-        // The changes that come before the inheritance are the accepted ones.
-        let files = |changes: Vec<_>| (!changes.is_empty()).then(|| Event::Files(changes.into()));
-        let events = [
-            files(ledger.files.between(FilesVersion::default(), ledger.accepted_at)),
-            Some(Event::Inherited(Arc::new(inheritance))),
-            files(ledger.files.since(ledger.accepted_at, self.observed.file_changes())),
-        ];
-        events.into_iter().flatten().for_each(|event| self.emit(event));
+        // The new run keeps the old one's starting files, so that starting again hides no change.
+        // The accepted changes are recorded before the inheritance, and the rest after it.
+        self.emit_files(ledger.files.between(FilesVersion::default(), ledger.accepted_at));
+        self.emit(Event::Inherited(Arc::new(inheritance)));
+        self.emit_files(ledger.files.since(ledger.accepted_at, self.observed.file_changes()));
+    }
+
+    fn emit_files(&mut self, changes: Vec<FileChange>) {
+        if !changes.is_empty() {
+            self.emit(Event::Files(changes.into()));
+        }
     }
 
     fn settle_first_contract(
@@ -250,13 +273,19 @@ impl Transition<'_> {
         let contract = state
             .settle_contract(draft, state.defaults(), writer)
             .map_err(|problems| problems.refuse("the contract"))?;
-        let mut facts = match state.ledger.contract() {
-            _ if !is_whole => Vec::new(),
-            None => state.contract_facts(contract, None),
-            Some(_) => state.contract_facts(contract, Some("changed when the run was continued")),
-        };
-        facts.retain(|fact| !matches!(fact, Event::Contract { contract, .. } if Some(contract) == state.ledger.contract()));
-        facts.into_iter().for_each(|fact| self.emit(fact));
+        if !is_whole {
+            return Ok(());
+        }
+        let inherited = state.ledger.contract().cloned();
+        let reason =
+            if inherited.is_some() { Some("changed when the run was continued") } else { None };
+        for fact in state.contract_facts(contract, reason) {
+            match &fact {
+                // A continuation has recorded the contract that it inherits already.
+                Event::Contract { contract, .. } if Some(contract) == inherited.as_ref() => {}
+                _ => self.emit(fact),
+            }
+        }
         Ok(())
     }
 

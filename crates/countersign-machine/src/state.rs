@@ -29,6 +29,7 @@ pub struct RunState {
     pub(crate) stopped_at: Option<NodeId>,
     pub(crate) ticket: Ticket,
     pub(crate) claim: Option<Claim>,
+    /// Someone began the open directive and did not finish it.
     pub(crate) interrupted: bool,
     pub(crate) counters: Counters,
     pub(crate) ledger: Ledger,
@@ -37,15 +38,16 @@ pub struct RunState {
     pub(crate) controller: Option<ActorName>,
     pub(crate) cancelling: Option<Arc<str>>,
     pub(crate) ending: Option<Arc<Ending>>,
+    /// While an ended run is rechecked: whether it awaits the checks or the review.
     pub(crate) recheck: Option<Activity>,
     /// The fingerprint of the answer to each ticket, in order of issue.
     pub(crate) receipts: Vec<(Revision, Fingerprint)>,
     pub(crate) history: Vec<Entry>,
 }
 
-/// The provenance that the events of one change share.
+/// When a change was made, and by whom. All of its events share this.
 #[derive(Debug, Clone)]
-pub(crate) struct Stamp {
+pub(crate) struct Provenance {
     pub at: Timestamp,
     pub by: Option<Actor>,
 }
@@ -99,20 +101,24 @@ impl RunState {
                 )));
             }
         }
-        let stamp = Stamp { at: change.at, by: change.by.clone() };
-        self.begin(&stamp, change.reply);
-        change.events.iter().for_each(|event| self.record(&stamp, event));
+        let provenance = Provenance { at: change.at, by: change.by.clone() };
+        self.begin(&provenance, change.reply);
+        for event in &change.events {
+            self.record(&provenance, event);
+        }
         Ok(())
     }
 
     /// Opens the next revision.
-    pub(crate) fn begin(&mut self, stamp: &Stamp, reply: Option<Fingerprint>) {
+    pub(crate) fn begin(&mut self, provenance: &Provenance, reply: Option<Fingerprint>) {
         if let Some(fingerprint) = reply {
             self.receipts.push((self.ticket.issued, fingerprint));
-            stamp.by.iter().for_each(|by| self.note_author(by.name(), by.is_user()));
+            if let Some(by) = &provenance.by {
+                self.note_author(by.name(), by.is_user());
+            }
         }
         self.revision.0 += 1;
-        self.updated_at = stamp.at;
+        self.updated_at = provenance.at;
     }
 
     /// Whoever answers or claims a directive to plan, execute or repair is an author from then on.
@@ -130,45 +136,47 @@ impl RunState {
         self.ledger.add_author(name, awaited.subject.unwrap_or(Subject::Step), is_work);
     }
 
-    pub(crate) fn record(&mut self, stamp: &Stamp, event: &Event) {
+    /// Applies one event of the revision that [`Self::begin`] opened.
+    pub(crate) fn record(&mut self, provenance: &Provenance, event: &Event) {
         if !self.keeps_the_ticket(event) {
-            (self.ticket.issued, self.claim) = (self.revision, None);
+            self.ticket.issued = self.revision;
+            self.claim = None;
             self.interrupted = *event == Event::TakenOver;
         }
         let is_renewal = self.claim.is_some();
         match event {
             Event::Budget(charge) => return self.counters.apply(*charge, &self.config.budgets),
-            Event::Moved(name) => return self.move_to(name, stamp.at),
+            Event::Moved(name) => return self.move_to(name, provenance.at),
             Event::Claimed(claim) => {
-                self.note_author(&claim.by, stamp.by.as_ref().is_some_and(Actor::is_user));
+                self.note_author(&claim.by, provenance.by.as_ref().is_some_and(Actor::is_user));
                 self.claim = Some(claim.clone());
                 if is_renewal {
                     return;
                 }
             }
-            // Before its entry is made, which is bound to the files that it brings.
+            // Inline artifacts count as files. They go in first, so that the entry is bound to them.
             Event::Evidence(hand_in)
                 if hand_in.source != HandInSource::Carried && self.ending.is_none() =>
             {
                 self.ledger.inline.take_in(&hand_in.evidence, &mut self.ledger.files);
             }
+            // A step usually adds five entries. Making room now spares a copy of the history later.
             Event::Planned(version) => self.history.reserve(5 * version.steps.steps().len()),
             _ => {}
         }
         let place = self.place_of(event);
-        let since = if place.subject == Some(Subject::Step) {
+        let since = if self.recheck.is_some() {
+            self.ledger.result.verified_at
+        } else if place.subject == Some(Subject::Step) {
             self.ledger.accepted_at
         } else {
             FilesVersion::default()
         };
         let entry = Entry {
             revision: self.revision,
-            at: stamp.at,
-            by: if event.is_the_engines() { None } else { stamp.by.clone() },
-            files: (
-                if self.recheck.is_some() { self.ledger.whole.verified_at } else { since },
-                self.ledger.files.version(),
-            ),
+            at: provenance.at,
+            by: if event.is_from_the_engine() { None } else { provenance.by.clone() },
+            files: (since, self.ledger.files.version()),
             place,
             event: event.clone(),
         };
@@ -199,8 +207,11 @@ impl RunState {
         } else if self.stopped_at.is_none() {
             self.stopped_at = Some(self.node);
         }
-        self.ledger.plan.supplied &= self.node().activity() != Activity::Plan;
-        (self.node, self.arrived_at) = (next.id(), at);
+        if self.node().activity() == Activity::Plan {
+            self.ledger.plan.supplied = false;
+        }
+        self.node = next.id();
+        self.arrived_at = at;
         self.ledger.arrive(next.activity(), next.subject());
     }
 
@@ -215,16 +226,19 @@ impl RunState {
                 };
             }
             _ if self.ending.is_some() => Some(Subject::Final),
-            Event::Verdict(ruling) => Some(ruling.subject),
+            Event::Verdict(record) => Some(record.subject),
             Event::StepAccepted(_) | Event::StepSkipped { .. } => Some(Subject::Step),
             _ => self.node().subject(),
         };
-        let step = ledger.current_step().filter(|_| subject == Some(Subject::Step));
-        let attempts = match subject {
-            Some(Subject::Final) => ledger.whole.round,
+        let step = ledger.step_under(subject);
+        let mut attempt = match subject {
+            Some(Subject::Final) => ledger.result.round,
             _ => step.map_or(0, |step| step.attempts),
         };
-        let attempt = attempts + u32::from(matches!(event, Event::Evidence(_)));
+        if matches!(event, Event::Evidence(_)) {
+            // Evidence opens a new attempt, which the ledger has not counted yet.
+            attempt += 1;
+        }
         Place {
             subject,
             step: step.map(|step| step.step.id.clone()),
@@ -310,13 +324,15 @@ impl RunState {
 
     /// An agent's summary of the delivery, or else of a verified result that was one step.
     pub fn summary(&self) -> Option<&str> {
-        let only_step = || match self.ledger.steps() {
+        if let Some(summary) = &self.notes.summary {
+            return Some(summary);
+        }
+        match self.ledger.steps() {
             [only] if self.ledger.last_review().is_some() => {
-                only.evidence.as_ref().map(|hand_in| &*hand_in.evidence.summary)
+                Some(&only.evidence.as_ref()?.evidence.summary)
             }
             _ => None,
-        };
-        self.notes.summary.as_deref().or_else(only_step)
+        }
     }
 
     /// Every event but the moves, the counters and the renewals of claims, in order.
@@ -326,11 +342,11 @@ impl RunState {
 
     /// The gates of its flow in its mode.
     pub fn shape(&self) -> Shape {
-        self.flow().shape(self.mode_or_careful())
+        self.flow().shape(self.effective_mode())
     }
 
     /// Until the mode is settled, a run behaves as if a user decides.
-    pub(crate) fn mode_or_careful(&self) -> Mode {
+    pub(crate) fn effective_mode(&self) -> Mode {
         self.mode.unwrap_or(Mode::Interactive)
     }
 }

@@ -1,3 +1,5 @@
+//! Tickets, which name a directive, and fingerprints, which recognise a repeated reply.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -64,6 +66,7 @@ impl Fingerprint {
     }
 }
 
+/// Writes `value` so that equal values give equal bytes. Journals hold digests of this form, so it never changes.
 fn write_canonical(value: &Value, bytes: &mut Vec<u8>) {
     fn framed(tag: u8, length: usize, text: &str, bytes: &mut Vec<u8>) {
         bytes.push(tag);
@@ -74,7 +77,9 @@ fn write_canonical(value: &Value, bytes: &mut Vec<u8>) {
         Value::String(text) => framed(b's', text.len(), text, bytes),
         Value::Array(items) => {
             framed(b'a', items.len(), "", bytes);
-            items.iter().for_each(|item| write_canonical(item, bytes));
+            for item in items {
+                write_canonical(item, bytes);
+            }
         }
         Value::Object(fields) => {
             framed(b'o', fields.len(), "", bytes);

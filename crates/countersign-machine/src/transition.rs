@@ -8,30 +8,33 @@ use std::borrow::Cow;
 use countersign_contract::{Actor, Refusal};
 use countersign_graph::{Exit, Interrupt};
 
-use crate::state::Stamp;
+use crate::state::Provenance;
 use crate::{Change, Command, Event, Fingerprint, Observed, RunState};
 
-/// What a command or a node comes to: facts, and the way out.
+/// What a command or an activity concludes: the facts to record, and how the run goes on.
 #[derive(Debug)]
-pub(crate) struct Proposal {
+pub(crate) struct Conclusion {
     pub facts: Vec<Event>,
-    pub way: Way,
+    pub next: NextMove,
 }
 
+/// Whether the run leaves its node, and why. Routing finds out where that leads.
 #[derive(Debug)]
-pub(crate) enum Way {
+pub(crate) enum NextMove {
     Stay,
+    /// It leaves by the exit of this name.
     Exit(Cow<'static, str>),
+    /// A jump or an amendment cuts the node's work short.
     Interrupt(Interrupt),
 }
 
-impl Proposal {
+impl Conclusion {
     pub fn stay(facts: impl Into<Vec<Event>>) -> Self {
-        Self { facts: facts.into(), way: Way::Stay }
+        Self { facts: facts.into(), next: NextMove::Stay }
     }
 
     pub fn exit(facts: impl Into<Vec<Event>>, exit: Exit) -> Self {
-        Self { facts: facts.into(), way: Way::Exit(exit.as_str().into()) }
+        Self { facts: facts.into(), next: NextMove::Exit(exit.as_str().into()) }
     }
 
     /// Puts the observed changes to the files in front, so that the facts are bound to them.
@@ -47,7 +50,7 @@ impl Proposal {
 pub(crate) struct Transition<'a> {
     pub state: &'a mut RunState,
     pub observed: &'a Observed,
-    stamp: Stamp,
+    provenance: Provenance,
     reply: Option<Fingerprint>,
     events: Vec<Event>,
     /// Whether the observed changes to the files are in the ledger by now.
@@ -64,7 +67,7 @@ impl<'a> Transition<'a> {
         Self {
             state,
             observed,
-            stamp: Stamp { at: observed.now, by },
+            provenance: Provenance { at: observed.now, by },
             reply,
             events: Vec::new(),
             files_recorded: false,
@@ -74,10 +77,12 @@ impl<'a> Transition<'a> {
     pub fn emit(&mut self, event: Event) {
         if self.events.is_empty() {
             self.events.reserve(8);
-            self.state.begin(&self.stamp, self.reply);
+            self.state.begin(&self.provenance, self.reply);
         }
-        self.files_recorded |= matches!(event, Event::Files(_));
-        self.state.record(&self.stamp, &event);
+        if matches!(event, Event::Files(_)) {
+            self.files_recorded = true;
+        }
+        self.state.record(&self.provenance, &event);
         self.events.push(event);
     }
 
@@ -86,24 +91,25 @@ impl<'a> Transition<'a> {
         if self.files_recorded { &[] } else { self.observed.file_changes() }
     }
 
-    /// Carries out `proposal`, then every move that needs nobody, until the run awaits someone.
-    pub fn run(mut self, proposal: Proposal) -> Option<Change> {
-        self.follow(proposal, self.stamp.by.as_ref().is_some_and(Actor::is_user));
+    /// Carries out `conclusion`, then every move that needs nobody, until the run awaits someone.
+    pub fn run(mut self, conclusion: Conclusion) -> Option<Change> {
+        self.follow(conclusion, self.provenance.by.as_ref().is_some_and(Actor::is_user));
         // A sound flow passes each node at most once for each step before it awaits someone.
         let mut moves_left =
             (self.state.flow().nodes().len() + 1) * (self.state.ledger.steps.len() + 2);
-        while let Some(proposal) = self.state.move_unprompted(self.observed, self.unrecorded()) {
-            match moves_left.checked_sub(1) {
-                Some(left) => moves_left = left,
-                None => {
-                    self.veto("it goes round without end");
-                    break;
-                }
+        while let Some(conclusion) = self.state.move_unprompted(self.observed, self.unrecorded()) {
+            if moves_left == 0 {
+                self.veto("it goes round without end");
+                break;
             }
-            self.follow(proposal, false);
+            moves_left -= 1;
+            self.follow(conclusion, false);
         }
-        let Self { stamp, reply, events, .. } = self;
-        (!events.is_empty()).then_some(Change { at: stamp.at, by: stamp.by, reply, events })
+        let Self { provenance, reply, events, .. } = self;
+        if events.is_empty() {
+            return None;
+        }
+        Some(Change { at: provenance.at, by: provenance.by, reply, events })
     }
 }
 
@@ -133,24 +139,25 @@ impl RunState {
             | Command::Recheck { actor, .. } => (Some(actor.clone()), None),
         };
         let advances = matches!(command, Command::Advance | Command::Cancel { .. });
-        // A look at the children that was taken before this link knows nothing of the new one.
-        let unseen = matches!(command, Command::Link { .. }).then(|| Observed::at(observed.now));
-        let observed = unseen.as_ref().unwrap_or(observed);
-        let proposal = self.decide(command, observed)?;
-        if proposal.facts.is_empty() && matches!(proposal.way, Way::Stay) && !advances {
+        // The children were observed before this link, so that list lacks the new one. Drop it.
+        let only_the_time = Observed::at(observed.now);
+        let observed =
+            if matches!(command, Command::Link { .. }) { &only_the_time } else { observed };
+        let conclusion = self.decide(command, observed)?;
+        if conclusion.facts.is_empty() && matches!(conclusion.next, NextMove::Stay) && !advances {
             return Ok(None);
         }
-        Ok(Transition::new(self, by, reply, observed).run(proposal))
+        Ok(Transition::new(self, by, reply, observed).run(conclusion))
     }
 
-    fn decide(&self, command: Command, observed: &Observed) -> Result<Proposal, Refusal> {
+    fn decide(&self, command: Command, observed: &Observed) -> Result<Conclusion, Refusal> {
         match command {
             Command::Reply(submission) => {
                 self.check_still_admitted(&submission.admitted)?;
                 self.answer(submission, observed)
             }
-            Command::Checked { ticket, runs, restless } => {
-                self.report_checks(ticket, runs, &restless, observed)
+            Command::Checked { ticket, runs, changed_during_rerun } => {
+                self.report_checks(ticket, runs, &changed_during_rerun, observed)
             }
             Command::Advance => Ok(self.advance(observed)),
             Command::Claim { actor, ticket, holder, time } => {

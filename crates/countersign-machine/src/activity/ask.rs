@@ -5,8 +5,8 @@ use std::sync::Arc;
 use countersign_contract::{Problems, Refusal};
 use serde_json::Value;
 
-use super::Hearing;
-use crate::transition::{Proposal, Way};
+use super::ReplyContext;
+use crate::transition::{Conclusion, NextMove};
 use crate::{Answer, Event, RunState};
 
 impl RunState {
@@ -14,19 +14,23 @@ impl RunState {
         &self,
         exit: String,
         answer: Value,
-        hearing: &mut Hearing<'_>,
-    ) -> Result<Proposal, Refusal> {
-        self.check_choice(&exit, "exit", hearing);
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
+        self.check_choice(&exit, "exit", context);
         if let Some(schema) = &self.node().spec().schema {
-            check_answer(schema, Some(&answer), "answer", &mut hearing.problems);
+            check_answer(schema, Some(&answer), "answer", &mut context.problems);
         }
-        hearing.close()?;
+        context.refuse_if_faulty()?;
         Ok(self.leave_by(exit, answer))
     }
 
-    pub(crate) fn leave_by(&self, exit: String, answer: Value) -> Proposal {
+    /// Records `answer` for the current node, and leaves by `exit`.
+    pub(crate) fn leave_by(&self, exit: String, answer: Value) -> Conclusion {
         let answer = Answer { node: self.node().name().to_string(), exit: exit.clone(), answer };
-        Proposal { facts: vec![Event::Answer(Arc::new(answer))], way: Way::Exit(exit.into()) }
+        Conclusion {
+            facts: vec![Event::Answer(Arc::new(answer))],
+            next: NextMove::Exit(exit.into()),
+        }
     }
 
     pub(super) fn holds_authority_for_node(&self) -> bool {
@@ -48,13 +52,13 @@ impl RunState {
     }
 }
 
+/// Reports a schema that cannot be used, and what is wrong with `answer` if there is one.
 #[cfg(feature = "answer-schemas")]
 fn check_answer(schema: &Value, answer: Option<&Value>, place: &str, problems: &mut Problems) {
     match jsonschema::options().offline().build(schema) {
         Ok(validator) => {
-            for error in
-                answer.into_iter().flat_map(|answer| validator.iter_errors(answer)).take(100)
-            {
+            let Some(answer) = answer else { return };
+            for error in validator.iter_errors(answer).take(100) {
                 let inner = error.instance_path().as_str().replace('/', ".");
                 let message = format!("{:.500}", error.masked_with("this").to_string());
                 problems.push(countersign_contract::Problem::new(

@@ -7,8 +7,8 @@ use countersign_contract::{
 };
 use countersign_graph::{Activity, Exit, Subject};
 
-use super::Hearing;
-use crate::transition::{Proposal, Way};
+use super::ReplyContext;
+use crate::transition::{Conclusion, NextMove};
 use crate::{Decision, Event, RunState, VerdictRecord, VerdictSource, Waiting};
 
 impl RunState {
@@ -18,17 +18,23 @@ impl RunState {
         reason: Option<String>,
         condition: Option<String>,
         mut about: Option<String>,
-        hearing: &mut Hearing<'_>,
-    ) -> Result<Proposal, Refusal> {
-        let Some(awaited) = self.awaited() else { return Err(self.over()) };
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
+        let Some(awaited) = self.awaited() else { return Err(self.ended_refusal()) };
         let mut reason = reason.filter(|reason| !reason.trim().is_empty());
-        self.check_choice(&choice, "decision", hearing);
+        self.check_choice(&choice, "decision", context);
         let mut assents = awaited.activity != Activity::Decide && choice != Exit::Reject.as_str();
-        if let Some(condition) = condition.filter(|condition| !condition.trim().is_empty()) {
-            let before = reason.map_or(String::new(), |reason| format!("{reason} "));
-            reason = Some(format!("{before}The condition is: {condition}"));
+        // An approval with a condition approves something other than what is there, so it rejects.
+        if let Some(condition) = condition
+            && !condition.trim().is_empty()
+        {
+            reason = Some(match reason {
+                Some(reason) => format!("{reason} The condition is: {condition}"),
+                None => format!("The condition is: {condition}"),
+            });
             if assents {
-                (choice, assents) = (Exit::Reject.to_string(), false);
+                choice = Exit::Reject.to_string();
+                assents = false;
             }
         }
         if !assents && reason.is_none() {
@@ -38,13 +44,13 @@ impl RunState {
                 }
                 _ => "Say why. It is recorded, and whoever acts next reads it.",
             };
-            hearing.problems.add("reason", "this is missing", hint);
+            context.problems.add("reason", "this is missing", hint);
         }
-        self.check_abouts(
+        self.check_finding_subjects(
             about.iter_mut().map(|about| ("about".to_owned(), about)),
-            &mut hearing.problems,
+            &mut context.problems,
         );
-        hearing.close()?;
+        context.refuse_if_faulty()?;
 
         let text = reason.clone().unwrap_or_default();
         let decision = Event::Decision(Arc::new(Decision {
@@ -53,31 +59,32 @@ impl RunState {
             reason,
             relayed: false,
         }));
-        let changes = hearing.observed.file_changes();
+        let changes = context.observed.file_changes();
         Ok(match (awaited.waiting, awaited.activity, awaited.subject) {
-            (Some(Waiting::Question), ..) => Proposal::stay([Event::Clarified(text.into())]),
+            (Some(Waiting::Question), ..) => Conclusion::stay([Event::Clarified(text.into())]),
             (Some(Waiting::Checkpoint), ..) => self.leave_checkpoint(decision, assents),
             (_, Activity::Decide, _) | (.., Some(Subject::Plan)) => {
-                Proposal { facts: vec![decision], way: Way::Exit(choice.into()) }
+                Conclusion { facts: vec![decision], next: NextMove::Exit(choice.into()) }
             }
-            _ if assents => self
-                .void_if_stale(changes)
-                .unwrap_or(Proposal { facts: vec![decision], way: Way::Exit(choice.into()) }),
-            _ => Proposal::exit([decision, self.rejection(about, text)], Exit::Reject)
+            _ if assents => self.void_if_stale(changes).unwrap_or(Conclusion {
+                facts: vec![decision],
+                next: NextMove::Exit(choice.into()),
+            }),
+            _ => Conclusion::exit([decision, self.rejection(about, text)], Exit::Reject)
                 .after_files(changes),
         })
     }
 
-    /// Holds `choice` to the options that remain.
-    pub(super) fn check_choice(&self, choice: &str, field: &str, hearing: &mut Hearing<'_>) {
-        let by_user = hearing.actor.is_user();
+    /// Reports a `choice` that is not among the options that remain.
+    pub(super) fn check_choice(&self, choice: &str, field: &str, context: &mut ReplyContext<'_>) {
+        let by_user = context.actor.is_user();
         let options = self.choices(by_user);
         if options.iter().any(|option| option.name == choice) {
             return;
         }
         let message = match self.open_edge(self.node().edges_on(choice), by_user) {
             Err(Some(counter)) => {
-                hearing.problems.classify(ErrorCode::LimitExceeded);
+                context.problems.classify(ErrorCode::LimitExceeded);
                 format!(
                     "`{choice}` is no longer an option, because `{}` is spent",
                     counter.budget_name()
@@ -85,7 +92,7 @@ impl RunState {
             }
             _ => format!("`{choice}` is not an option here"),
         };
-        hearing.problems.add(
+        context.problems.add(
             field,
             message,
             choose_from(choice, options.iter().map(|option| &*option.name)),
@@ -94,19 +101,19 @@ impl RunState {
 
     /// Sending the result back is a finding like a reviewer's, which a repair must answer.
     fn rejection(&self, about: Option<String>, reason: String) -> Event {
-        let last = self
+        let last_step = self
             .ledger
             .steps
             .iter()
             .rfind(|record| record.skipped.is_none())
             .map(|record| record.step.id.to_string());
         let finding = Finding::new(
-            about.or(last).unwrap_or_else(|| Topic::Scope.to_string()),
+            about.or(last_step).unwrap_or_else(|| Topic::Scope.to_string()),
             Cause::Artifact,
             reason,
         );
         let verdict = Verdict::new(Judgement::Repair, "The result was sent back.", [finding]);
-        let ruling = VerdictRecord {
+        let record = VerdictRecord {
             subject: Subject::Final,
             step: None,
             verdict,
@@ -114,6 +121,6 @@ impl RunState {
             source: VerdictSource::Rejection,
             files: Vec::new(),
         };
-        Event::Verdict(Arc::new(ruling))
+        Event::Verdict(Arc::new(record))
     }
 }

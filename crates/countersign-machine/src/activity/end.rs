@@ -2,60 +2,64 @@
 
 use std::sync::Arc;
 
-use countersign_contract::RunId;
+use countersign_contract::{Route, RunId};
 use countersign_graph::Flow;
 
-use crate::transition::Proposal;
+use crate::transition::Conclusion;
 use crate::{Ending, Event, FileChange, Observed, RunState, Unresolved};
 
 impl RunState {
-    pub(super) fn end(&self, observed: &Observed, unrecorded: &[FileChange]) -> Option<Proposal> {
+    /// Ends a run that has reached an end node, unless something must be observed or finished first.
+    pub(super) fn end(&self, observed: &Observed, unrecorded: &[FileChange]) -> Option<Conclusion> {
         let node = self.node();
         if !node.is_complete_end() {
             let outcome = node.spec().outcome.as_deref().unwrap_or(self.fallback_outcome());
-            return Some(Proposal::stay(self.end_short(outcome, &self.reason_to_stop(), observed)));
+            return Some(Conclusion::stay(self.end_short(
+                outcome,
+                &self.reason_to_stop(),
+                observed,
+            )));
         }
-        // Without a look at the files and the children, this waits for the engine to take one.
-        if (self.pins.work_folder.is_some() && observed.files.is_none())
-            || !self.live_children(observed)?.is_empty()
-        {
+        // `complete` vouches for the files and the children, so it waits until the engine has read both.
+        let files_are_unknown = self.pins.work_folder.is_some() && observed.files.is_none();
+        if files_are_unknown || !self.live_children(observed)?.is_empty() {
             return None;
         }
         if let Some(stale) = self.void_if_stale(unrecorded) {
             return Some(stale);
         }
         let unresolved = self.unresolved(&[]);
-        Some(Proposal::stay(match unresolved.first() {
-            None => self.ending_facts(Ending {
-                outcome: Flow::COMPLETE.to_owned(),
-                reason: None,
-                unresolved,
-            }),
-            Some(first) => {
-                let reason = self.first_skip().unwrap_or_else(|| {
-                    format!("the {} `{}` is unresolved: {}", first.kind, first.id, first.detail)
-                });
-                self.end_short(self.fallback_outcome(), &reason, observed)
-            }
-        }))
+        if let Some(first) = unresolved.first() {
+            let reason = self.first_skip_reason().unwrap_or_else(|| {
+                format!("the {} `{}` is unresolved: {}", first.kind, first.id, first.detail)
+            });
+            return Some(Conclusion::stay(self.end_short(
+                self.fallback_outcome(),
+                &reason,
+                observed,
+            )));
+        }
+        let ending = Ending { outcome: Flow::COMPLETE.to_owned(), reason: None, unresolved };
+        Some(Conclusion::stay(self.ending_facts(ending)))
     }
 
     /// The first skipped step, as the reason why the run cannot be complete.
-    pub(crate) fn first_skip(&self) -> Option<String> {
+    pub(crate) fn first_skip_reason(&self) -> Option<String> {
         self.ledger.steps.iter().find_map(|record| {
             Some(format!("the step `{}` was skipped: {}", record.step.id, record.skipped.as_ref()?))
         })
     }
 
-    pub(super) fn finish_cancel(&self, observed: &Observed) -> Option<Proposal> {
-        let reason = self
-            .cancelling
-            .as_ref()
-            .filter(|_| self.live_children(observed).is_some_and(<[_]>::is_empty))?;
-        Some(Proposal::stay(self.end_short(Flow::CANCELLED, reason, observed)))
+    /// Ends a run that is being cancelled, once all of its children have ended.
+    pub(super) fn finish_cancel(&self, observed: &Observed) -> Option<Conclusion> {
+        let reason = self.cancelling.as_ref()?;
+        if !self.live_children(observed)?.is_empty() {
+            return None;
+        }
+        Some(Conclusion::stay(self.end_short(Flow::CANCELLED, reason, observed)))
     }
 
-    /// The children that have not ended, or `None` if there are children and nobody looked.
+    /// The children that have not ended, or `None` if there are children and they were not observed.
     fn live_children<'a>(&self, observed: &'a Observed) -> Option<&'a [RunId]> {
         if self.ledger.children.is_empty() { Some(&[]) } else { observed.live_children.as_deref() }
     }
@@ -65,6 +69,7 @@ impl RunState {
         self.ledger.unresolved(self.flow(), &self.config, live_children)
     }
 
+    /// The events that end the run with an outcome other than `complete`.
     pub(crate) fn end_short(&self, outcome: &str, reason: &str, observed: &Observed) -> Vec<Event> {
         let unresolved = self.unresolved(self.live_children(observed).unwrap_or_default());
         self.ending_facts(Ending {
@@ -75,20 +80,24 @@ impl RunState {
     }
 
     fn ending_facts(&self, ending: Ending) -> Vec<Event> {
-        let notice = self.flow().spec().notify_end.then(|| Event::Notice("ended".into()));
-        [Event::Ended(Arc::new(ending))].into_iter().chain(notice).collect()
+        let mut facts = vec![Event::Ended(Arc::new(ending))];
+        if self.flow().spec().notify_end {
+            facts.push(Event::Notice("ended".into()));
+        }
+        facts
     }
 
     /// The flow's word for an end that the ledger does not call `complete`.
     pub(crate) fn fallback_outcome(&self) -> &str {
-        let ends = [self.node()]
-            .into_iter()
-            .chain(self.flow().nodes())
-            .filter(|node| node.is_complete_end());
-        ends.take(1)
-            .find_map(|node| node.spec().otherwise.as_deref())
-            .filter(|word| *word != Flow::COMPLETE)
-            .unwrap_or("incomplete")
+        let complete_end = if self.node().is_complete_end() {
+            Some(self.node())
+        } else {
+            self.flow().nodes().find(|node| node.is_complete_end())
+        };
+        match complete_end.and_then(|node| node.spec().otherwise.as_deref()) {
+            Some(word) if word != Flow::COMPLETE => word,
+            _ => "incomplete",
+        }
     }
 
     /// Why the run is not going on with its work, from the latest records that say.
@@ -114,32 +123,35 @@ impl RunState {
             Some(Event::Setback(setback)) => {
                 parts.push(format!("the work stopped as `{}`: {}", setback.kind, setback.reason))
             }
-            Some(Event::Verdict(ruling)) => {
-                let detail = ruling
-                    .verdict
-                    .findings
-                    .first()
-                    .filter(|_| ruling.route != countersign_contract::Route::Blocked);
-                parts.push(format!(
-                    "the last verdict stands: {}",
-                    detail.map_or(&ruling.verdict.summary, |finding| &finding.detail)
-                ));
+            Some(Event::Verdict(record)) => {
+                let detail = match record.verdict.findings.first() {
+                    Some(finding) if record.route != Route::Blocked => &finding.detail,
+                    _ => &record.verdict.summary,
+                };
+                parts.push(format!("the last verdict stands: {detail}"));
             }
             _ => {}
         }
         if parts.is_empty() {
-            let at = self.flow().node(self.stopped_at.unwrap_or(self.node));
-            let answer = notes.answers.last().map(|at| &self.history[*at].event);
-            parts.push(match (answer, &at.spec().needs[..]) {
-                (Some(Event::Answer(answer)), _) if answer.node == **at.name() => {
-                    format!("`{}` ended with `{}`", answer.node, answer.exit)
-                }
-                (_, [need, ..]) => {
-                    format!("`{}` needs authority that the run lacks, such as `{need}`", at.name())
-                }
-                _ => format!("the flow gave up at `{}`", at.name()),
-            });
+            parts.push(self.reason_from_node());
         }
         parts.iter().map(|part| part.trim_end_matches('.')).collect::<Vec<_>>().join("; ")
+    }
+
+    /// Why the run stopped, where no record says: from the node at which it did.
+    fn reason_from_node(&self) -> String {
+        let node = self.flow().node(self.stopped_at.unwrap_or(self.node));
+        if let Some(index) = self.notes.answers.last()
+            && let Event::Answer(answer) = &self.history[*index].event
+            && answer.node == **node.name()
+        {
+            return format!("`{}` ended with `{}`", answer.node, answer.exit);
+        }
+        match node.spec().needs.first() {
+            Some(need) => {
+                format!("`{}` needs authority that the run lacks, such as `{need}`", node.name())
+            }
+            None => format!("the flow gave up at `{}`", node.name()),
+        }
     }
 }

@@ -16,25 +16,26 @@ use std::sync::Arc;
 use countersign_contract::{Actor, Mode, Problems, Refusal};
 use countersign_graph::{Activity, Exit, Subject};
 
-pub(crate) use plan::single_step;
+pub(crate) use plan::single_step_plan;
 
 use crate::ledger::Owed;
-use crate::transition::Proposal;
+use crate::transition::Conclusion;
 use crate::{
     Event, FileChange, Observed, Reply, ReplyForm, RunState, Setback, SetbackKind, Submission,
     Waiting,
 };
 
-/// A reply being heard. Activities add to its problems, and refuse with all of them at once.
-pub(crate) struct Hearing<'a> {
+/// Who gave a reply, what the engine observed, and what is wrong with the reply so far. Activities
+/// add to the problems, so that one refusal reports them all.
+pub(crate) struct ReplyContext<'a> {
     pub actor: &'a Actor,
     pub observed: &'a Observed,
     pub problems: Problems,
 }
 
-impl Hearing<'_> {
+impl ReplyContext<'_> {
     /// Refuses the reply if anything has been found wrong with it.
-    pub fn close(&mut self) -> Result<(), Refusal> {
+    pub fn refuse_if_faulty(&mut self) -> Result<(), Refusal> {
         std::mem::take(&mut self.problems).finish("the reply")
     }
 }
@@ -44,110 +45,102 @@ pub(crate) fn setback(kind: SetbackKind, reason: impl Into<String>) -> Event {
 }
 
 impl RunState {
+    /// Passes a reply to the activity that its form belongs to.
     pub(crate) fn answer(
         &self,
         submission: Submission,
         observed: &Observed,
-    ) -> Result<Proposal, Refusal> {
+    ) -> Result<Conclusion, Refusal> {
         use ReplyForm as Form;
         let Submission { admitted, reply, problems } = submission;
         let form = admitted.form();
-        let hearing = &mut Hearing { actor: admitted.actor(), observed, problems };
+        let context = &mut ReplyContext { actor: admitted.actor(), observed, problems };
         let is_at_checkpoint =
             self.awaited().is_some_and(|awaited| awaited.waiting == Some(Waiting::Checkpoint));
         match (form, reply) {
             (Form::Intake, Reply::Intake { contract, mode }) => {
-                self.intake(contract.map(|draft| *draft), mode, hearing)
+                self.intake(contract.map(|draft| *draft), mode, context)
             }
-            (Form::Plan, Reply::Plan(steps)) => self.plan(steps, None, hearing),
+            (Form::Plan, Reply::Plan(steps)) => self.plan(steps, None, context),
             (Form::PlanRepair, Reply::PlanChanged(note, steps)) => {
-                self.plan(steps, Some(note), hearing)
+                self.plan(steps, Some(note), context)
             }
-            (Form::Execute, Reply::Done(evidence)) => self.hand_in(evidence, None, hearing),
+            (Form::Execute, Reply::Done(evidence)) => self.hand_in(evidence, None, context),
             (Form::Repair, Reply::Changed(note, evidence)) => {
-                self.hand_in(evidence, Some(note), hearing)
+                self.hand_in(evidence, Some(note), context)
             }
-            (Form::Review, Reply::Verdict(verdict)) => self.review(verdict, hearing),
+            (Form::Review, Reply::Verdict(verdict)) => self.review(verdict, context),
             (Form::Decision, Reply::Decision { choice, reason, condition, about }) => {
-                self.choose(choice, reason, condition, about, hearing)
+                self.choose(choice, reason, condition, about, context)
             }
             (Form::Answer, Reply::Answer { exit, answer }) => {
-                self.answer_node(exit, answer, hearing)
+                self.answer_node(exit, answer, context)
             }
             (_, Reply::Control(control)) if form == Form::Control || is_at_checkpoint => {
-                self.control(control, hearing)
+                self.control(control, context)
             }
             (Form::Deliver, Reply::Summary(summary)) => {
-                hearing.problems.require_text(
+                context.problems.require_text(
                     &summary,
                     "summary",
                     "Say in a few sentences what was achieved and what was not.",
                 );
-                hearing
-                    .close()
-                    .map(|()| Proposal::exit([Event::Summary(summary.into())], Exit::Delivered))
+                context.refuse_if_faulty()?;
+                Ok(Conclusion::exit([Event::Summary(summary.into())], Exit::Delivered))
             }
             (
                 Form::Intake | Form::Plan | Form::Execute | Form::Repair | Form::PlanRepair,
                 Reply::Question(question),
-            ) => {
-                hearing.problems.require_text(
-                    &question,
-                    if form == Form::Intake { "question" } else { "reason" },
-                    "Write the question out.",
-                );
-                hearing.close()?;
-                // With no contract there is nothing to give up on, so intake waits for the user in either mode.
-                let waits = form == Form::Intake
-                    || (self.mode == Some(Mode::Interactive) && !self.node().handles(Exit::Lost));
-                Ok(if waits {
-                    Proposal::stay([Event::Question(question.into())])
-                } else {
-                    Proposal::exit(
-                        [setback(
-                            SetbackKind::Blocked,
-                            format!("a question that only the user can answer: {question}"),
-                        )],
-                        Exit::Blocked,
-                    )
-                })
-            }
+            ) => self.ask_user(question, form, context),
             (
                 Form::Plan | Form::Execute | Form::Repair | Form::PlanRepair,
                 Reply::Blocked(reason),
             ) => {
-                hearing.problems.require_text(
-                    &reason,
-                    "reason",
-                    "Name the outside cause, and what would lift it.",
-                );
-                hearing.close().map(|()| {
-                    Proposal::exit([setback(SetbackKind::Blocked, reason)], Exit::Blocked)
-                })
+                let hint = "Name the outside cause, and what would lift it.";
+                context.problems.require_text(&reason, "reason", hint);
+                context.refuse_if_faulty()?;
+                Ok(Conclusion::exit([setback(SetbackKind::Blocked, reason)], Exit::Blocked))
             }
             (Form::Execute | Form::Repair | Form::PlanRepair, Reply::Reassess(reason)) => {
-                hearing.problems.require_text(
-                    &reason,
-                    "reason",
-                    "Say what is wrong with the plan, the criterion or the way of proving it.",
-                );
-                hearing.close().map(|()| {
-                    Proposal::exit([setback(SetbackKind::Reassess, reason)], Exit::Reassess)
-                })
+                let hint =
+                    "Say what is wrong with the plan, the criterion or the way of proving it.";
+                context.problems.require_text(&reason, "reason", hint);
+                context.refuse_if_faulty()?;
+                Ok(Conclusion::exit([setback(SetbackKind::Reassess, reason)], Exit::Reassess))
             }
             (Form::Repair | Form::PlanRepair, Reply::Disputed(reason)) => {
-                self.dispute(reason, form == Form::Repair, hearing)
+                self.dispute(reason, form == Form::Repair, context)
             }
             _ => {
                 let activity = self.awaited().map_or(Activity::End, |awaited| awaited.activity);
-                hearing.problems.add(
+                context.problems.add(
                     "",
                     format!("this kind of reply does not answer a `{activity}` directive"),
                     "Follow the directive's example.",
                 );
-                Err(std::mem::take(&mut hearing.problems).refuse("the reply"))
+                Err(std::mem::take(&mut context.problems).refuse("the reply"))
             }
         }
+    }
+
+    /// Puts an agent's question to the user. Where no user is there to answer, the work is blocked.
+    fn ask_user(
+        &self,
+        question: String,
+        form: ReplyForm,
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
+        let field = if form == ReplyForm::Intake { "question" } else { "reason" };
+        context.problems.require_text(&question, field, "Write the question out.");
+        context.refuse_if_faulty()?;
+        let user_can_answer =
+            self.mode == Some(Mode::Interactive) && !self.node().handles(Exit::Lost);
+        // With no contract there is nothing to give up on, so intake waits for the user in either mode.
+        if user_can_answer || form == ReplyForm::Intake {
+            return Ok(Conclusion::stay([Event::Question(question.into())]));
+        }
+        let reason = format!("a question that only the user can answer: {question}");
+        Ok(Conclusion::exit([setback(SetbackKind::Blocked, reason)], Exit::Blocked))
     }
 
     /// The move that the run makes by itself from where it is, if it makes one.
@@ -155,9 +148,9 @@ impl RunState {
         &self,
         observed: &Observed,
         unrecorded: &[FileChange],
-    ) -> Option<Proposal> {
+    ) -> Option<Conclusion> {
         let awaited = self.awaited()?;
-        let exit = |exit| Some(Proposal::exit([], exit));
+        let exit = |exit| Some(Conclusion::exit([], exit));
         let ledger = &self.ledger;
         match (awaited.waiting, awaited.activity) {
             (Some(Waiting::Cancel), _) => self.finish_cancel(observed),

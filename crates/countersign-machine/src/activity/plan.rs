@@ -9,8 +9,8 @@ use countersign_contract::{
 };
 use countersign_graph::{Exit, Subject};
 
-use super::Hearing;
-use crate::transition::Proposal;
+use super::ReplyContext;
+use crate::transition::Conclusion;
 use crate::{Event, Ledger, PlanVersion, RepairNote, RunState};
 
 impl RunState {
@@ -18,22 +18,23 @@ impl RunState {
         &self,
         steps: Vec<Step>,
         repair: Option<RepairNote>,
-        hearing: &mut Hearing<'_>,
-    ) -> Result<Proposal, Refusal> {
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
         if let Some(note) = &repair {
-            hearing.problems.require_text(
+            context.problems.require_text(
                 &note.reproduced,
                 "reproduced",
                 "Say how you confirmed the findings before mending them.",
             );
         }
         let steps = match self.check_plan(steps) {
-            Ok(steps) => hearing.close().map(|()| steps)?,
+            Ok(steps) => steps,
             Err(problems) => {
-                hearing.problems.nest("", problems);
-                return Err(std::mem::take(&mut hearing.problems).refuse("the reply"));
+                context.problems.nest("", problems);
+                return Err(std::mem::take(&mut context.problems).refuse("the reply"));
             }
         };
+        context.refuse_if_faulty()?;
         let ledger = &self.ledger;
         let unfinished = &ledger.steps[ledger.cursor..];
         let was_turned_down = self
@@ -51,7 +52,8 @@ impl RunState {
                 hint,
             ));
         }
-        let ticked: HashMap<_, _> = unfinished
+        // A step keeps its tick only if it is unchanged, and has not been to its gate yet.
+        let ticked_before: HashMap<_, _> = unfinished
             .iter()
             .filter(|old| old.ticked && old.attempts == 0)
             .map(|old| (&old.step.id, &old.step))
@@ -59,17 +61,17 @@ impl RunState {
         let ticked = steps
             .steps()
             .iter()
-            .filter(|step| ticked.get(&step.id) == Some(step))
+            .filter(|step| ticked_before.get(&step.id) == Some(step))
             .map(|step| step.id.clone())
             .collect();
         let exit = if repair.is_some() { Exit::Changed } else { Exit::Planned };
-        Ok(Proposal::exit(
+        Ok(Conclusion::exit(
             [Event::Planned(Arc::new(PlanVersion { steps, supplied: false, ticked, repair }))],
             exit,
         ))
     }
 
-    /// Holds `steps` to the contract, as the continuation of the finished steps.
+    /// Checks that `steps`, following the finished steps, make a plan for the contract.
     pub(crate) fn check_plan(&self, steps: Vec<Step>) -> Result<Plan, Problems> {
         let ledger = &self.ledger;
         let Some(contract) = &ledger.contract else {
@@ -91,7 +93,7 @@ impl RunState {
             },
         };
         let mut problems = Problems::new();
-        for (index, step) in steps.iter().enumerate().filter(|_| !ledger.skipped.is_empty()) {
+        for (index, step) in steps.iter().enumerate() {
             let is_skipped = |id: &&StepId| {
                 ledger.skipped.contains(*id) && finished.iter().any(|step| step.id == **id)
             };
@@ -118,18 +120,19 @@ impl RunState {
         let limit =
             self.config.limits.steps.min(self.flow().spec().max_steps.unwrap_or(usize::MAX));
         let spent = self.counters.spent(Counter::Replans);
-        let is_paid =
+        let is_paid_for =
             spent > notes.replans_at_plan && spent <= self.config.budgets.limit(Counter::Replans);
         let is_ordered = !ledger.is_plan_current()
             || notes
                 .cause
                 .is_some_and(|at| self.history[at].by.as_ref().is_some_and(Actor::is_user));
-        limit.max(ledger.steps.len()).max(ledger.cursor + usize::from(is_paid || is_ordered))
+        let extra_step = if is_paid_for || is_ordered { 1 } else { 0 };
+        limit.max(ledger.steps.len()).max(ledger.cursor + extra_step)
     }
 }
 
 /// The one step of a flow that has no plan: the whole contract.
-pub(crate) fn single_step(contract: &Contract, ledger: &Ledger) -> Option<Event> {
+pub(crate) fn single_step_plan(contract: &Contract, ledger: &Ledger) -> Option<Event> {
     let is_free = |id: &String| {
         !ledger.steps[..ledger.cursor]
             .iter()

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use countersign_contract::{Cause, Finding, Problems, Refusal, Route, Topic, Verdict, choose_from};
 use countersign_graph::{Exit, Subject};
 
-use super::Hearing;
-use crate::files::name_some;
-use crate::transition::Proposal;
+use super::ReplyContext;
+use crate::files::list_paths;
+use crate::transition::Conclusion;
 use crate::{Event, FileChange, RunState, VerdictRecord, VerdictSource};
 
 pub(super) fn exit_for(route: Route) -> Exit {
@@ -25,16 +25,16 @@ impl RunState {
     pub(super) fn review(
         &self,
         mut verdict: Verdict,
-        hearing: &mut Hearing<'_>,
-    ) -> Result<Proposal, Refusal> {
-        verdict.check(&mut hearing.problems);
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
+        verdict.check(&mut context.problems);
         let abouts = verdict
             .findings
             .iter_mut()
             .enumerate()
             .map(|(index, finding)| (format!("findings[{index}].about"), &mut finding.about));
-        self.check_abouts(abouts, &mut hearing.problems);
-        hearing.close()?;
+        self.check_finding_subjects(abouts, &mut context.problems);
+        context.refuse_if_faulty()?;
 
         let subject = self.awaited().and_then(|awaited| awaited.subject).unwrap_or(Subject::Final);
         let route = if subject == Subject::Plan {
@@ -42,26 +42,26 @@ impl RunState {
         } else {
             verdict.route_for_work()
         };
-        let changes = if subject == Subject::Plan { &[] } else { hearing.observed.file_changes() };
+        let changes = if subject == Subject::Plan { &[] } else { context.observed.file_changes() };
         if self.ending.is_some() {
-            self.require_look(hearing.observed)?;
+            self.require_observed_files(context.observed)?;
         }
-        let last = self.is_at_last_gate();
+        let is_last_gate = self.is_at_last_gate();
         let drift = if route == Route::Pass && subject != Subject::Plan {
-            self.ledger.drift_at_gate(last, changes)
+            self.ledger.drift_at_gate(is_last_gate, changes)
         } else {
             Vec::new()
         };
-        let is_void =
-            route == Route::Pass && (!drift.is_empty() || (last && self.ledger.checks_outdated));
+        let is_void = route == Route::Pass
+            && (!drift.is_empty() || (is_last_gate && self.ledger.checks_outdated));
 
-        let (ruling, exit) = if is_void {
-            let reviewer = hearing.actor.name();
+        let (event, exit) = if is_void {
+            let reviewer = context.actor.name();
             verdict.summary =
                 format!("The pass by `{reviewer}` is void. It said: {}", verdict.summary);
-            (self.void(subject, verdict, drift), Exit::Stale)
+            (self.void_verdict(subject, verdict, drift), Exit::Stale)
         } else {
-            let ruling = VerdictRecord {
+            let record = VerdictRecord {
                 subject,
                 step: self.step_id(subject),
                 verdict,
@@ -69,17 +69,17 @@ impl RunState {
                 source: VerdictSource::Reviewer,
                 files: Vec::new(),
             };
-            (Event::Verdict(Arc::new(ruling)), exit_for(route))
+            (Event::Verdict(Arc::new(record)), exit_for(route))
         };
-        let proposal = match self.ending {
-            None => Proposal::exit([ruling], exit),
-            Some(_) => Proposal::stay([ruling, Event::Rechecked { renewed: exit == Exit::Pass }]),
+        let conclusion = match self.ending {
+            None => Conclusion::exit([event], exit),
+            Some(_) => Conclusion::stay([event, Event::Rechecked { renewed: exit == Exit::Pass }]),
         };
-        Ok(proposal.after_files(changes))
+        Ok(conclusion.after_files(changes))
     }
 
-    /// Holds each `about` to the criteria, the steps and the fixed topics.
-    pub(super) fn check_abouts<'a>(
+    /// Trims each `about`, and reports one that names no criterion, step or fixed topic.
+    pub(super) fn check_finding_subjects<'a>(
         &self,
         abouts: impl Iterator<Item = (String, &'a mut String)>,
         problems: &mut Problems,
@@ -113,13 +113,15 @@ impl RunState {
         }
     }
 
-    fn void(&self, subject: Subject, mut verdict: Verdict, files: Vec<String>) -> Event {
+    /// Turns a pass into a finding against the evidence. `files` are those that changed after the
+    /// checks. If there are none, the checks themselves were redefined.
+    fn void_verdict(&self, subject: Subject, mut verdict: Verdict, files: Vec<String>) -> Event {
         let detail = if files.is_empty() {
             "The checks were redefined after they ran. Hand the evidence in again, so that they run.".to_owned()
         } else {
             format!(
                 "These files differ from the ones that the evidence is bound to: {}. Adopt the change or revert it.",
-                name_some(&files)
+                list_paths(&files)
             )
         };
         let step = self.step_id(subject);
@@ -139,7 +141,7 @@ impl RunState {
     }
 
     /// Voids the last review if the files are no longer the ones that it passed.
-    pub(super) fn void_if_stale(&self, unrecorded: &[FileChange]) -> Option<Proposal> {
+    pub(super) fn void_if_stale(&self, unrecorded: &[FileChange]) -> Option<Conclusion> {
         let review = self.ledger.last_review()?;
         let drift = self.ledger.drift_since_verified(unrecorded);
         if drift.is_empty() && !self.ledger.checks_outdated {
@@ -148,7 +150,7 @@ impl RunState {
         let mut verdict = review.verdict.clone();
         verdict.summary = format!("The last review's pass is void. It said: {}", verdict.summary);
         Some(
-            Proposal::exit([self.void(Subject::Final, verdict, drift)], Exit::Stale)
+            Conclusion::exit([self.void_verdict(Subject::Final, verdict, drift)], Exit::Stale)
                 .after_files(unrecorded),
         )
     }

@@ -11,22 +11,28 @@ use countersign_contract::{
 use countersign_graph::Exit;
 use foldhash::HashSet;
 
-use super::{Hearing, setback};
-use crate::files::name_some;
-use crate::transition::Proposal;
+use super::{ReplyContext, setback};
+use crate::files::list_paths;
+use crate::transition::Conclusion;
 use crate::{
     Event, FileChange, HandIn, HandInSource, Observed, PathSeen, RepairNote, RunState, SetbackKind,
     VerdictSource,
 };
+
+/// Why an artifact is refused, and how to mend that.
+struct ArtifactFault {
+    fault: &'static str,
+    hint: &'static str,
+}
 
 impl RunState {
     pub(super) fn hand_in(
         &self,
         mut evidence: Evidence,
         repair: Option<RepairNote>,
-        hearing: &mut Hearing<'_>,
-    ) -> Result<Proposal, Refusal> {
-        let problems = &mut hearing.problems;
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
+        let problems = &mut context.problems;
         if let Some(note) = &repair {
             problems.require_text(
                 &note.reproduced,
@@ -35,37 +41,43 @@ impl RunState {
             );
         }
         self.check_evidence(&evidence, problems);
-        let digests = self.digest_artifacts(&mut evidence, hearing.observed, problems);
-        hearing.close()?;
+        let digests = self.digest_artifacts(&mut evidence, context.observed, problems);
+        context.refuse_if_faulty()?;
 
-        let seen = hearing.observed.file_changes();
+        let seen = context.observed.file_changes();
+        // With no work folder, what an attempt changed is in its inline artifacts. That is only
+        // worth working out when the attempt answers a verdict.
         let changes = match self.pins.work_folder {
-            None if repair.is_some() || self.ledger.gate.open.is_some() => {
+            None if repair.is_some() || self.ledger.gate.open_verdict.is_some() => {
                 &self.ledger.inline.changes_by(&evidence)
             }
             _ => seen,
         };
         let exit = match &repair {
             Some(note) => self.repair_exit(note, &evidence, changes)?,
-            None => self.refuse_repeat(&evidence, changes).map(|()| Exit::Done)?,
+            None => {
+                self.refuse_repeat(&evidence, changes)?;
+                Exit::Done
+            }
         };
         let step = self.ledger.current_step().map(|record| record.step.id.clone());
         let hand_in = HandIn { step, evidence, digests, repair, source: HandInSource::Executor };
-        Ok(Proposal::exit([Event::Evidence(Arc::new(hand_in))], exit).after_files(seen))
+        Ok(Conclusion::exit([Event::Evidence(Arc::new(hand_in))], exit).after_files(seen))
     }
 
     /// A ticked step, and one that meets its gate again after an earlier step was reopened, need no executor.
-    pub(super) fn hand_in_unprompted(&self) -> Option<Proposal> {
+    pub(super) fn hand_in_unprompted(&self) -> Option<Conclusion> {
         let record = self.ledger.current_step()?;
         let hand_in = match &record.evidence {
-            Some(earlier) if record.regate => {
+            Some(earlier) if record.meets_gate_again => {
                 HandIn { repair: None, source: HandInSource::Carried, ..(*earlier.record).clone() }
             }
             None if record.ticked => {
-                let claim = "The supplied plan has this item ticked. Nothing else was handed in.";
-                let evidence = record.due.iter().fold(Evidence::new(claim), |evidence, id| {
-                    evidence.met(id.clone(), "ticked in the plan")
-                });
+                let summary = "The supplied plan has this item ticked. Nothing else was handed in.";
+                let mut evidence = Evidence::new(summary);
+                for id in &record.due {
+                    evidence = evidence.met(id.clone(), "ticked in the plan");
+                }
                 HandIn {
                     step: Some(record.step.id.clone()),
                     evidence,
@@ -76,16 +88,16 @@ impl RunState {
             }
             _ => return None,
         };
-        Some(Proposal::exit([Event::Evidence(Arc::new(hand_in))], Exit::Done))
+        Some(Conclusion::exit([Event::Evidence(Arc::new(hand_in))], Exit::Done))
     }
 
     pub(super) fn dispute(
         &self,
         reason: String,
         is_of_work: bool,
-        hearing: &mut Hearing<'_>,
-    ) -> Result<Proposal, Refusal> {
-        hearing.problems.require_text(
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
+        context.problems.require_text(
             &reason,
             "reason",
             "Say why the finding is wrong, or why the check is flaky.",
@@ -96,24 +108,43 @@ impl RunState {
             } else {
                 "no dispute is open against this verdict"
             };
-            hearing.problems.add("outcome", why, "Answer `changed`, `reassess` or `blocked`.");
+            context.problems.add("outcome", why, "Answer `changed`, `reassess` or `blocked`.");
         }
         let changed =
-            self.ledger.files.since(self.ledger.gate.opened_at, hearing.observed.file_changes());
+            self.ledger.files.since(self.ledger.gate.opened_at, context.observed.file_changes());
         if is_of_work && !changed.is_empty() {
             let message = format!(
                 "a dispute says that the work was right as it was, but {} changed since",
-                name_some(changed.iter().map(|change| &change.path))
+                list_paths(changed.iter().map(|change| &change.path))
             );
-            hearing.problems.add("outcome", message, "Answer `changed`, or undo the change.");
+            context.problems.add("outcome", message, "Answer `changed`, or undo the change.");
         }
-        hearing
-            .close()
-            .map(|()| Proposal::exit([setback(SetbackKind::Disputed, reason)], Exit::Disputed))
+        context.refuse_if_faulty()?;
+        Ok(Conclusion::exit([setback(SetbackKind::Disputed, reason)], Exit::Disputed))
     }
 
     fn check_evidence(&self, evidence: &Evidence, problems: &mut Problems) {
         problems.require_text(&evidence.summary, "summary", "Say what you did.");
+        self.check_rows(evidence, problems);
+        for (index, skipped) in evidence.skipped.iter().enumerate() {
+            problems.require_text(
+                &skipped.impact,
+                format_args!("skipped[{index}].impact"),
+                "Say what skipping it risks.",
+            );
+        }
+        if self.flow().spec().require_reproduce {
+            problems.require_text(
+                evidence.reproduce.as_deref().unwrap_or_default(),
+                "reproduce",
+                "Say how someone else can repeat the key check.",
+            );
+        }
+        self.check_kind_items(evidence, problems);
+    }
+
+    /// Every criterion that is due needs one row, and every row must name a criterion.
+    fn check_rows(&self, evidence: &Evidence, problems: &mut Problems) {
         let mut reported = HashSet::default();
         for (index, row) in evidence.criteria.iter().enumerate() {
             if self.ledger.criterion(row.id.as_str()).is_none() {
@@ -156,21 +187,6 @@ impl RunState {
                 hint,
             );
         }
-        for (index, skipped) in evidence.skipped.iter().enumerate() {
-            problems.require_text(
-                &skipped.impact,
-                format_args!("skipped[{index}].impact"),
-                "Say what skipping it risks.",
-            );
-        }
-        if self.flow().spec().require_reproduce {
-            problems.require_text(
-                evidence.reproduce.as_deref().unwrap_or_default(),
-                "reproduce",
-                "Say how someone else can repeat the key check.",
-            );
-        }
-        self.check_kind_items(evidence, problems);
     }
 
     fn check_kind_items(&self, evidence: &Evidence, problems: &mut Problems) {
@@ -213,15 +229,14 @@ impl RunState {
     /// The items of the kind of work that are neither shown nor skipped, once the last step is reached.
     pub(crate) fn unaccounted_items(&self) -> Vec<&'static str> {
         let ledger = &self.ledger;
-        let kind = ledger
-            .contract()
-            .and_then(|contract| contract.kind())
-            .filter(|_| ledger.cursor + 1 >= ledger.steps.len());
-        kind.iter()
-            .flat_map(|kind| kind.evidence())
-            .map(|item| item.name)
-            .filter(|name| !ledger.items.contains_key(*name))
-            .collect()
+        let Some(kind) = ledger.contract().and_then(|contract| contract.kind()) else {
+            return Vec::new();
+        };
+        if ledger.cursor + 1 < ledger.steps.len() {
+            return Vec::new();
+        }
+        let names = kind.evidence().iter().map(|item| item.name);
+        names.filter(|name| !ledger.items.contains_key(*name)).collect()
     }
 
     /// The normal form of an artifact's path. Agents often give an absolute one, which is fine inside the work folder.
@@ -234,48 +249,21 @@ impl RunState {
         relative_path(inside.map_or(written, Utf8Path::as_str))
     }
 
+    /// Puts each artifact's name in its normal form, and returns the digests of those that are files.
     fn digest_artifacts(
         &self,
         evidence: &mut Evidence,
         observed: &Observed,
         problems: &mut Problems,
     ) -> BTreeMap<String, Digest> {
-        const INSIDE: &str = "Name a path inside the work folder.";
         let mut digests = BTreeMap::new();
         for (index, artifact) in evidence.artifacts.iter_mut().enumerate() {
-            let digest = match (
-                self.artifact_path(artifact.name()),
-                &mut *artifact,
-                self.pins.work_folder.is_some(),
-            ) {
-                (_, Artifact::Inline { .. }, true) => Err((
-                    "is inline, but this run has a work folder",
-                    "Write it to a file, and give the file's path.",
-                )),
-                (_, Artifact::Path(_), false) => Err((
-                    "is a path, but this run has no work folder",
-                    "Give the content itself, as {\"name\", \"text\"}.",
-                )),
-                (Err(fault), ..) => Err((fault, INSIDE)),
-                (Ok(normal), Artifact::Inline { name, .. }, _) => {
-                    *name = normal;
-                    continue;
+            match self.digest_artifact(artifact, observed) {
+                Ok(Some(digest)) => {
+                    digests.insert(artifact.name().to_owned(), digest);
                 }
-                (Ok(normal), Artifact::Path(path), _) => {
-                    path.clone_from(&normal);
-                    match observed.files.as_ref().and_then(|files| files.paths.get(&normal)) {
-                        Some(PathSeen::Present(digest)) => Ok((normal, *digest)),
-                        Some(PathSeen::Outside) => Err(("leads outside the work folder", INSIDE)),
-                        Some(PathSeen::Absent) | None => Err((
-                            "does not exist",
-                            "Name only what is there now. Deleted files are noticed without being named.",
-                        )),
-                    }
-                }
-            };
-            match digest {
-                Ok((name, digest)) => _ = digests.insert(name, digest),
-                Err((fault, hint)) => problems.add(
+                Ok(None) => {}
+                Err(ArtifactFault { fault, hint }) => problems.add(
                     format!("artifacts[{index}]"),
                     format!("the artifact `{}` {fault}", artifact.name()),
                     hint,
@@ -285,30 +273,66 @@ impl RunState {
         digests
     }
 
+    /// Puts the artifact's name in its normal form. An inline artifact has no digest.
+    fn digest_artifact(
+        &self,
+        artifact: &mut Artifact,
+        observed: &Observed,
+    ) -> Result<Option<Digest>, ArtifactFault> {
+        const INSIDE: &str = "Name a path inside the work folder.";
+        let refuse = |fault, hint| Err(ArtifactFault { fault, hint });
+        let has_work_folder = self.pins.work_folder.is_some();
+        let normal = self
+            .artifact_path(artifact.name())
+            .map_err(|fault| ArtifactFault { fault, hint: INSIDE });
+        match artifact {
+            Artifact::Inline { .. } if has_work_folder => refuse(
+                "is inline, but this run has a work folder",
+                "Write it to a file, and give the file's path.",
+            ),
+            Artifact::Path(_) if !has_work_folder => refuse(
+                "is a path, but this run has no work folder",
+                "Give the content itself, as {\"name\", \"text\"}.",
+            ),
+            Artifact::Inline { name, .. } => {
+                *name = normal?;
+                Ok(None)
+            }
+            Artifact::Path(path) => {
+                *path = normal?;
+                match observed.files.as_ref().and_then(|files| files.paths.get(path)) {
+                    Some(PathSeen::Present(digest)) => Ok(Some(*digest)),
+                    Some(PathSeen::Outside) => refuse("leads outside the work folder", INSIDE),
+                    Some(PathSeen::Absent) | None => refuse(
+                        "does not exist",
+                        "Name only what is there now. Deleted files are noticed without being named.",
+                    ),
+                }
+            }
+        }
+    }
+
     fn is_same_evidence(&self, evidence: &Evidence) -> bool {
         let earlier = self
             .ledger
             .current_step()
-            .map_or(&self.ledger.whole.evidence, |record| &record.evidence);
+            .map_or(&self.ledger.result.evidence, |record| &record.evidence);
         earlier.as_ref().is_some_and(|earlier| earlier.evidence == *evidence)
     }
 
     /// Whether the files differ from those that were turned down: as they were checked, or as they
     /// were at the verdict, which may be about a change that came after the checks.
     fn changes_the_result(&self, changes: &[FileChange]) -> bool {
-        let (files, gate) = (&self.ledger.files, &self.ledger.gate);
-        let at_verdict = gate.open.as_ref().map(|_| gate.opened_at);
-        at_verdict
-            .into_iter()
-            .chain([gate.bound])
-            .any(|mark| !files.since(mark, changes).is_empty())
+        let gate = &self.ledger.gate;
+        let differs_from = |version| !self.ledger.files.since(version, changes).is_empty();
+        differs_from(gate.bound_to) || (gate.open_verdict.is_some() && differs_from(gate.opened_at))
     }
 
     /// A controller that finishes again must have something new to show.
     fn refuse_repeat(&self, evidence: &Evidence, changes: &[FileChange]) -> Result<(), Refusal> {
         let gate = &self.ledger.gate;
         let answers_findings =
-            gate.open.as_ref().is_some_and(|open| open.source != VerdictSource::Void);
+            gate.open_verdict.as_ref().is_some_and(|open| open.source != VerdictSource::Void);
         if answers_findings && self.is_same_evidence(evidence) && !self.changes_the_result(changes)
         {
             return Err(Refusal::new(
@@ -328,10 +352,10 @@ impl RunState {
         changes: &[FileChange],
     ) -> Result<Exit, Refusal> {
         let ledger = &self.ledger;
-        let since_evidence = ledger.files.since(ledger.gate.bound, changes);
+        let since_evidence = ledger.files.since(ledger.gate.bound_to, changes);
         let changed_outside =
             note.outside_change.as_ref().is_some_and(|what| !what.trim().is_empty());
-        if ledger.gate.open.as_ref().is_some_and(|open| open.route == Route::Evidence) {
+        if ledger.gate.open_verdict.as_ref().is_some_and(|open| open.route == Route::Evidence) {
             // Keeping or undoing what had already changed at the verdict is no new work.
             let since_verdict: HashSet<String> = ledger
                 .files

@@ -48,7 +48,8 @@ impl<'a> Auditor<'a> {
             self.check_only_tightens(contract);
         }
         // A continuation opens with the earlier run's contract, which had no such parent.
-        if let Some(parent) = self.pins.parent.as_ref().filter(|_| !self.is_start())
+        if !self.is_start()
+            && let Some(parent) = &self.pins.parent
             && let Some(excess) = contract.authority().difference(&parent.authority).next()
         {
             let detail = format!("the contract holds `{excess}`, which its parent does not");
@@ -58,13 +59,16 @@ impl<'a> Auditor<'a> {
         self.awaited_runs = awaited.collect();
         self.files.protect(contract.protected());
         self.work.adopt(contract);
-        self.gates.unsettle();
+        self.gates.reset_result();
         self.contract = Some(contract);
     }
 
+    /// An agent's contract may ask for more than the owner's terms, and never for less.
     fn check_only_tightens(&mut self, contract: &Contract) {
         let (config, parent) = (self.config, self.pins.parent.as_ref());
-        let given = self.pins.draft.as_ref().filter(|_| self.starter.is_none_or(Actor::is_user));
+        // The draft that came with the start sets the terms only if the owner gave it.
+        let owner_started = self.starter.is_none_or(Actor::is_user);
+        let given = if owner_started { self.pins.draft.as_ref() } else { None };
         let granted: BTreeSet<Authority> = match given.and_then(|given| given.authority.as_ref()) {
             Some(authority) => authority.iter().copied().collect(),
             None => parent.map_or(&config.authority, |parent| &parent.authority).clone(),
@@ -79,16 +83,20 @@ impl<'a> Auditor<'a> {
         let kept: BTreeSet<&String> = contract.protected().patterns().iter().collect();
         let risk = given.and_then(|given| given.risk).or(parent.map(|parent| parent.risk));
 
-        let faults = [
-            (contract.authority().difference(&granted).next())
-                .map(|excess| format!("holds the authority for `{excess}`, which nobody gave")),
-            (checks.iter().find(|name| !contract.checks().contains(*name)))
-                .map(|name| format!("drops the check `{name}`")),
-            (protected.patterns().iter().find(|pattern| !kept.contains(pattern)))
-                .map(|pattern| format!("lifts the protection of `{pattern}`")),
-            (contract.risk() < risk.unwrap_or_default()).then(|| "lowers the risk".to_owned()),
-        ];
-        for fault in faults.into_iter().flatten() {
+        let mut faults = Vec::new();
+        if let Some(excess) = contract.authority().difference(&granted).next() {
+            faults.push(format!("holds the authority for `{excess}`, which nobody gave"));
+        }
+        if let Some(name) = checks.iter().find(|name| !contract.checks().contains(*name)) {
+            faults.push(format!("drops the check `{name}`"));
+        }
+        if let Some(pattern) = protected.patterns().iter().find(|pattern| !kept.contains(pattern)) {
+            faults.push(format!("lifts the protection of `{pattern}`"));
+        }
+        if contract.risk() < risk.unwrap_or_default() {
+            faults.push("lowers the risk".to_owned());
+        }
+        for fault in faults {
             self.breach(Promise::UserAuthority, format!("an agent's contract {fault}"));
         }
     }
@@ -110,7 +118,9 @@ impl<'a> Auditor<'a> {
             Role::Reviewer => self.require_outsider("answers as the reviewer"),
             _ => {}
         }
-        if let Some(need) = self.lacking_authority().filter(|_| node.activity() == Activity::Ask) {
+        if node.activity() == Activity::Ask
+            && let Some(need) = self.lacking_authority()
+        {
             let detail = format!("`{}` is done with no authority for `{need}`", node.name());
             self.breach(Promise::UserAuthority, detail);
         }

@@ -11,6 +11,7 @@ use super::steps::Progress;
 use super::{Auditor, Promise};
 use crate::{Ending, Event, VerdictSource};
 
+/// How far a recheck has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Recheck {
     Begun,
@@ -18,6 +19,7 @@ enum Recheck {
     Reviewed,
 }
 
+/// What the auditor keeps of a run that has ended.
 pub(super) struct End<'a> {
     is_complete: bool,
     /// The checks of the last gate, which a recheck must pass again.
@@ -49,6 +51,7 @@ impl<'a> Auditor<'a> {
         self.end = Some(end);
     }
 
+    /// What the run lacks for `complete`, each as the end of a sentence.
     fn lacks(&self, ending: &Ending, checks: &BTreeSet<&'a CheckName>) -> Vec<String> {
         let (work, gates) = (&self.work, &self.gates);
         let mut lacks = Vec::new();
@@ -67,7 +70,11 @@ impl<'a> Auditor<'a> {
                 "without the coordinator's acceptance",
             ),
         ];
-        lacks.extend(general.iter().filter(|(holds, _)| !holds).map(|(_, lack)| (*lack).into()));
+        for (holds, lack) in general {
+            if !holds {
+                lacks.push(lack.to_owned());
+            }
+        }
         lacks.extend(self.plan_lacks().map(|lack| format!("without {lack}")));
         for state in work.steps.iter().filter(|state| state.progress != Progress::Accepted) {
             lacks.push(format!("although the step `{}` is not accepted", state.step.id));
@@ -88,7 +95,7 @@ impl<'a> Auditor<'a> {
 
     fn check_final_files(&mut self) {
         if let Some(reviewer) = self.gates.reviewer {
-            if self.work.workers.contains(reviewer) {
+            if self.work.result_authors.contains(reviewer) {
                 let detail = format!("`{reviewer}` gave the last review, and worked on the result");
                 self.breach(Promise::IndependentReview, detail);
             }
@@ -136,12 +143,12 @@ impl<'a> Auditor<'a> {
                 self.clear_recheck();
                 Some(Recheck::Checked)
             }
-            (Event::Verdict(ruling), Some(stage)) => {
-                let is_reviewers = ruling.source == VerdictSource::Reviewer;
+            (Event::Verdict(record), Some(stage)) => {
+                let is_reviewers = record.source == VerdictSource::Reviewer;
                 if is_reviewers {
-                    self.check_reviewer(ruling);
+                    self.check_reviewer(record);
                 }
-                if is_reviewers && ruling.route == Route::Pass && stage == Recheck::Checked {
+                if is_reviewers && record.route == Route::Pass && stage == Recheck::Checked {
                     self.gates.reviewer = self.by.map(|by| by.name());
                     Some(Recheck::Reviewed)
                 } else {
@@ -156,7 +163,9 @@ impl<'a> Auditor<'a> {
             }
             _ => return self.breach(Promise::ImmutableRecord, "the record goes on after the end"),
         };
-        self.end.iter_mut().for_each(|end| end.recheck = next);
+        if let Some(end) = &mut self.end {
+            end.recheck = next;
+        }
     }
 
     fn clear_recheck(&mut self) {

@@ -31,14 +31,16 @@ impl<'a> Drift<'a> {
     }
 }
 
+/// The auditor's own account of the files.
 #[derive(Default)]
 pub(super) struct Files<'a> {
+    /// The content of every file that has changed at some time.
     now: HashMap<&'a str, Content>,
     pub since_start: Drift<'a>,
     since_accepted: Drift<'a>,
     pub since_checked: Drift<'a>,
     pub since_verified: Drift<'a>,
-    /// The paths that changed since a step's review last looked.
+    /// The paths that changed since the last checks or the last review of a step.
     unjudged: Vec<&'a str>,
     protected: Option<&'a Globs>,
     /// The protected files that have changed at some time, each as it was when it became protected.
@@ -56,13 +58,16 @@ impl<'a> Files<'a> {
         }
         self.pinned.retain(|path, _| globs.matches(path));
         self.tampered.clear();
-        Vec::from_iter(self.pinned.keys().copied()).into_iter().for_each(|path| self.weigh(path));
+        let paths: Vec<&str> = self.pinned.keys().copied().collect();
+        for path in paths {
+            self.update_tampered(path);
+        }
     }
 
     pub fn hand_over(&mut self, handover: &'a Handover) {
         for (path, content) in &handover.files {
             self.handed_over.entry(path).or_default().insert(*content);
-            self.weigh(path);
+            self.update_tampered(path);
         }
     }
 
@@ -79,11 +84,11 @@ impl<'a> Files<'a> {
         self.unjudged.push(path);
         if self.protected.is_some_and(|globs| globs.matches(path)) {
             self.pinned.entry(path).or_insert(before);
-            self.weigh(path);
+            self.update_tampered(path);
         }
     }
 
-    fn weigh(&mut self, path: &'a str) {
+    fn update_tampered(&mut self, path: &'a str) {
         let (Some(pinned), Some(now)) = (self.pinned.get(path), self.now.get(path)) else { return };
         let is_as_handed_over = self.handed_over.get(path).is_some_and(|all| all.contains(now));
         if pinned.is_some() && pinned != now && !is_as_handed_over {
@@ -95,7 +100,8 @@ impl<'a> Files<'a> {
 
     /// Binds the evidence to the files as they are.
     pub fn bind(&mut self) {
-        (self.since_checked, self.unjudged) = Default::default();
+        self.since_checked = Drift::default();
+        self.unjudged.clear();
     }
 
     /// The next step's changes count from the files that this one was checked on.

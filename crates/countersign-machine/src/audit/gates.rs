@@ -13,8 +13,9 @@ use super::steps::Progress;
 use super::{Auditor, Promise};
 use crate::{CheckOutcome, CheckRecord, Decision, VerdictRecord, VerdictSource};
 
+/// The checks, reviews and approvals that stand.
 #[derive(Default)]
-pub(super) struct Gates<'a> {
+pub(super) struct GatesPassed<'a> {
     /// The modes that have been in force under this plan.
     pub modes: BTreeSet<Mode>,
     plan_reviewed: bool,
@@ -33,21 +34,28 @@ pub(super) struct Gates<'a> {
     pub result_is_faulted: bool,
 }
 
-impl Gates<'_> {
-    pub fn unsettle(&mut self) {
-        (self.last_gate, self.reviewer, self.approved, self.accepted) = (None, None, false, false);
+impl GatesPassed<'_> {
+    /// Takes back every gate that the whole result had passed.
+    pub fn reset_result(&mut self) {
+        self.last_gate = None;
+        self.reviewer = None;
+        self.approved = false;
+        self.accepted = false;
         self.result_is_faulted = false;
     }
 
     pub fn begin_plan(&mut self, mode: Option<Mode>) {
-        self.unsettle();
-        (self.plan_reviewed, self.plan_approved) = (false, false);
+        self.reset_result();
+        self.plan_reviewed = false;
+        self.plan_approved = false;
         self.modes = mode.into_iter().collect();
     }
 
     pub fn forget_checks(&mut self, is_redefined: impl Fn(&CheckName) -> bool) {
         self.passes.retain(|name, _| !is_redefined(name));
-        self.last_gate.iter_mut().for_each(|passed| passed.retain(|name| !is_redefined(name)));
+        if let Some(passed) = &mut self.last_gate {
+            passed.retain(|name| !is_redefined(name));
+        }
     }
 }
 
@@ -86,15 +94,14 @@ impl<'a> Auditor<'a> {
             return;
         }
         gates.passed_now.insert(name);
-        match check.reused {
-            None => _ = gates.passes.insert(name, (self.revision, check.inputs)),
-            Some(from)
-                if check.inputs.is_some()
-                    && gates.passes.get(name) == Some(&(from, check.inputs)) => {}
-            Some(_) => self.breach(
-                Promise::BoundToContent,
-                format!("the check `{name}` reuses a pass that it did not have on these inputs"),
-            ),
+        let Some(from) = check.reused else {
+            gates.passes.insert(name, (self.revision, check.inputs));
+            return;
+        };
+        if check.inputs.is_none() || gates.passes.get(name) != Some(&(from, check.inputs)) {
+            let detail =
+                format!("the check `{name}` reuses a pass that it did not have on these inputs");
+            self.breach(Promise::BoundToContent, detail);
         }
     }
 
@@ -104,7 +111,9 @@ impl<'a> Auditor<'a> {
             self.breach(Promise::BoundToContent, detail);
         }
         let passed = take(&mut self.gates.passed_now);
-        if let Some(state) = self.work.current_mut().filter(|_| subject == Subject::Step) {
+        if subject == Subject::Step
+            && let Some(state) = self.work.current_mut()
+        {
             let step = state.step;
             if state.progress >= Progress::HandedIn {
                 state.progress = Progress::Checked;
@@ -132,47 +141,50 @@ impl<'a> Auditor<'a> {
         step.checks.iter().filter(move |name| has_a_purpose && config.checks.contains_key(*name))
     }
 
-    pub(super) fn rule(&mut self, ruling: &'a VerdictRecord) {
-        let subject = ruling.subject;
-        if ruling.source == VerdictSource::Reviewer {
-            self.check_reviewer(ruling);
+    pub(super) fn note_verdict(&mut self, record: &'a VerdictRecord) {
+        let subject = record.subject;
+        if record.source == VerdictSource::Reviewer {
+            self.check_reviewer(record);
         }
-        if ruling.route == Route::Pass {
+        if record.route == Route::Pass {
             return self.pass(subject);
         }
         // A reviewer who could not judge has found nothing against the checks or the evidence.
         let keeps_checks =
-            ruling.route == Route::Blocked && ruling.source == VerdictSource::Reviewer;
+            record.route == Route::Blocked && record.source == VerdictSource::Reviewer;
         if subject == Subject::Plan {
-            (self.gates.plan_reviewed, self.gates.plan_approved) = (false, false);
+            self.gates.plan_reviewed = false;
+            self.gates.plan_approved = false;
             return;
         }
         if let Some(state) = self.work.current_mut() {
-            state.progress = state.progress.min(match ruling.route {
+            state.progress = state.progress.min(match record.route {
                 Route::Blocked if keeps_checks => Progress::Checked,
                 // A dispute takes the same evidence back to its gate.
                 _ => Progress::HandedIn,
             });
         }
-        let last_gate = self.gates.last_gate.take().filter(|_| keeps_checks);
-        self.gates.unsettle();
-        self.gates.last_gate = last_gate;
+        let last_gate = self.gates.last_gate.take();
+        self.gates.reset_result();
+        if keeps_checks {
+            self.gates.last_gate = last_gate;
+        }
         self.gates.result_is_faulted = self.work.current().is_none();
     }
 
-    pub(super) fn check_reviewer(&mut self, ruling: &VerdictRecord) {
+    pub(super) fn check_reviewer(&mut self, record: &VerdictRecord) {
         let says_pass =
-            ruling.verdict.verdict == Judgement::Pass && ruling.verdict.findings.is_empty();
-        if ruling.route == Route::Pass && !says_pass {
+            record.verdict.verdict == Judgement::Pass && record.verdict.findings.is_empty();
+        if record.route == Route::Pass && !says_pass {
             self.breach(Promise::ComputedOutcome, "a verdict that is no pass is taken for one");
         }
         let Some(by) = self.by else {
             return self.breach(Promise::IndependentReview, "a verdict names no reviewer");
         };
-        let authors = match (ruling.subject, self.work.current()) {
+        let authors = match (record.subject, self.work.current()) {
             (Subject::Plan, _) => &self.work.plan_authors,
             (subject, Some(state)) if !self.judges_the_whole(subject) => &state.authors,
-            _ => &self.work.workers,
+            _ => &self.work.result_authors,
         };
         let risk = self.contract.map(|contract| contract.risk());
         let is_checked_and_low = risk == Some(Risk::Low)
@@ -198,14 +210,14 @@ impl<'a> Auditor<'a> {
             return;
         }
         let is_whole = self.judges_the_whole(subject);
-        let stale = match self.work.current().filter(|_| !is_whole) {
-            Some(state) => {
-                let claimed = state.evidence.iter().flat_map(|evidence| &evidence.artifacts);
+        let stale = match self.work.current() {
+            Some(state) if !is_whole => {
+                let reported = state.evidence.iter().flat_map(|evidence| &evidence.artifacts);
                 let promised = state.step.artifacts.iter().map(String::as_str);
-                let named = promised.chain(claimed.map(|artifact| artifact.name())).collect();
+                let named = promised.chain(reported.map(|artifact| artifact.name())).collect();
                 self.files.stale_for_step(|path| is_among(path, &named))
             }
-            None => self.files.since_checked.first(),
+            _ => self.files.since_checked.first(),
         };
         if let Some(path) = stale {
             let detail = format!("a review passes although `{path}` changed after the checks");
@@ -220,7 +232,8 @@ impl<'a> Auditor<'a> {
         self.gates.result_is_faulted = false;
         if is_whole && self.gates.last_gate.is_some() {
             if take(&mut self.files.since_verified).first().is_some() {
-                (self.gates.approved, self.gates.accepted) = (false, false);
+                self.gates.approved = false;
+                self.gates.accepted = false;
             }
             self.gates.reviewer = self.by.map(|by| by.name());
         }
@@ -246,7 +259,7 @@ impl<'a> Auditor<'a> {
     }
 
     pub(super) fn require_outsider(&mut self, does: &str) {
-        if self.by.is_none_or(|by| self.work.workers.contains(by.name())) {
+        if self.by.is_none_or(|by| self.work.result_authors.contains(by.name())) {
             let detail = format!("{} {does}, and is not independent of the work", self.who());
             self.breach(Promise::IndependentReview, detail);
         }

@@ -63,7 +63,9 @@ pub fn audit(changes: &[Change]) -> Vec<Breach> {
         return vec![Breach { revision: Revision(1), promise: Promise::ImmutableRecord, detail }];
     };
     let mut auditor = Auditor::new(pins, first.by.as_ref());
-    changes.iter().for_each(|change| auditor.read_change(change));
+    for change in changes {
+        auditor.read_change(change);
+    }
     auditor.breaches
 }
 
@@ -82,10 +84,10 @@ struct Auditor<'a> {
     /// A question or a checkpoint waits for the user, whatever node the run is at.
     user_is_asked: bool,
     cancelling: bool,
-    path: moves::Path<'a>,
+    since_move: moves::SinceLastMove<'a>,
     files: files::Files<'a>,
     work: steps::Work<'a>,
-    gates: gates::Gates<'a>,
+    gates: gates::GatesPassed<'a>,
     end: Option<end::End<'a>>,
     breaches: Vec<Breach>,
 }
@@ -105,10 +107,10 @@ impl<'a> Auditor<'a> {
             awaited_runs: BTreeSet::new(),
             user_is_asked: false,
             cancelling: false,
-            path: moves::Path::default(),
+            since_move: moves::SinceLastMove::default(),
             files: files::Files::default(),
             work: steps::Work::default(),
-            gates: gates::Gates::default(),
+            gates: gates::GatesPassed::default(),
             end: None,
             breaches: Vec::new(),
         }
@@ -133,8 +135,10 @@ impl<'a> Auditor<'a> {
     fn read_change(&mut self, change: &'a Change) {
         self.revision.0 += 1;
         self.by = change.by.as_ref();
-        self.path.begin_change();
-        for event in change.events.iter().skip(usize::from(self.is_start())) {
+        self.since_move.begin_change();
+        // The first event of a run is its pins, which the auditor was made from.
+        let events = if self.is_start() { &change.events[1..] } else { &change.events[..] };
+        for event in events {
             if self.end.is_some() {
                 self.read_after_end(event);
             } else {
@@ -144,7 +148,7 @@ impl<'a> Auditor<'a> {
                 self.read(event);
             }
         }
-        self.check_nothing_dangles();
+        self.check_no_move_is_pending();
         self.gates.passed_now.clear();
     }
 
@@ -160,7 +164,7 @@ impl<'a> Auditor<'a> {
             Event::Evidence(hand_in) => self.hand_in(hand_in),
             Event::Check(check) => self.note_check(check),
             Event::Cleared(subject) => self.clear(*subject),
-            Event::Verdict(ruling) => self.rule(ruling),
+            Event::Verdict(record) => self.note_verdict(record),
             Event::Question(_) => self.user_is_asked = true,
             Event::Clarified(_) => {
                 self.require_user("answers a question that was put to the user");
@@ -169,7 +173,7 @@ impl<'a> Auditor<'a> {
             Event::Decision(decision) => self.decide(decision),
             Event::Answer(answer) => self.check_answer(answer),
             Event::Managed(saved) => self.user_is_asked = saved.checkpoint.is_some(),
-            Event::Budget(charge) => self.path.charge(*charge, &self.config.budgets),
+            Event::Budget(charge) => self.since_move.charge(*charge, &self.config.budgets),
             Event::StepAccepted(step) => self.accept_step(step),
             Event::StepSkipped { step, .. } => self.skip_step(step),
             Event::StepReopened(step) => self.reopen_step(step),
@@ -209,7 +213,7 @@ impl<'a> Auditor<'a> {
             | Event::Answer(_) => true,
             _ => false,
         };
-        if let Some(run) = self.awaited_runs.first().filter(|_| is_work) {
+        if is_work && let Some(run) = self.awaited_runs.first() {
             let detail = format!("work goes on before the dependency `{run}` was handed over");
             self.breach(Promise::HandoffFirst, detail);
         }

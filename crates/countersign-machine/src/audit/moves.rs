@@ -7,14 +7,18 @@ use countersign_graph::{Activity, CursorMove, Edge, Interrupt, Subject};
 use super::{Auditor, Promise};
 use crate::{Event, SetbackKind, VerdictSource};
 
+/// The auditor's own count of what each counter has spent.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Spent([i64; Counter::ALL.len()]);
 
 impl Spent {
     /// The count at which a guard closes. A gate's last round leads to a decision.
     fn ceiling(counter: Counter, budgets: &Budgets) -> i64 {
-        let is_rounds = matches!(counter, Counter::PlanRounds | Counter::FinalRounds);
-        budgets.limit(counter).saturating_sub(is_rounds.into()).into()
+        let limit = budgets.limit(counter);
+        match counter {
+            Counter::PlanRounds | Counter::FinalRounds => i64::from(limit.saturating_sub(1)),
+            _ => i64::from(limit),
+        }
     }
 
     fn charge(&mut self, charge: Charge, budgets: &Budgets) {
@@ -31,7 +35,7 @@ impl Spent {
 
 /// Why the run leaves its node.
 #[derive(Debug, Clone, Copy)]
-enum Cause<'a> {
+enum LeaveReason<'a> {
     /// Either of these exits.
     Exit([&'a str; 2]),
     Interrupt(Interrupt),
@@ -39,15 +43,15 @@ enum Cause<'a> {
 
 /// What has happened since the last move.
 #[derive(Default)]
-pub(super) struct Path<'a> {
+pub(super) struct SinceLastMove<'a> {
     spent_at_node: Spent,
     spent: Spent,
-    cause: Option<Cause<'a>>,
+    cause: Option<LeaveReason<'a>>,
     cursor: Option<CursorMove>,
     moved_in_change: bool,
 }
 
-impl Path<'_> {
+impl SinceLastMove<'_> {
     pub fn begin_change(&mut self) {
         self.moved_in_change = false;
     }
@@ -56,44 +60,48 @@ impl Path<'_> {
         self.spent.charge(charge, budgets);
     }
 
-    fn settle(&mut self) {
-        (self.spent_at_node, self.cause, self.cursor) = (self.spent, None, None);
+    fn reset(&mut self) {
+        self.spent_at_node = self.spent;
+        self.cause = None;
+        self.cursor = None;
     }
 }
 
 impl<'a> Auditor<'a> {
-    /// Holds a fact to the node that it is recorded at, and notes the exit that it stands for.
+    /// Checks that a fact belongs at the node where it is recorded, and notes the exit that it stands for.
     pub(super) fn note_exit(&mut self, event: &'a Event) {
         use Activity::*;
         let node = self.node();
         let (activity, subject) = (node.activity(), node.subject());
         let at_plan = subject == Some(Subject::Plan);
-        let exit = |name| Some(Cause::Exit([name; 2]));
+        let exit = |name| Some(LeaveReason::Exit([name; 2]));
         let (what, fits, cause) = match event {
             Event::Contract { .. } if self.contract.is_some() && !self.is_start() => {
-                let leaves = activity != Intake;
-                ("an amendment", true, leaves.then_some(Cause::Interrupt(Interrupt::Amend)))
+                if activity == Intake {
+                    return;
+                }
+                ("an amendment", true, Some(LeaveReason::Interrupt(Interrupt::Amend)))
             }
             Event::Planned(version) if version.supplied => return,
             Event::Planned(_) if activity == Plan => ("a plan", true, exit("planned")),
             Event::Planned(_) => ("a plan", activity == Repair && at_plan, exit("changed")),
             Event::Evidence(_) if activity == Repair => {
-                ("evidence", !at_plan, Some(Cause::Exit(["changed", "evidence"])))
+                ("evidence", !at_plan, Some(LeaveReason::Exit(["changed", "evidence"])))
             }
             Event::Evidence(_) => ("evidence", matches!(activity, Execute | Control), exit("done")),
             Event::Check(_) => ("a check", activity == Check, None),
             Event::Cleared(gate) => {
                 ("a cleared gate", activity == Check && subject == Some(*gate), exit("pass"))
             }
-            Event::Verdict(ruling) => {
-                let judged = subject == Some(ruling.subject);
-                let (fits, name) = match ruling.source {
+            Event::Verdict(record) => {
+                let judged = subject == Some(record.subject);
+                let (fits, name) = match record.source {
                     VerdictSource::Reviewer => {
-                        (activity == Review && judged, ruling.route.as_str())
+                        (activity == Review && judged, record.route.as_str())
                     }
                     VerdictSource::Engine => (
-                        activity == Check && judged && ruling.route != Route::Pass,
-                        ruling.route.as_str(),
+                        activity == Check && judged && record.route != Route::Pass,
+                        record.route.as_str(),
                     ),
                     VerdictSource::Void => {
                         (matches!(activity, Review | Approve | Accept | End), "stale")
@@ -103,7 +111,7 @@ impl<'a> Auditor<'a> {
                 ("a verdict", fits, exit(name))
             }
             Event::Setback(setback) if setback.kind == SetbackKind::Jump => {
-                ("a jump", true, Some(Cause::Interrupt(Interrupt::Jump)))
+                ("a jump", true, Some(LeaveReason::Interrupt(Interrupt::Jump)))
             }
             Event::Setback(setback) => (
                 "a setback",
@@ -126,21 +134,21 @@ impl<'a> Auditor<'a> {
             Event::StepAccepted(_) => return self.note_cursor(CursorMove::Advance),
             Event::StepReopened(_) => return self.note_cursor(CursorMove::Reopen),
             // The dependants of a skipped step are skipped along with any move of the cursor.
-            Event::StepSkipped { .. } if self.path.cursor.is_some() => return,
+            Event::StepSkipped { .. } if self.since_move.cursor.is_some() => return,
             Event::StepSkipped { .. } => return self.note_cursor(CursorMove::Skip),
             _ => return,
         };
         let completes_a_decision =
-            matches!(event, Event::Verdict(ruling) if ruling.source == VerdictSource::Rejection);
-        if !fits || (cause.is_some() && self.path.cause.is_some() && !completes_a_decision) {
+            matches!(event, Event::Verdict(record) if record.source == VerdictSource::Rejection);
+        if !fits || (cause.is_some() && self.since_move.cause.is_some() && !completes_a_decision) {
             let detail = format!("{what} is recorded out of turn, at `{}`", node.name());
             self.breach(Promise::PinnedFlow, detail);
         }
-        self.path.cause = cause.or(self.path.cause);
+        self.since_move.cause = cause.or(self.since_move.cause);
     }
 
     fn note_cursor(&mut self, movement: CursorMove) {
-        if self.path.cursor.replace(movement).is_some() {
+        if self.since_move.cursor.replace(movement).is_some() {
             self.breach(Promise::PinnedFlow, "the cursor moves twice along one edge");
         }
     }
@@ -162,9 +170,9 @@ impl<'a> Auditor<'a> {
 
     pub(super) fn move_to(&mut self, name: &str) {
         let from = self.node();
-        let mut edges: Vec<Edge<'a>> = match self.path.cause {
-            Some(Cause::Interrupt(interrupt)) => from.interrupts(interrupt).collect(),
-            Some(Cause::Exit(exits)) => {
+        let mut edges: Vec<Edge<'a>> = match self.since_move.cause {
+            Some(LeaveReason::Interrupt(interrupt)) => from.interrupts(interrupt).collect(),
+            Some(LeaveReason::Exit(exits)) => {
                 from.edges().filter(|edge| exits.iter().any(|exit| edge.is_on(exit))).collect()
             }
             None => from
@@ -172,7 +180,9 @@ impl<'a> Auditor<'a> {
                 .filter(|edge| edge.spec.on.iter().any(|exit| self.is_unprompted(exit)))
                 .collect(),
         };
-        edges.retain(|edge| **edge.to.name() == *name && edge.spec.cursor == self.path.cursor);
+        edges
+            .retain(|edge| **edge.to.name() == *name && edge.spec.cursor == self.since_move.cursor);
+        // The move is sound if any of these edges was paid for, and then this is `None`.
         let faults: Option<Vec<String>> = edges.iter().map(|edge| self.unpaid(*edge)).collect();
         match faults.as_deref() {
             None => {}
@@ -188,27 +198,29 @@ impl<'a> Auditor<'a> {
                 format!("the run moves from `{}` to `{name}` {fault}", from.name()),
             ),
         }
-        self.work.is_supplied &= from.activity() != Activity::Plan;
+        if from.activity() == Activity::Plan {
+            self.work.is_supplied = false;
+        }
         self.node = self.pins.flow.find(name).map_or(self.node, |node| node.id());
-        self.path.moved_in_change = true;
-        self.path.settle();
+        self.since_move.moved_in_change = true;
+        self.since_move.reset();
     }
 
     /// Why the budgets rule out that the run took `edge`, if they do.
     fn unpaid(&self, edge: Edge<'_>) -> Option<String> {
         let budgets = &self.config.budgets;
         let is_an_order = self.by.is_some_and(Actor::is_user)
-            && !self.path.moved_in_change
-            && match self.path.cause {
-                Some(Cause::Interrupt(_)) => true,
-                Some(Cause::Exit(_)) => matches!(
+            && !self.since_move.moved_in_change
+            && match self.since_move.cause {
+                Some(LeaveReason::Interrupt(_)) => true,
+                Some(LeaveReason::Exit(_)) => matches!(
                     self.node().activity(),
                     Activity::Decide | Activity::Approve | Activity::Ask | Activity::Wait
                 ),
                 None => false,
             };
         let binds = |counter: &&Counter| !(is_an_order && counter.is_run_wide());
-        let mut due = self.path.spent_at_node;
+        let mut due = self.since_move.spent_at_node;
         let is_spent =
             |counter: &&Counter| due.0[**counter as usize] >= Spent::ceiling(**counter, budgets);
         if let Some(counter) = edge.spec.guard.iter().filter(binds).find(is_spent) {
@@ -217,25 +229,28 @@ impl<'a> Auditor<'a> {
         let spends = edge.spec.spend.iter().filter(binds).map(|one| Charge::Spend(*one));
         let resets = edge.spec.reset.iter().map(|one| Charge::Reset(*one));
         let grants = edge.spec.grant.iter().map(|one| Charge::Grant(*one));
-        spends.chain(resets).chain(grants).for_each(|charge| due.charge(charge, budgets));
-        let differs =
-            |counter: &Counter| due.0[*counter as usize] != self.path.spent.0[*counter as usize];
+        for charge in spends.chain(resets).chain(grants) {
+            due.charge(charge, budgets);
+        }
+        let differs = |counter: &Counter| {
+            due.0[*counter as usize] != self.since_move.spent.0[*counter as usize]
+        };
         let counter = Counter::ALL.into_iter().find(differs)?;
         Some(format!("without counting `{counter}` as that edge does"))
     }
 
     /// A change that gives a reason to move, or pays for a move, also makes it or ends the run.
-    pub(super) fn check_nothing_dangles(&mut self) {
-        let path = &self.path;
+    pub(super) fn check_no_move_is_pending(&mut self) {
+        let since_move = &self.since_move;
         if self.end.is_some() {
             return;
         }
-        if path.cause.is_some() || path.cursor.is_some() {
+        if since_move.cause.is_some() || since_move.cursor.is_some() {
             let detail = format!("the run stays at `{}` although it was left", self.node().name());
             self.breach(Promise::PinnedFlow, detail);
-        } else if path.spent != path.spent_at_node {
+        } else if since_move.spent != since_move.spent_at_node {
             self.breach(Promise::BoundedBudgets, "a counter changes with no move");
         }
-        self.path.settle();
+        self.since_move.reset();
     }
 }

@@ -45,7 +45,7 @@ pub(super) struct Work<'a> {
     /// The plan came with the start, and no plan node has passed it on yet.
     pub is_supplied: bool,
     pub plan_authors: HashSet<&'a ActorName>,
-    pub workers: HashSet<&'a ActorName>,
+    pub result_authors: HashSet<&'a ActorName>,
     /// The active criteria, with their wording.
     pub criteria: HashMap<&'a CriterionId, &'a str>,
     /// Those that no finished step covers in that wording.
@@ -80,7 +80,8 @@ impl<'a> Work<'a> {
         }
         self.uncovered.retain(|id| self.criteria.contains_key(id));
         self.named.extend(contract.artifacts().iter().map(String::as_str));
-        (self.is_planned, self.is_supplied) = (false, false);
+        self.is_planned = false;
+        self.is_supplied = false;
     }
 
     fn position(&self, id: &StepId) -> Option<usize> {
@@ -93,7 +94,7 @@ impl<'a> Work<'a> {
         self.steps.push(state);
     }
 
-    fn note_claims(&mut self, evidence: &'a Evidence) {
+    fn note_evidence(&mut self, evidence: &'a Evidence) {
         self.rows.extend(evidence.criteria.iter().map(|row| (&row.id, row.result)));
         self.named.extend(evidence.artifacts.iter().map(|artifact| artifact.name()));
     }
@@ -102,7 +103,9 @@ impl<'a> Work<'a> {
     fn finish_step(&mut self, mut progress: Progress) {
         while let Some(state) = self.steps.get_mut(self.cursor) {
             state.progress = progress;
-            state.step.covers.iter().for_each(|id| _ = self.uncovered.remove(id));
+            for id in &state.step.covers {
+                self.uncovered.remove(id);
+            }
             self.cursor += 1;
             progress = Progress::Skipped;
             if self.current().is_none_or(|next| next.progress != Progress::Skipped) {
@@ -118,9 +121,9 @@ impl<'a> Auditor<'a> {
         let by = self.by.map(|by| by.name());
         let author = match event {
             Event::Claimed(claim) => Some(&claim.by),
-            Event::Planned(version) => by.filter(|_| !version.supplied),
-            Event::Evidence(hand_in) => by.filter(|_| hand_in.source == HandInSource::Executor),
-            Event::Setback(setback) => by.filter(|_| setback.kind != SetbackKind::Jump),
+            Event::Planned(version) if !version.supplied => by,
+            Event::Evidence(hand_in) if hand_in.source == HandInSource::Executor => by,
+            Event::Setback(setback) if setback.kind != SetbackKind::Jump => by,
             Event::Question(_) | Event::Managed(_) | Event::Answer(_) => by,
             _ => None,
         };
@@ -131,14 +134,18 @@ impl<'a> Auditor<'a> {
             _ => false,
         };
         let hands_in = matches!(event, Event::Evidence(_) | Event::Planned(_));
-        let Some(author) = author.filter(|_| hands_in || (is_work && !self.user_is_asked)) else {
+        let is_authorship = hands_in || (is_work && !self.user_is_asked);
+        let Some(author) = author else { return };
+        if !is_authorship {
             return;
-        };
+        }
         if node.subject() == Some(Subject::Plan) {
             self.work.plan_authors.insert(author);
         } else {
-            self.work.workers.insert(author);
-            self.work.current_mut().map(|state| state.authors.insert(author));
+            self.work.result_authors.insert(author);
+            if let Some(state) = self.work.current_mut() {
+                state.authors.insert(author);
+            }
         }
     }
 
@@ -154,11 +161,15 @@ impl<'a> Auditor<'a> {
                 evidence: inherited.evidence.as_ref().map(|hand_in| &hand_in.evidence),
                 ..StepState::new(&inherited.step, Progress::Accepted)
             });
-            inherited.due.iter().for_each(|id| _ = work.uncovered.remove(id));
-            inherited.evidence.iter().for_each(|hand_in| work.note_claims(&hand_in.evidence));
+            for id in &inherited.due {
+                work.uncovered.remove(id);
+            }
+            if let Some(hand_in) = &inherited.evidence {
+                work.note_evidence(&hand_in.evidence);
+            }
         }
         work.cursor = work.steps.len();
-        work.workers.extend(&inheritance.workers);
+        work.result_authors.extend(&inheritance.result_authors);
         self.files.inherit();
     }
 
@@ -171,6 +182,7 @@ impl<'a> Auditor<'a> {
         self.check_plan(version);
         let supplier = self.by.filter(|by| version.supplied && !by.is_user()).map(|by| by.name());
         let work = &mut self.work;
+        // The authors of the step that was open pass to the first new step.
         let mut authors = HashSet::new();
         for replaced in work.steps.split_off(work.cursor).into_iter().rev() {
             work.positions.remove(&replaced.step.id.as_str().to_lowercase());
@@ -180,11 +192,14 @@ impl<'a> Auditor<'a> {
         for step in version.steps.steps() {
             let ticked = version.ticked.contains(&step.id);
             let mut authors = take(&mut authors);
-            authors.extend(supplier.filter(|_| ticked));
-            work.workers.extend(supplier.filter(|_| ticked));
+            if ticked {
+                authors.extend(supplier);
+                work.result_authors.extend(supplier);
+            }
             work.push(StepState { authors, ticked, ..StepState::new(step, Progress::Open) });
         }
-        (work.is_planned, work.is_supplied) = (true, version.supplied);
+        work.is_planned = true;
+        work.is_supplied = version.supplied;
         self.gates.begin_plan(self.mode);
     }
 
@@ -240,11 +255,12 @@ impl<'a> Auditor<'a> {
             let detail = format!("a step builds on `{id}`, which is not accepted");
             self.breach(Promise::HandoffFirst, detail);
         }
-        self.work.note_claims(&hand_in.evidence);
+        self.work.note_evidence(&hand_in.evidence);
         if let Some(state) = self.work.current_mut() {
-            (state.progress, state.evidence) = (Progress::HandedIn, Some(&hand_in.evidence));
+            state.progress = Progress::HandedIn;
+            state.evidence = Some(&hand_in.evidence);
         }
-        self.gates.unsettle();
+        self.gates.reset_result();
     }
 
     fn require_open(&mut self, id: &StepId, becomes: &str) -> Option<Progress> {
@@ -285,7 +301,8 @@ impl<'a> Auditor<'a> {
             let detail = format!("`{id}` is reopened with no finding against the finished result");
             self.breach(Promise::ImmutableRecord, detail);
         }
-        let (Some(at), work) = (at, &mut self.work) else { return };
+        let Some(at) = at else { return };
+        let work = &mut self.work;
         for (offset, state) in work.steps[at..work.cursor].iter_mut().enumerate() {
             state.progress = match (offset, state.progress) {
                 // A dispute takes the reopened step's evidence back to its gate.
@@ -297,6 +314,6 @@ impl<'a> Auditor<'a> {
             work.uncovered.extend(covered);
         }
         work.cursor = at;
-        self.gates.unsettle();
+        self.gates.reset_result();
     }
 }

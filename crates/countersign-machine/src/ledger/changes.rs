@@ -1,8 +1,8 @@
-//! What the file log means: which changes a gate must hear of, and which make evidence stale.
+//! What the file log means: which changes a gate must be told of, and which make evidence stale.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use countersign_contract::{Contract, StepId, words};
+use countersign_contract::{Contract, Globs, StepId, words};
 use serde::Serialize;
 
 use super::{Ledger, StepRecord};
@@ -31,7 +31,7 @@ pub struct ChangedFile {
     pub status: FileStatus,
     /// It lies outside the contract's scope.
     pub out_of_scope: bool,
-    /// It lies under a protected pattern. A new file there is allowed, but deserves a close look.
+    /// It lies under a protected pattern. A new file there is allowed, but deserves a careful review.
     pub protected: bool,
 }
 
@@ -70,32 +70,37 @@ impl Ledger {
 
     /// The moment of the files that the result is verified for, or else of those last accepted.
     pub fn verified_at(&self) -> FilesVersion {
-        if self.whole.review.is_some() { self.whole.verified_at } else { self.accepted_at }
+        if self.result.review.is_some() { self.result.verified_at } else { self.accepted_at }
     }
 
     /// The accepted steps that changed or named any of `files`, each with those files.
     pub fn steps_touching<'a>(&self, files: &'a [FileChange]) -> Vec<(&StepId, Vec<&'a String>)> {
-        let by_path: BTreeSet<&String> = files.iter().map(|change| &change.path).collect();
-        let touched = |record: &StepRecord| {
-            let spans = record.spans.iter().flat_map(|(from, to)| self.files.between(*from, *to));
-            let mut found: BTreeSet<&String> =
-                spans.filter_map(|change| by_path.get(&change.path).copied()).collect();
-            for artifact in record.named_artifacts() {
-                let from = artifact.to_owned();
-                let below = by_path
-                    .range::<&String, _>(&from..)
-                    .take_while(|path| path.starts_with(artifact));
-                found.extend(
-                    below
-                        .filter(|path| is_within(path, artifact))
-                        .filter_map(|path| by_path.get(*path).copied()),
-                );
+        let paths: BTreeMap<&str, &String> =
+            files.iter().map(|change| (change.path.as_str(), &change.path)).collect();
+        let mut steps = Vec::new();
+        for record in &self.steps[..self.cursor] {
+            let mut touched: BTreeSet<&String> = BTreeSet::new();
+            for (from, to) in &record.spans {
+                for change in self.files.between(*from, *to) {
+                    touched.extend(paths.get(change.path.as_str()));
+                }
             }
-            Vec::from_iter(found)
-        };
-        let accepted =
-            self.steps[..self.cursor].iter().map(|record| (&record.step.id, touched(record)));
-        accepted.filter(|(_, files)| !files.is_empty()).collect()
+            for artifact in record.named_artifacts() {
+                // The paths are sorted, so all that start with the artifact's name stand together.
+                for (_, path) in paths.range(artifact..) {
+                    if !path.starts_with(artifact) {
+                        break;
+                    }
+                    if is_within(path, artifact) {
+                        touched.insert(path);
+                    }
+                }
+            }
+            if !touched.is_empty() {
+                steps.push((&record.step.id, touched.into_iter().collect()));
+            }
+        }
+        steps
     }
 
     fn is_as_handed_over(&self, change: &FileChange) -> bool {
@@ -106,60 +111,68 @@ impl Ledger {
 
     /// The protected files that were changed or deleted while they were protected.
     pub(crate) fn protected_changes(&self, unrecorded: &[FileChange]) -> Vec<FileChange> {
-        let Some((protected, _)) = self.protection.last().filter(|(globs, _)| !globs.is_empty())
-        else {
+        let Some((protected, _)) = self.protection.last() else { return Vec::new() };
+        if protected.is_empty() {
             return Vec::new();
-        };
-        // A file is pinned from the first of the contract versions that have all protected it.
-        let pinned_at = |path: &str| {
-            self.protection
-                .iter()
-                .rev()
-                .take_while(|(globs, _)| globs.matches(path))
-                .last()
-                .map(|(_, mark)| *mark)
-        };
-        let marks: BTreeSet<FilesVersion> = self.protection.iter().map(|(_, mark)| *mark).collect();
+        }
+        let versions: BTreeSet<FilesVersion> =
+            self.protection.iter().map(|(_, since)| *since).collect();
         let mut broken = BTreeMap::new();
-        for mark in marks {
-            for change in self.files.since(mark, unrecorded) {
-                let handed = || {
-                    self.handovers.iter().any(|handover| {
-                        handover.files.get(&change.path).is_some_and(Option::is_some)
-                    })
-                };
-                if pinned_at(&change.path) == Some(mark)
-                    && (change.before.is_some() || handed())
+        for version in versions {
+            for change in self.files.since(version, unrecorded) {
+                // A new file under a protected pattern is allowed, unless a dependency handed one over there.
+                if self.protected_since(&change.path) == Some(version)
+                    && (change.before.is_some() || self.was_handed_over(&change.path))
                     && !self.is_as_handed_over(&change)
                 {
                     broken.insert(change.path.clone(), change);
                 }
             }
         }
-        // A file that a dependency made here, and that is gone again, nets out above as no change at all.
-        let present: BTreeSet<String> = self
-            .files
-            .since(FilesVersion::default(), unrecorded)
-            .into_iter()
-            .map(|change| change.path)
-            .collect();
-        for change in self
-            .files
-            .after(FilesVersion::default())
-            .iter()
-            .filter(|change| change.before.is_none() && self.is_as_handed_over(change))
-        {
-            if protected.matches(&change.path)
-                && !present.contains(&change.path)
-                && self.was_absent_at_start(&change.path)
-            {
-                broken.insert(
-                    change.path.clone(),
-                    FileChange { path: change.path.clone(), before: change.after, after: None },
-                );
-            }
+        for deletion in self.deleted_handovers(protected, unrecorded) {
+            broken.insert(deletion.path.clone(), deletion);
         }
         broken.into_values().collect()
+    }
+
+    /// The files at the time from which every contract version has protected `path`.
+    fn protected_since(&self, path: &str) -> Option<FilesVersion> {
+        let mut earliest = None;
+        for (globs, since) in self.protection.iter().rev() {
+            if !globs.matches(path) {
+                break;
+            }
+            earliest = Some(*since);
+        }
+        earliest
+    }
+
+    fn was_handed_over(&self, path: &str) -> bool {
+        self.handovers.iter().any(|handover| matches!(handover.files.get(path), Some(Some(_))))
+    }
+
+    /// The protected files that a dependency made here, and that are gone again. Compared with the
+    /// start, such a file shows no change at all.
+    fn deleted_handovers(&self, protected: &Globs, unrecorded: &[FileChange]) -> Vec<FileChange> {
+        let start = FilesVersion::default();
+        let differing: BTreeSet<String> =
+            self.files.since(start, unrecorded).into_iter().map(|change| change.path).collect();
+        let mut deletions = Vec::new();
+        for change in self.files.after(start) {
+            if change.before.is_none()
+                && self.is_as_handed_over(change)
+                && protected.matches(&change.path)
+                && !differing.contains(&change.path)
+                && self.was_absent_at_start(&change.path)
+            {
+                deletions.push(FileChange {
+                    path: change.path.clone(),
+                    before: change.after,
+                    after: None,
+                });
+            }
+        }
+        deletions
     }
 
     fn was_absent_at_start(&self, path: &str) -> bool {
@@ -172,13 +185,18 @@ impl Ledger {
 
     /// The files that would make a pass at the open gate void: any at the last gate, and otherwise
     /// those that the step changed or named.
-    pub(crate) fn drift_at_gate(&self, last: bool, unrecorded: &[FileChange]) -> Vec<String> {
+    pub(crate) fn drift_at_gate(
+        &self,
+        is_last_gate: bool,
+        unrecorded: &[FileChange],
+    ) -> Vec<String> {
         let drift =
-            self.files.since(self.gate.bound, unrecorded).into_iter().map(|change| change.path);
-        let Some(step) = self.current_step().filter(|_| !last && drift.len() > 0) else {
-            return drift.collect();
+            self.files.since(self.gate.bound_to, unrecorded).into_iter().map(|change| change.path);
+        let step = match self.current_step() {
+            Some(step) if !is_last_gate && drift.len() > 0 => step,
+            _ => return drift.collect(),
         };
-        let spans = step.spans.iter().copied().chain([(self.accepted_at, self.gate.bound)]);
+        let spans = step.spans.iter().copied().chain([(self.accepted_at, self.gate.bound_to)]);
         let own: BTreeSet<String> = spans
             .flat_map(|(from, to)| self.files.between(from, to))
             .map(|change| change.path)
@@ -194,7 +212,7 @@ impl Ledger {
     /// The files that differ from those that the whole result is verified for.
     pub(crate) fn drift_since_verified(&self, unrecorded: &[FileChange]) -> Vec<String> {
         self.files
-            .since(self.whole.verified_at, unrecorded)
+            .since(self.result.verified_at, unrecorded)
             .into_iter()
             .map(|change| change.path)
             .collect()
@@ -204,7 +222,7 @@ impl Ledger {
     pub(crate) fn difference_needs_review(&self, unrecorded: &[FileChange]) -> bool {
         let own: BTreeSet<String> = self
             .files
-            .between(FilesVersion::default(), self.whole.reviewed_at)
+            .between(FilesVersion::default(), self.result.reviewed_at)
             .into_iter()
             .map(|change| change.path)
             .collect();
@@ -225,11 +243,11 @@ impl Ledger {
 
 impl StepRecord {
     fn named_artifacts(&self) -> impl Iterator<Item = &str> {
-        let claimed = self
+        let reported = self
             .evidence
             .iter()
             .flat_map(|hand_in| &hand_in.evidence.artifacts)
             .map(|artifact| artifact.name());
-        self.step.artifacts.iter().map(String::as_str).chain(claimed)
+        self.step.artifacts.iter().map(String::as_str).chain(reported)
     }
 }

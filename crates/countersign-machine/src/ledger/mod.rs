@@ -35,21 +35,23 @@ pub struct Ledger {
     criterion_index: HashMap<CriterionId, usize>,
     pub(crate) plan: PlanRecord,
     pub(crate) steps: Vec<StepRecord>,
+    /// The position of the current step. Every step before it is accepted or skipped.
     pub(crate) cursor: usize,
     pub(crate) skipped: HashSet<StepId>,
-    pub(crate) gate: Gate,
-    pub(crate) whole: Whole,
+    pub(crate) gate: GateState,
+    pub(crate) result: ResultRecord,
     pub(crate) files: FileLog,
     /// The files when the last step was accepted.
     pub(crate) accepted_at: FilesVersion,
     pub(crate) inline: InlineArtifacts,
+    /// The paths that a contract, a plan or evidence has named.
     named: BTreeSet<String>,
     pub(crate) checks: BTreeMap<CheckName, CheckState>,
     /// A user redefined the checks after they last ran.
     pub(crate) checks_outdated: bool,
     pub(crate) items: BTreeMap<String, ItemState>,
     /// Everyone who executed or repaired anything.
-    pub(crate) workers: Vec<ActorName>,
+    pub(crate) result_authors: Vec<ActorName>,
     pub(crate) handovers: Vec<Arc<Handover>>,
     pub(crate) failed_dependencies: BTreeMap<RunId, Arc<str>>,
     pub(crate) children: Vec<ChildLink>,
@@ -59,9 +61,11 @@ pub struct Ledger {
     is_complete: Option<bool>,
 }
 
+/// The current plan, and the gates that it has passed.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct PlanRecord {
     pub version: u32,
+    /// The version of the contract that it was written for.
     pub contract_version: u32,
     pub steps: Arc<[Arc<Step>]>,
     pub authors: Vec<ActorName>,
@@ -69,31 +73,36 @@ pub(crate) struct PlanRecord {
     pub approved: bool,
     /// It came with the start, and has yet to pass through the plan node.
     pub supplied: bool,
-    /// The modes that were in force at some time since this version was written.
+    /// For each mode, whether it was in force at some time since this version was written.
     pub modes: [bool; 2],
 }
 
 /// The state of the gate that the run is at, or is working towards.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Gate {
+pub(crate) struct GateState {
     pub subject: Option<Subject>,
     pub owed: Owed,
     /// The engine found nothing against the latest evidence.
     pub cleared: bool,
     /// The files that the latest evidence is bound to.
-    pub bound: FilesVersion,
-    /// The ruling that a repair must answer, and the files when it was given.
-    pub open: Option<Recorded<VerdictRecord>>,
+    pub bound_to: FilesVersion,
+    /// The verdict that a repair must answer.
+    pub open_verdict: Option<Recorded<VerdictRecord>>,
+    /// The files when that verdict was given.
     pub opened_at: FilesVersion,
+    /// That verdict has been disputed, which can be done only once.
     pub disputed: bool,
     /// The last findings by a reviewer or a user, which stand until a review passes.
-    pub reviewed: Option<Recorded<VerdictRecord>>,
+    pub last_findings: Option<Recorded<VerdictRecord>>,
     /// The repair or dispute that answers them.
     pub response: Option<Entry>,
+    /// The reviewer who last gave a verdict here.
     pub reviewer: Option<ActorName>,
-    pub seen: HashSet<(String, Cause)>,
+    /// What each finding at this gate was about, with its cause.
+    pub earlier_findings: HashSet<(String, Cause)>,
     /// What the open findings are about, where an earlier verdict found the same with the same cause.
     pub repeated: Vec<String>,
+    /// An outside cause stops the work.
     pub blocked: bool,
 }
 
@@ -109,15 +118,19 @@ pub(crate) enum Owed {
 
 /// The result as a whole.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Whole {
+pub(crate) struct ResultRecord {
     /// `None` until every step is finished.
     pub status: Option<Status>,
+    /// How often the result has come to the final gate.
     pub round: u32,
+    /// The latest repair at the final gate.
     pub evidence: Option<Recorded<HandIn>>,
+    /// The engine found nothing against it at the last gate.
     pub cleared: bool,
     pub review: Option<Recorded<VerdictRecord>>,
-    /// The files that the last review passed, and those that a recheck has since renewed it for.
+    /// The files that the last review passed.
     pub reviewed_at: FilesVersion,
+    /// The files that the pass holds for now. A recheck moves this on.
     pub verified_at: FilesVersion,
     pub approved: bool,
     pub acceptance: Option<Recorded<Decision>>,
@@ -152,7 +165,7 @@ pub struct StepRecord {
     pub ticked: bool,
     /// It was accepted before an earlier step was reopened, so its evidence meets the gate again.
     #[serde(skip)]
-    pub(crate) regate: bool,
+    pub(crate) meets_gate_again: bool,
     /// The stretches of the file log that hold its accepted changes.
     #[serde(skip)]
     pub(crate) spans: Vec<(FilesVersion, FilesVersion)>,
@@ -173,12 +186,12 @@ pub struct CriterionRecord {
 }
 
 impl CriterionRecord {
-    /// The executor's latest claim about it.
+    /// The executor's latest report on it.
     pub fn row(&self) -> Option<&Row> {
         self.evidence.as_ref().and_then(|(hand_in, at)| hand_in.evidence.criteria.get(*at))
     }
 
-    fn is_claimed_met(&self) -> bool {
+    fn is_reported_met(&self) -> bool {
         self.row().is_some_and(|row| row.result == RowResult::Met)
     }
 }
@@ -191,7 +204,15 @@ pub struct CheckState {
     /// Whether it ever failed and then passed with nothing changed.
     pub passed_on_rerun: bool,
     #[serde(skip)]
-    failed_on: Option<(Option<Digest>, FilesVersion)>,
+    failed_on: Option<CheckInputs>,
+}
+
+/// Tells whether two runs of a check had the same inputs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum CheckInputs {
+    Digest(Digest),
+    /// Its inputs matched no file, so the version of all the files is compared.
+    Files(FilesVersion),
 }
 
 /// What became of an item of evidence that the kind of work asks for.
@@ -257,22 +278,22 @@ impl Ledger {
 
     /// Everyone who executed or repaired anything.
     pub fn result_authors(&self) -> &[ActorName] {
-        &self.workers
+        &self.result_authors
     }
 
     /// The review that passed the whole result, while it stands.
     pub fn last_review(&self) -> Option<&Recorded<VerdictRecord>> {
-        self.whole.review.as_ref()
+        self.result.review.as_ref()
     }
 
     /// The latest repair at the final gate.
     pub fn final_evidence(&self) -> Option<&Recorded<HandIn>> {
-        self.whole.evidence.as_ref()
+        self.result.evidence.as_ref()
     }
 
     /// The coordinator's acceptance of the result, which counts once the run has ended `complete`.
     pub fn acceptance(&self) -> Option<&Recorded<Decision>> {
-        self.whole.acceptance.as_ref().filter(|_| self.is_complete == Some(true))
+        if self.is_complete == Some(true) { self.result.acceptance.as_ref() } else { None }
     }
 
     /// What accepted dependencies have handed over.
@@ -291,12 +312,15 @@ impl Ledger {
         all.filter(|run| !self.handovers.iter().any(|handover| handover.run == **run))
     }
 
-    /// The rulings whose findings have not been shown to be mended.
+    /// The verdicts whose findings have not been shown to be mended.
     pub fn open_verdicts(&self) -> impl Iterator<Item = &Recorded<VerdictRecord>> {
-        let earlier = self.gate.reviewed.iter().filter(|one| {
-            self.gate.open.as_ref().is_none_or(|open| !Arc::ptr_eq(&open.record, &one.record))
+        let earlier = self.gate.last_findings.iter().filter(|one| {
+            self.gate
+                .open_verdict
+                .as_ref()
+                .is_none_or(|open| !Arc::ptr_eq(&open.record, &one.record))
         });
-        self.gate.open.iter().chain(earlier)
+        self.gate.open_verdict.iter().chain(earlier)
     }
 
     /// The run's place in the lattice: never further along than any of its parts.
@@ -307,19 +331,25 @@ impl Ledger {
         {
             return Status::Blocked;
         }
-        let rest =
+        let later_steps =
             if self.cursor + 1 < self.steps.len() { Status::InProgress } else { Status::Verified };
-        let work = self
-            .current_step()
-            .map_or(self.whole.status.unwrap_or(Status::InProgress), |step| step.status.meet(rest));
-        let most = match self.is_complete {
+        let work = match self.current_step() {
+            Some(step) => step.status.meet(later_steps),
+            None => self.result.status.unwrap_or(Status::InProgress),
+        };
+        let ceiling = match self.is_complete {
             _ if !self.is_plan_current() => Status::InProgress,
             Some(true) => Status::AcceptedForHandoff,
             // Until the end, the files can still change and the run can still be cancelled.
             None => Status::Verified,
             Some(false) => Status::PartiallyVerified,
         };
-        work.meet(most)
+        work.meet(ceiling)
+    }
+
+    /// The current step, if `subject` is a step and not the plan or the whole result.
+    pub(crate) fn step_under(&self, subject: Option<Subject>) -> Option<&StepRecord> {
+        if subject == Some(Subject::Step) { self.current_step() } else { None }
     }
 
     pub(crate) fn criterion(&self, id: &str) -> Option<&CriterionRecord> {
@@ -341,21 +371,22 @@ impl Ledger {
     }
 
     /// Whether the criterion has fallen due, at the current step or at one that was accepted.
-    pub(crate) fn has_fallen_due(&self, criterion: &CriterionRecord) -> bool {
+    pub(crate) fn is_due(&self, criterion: &CriterionRecord) -> bool {
         criterion.due_at.is_some_and(|at| {
             at <= self.cursor && self.steps.get(at).is_some_and(|step| step.skipped.is_none())
         })
     }
 
     fn open_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.open_verdicts().flat_map(|ruling| &ruling.verdict.findings)
+        self.open_verdicts().flat_map(|record| &record.verdict.findings)
     }
 
     /// Moves the current step through the lattice.
     fn move_step(&mut self, to: Status, role: Role) {
-        if let Some(step) = self.steps.get_mut(self.cursor).filter(|step| step.status != to) {
-            self.illegal_move |= !step.status.may_move(to, role);
-            step.status = to;
+        let Some(step) = self.steps.get_mut(self.cursor) else { return };
+        if step.status != to && !step.status.may_move(to, role) {
+            self.illegal_move = true;
         }
+        step.status = to;
     }
 }

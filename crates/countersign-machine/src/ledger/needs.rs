@@ -1,4 +1,4 @@
-//! What the next plan, evidence, gate or review is held to.
+//! What the next plan, evidence, gate or review must cover.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,9 +13,8 @@ impl Ledger {
     pub(crate) fn due_now(&self) -> Vec<CriterionId> {
         let mut due = self.current_step().map(|step| step.due.clone()).unwrap_or_default();
         let doubted = self.open_findings().filter_map(|finding| self.criterion(&finding.about));
-        let doubted = doubted.filter(|criterion| {
-            criterion.due_at != Some(self.cursor) && self.has_fallen_due(criterion)
-        });
+        let doubted = doubted
+            .filter(|criterion| criterion.due_at != Some(self.cursor) && self.is_due(criterion));
         due.extend(doubted.map(|criterion| criterion.id.clone()).collect::<BTreeSet<_>>());
         due
     }
@@ -26,7 +25,7 @@ impl Ledger {
         let is_settled =
             |criterion: &CriterionRecord| match criterion.due_at.filter(|at| *at < self.cursor) {
                 Some(at) if self.steps[at].skipped.is_some() => true,
-                Some(_) => criterion.is_claimed_met() && !doubted.contains(criterion.id.as_str()),
+                Some(_) => criterion.is_reported_met() && !doubted.contains(criterion.id.as_str()),
                 None => false,
             };
         self.criteria
@@ -36,40 +35,56 @@ impl Ledger {
             .collect()
     }
 
-    /// The steps whose checks and artifacts the gate holds the work to.
-    fn steps_at_gate(&self, last: bool) -> impl Iterator<Item = &Step> {
+    /// The steps whose checks and artifacts a gate examines: the current one, or all at the last gate.
+    fn steps_at_gate(&self, is_last_gate: bool) -> impl Iterator<Item = &Step> {
         let reached = &self.steps[..self.steps.len().min(self.cursor + 1)];
         let lost_its_purpose = |step: &Step| {
             !step.covers.is_empty()
                 && step.covers.iter().all(|id| self.criterion(id.as_str()).is_none())
         };
-        let held = if last { reached } else { reached.get(self.cursor..).unwrap_or_default() };
-        held.iter()
+        let examined =
+            if is_last_gate { reached } else { reached.get(self.cursor..).unwrap_or_default() };
+        examined
+            .iter()
             .filter(|record| record.skipped.is_none())
             .map(|record| &*record.step)
             .filter(move |step| !lost_its_purpose(step))
     }
 
     /// The checks that a gate needs, each with the first step that named it.
-    pub(crate) fn checks_at_gate(&self, last: bool) -> BTreeMap<&CheckName, Option<&StepId>> {
+    pub(crate) fn checks_at_gate(
+        &self,
+        is_last_gate: bool,
+    ) -> BTreeMap<&CheckName, Option<&StepId>> {
         let mut needed = BTreeMap::new();
-        for step in self.steps_at_gate(last) {
-            step.checks.iter().for_each(|name| _ = needed.entry(name).or_insert(Some(&step.id)));
+        for step in self.steps_at_gate(is_last_gate) {
+            for name in &step.checks {
+                needed.entry(name).or_insert(Some(&step.id));
+            }
         }
-        if let Some(contract) = self.contract.as_ref().filter(|_| last) {
-            contract.checks().iter().for_each(|name| _ = needed.entry(name).or_default());
+        if is_last_gate && let Some(contract) = &self.contract {
+            for name in contract.checks() {
+                needed.entry(name).or_insert(None);
+            }
         }
         needed
     }
 
     /// The artifacts that a gate was promised, each with the first step that promised it.
-    pub(crate) fn artifacts_at_gate(&self, last: bool) -> BTreeMap<&String, Option<&StepId>> {
+    pub(crate) fn artifacts_at_gate(
+        &self,
+        is_last_gate: bool,
+    ) -> BTreeMap<&String, Option<&StepId>> {
         let mut owed = BTreeMap::new();
-        for step in self.steps_at_gate(last) {
-            step.artifacts.iter().for_each(|path| _ = owed.entry(path).or_insert(Some(&step.id)));
+        for step in self.steps_at_gate(is_last_gate) {
+            for path in &step.artifacts {
+                owed.entry(path).or_insert(Some(&step.id));
+            }
         }
-        if let Some(contract) = self.contract.as_ref().filter(|_| last) {
-            contract.artifacts().iter().for_each(|path| _ = owed.entry(path).or_default());
+        if is_last_gate && let Some(contract) = &self.contract {
+            for path in contract.artifacts() {
+                owed.entry(path).or_insert(None);
+            }
         }
         owed
     }
@@ -79,7 +94,7 @@ impl Ledger {
         match (subject, self.current_step()) {
             (Subject::Plan, _) => &self.plan.authors,
             (Subject::Step, Some(step)) if !self.is_last_gate(subject, shape) => &step.authors,
-            _ => &self.workers,
+            _ => &self.result_authors,
         }
     }
 
@@ -87,7 +102,7 @@ impl Ledger {
     pub(crate) fn step_to_reopen(&self) -> Option<&StepRecord> {
         let about: HashSet<&str> = self
             .gate
-            .open
+            .open_verdict
             .iter()
             .flat_map(|open| &open.verdict.findings)
             .map(|finding| &*finding.about)

@@ -1,6 +1,6 @@
 //! The ledger's veto: what `complete` needs, and what each activity needs before it can begin.
 
-use countersign_contract::{Mode, RowResult, RunId, Status};
+use countersign_contract::{Contract, Mode, RowResult, RunId, Status};
 use countersign_graph::{Activity, Flow, Shape, Subject};
 
 use super::{Ledger, Owed};
@@ -9,7 +9,7 @@ use crate::{CheckOutcome, Config, Obligation, Unresolved};
 impl Ledger {
     /// Whether every mode that was in force under this plan has the gate. A user who turns
     /// interactive mode on later is not owed an approval that the run has already passed.
-    fn asks_for(&self, flow: &Flow, gate: fn(Shape) -> bool) -> bool {
+    fn requires_gate(&self, flow: &Flow, gate: fn(Shape) -> bool) -> bool {
         Mode::ALL
             .iter()
             .filter(|mode| self.plan.modes[**mode as usize])
@@ -20,9 +20,9 @@ impl Ledger {
     fn plan_fault(&self, flow: &Flow) -> Option<(Obligation, &'static str)> {
         if !self.is_plan_current() {
             Some((Obligation::Plan, "there is no plan for the current contract"))
-        } else if !self.plan.reviewed && self.asks_for(flow, |shape| shape.plan_review) {
+        } else if !self.plan.reviewed && self.requires_gate(flow, |shape| shape.plan_review) {
             Some((Obligation::Review, "the plan has not passed its review"))
-        } else if !self.plan.approved && self.asks_for(flow, |shape| shape.plan_approval) {
+        } else if !self.plan.approved && self.requires_gate(flow, |shape| shape.plan_approval) {
             Some((Obligation::Approval, "the user has not approved the plan"))
         } else {
             None
@@ -30,33 +30,38 @@ impl Ledger {
     }
 
     /// Why the run cannot take up this activity, if it cannot. A sound flow never meets this.
-    pub(crate) fn bars(
+    pub(crate) fn veto_reason(
         &self,
         activity: Activity,
         subject: Option<Subject>,
         flow: &Flow,
     ) -> Option<&'static str> {
+        let subject = subject?;
+        if matches!(
+            activity,
+            Activity::Plan | Activity::Decide | Activity::Resume | Activity::Deliver
+        ) {
+            return None;
+        }
+        if subject == Subject::Plan && self.is_plan_current() {
+            return None;
+        }
+        if let Some((_, why)) = self.plan_fault(flow) {
+            return Some(why);
+        }
         let step = self.current_step();
-        let fault = |holds: bool, otherwise: &'static str| (!holds).then_some(otherwise);
+        let has_new_evidence =
+            step.is_some_and(|step| step.evidence.is_some()) && self.gate.owed == Owed::Gate;
+        let is_cleared = self.gate.cleared && self.gate.subject == Some(subject);
         match (activity, subject) {
-            (Activity::Plan | Activity::Decide | Activity::Resume | Activity::Deliver, _)
-            | (_, None) => None,
-            (_, Some(Subject::Plan)) => {
-                fault(self.is_plan_current(), "there is no plan for the current contract")
+            (_, Subject::Step) if step.is_none() => Some("no step is left"),
+            (_, Subject::Final) if step.is_some() => Some("a step is not finished"),
+            (Activity::Check, Subject::Step) if !has_new_evidence => {
+                Some("the step has no new evidence")
             }
-            _ if self.plan_fault(flow).is_some() => self.plan_fault(flow).map(|(_, why)| why),
-            (_, Some(Subject::Step)) if step.is_none() => Some("no step is left"),
-            (_, Some(Subject::Final)) if step.is_some() => Some("a step is not finished"),
-            (Activity::Check, Some(Subject::Step)) => fault(
-                step.is_some_and(|step| step.evidence.is_some()) && self.gate.owed == Owed::Gate,
-                "the step has no new evidence",
-            ),
-            (Activity::Review, _) => fault(
-                self.gate.cleared && self.gate.subject == subject,
-                "the checks have not passed",
-            ),
-            (Activity::Approve | Activity::Accept, _) => {
-                fault(self.whole.review.is_some(), "the result has not passed its review")
+            (Activity::Review, _) if !is_cleared => Some("the checks have not passed"),
+            (Activity::Approve | Activity::Accept, _) if self.result.review.is_none() => {
+                Some("the result has not passed its review")
             }
             _ => None,
         }
@@ -69,14 +74,29 @@ impl Ledger {
         config: &Config,
         live_children: &[RunId],
     ) -> Vec<Unresolved> {
-        let mut owed = Vec::new();
-        let mut add = |kind, id: &str, detail: String| {
-            owed.push(Unresolved { kind, id: id.to_owned(), detail })
-        };
         let Some(contract) = &self.contract else {
-            add(Obligation::Contract, "contract", "the contract was never settled".to_owned());
-            return owed;
+            return vec![unmet(Obligation::Contract, "contract", "the contract was never settled")];
         };
+        let mut owed = Vec::new();
+        self.add_unverified_criteria(contract, &mut owed);
+        self.add_unaccepted_steps(&mut owed);
+        for finding in self.open_findings() {
+            owed.push(unmet(Obligation::Finding, &finding.about, &finding.detail));
+        }
+        self.add_unpassed_checks(config, &mut owed);
+        self.add_missing_reviews_and_approvals(flow, &mut owed);
+        self.add_awaited_runs(live_children, &mut owed);
+        if self.illegal_move {
+            owed.push(unmet(
+                Obligation::Review,
+                "flow",
+                "the flow moved work past a gate out of order",
+            ));
+        }
+        owed
+    }
+
+    fn add_unverified_criteria(&self, contract: &Contract, owed: &mut Vec<Unresolved>) {
         for (criterion, record) in contract.criteria().iter().zip(&self.criteria) {
             let state = match record.row().map(|row| row.result) {
                 Some(RowResult::Met) if record.verified.is_some() => continue,
@@ -85,14 +105,16 @@ impl Ledger {
                 Some(RowResult::Unchecked) => "reported unchecked",
                 None => "no evidence",
             };
-            add(
-                Obligation::Criterion,
-                criterion.id.as_str(),
-                format!("{} ({state})", criterion.text),
-            );
+            let detail = format!("{} ({state})", criterion.text);
+            owed.push(unmet(Obligation::Criterion, criterion.id.as_str(), detail));
         }
-        for record in self.steps.iter().filter(|record| record.status != Status::AcceptedForHandoff)
-        {
+    }
+
+    fn add_unaccepted_steps(&self, owed: &mut Vec<Unresolved>) {
+        for record in &self.steps {
+            if record.status == Status::AcceptedForHandoff {
+                continue;
+            }
             let state = match &record.skipped {
                 Some(reason) => format!("skipped: {reason}"),
                 None if record.attempts == 0 && record.status == Status::InProgress => {
@@ -100,69 +122,61 @@ impl Ledger {
                 }
                 None => record.status.to_string(),
             };
-            add(
-                Obligation::Step,
-                record.step.id.as_str(),
-                format!("{} ({state})", record.step.action),
-            );
+            let detail = format!("{} ({state})", record.step.action);
+            owed.push(unmet(Obligation::Step, record.step.id.as_str(), detail));
         }
-        for finding in self.open_findings() {
-            add(Obligation::Finding, &finding.about, finding.detail.clone());
-        }
-        for name in
-            self.checks_at_gate(true).into_keys().filter(|name| config.checks.contains_key(*name))
-        {
+    }
+
+    fn add_unpassed_checks(&self, config: &Config, owed: &mut Vec<Unresolved>) {
+        for name in self.checks_at_gate(true).into_keys() {
+            if !config.checks.contains_key(name) {
+                continue;
+            }
             let state = match self.checks.get(name).map(|check| check.latest.outcome) {
-                Some(CheckOutcome::Passed) if self.whole.cleared => continue,
+                Some(CheckOutcome::Passed) if self.result.cleared => continue,
                 Some(CheckOutcome::Passed) | None => "has not passed at the last gate",
                 Some(CheckOutcome::Failed) => "failed",
                 Some(CheckOutcome::TimedOut) => "timed out",
                 Some(CheckOutcome::CannotStart) => "could not start",
             };
-            add(Obligation::Check, name.as_str(), format!("the check {state}"));
+            owed.push(unmet(Obligation::Check, name.as_str(), format!("the check {state}")));
         }
+    }
+
+    fn add_missing_reviews_and_approvals(&self, flow: &Flow, owed: &mut Vec<Unresolved>) {
         if let Some((kind, why)) = self.plan_fault(flow) {
-            add(kind, "plan", why.to_owned());
+            owed.push(unmet(kind, "plan", why));
         }
-        let reviewer = self.whole.review.as_ref().and_then(|review| review.by.as_ref());
-        if !self.whole.cleared
-            || reviewer.is_none_or(|reviewer| self.workers.contains(reviewer.name()))
-        {
-            add(
-                Obligation::Review,
-                "final",
-                "no independent review has passed the whole result".to_owned(),
-            );
+        let reviewer = self.result.review.as_ref().and_then(|review| review.by.as_ref());
+        let is_independent =
+            reviewer.is_some_and(|reviewer| !self.result_authors.contains(reviewer.name()));
+        if !self.result.cleared || !is_independent {
+            let detail = "no independent review has passed the whole result";
+            owed.push(unmet(Obligation::Review, "final", detail));
         }
-        if !self.whole.approved && self.asks_for(flow, |shape| shape.result_approval) {
-            add(Obligation::Approval, "final", "the user has not approved the result".to_owned());
+        if !self.result.approved && self.requires_gate(flow, |shape| shape.result_approval) {
+            owed.push(unmet(Obligation::Approval, "final", "the user has not approved the result"));
         }
-        if self.whole.acceptance.is_none() && self.asks_for(flow, |shape| shape.acceptance) {
-            add(
-                Obligation::Approval,
-                "handoff",
-                "the coordinator has not accepted the result".to_owned(),
-            );
+        if self.result.acceptance.is_none() && self.requires_gate(flow, |shape| shape.acceptance) {
+            let detail = "the coordinator has not accepted the result";
+            owed.push(unmet(Obligation::Approval, "handoff", detail));
         }
+    }
+
+    fn add_awaited_runs(&self, live_children: &[RunId], owed: &mut Vec<Unresolved>) {
         for run in self.pending_dependencies() {
-            let state = self
-                .failed_dependencies
-                .get(run)
-                .map_or("was not accepted for handoff".to_owned(), |outcome| {
-                    format!("ended `{outcome}`")
-                });
-            add(Obligation::Run, run.as_str(), format!("the dependency {state}"));
+            let detail = match self.failed_dependencies.get(run) {
+                Some(outcome) => format!("the dependency ended `{outcome}`"),
+                None => "the dependency was not accepted for handoff".to_owned(),
+            };
+            owed.push(unmet(Obligation::Run, run.as_str(), detail));
         }
         for run in live_children {
-            add(Obligation::Run, run.as_str(), "the child has not ended".to_owned());
+            owed.push(unmet(Obligation::Run, run.as_str(), "the child has not ended"));
         }
-        if self.illegal_move {
-            add(
-                Obligation::Review,
-                "flow",
-                "the flow moved work past a gate out of order".to_owned(),
-            );
-        }
-        owed
     }
+}
+
+fn unmet(kind: Obligation, id: &str, detail: impl Into<String>) -> Unresolved {
+    Unresolved { kind, id: id.to_owned(), detail: detail.into() }
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 use std::sync::Arc;
 
-use countersign_contract::{Actor, ActorName, Contract, Mode, Role, Route, Status, Step, StepId};
+use countersign_contract::{ActorName, Contract, Mode, Role, Route, Status, Step, StepId};
 use countersign_graph::{Activity, Shape, Subject};
 
-use super::{CriterionRecord, Gate, Ledger, Owed, PlanRecord, StepRecord};
+use super::{CriterionRecord, GateState, Ledger, Owed, PlanRecord, StepRecord};
 use crate::{Entry, Event, FilesVersion, Inheritance, PlanVersion, VerdictSource};
 
 fn add_name(names: &mut Vec<ActorName>, name: &ActorName) {
@@ -25,12 +25,12 @@ impl Ledger {
             Event::Inherited(inheritance) => self.inherit(inheritance),
             Event::Planned(version) => self.adopt_plan(version, entry, mode),
             Event::Files(changes) => self.files.record(changes.iter().cloned()),
-            Event::Evidence(hand_in) => self.hand_in(entry.sign(hand_in), entry),
-            Event::Check(check) => self.note_check(entry.sign(check)),
+            Event::Evidence(hand_in) => self.hand_in(entry.recorded(hand_in), entry),
+            Event::Check(check) => self.note_check(entry.recorded(check)),
             Event::Cleared(subject) => self.clear(*subject, shape),
-            Event::Verdict(ruling) => self.rule(entry.sign(ruling), shape),
+            Event::Verdict(record) => self.note_verdict(entry.recorded(record), shape),
             Event::Setback(setback) => self.set_back(setback.kind, entry),
-            Event::Decision(decision) => self.note_decision(entry.sign(decision)),
+            Event::Decision(decision) => self.note_decision(entry.recorded(decision)),
             Event::StepAccepted(_) => self.accept_step(),
             Event::StepSkipped { reason, .. } => self.skip_step(reason),
             Event::StepReopened(step) => self.reopen(step),
@@ -38,7 +38,7 @@ impl Ledger {
             Event::Linked(child) => self.children.push(child.clone()),
             Event::Handover(handover) => self.handovers.push(handover.clone()),
             Event::DependencyFailed { run, outcome } => {
-                _ = self.failed_dependencies.insert(run.clone(), outcome.clone())
+                self.failed_dependencies.insert(run.clone(), outcome.clone());
             }
             _ => {}
         }
@@ -48,19 +48,19 @@ impl Ledger {
     pub(crate) fn record_after_end(&mut self, entry: &Entry) {
         match &entry.event {
             Event::Files(changes) => self.files.record(changes.iter().cloned()),
-            Event::Check(check) => self.note_check(entry.sign(check)),
-            Event::Cleared(_) => self.gate.bound = self.files.version(),
-            Event::Verdict(ruling) if ruling.source == VerdictSource::Reviewer => {
-                match ruling.route {
+            Event::Check(check) => self.note_check(entry.recorded(check)),
+            Event::Cleared(_) => self.gate.bound_to = self.files.version(),
+            Event::Verdict(record) if record.source == VerdictSource::Reviewer => {
+                match record.route {
                     Route::Pass => {
-                        self.whole.rechecked_by = entry.by.as_ref().map(|by| by.name().clone())
+                        self.result.rechecked_by = entry.by.as_ref().map(|by| by.name().clone())
                     }
                     Route::Blocked => {}
-                    _ => self.whole.recheck_refused_at = Some(self.gate.bound),
+                    _ => self.result.recheck_refused_at = Some(self.gate.bound_to),
                 }
             }
-            Event::Rechecked { renewed: true } => self.whole.verified_at = self.gate.bound,
-            Event::Decision(decision) => self.note_decision(entry.sign(decision)),
+            Event::Rechecked { renewed: true } => self.result.verified_at = self.gate.bound_to,
+            Event::Decision(decision) => self.note_decision(entry.recorded(decision)),
             _ => {}
         }
     }
@@ -73,7 +73,7 @@ impl Ledger {
             _ => {}
         }
         if is_work {
-            add_name(&mut self.workers, name);
+            add_name(&mut self.result_authors, name);
         }
     }
 
@@ -91,14 +91,16 @@ impl Ledger {
         };
         self.gate.blocked = false;
         // A flow may lead a supplied plan straight to its gate, and only later to a plan node.
-        self.plan.supplied &= activity == Activity::Plan;
+        if activity != Activity::Plan {
+            self.plan.supplied = false;
+        }
         self.gate.owed = match (activity, self.gate.owed) {
             _ if is_gate => Owed::Gate,
             (Activity::Repair, Owed::Work | Owed::Gate) => Owed::Repair,
             (Activity::Plan, _) | (_, Owed::Gate) => Owed::Work,
             (_, owed) => owed,
         };
-        let Some(step) = self.current_step().filter(|_| subject == Some(Subject::Step)) else {
+        let Some(step) = self.step_under(subject) else {
             return;
         };
         // A flow may take a step to more work, or to another gate, before it accepts the step.
@@ -112,48 +114,49 @@ impl Ledger {
         }
     }
 
-    pub(super) fn next_gate(&self) -> Gate {
-        Gate { bound: self.gate.bound, ..Gate::default() }
+    /// A gate with no history, bound to the same files as the current one.
+    pub(super) fn next_gate(&self) -> GateState {
+        GateState { bound_to: self.gate.bound_to, ..GateState::default() }
     }
 
-    /// Whatever the whole result had passed no longer speaks of it.
-    pub(super) fn unsettle_whole(&mut self, status: Option<Status>) {
-        let whole = &mut self.whole;
-        (whole.status, whole.cleared, whole.review, whole.approved, whole.acceptance) =
-            (status, false, None, false, None);
+    /// Takes back every gate that the whole result had passed, and gives it `status`.
+    pub(super) fn reset_result(&mut self, status: Option<Status>) {
+        let result = &mut self.result;
+        result.status = status;
+        result.cleared = false;
+        result.review = None;
+        result.approved = false;
+        result.acceptance = None;
     }
 
     fn adopt_contract(&mut self, contract: &Arc<Contract>) {
-        let before = self.contract.replace(contract.clone());
-        let (old_index, old_records) = (take(&mut self.criterion_index), take(&mut self.criteria));
-        for (at, criterion) in contract.criteria().iter().enumerate() {
-            let same = |old: &&usize| {
-                before.as_ref().is_some_and(|before| before.criteria()[**old] == *criterion)
+        let previous = self.contract.replace(contract.clone());
+        let old_index = take(&mut self.criterion_index);
+        let old_records = take(&mut self.criteria);
+        for (position, criterion) in contract.criteria().iter().enumerate() {
+            // What is known of a criterion carries over only if it is worded the same.
+            let record = match (&previous, old_index.get(&criterion.id)) {
+                (Some(previous), Some(&old)) if previous.criteria()[old] == *criterion => {
+                    old_records[old].clone()
+                }
+                _ => CriterionRecord {
+                    id: criterion.id.clone(),
+                    due_at: None,
+                    evidence: None,
+                    verified: None,
+                },
             };
-            let kept =
-                old_index.get(&criterion.id).filter(same).map(|old| old_records[*old].clone());
-            self.criteria.push(kept.unwrap_or_else(|| CriterionRecord {
-                id: criterion.id.clone(),
-                due_at: None,
-                evidence: None,
-                verified: None,
-            }));
-            self.criterion_index.insert(criterion.id.clone(), at);
+            self.criteria.push(record);
+            self.criterion_index.insert(criterion.id.clone(), position);
         }
         self.contract_version += 1;
-        self.protection.push((
-            contract.protected().clone(),
-            if before.is_some() { self.files.version() } else { FilesVersion::default() },
-        ));
-        self.named.extend(
-            contract
-                .artifacts()
-                .iter()
-                .cloned()
-                .chain(contract.protected().literals().map(str::to_owned)),
-        );
+        let protected_since =
+            if previous.is_some() { self.files.version() } else { FilesVersion::default() };
+        self.protection.push((contract.protected().clone(), protected_since));
+        self.named.extend(contract.artifacts().iter().cloned());
+        self.named.extend(contract.protected().literals().map(str::to_owned));
         self.plan.supplied = false;
-        self.unsettle_whole(None);
+        self.reset_result(None);
     }
 
     fn push_step(&mut self, step: &Arc<Step>, authors: Vec<ActorName>, ticked: bool) {
@@ -169,7 +172,7 @@ impl Ledger {
             review: None,
             skipped: None,
             ticked,
-            regate: false,
+            meets_gate_again: false,
             spans: Vec::new(),
         });
     }
@@ -179,89 +182,122 @@ impl Ledger {
             self.cursor = self.steps.len();
             self.push_step(&inherited.step, inherited.authors.clone(), false);
             for index in inherited.due.iter().filter_map(|id| self.criterion_index.get(id)) {
-                (self.criteria[*index].due_at, self.criteria[*index].verified) =
-                    (Some(at), inherited.review.clone());
+                self.criteria[*index].due_at = Some(at);
+                self.criteria[*index].verified = inherited.review.clone();
             }
-            inherited.evidence.iter().for_each(|hand_in| self.note_claims(hand_in));
+            if let Some(hand_in) = &inherited.evidence {
+                self.note_evidence(hand_in);
+            }
             let record = &mut self.steps[self.cursor];
-            (record.status, record.due) = (Status::AcceptedForHandoff, inherited.due.clone());
-            (record.evidence, record.review) =
-                (inherited.evidence.clone(), inherited.review.clone());
+            record.status = Status::AcceptedForHandoff;
+            record.due = inherited.due.clone();
+            record.evidence = inherited.evidence.clone();
+            record.review = inherited.review.clone();
         }
         self.cursor = self.steps.len();
         self.accepted_at = self.files.version();
-        self.workers.clone_from(&inheritance.workers);
-        inheritance.inline.iter().for_each(|(name, text)| self.inline.insert(name, text.clone()));
+        self.result_authors.clone_from(&inheritance.result_authors);
+        for (name, text) in inheritance.inline.iter() {
+            self.inline.insert(name, text.clone());
+        }
     }
 
+    /// Replaces the unfinished steps with those of `version`, and opens the plan's gate.
     fn adopt_plan(&mut self, version: &PlanVersion, entry: &Entry, mode: Option<Mode>) {
         let replaced = self.steps.split_off(self.cursor);
-        // The replaced steps' work is still in the folder, so their authors stay authors under any new id.
-        // Before its first plan, a run's only workers are those of the run that it continues.
-        let inherited = self.workers.iter().filter(|_| self.plan.version == 0);
-        let carried: BTreeSet<&ActorName> =
-            replaced.iter().flat_map(|old| &old.authors).chain(inherited).collect();
-        let mut carried = Vec::from_iter(carried.into_iter().cloned());
-        let mut authors: HashMap<&StepId, &Vec<ActorName>> = HashMap::new();
         for old in &replaced {
             self.skipped.remove(&old.step.id);
-            authors.insert(&old.step.id, &old.authors);
         }
+        let mut carried_authors = self.authors_to_carry(&replaced);
+        let earlier_authors: HashMap<&StepId, &Vec<ActorName>> =
+            replaced.iter().map(|old| (&old.step.id, &old.authors)).collect();
         self.plan = PlanRecord {
             version: self.plan.version + 1,
             contract_version: self.contract_version,
             authors: take(&mut self.plan.authors),
             supplied: version.supplied,
-            modes: [Mode::Autonomous, Mode::Interactive].map(|one| mode == Some(one)),
+            modes: [mode == Some(Mode::Autonomous), mode == Some(Mode::Interactive)],
             ..PlanRecord::default()
         };
-        // An agent that brings its own plan wrote it, and each tick in it is that agent's claim.
-        let supplier =
-            entry.by.as_ref().filter(|by| version.supplied && !by.is_user()).map(Actor::name);
-        supplier.into_iter().for_each(|agent| add_name(&mut self.plan.authors, agent));
-        for criterion in
-            self.criteria.iter_mut().filter(|criterion| criterion.due_at >= Some(self.cursor))
-        {
-            criterion.due_at = None;
+        // An agent that brings its own plan is the author of that plan, and of each step that it ticked.
+        let supplier = match &entry.by {
+            Some(by) if version.supplied && !by.is_user() => Some(by.name()),
+            _ => None,
+        };
+        if let Some(agent) = supplier {
+            add_name(&mut self.plan.authors, agent);
         }
         for step in version.steps.steps() {
-            let mut names = take(&mut carried);
-            let earlier = authors.get(&step.id).into_iter().copied().flatten();
-            names.extend(earlier.filter(|name| !names.contains(name)).cloned().collect::<Vec<_>>());
-            for index in step.covers.iter().filter_map(|id| self.criterion_index.get(id)) {
-                let criterion = &mut self.criteria[*index];
-                (criterion.due_at, criterion.evidence, criterion.verified) =
-                    (Some(self.steps.len()), None, None);
+            // The first new step takes all the carried authors, and leaves none for the others.
+            let mut authors = take(&mut carried_authors);
+            if let Some(earlier) = earlier_authors.get(&step.id) {
+                for name in *earlier {
+                    add_name(&mut authors, name);
+                }
             }
             let ticked = version.ticked.contains(&step.id);
-            if let Some(agent) = supplier.filter(|_| ticked) {
-                add_name(&mut names, agent);
-                add_name(&mut self.workers, agent);
+            if ticked && let Some(agent) = supplier {
+                add_name(&mut authors, agent);
+                add_name(&mut self.result_authors, agent);
             }
-            self.push_step(step, names, ticked);
+            self.push_step(step, authors, ticked);
         }
-        self.steps.iter_mut().for_each(|step| step.due.clear());
+        self.assign_criteria_to_steps();
+        self.plan.steps = self.steps.iter().map(|record| record.step.clone()).collect();
+        if self.gate.subject != Some(Subject::Plan) {
+            self.gate = GateState { subject: Some(Subject::Plan), ..self.next_gate() };
+        }
+        self.gate.owed = Owed::Gate;
+        self.gate.open_verdict = None;
+        self.gate.response = Some(entry.clone());
+        self.reset_result(None);
+    }
+
+    /// Those whose work on the `replaced` steps is still in the files. They stay authors, whatever
+    /// the new steps are called.
+    fn authors_to_carry(&self, replaced: &[StepRecord]) -> Vec<ActorName> {
+        let mut authors: BTreeSet<&ActorName> =
+            replaced.iter().flat_map(|old| &old.authors).collect();
+        if self.plan.version == 0 {
+            // Before its first plan, a run's only authors are those of the run that it continues.
+            authors.extend(&self.result_authors);
+        }
+        authors.into_iter().cloned().collect()
+    }
+
+    /// Makes each criterion that an unfinished step covers fall due at the last such step, with no evidence yet.
+    fn assign_criteria_to_steps(&mut self) {
+        for criterion in &mut self.criteria {
+            if criterion.due_at.is_some_and(|at| at >= self.cursor) {
+                criterion.due_at = None;
+            }
+        }
+        for (position, record) in self.steps.iter().enumerate().skip(self.cursor) {
+            for index in record.step.covers.iter().filter_map(|id| self.criterion_index.get(id)) {
+                let criterion = &mut self.criteria[*index];
+                criterion.due_at = Some(position);
+                criterion.evidence = None;
+                criterion.verified = None;
+            }
+        }
+        for step in &mut self.steps {
+            step.due.clear();
+        }
         for criterion in &self.criteria {
             if let Some(at) = criterion.due_at {
                 self.steps[at].due.push(criterion.id.clone());
             }
         }
-        self.plan.steps = self.steps.iter().map(|record| record.step.clone()).collect();
-        if self.gate.subject != Some(Subject::Plan) {
-            self.gate = Gate { subject: Some(Subject::Plan), ..self.next_gate() };
-        }
-        (self.gate.owed, self.gate.open, self.gate.response) =
-            (Owed::Gate, None, Some(entry.clone()));
-        self.unsettle_whole(None);
     }
 
     fn accept_step(&mut self) {
         self.move_step(Status::AcceptedForHandoff, Role::Engine);
-        let span = (self.accepted_at, self.gate.bound);
-        if let Some(step) = self.steps.get_mut(self.cursor).filter(|_| span.0 != span.1) {
-            step.spans.push(span);
+        if self.accepted_at != self.gate.bound_to
+            && let Some(step) = self.steps.get_mut(self.cursor)
+        {
+            step.spans.push((self.accepted_at, self.gate.bound_to));
         }
-        self.accepted_at = self.gate.bound;
+        self.accepted_at = self.gate.bound_to;
         self.leave_step();
     }
 
@@ -284,11 +320,12 @@ impl Ledger {
             self.cursor += 1;
         }
         if self.current_step().is_none() {
-            self.whole.round += 1;
-            self.whole.status.get_or_insert(Status::ReadyForVerification);
+            self.result.round += 1;
+            self.result.status.get_or_insert(Status::ReadyForVerification);
         }
     }
 
+    /// Takes the cursor back to a finished step. The accepted steps after it must pass their gates again.
     fn reopen(&mut self, id: &StepId) {
         let Some(at) = self.steps[..self.cursor].iter().position(|record| record.step.id == *id)
         else {
@@ -298,7 +335,7 @@ impl Ledger {
             if self.steps[later].skipped.is_none() {
                 self.cursor = later;
                 self.move_step(Status::InProgress, Role::Engine);
-                self.steps[later].regate = true;
+                self.steps[later].meets_gate_again = true;
             }
         }
         self.cursor = at;
@@ -316,6 +353,6 @@ impl Ledger {
             criterion.verified = None;
         }
         self.gate.subject = Some(Subject::Step);
-        self.unsettle_whole(None);
+        self.reset_result(None);
     }
 }

@@ -37,6 +37,7 @@ pub enum ReplyForm {
     Control,
 }
 
+/// Evaluates `$body` with `$type` standing for the struct that `$form` is read into.
 macro_rules! with_form {
     ($form:expr, $type:ident => $body:expr) => {
         with_form!(@ $form, $type, $body, Intake: IntakeReply, Plan: PlanReply, Execute: ExecuteReply, Repair: RepairReply,
@@ -64,7 +65,8 @@ impl ReplyForm {
     pub fn read(self, value: &Value, problems: &mut Problems) -> Option<Reply> {
         let reply =
             with_form!(self, Form => read::<Form>(value, problems).map(IntoReply::into_reply));
-        if matches!(&reply, Some(Reply::Control(control)) if !matches!(control, Control::Update { .. }))
+        if let Some(Reply::Control(control)) = &reply
+            && !matches!(control, Control::Update { .. })
         {
             for field in ["step", "state"].into_iter().filter(|field| !value[field].is_null()) {
                 problems.add(
@@ -86,6 +88,7 @@ impl ReplyForm {
         }
     }
 
+    /// The form that `value` seems to have, from its fields.
     pub(super) fn guess(value: &Value) -> Self {
         let has = |field: &str| value.get(field).is_some();
         match value["outcome"].as_str() {

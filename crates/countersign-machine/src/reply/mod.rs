@@ -224,10 +224,13 @@ impl Reply {
                 vec![json!({ "action": "fail", "reason": reason })]
             }
         };
-        let fields = parts
-            .into_iter()
-            .filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None });
-        Value::Object(fields.flatten().filter(|(_, value)| !value.is_null()).collect())
+        let mut object = serde_json::Map::new();
+        for part in parts {
+            if let Value::Object(fields) = part {
+                object.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
+            }
+        }
+        Value::Object(object)
     }
 }
 

@@ -172,7 +172,11 @@ pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
                     sim.world.weather = weather;
                     let names = sim.state.checks_at_gate();
                     let runs = names.iter().map(|name| sim.world.run_check(name)).collect();
-                    Command::Checked { ticket: sim.state.ticket(), runs, restless: Vec::new() }
+                    Command::Checked {
+                        ticket: sim.state.ticket(),
+                        runs,
+                        changed_during_rerun: Vec::new(),
+                    }
                 });
             }
         }

@@ -261,7 +261,7 @@ impl Sim {
                 let reply = self.some_reply(dice.pick(&forms), dice);
                 return Self::submission(&actor, ticket, reply);
             }
-            4 => Command::Checked { ticket, runs: Vec::new(), restless: Vec::new() },
+            4 => Command::Checked { ticket, runs: Vec::new(), changed_during_rerun: Vec::new() },
             5 | 6 => Command::Advance,
             7..10 => Command::Claim { actor: claimant, ticket, holder, time: Period::seconds(60) },
             10 => Command::Release { actor: claimant, ticket, holder },

@@ -237,7 +237,7 @@ impl Sim {
     pub fn run_checks(&mut self) -> Command {
         let names = self.state.checks_to_run(&self.world.look());
         let runs = names.iter().map(|name| self.world.run_check(name)).collect();
-        Command::Checked { ticket: self.state.ticket(), runs, restless: Vec::new() }
+        Command::Checked { ticket: self.state.ticket(), runs, changed_during_rerun: Vec::new() }
     }
 }
 

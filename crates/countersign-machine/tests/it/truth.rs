@@ -12,7 +12,7 @@ use crate::world::{Fate, Files, SPEC, World};
 #[derive(Debug, Clone, Default)]
 pub struct Truth {
     /// Everyone who took up a directive to work on the result.
-    workers: BTreeSet<ActorName>,
+    authors: BTreeSet<ActorName>,
     /// Who last passed the work, and the files that they saw.
     passed: Option<(ActorName, Files)>,
     /// The files that the user or the coordinator last assented to.
@@ -23,7 +23,7 @@ pub struct Truth {
 
 impl Truth {
     pub fn add_worker(&mut self, name: &ActorName) {
-        self.workers.insert(name.clone());
+        self.authors.insert(name.clone());
     }
 
     pub fn note_users_contract(&mut self, contract: &ContractDraft) {
@@ -86,7 +86,7 @@ impl Truth {
         assert!(self.lifted || !world.is_tampered(), "complete, but `{SPEC}` was changed");
         let (reviewer, files) = self.passed.as_ref().expect("complete with no pass that stands");
         assert_eq!(*files, world.files, "complete on files that no reviewer saw");
-        assert!(!self.workers.contains(reviewer), "`{reviewer}` passed their own work");
+        assert!(!self.authors.contains(reviewer), "`{reviewer}` passed their own work");
         if state.ledger().acceptance().is_some() {
             assert_eq!(self.assented.as_ref(), Some(&world.files), "other files were accepted");
         }

@@ -313,7 +313,11 @@ impl Scripted {
             serde_json::from_value(json!({ "name": name, "outcome": outcome, "exit_status": status, "millis": 1234, "inputs": seen.inputs.get(&name), "excerpt": output })).unwrap()
         };
         let runs = self.state.checks_to_run(&seen).into_iter().map(run).collect();
-        self.command(Command::Checked { ticket: self.state.ticket(), runs, restless: Vec::new() })
+        self.command(Command::Checked {
+            ticket: self.state.ticket(),
+            runs,
+            changed_during_rerun: Vec::new(),
+        })
     }
 
     /// Changes a file, hands the work in and passes its checks.
