@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 use countersign_contract::{Digest, Timestamp};
-use countersign_engine::{
-    Check, CheckReport, CheckRequest, Engine, Host, Launch, LaunchEnd, Parts, PathState, Scan,
-    Snapshot, WorkFolder,
+use countersign_engine::host::{
+    Host, Launch, LaunchEnd, Launcher, PageFiles, PathState, Processes, Scan, Snapshot, WorkFolder,
+    WorkFolders,
 };
+use countersign_engine::{Check, CheckReport, CheckRequest, Engine, Parts};
 use countersign_machine::Config;
 use countersign_store::Store;
 
@@ -69,8 +70,12 @@ impl Machine {
         let clock = self.clone();
         Engine::new(Parts {
             store,
-            host: Arc::new(self.clone()),
-            reading_host: Arc::new(self.clone()),
+            host: Host {
+                launcher: Arc::new(self.clone()),
+                work_folders: Arc::new(self.clone()),
+                pages: Arc::new(self.clone()),
+                processes: Arc::new(self.clone()),
+            },
             clock: Arc::new(move || Timestamp::from_unix_millis(clock.world().seconds * 1000)),
             config: Ok(Arc::new(config)),
             work_folder: self.world().files.is_some().then(|| "/work".into()),
@@ -115,32 +120,38 @@ impl WorkFolder for Machine {
     }
 }
 
-impl Host for Machine {
-    fn work_folder(&self, _: &Utf8Path) -> io::Result<Arc<dyn WorkFolder>> {
+impl WorkFolders for Machine {
+    fn open(&self, _: &Utf8Path) -> io::Result<Arc<dyn WorkFolder>> {
         Ok(Arc::new(self.clone()))
     }
+}
 
+impl Launcher for Machine {
     fn launch(&self, _: &Launch<'_>) -> LaunchEnd {
         LaunchEnd::Exited { status: 0, output: String::new(), errors: String::new() }
     }
+}
 
+impl Processes for Machine {
     fn environment(&self) -> Vec<(String, String)> {
         Vec::new()
     }
 
-    fn holder(&self) -> String {
+    fn own_token(&self) -> String {
         "fuzzer".to_owned()
     }
 
     fn is_gone(&self, _: &str) -> bool {
         false
     }
+}
 
-    fn write_pages(&self, _: &Utf8Path, _: &[(String, String)]) -> io::Result<()> {
+impl PageFiles for Machine {
+    fn write(&self, _: &Utf8Path, _: &[(String, String)]) -> io::Result<()> {
         Ok(())
     }
 
-    fn read_pages(&self, _: &Utf8Path) -> io::Result<Vec<(String, Vec<u8>)>> {
+    fn read(&self, _: &Utf8Path) -> io::Result<Vec<(String, Vec<u8>)>> {
         Ok(Vec::new())
     }
 }

@@ -6,8 +6,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use countersign::{Engine, Globs, Utf8PathBuf};
 use countersign_benches::{Player, Script};
-use countersign_engine::{Host, Scan};
-use countersign_host::LocalHost;
+use countersign_engine::host::{CacheUse, Scan, WorkFolders};
+use countersign_host::LocalFolders;
 
 use crate::measures::AT_ONCE;
 use crate::peers::duroxide::Duroxide;
@@ -50,11 +50,11 @@ impl Job {
                 println!("{}", peak_kb()?);
             }
             Self::Digest { store, tree } => {
-                let host = LocalHost::new(Some(store.try_into()?));
+                let host = LocalFolders::new(Some(store.try_into()?));
                 let (rules, leave_out, always) = Default::default();
                 let leave_out: &Globs = &leave_out;
-                let scan = Scan { starting_rules: Some(&rules), leave_out, always: &always };
-                let snapshot = host.work_folder(&Utf8PathBuf::try_from(tree)?)?.scan(&scan)?;
+                let scan = Scan { starting_rules: Some(&rules), leave_out, always: &always, cache: CacheUse::Update };
+                let snapshot = host.open(&Utf8PathBuf::try_from(tree)?)?.scan(&scan)?;
                 println!("{}", snapshot.files.len());
             }
             Self::Resume { folder, run, turn } => {

@@ -1,6 +1,6 @@
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,19 +9,18 @@ use countersign_machine::Config;
 use countersign_store::{Location, Store};
 use countersign_text::Storage;
 
-use crate::commit::OpenRun;
-use crate::gate::Slots;
+use crate::checks::Slots;
+use crate::commit::{OpenRun, OpenRuns};
+use crate::host::{Clock, Host};
 use crate::notify::Subscribers;
-use crate::{Check, Clock, Host, Notifier, Result, Run, StopSignal, lock};
+use crate::{Check, Notifier, Result, Run};
 
 /// What an engine is made of.
 pub struct Parts {
     /// Where runs are kept.
     pub store: Arc<dyn Store>,
     /// The machine that it runs on.
-    pub host: Arc<dyn Host>,
-    /// The same machine, for looks at the files that must write nothing, not even a cache.
-    pub reading_host: Arc<dyn Host>,
+    pub host: Host,
     /// The time.
     pub clock: Arc<dyn Clock>,
     /// The configuration that new runs pin. If it is an error, only starting a run reports it.
@@ -52,17 +51,9 @@ pub(crate) struct Shared {
     pub location: Location,
     pub check_slots: Slots,
     pub subscribers: Arc<Subscribers>,
-    /// The last run id that was tried without a suffix, which is not worth trying again.
-    pub last_stem: Mutex<String>,
-    open: Mutex<OpenRuns>,
-}
-
-/// One state for each run that is in use, and for a few that were, so that a server which reopens a
-/// run for each request does not replay it each time.
-#[derive(Default)]
-struct OpenRuns {
-    by_id: HashMap<RunId, Weak<OpenRun>>,
-    recent: VecDeque<Arc<OpenRun>>,
+    /// The name of the last run that was started. A second run of that name needs a suffix.
+    pub last_name: Mutex<String>,
+    open: OpenRuns,
 }
 
 impl Engine {
@@ -72,8 +63,8 @@ impl Engine {
             location: parts.store.location(),
             check_slots: Slots::new(parts.checks_at_once),
             subscribers: Arc::default(),
-            last_stem: Mutex::default(),
-            open: Mutex::default(),
+            last_name: Mutex::default(),
+            open: OpenRuns::default(),
             parts,
         };
         Self { shared: Arc::new(shared), owner: None }
@@ -103,32 +94,19 @@ impl Engine {
         &self.shared.parts
     }
 
+    pub(crate) fn store(&self) -> &dyn Store {
+        &*self.shared.parts.store
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        &self.shared.parts.host
+    }
+
     /// A handle on the run, whether or not it exists.
     pub(crate) fn handle(&self, id: &RunId) -> Run {
-        const RECENT: usize = 32;
-        let mut runs = lock(&self.shared.open);
-        let mut evicted = None;
-        let open = runs.by_id.get(id).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let open = Arc::new(OpenRun::new(id.clone(), self.storage_of(id)));
-            if runs.by_id.len() == runs.by_id.capacity() {
-                runs.by_id.retain(|_, open| open.strong_count() > 0);
-            }
-            runs.by_id.insert(id.clone(), Arc::downgrade(&open));
-            runs.recent.push_back(open.clone());
-            evicted = (runs.recent.len() > RECENT).then(|| runs.recent.pop_front());
-            open
-        });
-        // Freeing a long run's state is not done under the lock that every run shares.
-        drop(runs);
-        drop(evicted);
-        Run {
-            engine: self.clone(),
-            open,
-            expected: None,
-            defers: false,
-            stop: StopSignal::new(),
-            replayed: false,
-        }
+        let open =
+            self.shared.open.get_or_add(id, || OpenRun::new(id.clone(), self.storage_of(id)));
+        Run::new(self.clone(), open)
     }
 
     fn storage_of(&self, id: &RunId) -> Storage {

@@ -67,6 +67,11 @@ impl Error {
         self
     }
 
+    /// Whether someone else's move has retired the directive, which is no fault of the caller's.
+    pub(crate) fn means_run_moved_on(&self) -> bool {
+        matches!(self.code(), ErrorCode::TicketConflict | ErrorCode::Ended)
+    }
+
     /// The stable reason.
     pub fn code(&self) -> ErrorCode {
         self.0.refusal.code

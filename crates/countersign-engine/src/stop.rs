@@ -1,9 +1,18 @@
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+
+use event_listener::{Event, Listener};
 
 /// Asks work that is under way to stop. Clones share one signal.
 #[derive(Debug, Clone, Default)]
-pub struct StopSignal(Arc<(Mutex<bool>, Condvar)>);
+pub struct StopSignal(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    is_given: AtomicBool,
+    given: Event,
+}
 
 impl StopSignal {
     /// A signal that has not been given.
@@ -13,23 +22,33 @@ impl StopSignal {
 
     /// Gives the signal. It cannot be taken back.
     pub fn stop(&self) {
-        *self.0.0.lock().unwrap_or_else(PoisonError::into_inner) = true;
-        self.0.1.notify_all();
+        self.0.is_given.store(true, Ordering::SeqCst);
+        self.0.given.notify(usize::MAX);
     }
 
     /// Whether the signal has been given.
     pub fn is_stopped(&self) -> bool {
-        *self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.is_given.load(Ordering::SeqCst)
     }
 
     /// Sleeps for `time` or until the signal is given, and says whether it was.
     pub fn wait(&self, time: Duration) -> bool {
-        let stopped = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *self
-            .0
-            .1
-            .wait_timeout_while(stopped, time, |stopped| !*stopped)
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
+        if time.is_zero() {
+            return self.is_stopped();
+        }
+        // Listening comes first, so that a signal which is given in between is not missed.
+        let listener = self.0.given.listen();
+        if !self.is_stopped() {
+            listener.wait_timeout(time);
+        }
+        self.is_stopped()
+    }
+
+    /// Completes when the signal is given. It works on any async runtime.
+    pub async fn stopped(&self) {
+        let listener = self.0.given.listen();
+        if !self.is_stopped() {
+            listener.await;
+        }
     }
 }

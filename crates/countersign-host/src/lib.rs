@@ -1,24 +1,41 @@
-//! Countersign on this machine: file digests, processes, workspace pages and project discovery.
+//! Countersign on this machine: work folders, processes, pages and project discovery.
 //!
-//! [`LocalHost`] is all that an engine knows of files and processes. Running commands needs a Unix
+//! [`local_host`] is all that an engine knows of files and processes. Running commands needs a Unix
 //! system.
 
 mod files;
 mod folder;
 mod git;
-mod groundwork;
-mod holder;
 mod input;
-mod local;
+mod launcher;
 mod names;
 mod pages;
 #[cfg(unix)]
 mod process;
+mod process_token;
 mod project;
 
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use countersign_engine::host::Host;
+pub use folder::LocalFolders;
 pub use input::{read_contract, read_flow, read_flow_source, read_input, read_plan};
-pub use local::LocalHost;
+pub use launcher::LocalLauncher;
+pub use pages::LocalPages;
+pub use process_token::LocalProcesses;
 pub use project::Project;
 
 /// The name of the store's folder, unless the owner names another.
 const STORE_NAME: &str = ".countersign";
+
+/// The machine that this process runs on, for the file store at the absolute `store_folder`, which
+/// need not exist yet. Other stores have no folder. This writes nothing.
+pub fn local_host(store_folder: Option<Utf8PathBuf>) -> Host {
+    Host {
+        launcher: Arc::new(LocalLauncher),
+        work_folders: Arc::new(LocalFolders::new(store_folder)),
+        pages: Arc::new(LocalPages::default()),
+        processes: Arc::new(LocalProcesses::default()),
+    }
+}

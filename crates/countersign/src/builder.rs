@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use countersign_engine::{Parts, SystemClock, real_folder, utf8};
-use countersign_host::LocalHost;
+use countersign_engine::Parts;
+use countersign_engine::host::{SystemClock, real_folder, utf8};
+use countersign_host::local_host;
 
+use crate::launch::Launcher;
 use crate::store::{FileStore, Location, Store};
 use crate::{Check, CheckName, Clock, Config, Engine, Error, ErrorCode, Notifier, Project, Result};
 
@@ -18,6 +20,9 @@ pub struct EngineBuilder {
     config: Result<Config>,
     work_folder: Option<PathBuf>,
     checks: BTreeMap<CheckName, Arc<dyn Check>>,
+    /// Why a check could not be added. Building reports it.
+    fault: Option<Error>,
+    launcher: Option<Arc<dyn Launcher>>,
     notifier: Option<Arc<dyn Notifier>>,
     clock: Arc<dyn Clock>,
     pages: bool,
@@ -38,6 +43,8 @@ impl EngineBuilder {
             config: Ok(Config::default()),
             work_folder: None,
             checks: BTreeMap::new(),
+            fault: None,
+            launcher: None,
             notifier: None,
             clock: Arc::new(SystemClock),
             pages: true,
@@ -92,6 +99,25 @@ impl EngineBuilder {
         self
     }
 
+    /// Like [`check`](Self::check), for async code. Call this inside the tokio runtime that is to run it.
+    #[cfg(feature = "tokio")]
+    pub fn async_check(
+        self,
+        name: impl Into<CheckName>,
+        check: impl crate::checks::AsyncCheck,
+    ) -> Self {
+        match countersign_engine::on_runtime(check) {
+            Ok(check) => self.check(name, check),
+            Err(fault) => Self { fault: Some(fault), ..self },
+        }
+    }
+
+    /// Runs every command, whether a check, an agent or a notification, with `launcher`.
+    /// Default: [`LocalLauncher`](crate::launch::LocalLauncher). The [`launch`](crate::launch) module shows how to wrap that.
+    pub fn launcher(self, launcher: impl Launcher) -> Self {
+        Self { launcher: Some(Arc::new(launcher)), ..self }
+    }
+
     /// Sends notifications to `notifier`, besides the configured command.
     pub fn notifier(self, notifier: impl Notifier) -> Self {
         Self { notifier: Some(Arc::new(notifier)), ..self }
@@ -121,6 +147,9 @@ impl EngineBuilder {
 
     /// Opens the store and makes the engine. A folder store is not written to until a run starts.
     pub fn build(mut self) -> Result<Engine> {
+        if let Some(fault) = self.fault {
+            return Err(fault);
+        }
         let store: Arc<dyn Store> = match self.store.take() {
             Some(StoreChoice::Given(store)) => store,
             Some(StoreChoice::Folder(folder)) => Arc::new(FileStore::open(utf8(&folder)?)?),
@@ -146,19 +175,22 @@ impl EngineBuilder {
         store: Arc<dyn Store>,
         work_folder: Option<Utf8PathBuf>,
     ) -> Engine {
-        let host = LocalHost::new(if let Location::Folder(folder) = store.location() {
-            Some(folder)
-        } else {
-            None
-        });
+        let mut host = match store.location() {
+            Location::Folder(folder) => local_host(Some(folder)),
+            _ => local_host(None),
+        };
+        if let Some(launcher) = self.launcher {
+            host.launcher = launcher;
+        }
         let config = self.config.map(|mut config| {
-            self.checks.keys().for_each(|name| _ = config.checks.entry(name.clone()).or_default());
+            for name in self.checks.keys() {
+                config.checks.entry(name.clone()).or_default();
+            }
             Arc::new(config)
         });
         Engine(countersign_engine::Engine::new(Parts {
             store,
-            reading_host: Arc::new(host.read_only()),
-            host: Arc::new(host),
+            host,
             clock: self.clock,
             config,
             work_folder,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 use crate::store::{Location, MemoryStore};
+use crate::watch::Changes;
 use crate::{
     Config, ContractDraft, EngineBuilder, Filter, Flow, Listed, Result, Run, RunId, StartOptions,
     Subscription, View,
@@ -18,7 +19,7 @@ use crate::{
 pub struct Engine(pub(crate) countersign_engine::Engine);
 
 impl Engine {
-    /// An engine that keeps its runs in `folder`, each with a synced journal and a readable workspace.
+    /// An engine that keeps its runs in `folder`, each with a synced journal and readable pages.
     /// The folder is made when the first run starts.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         Self::builder().store_folder(folder).build()
@@ -33,7 +34,7 @@ impl Engine {
     /// its folder as the work folder, and the store beside it.
     pub fn discover(folder: impl AsRef<Path>) -> Result<Self> {
         Self::builder()
-            .project(&crate::Project::discover(countersign_engine::utf8(folder.as_ref())?)?)
+            .project(&crate::Project::discover(countersign_engine::host::utf8(folder.as_ref())?)?)
             .build()
     }
 
@@ -98,13 +99,29 @@ impl Engine {
         self.0.subscribe(listener)
     }
 
+    /// The same changes as a stream, which neither ends nor fails. For one run, whichever process
+    /// moves it, use [`Run::changes`].
+    pub fn changes(&self) -> Changes {
+        self.0.changes()
+    }
+
+    /// Calls `work` with this engine on a blocking thread, which is how async code uses the other methods.
+    #[cfg(feature = "tokio")]
+    pub async fn unblock<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let engine = self.clone();
+        countersign_engine::on_blocking_thread(move || work(&engine)).await
+    }
+
     /// The ended runs that have not changed for `age`, less those that a live run names as its parent,
     /// child, dependency or predecessor.
     pub fn prunable(&self, age: Duration) -> Result<Vec<RunId>> {
         self.0.prunable(age)
     }
 
-    /// Removes the runs that [`prunable`](Self::prunable) lists, with their workspaces, and returns their ids.
+    /// Removes the runs that [`prunable`](Self::prunable) lists, with their pages, and returns their ids.
     pub fn prune(&self, age: Duration) -> Result<Vec<RunId>> {
         self.0.prune(age)
     }

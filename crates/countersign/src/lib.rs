@@ -31,13 +31,15 @@
 //! | go step by step | [`Run::view`], [`Directive`], [`Run::submit`], [`Reply`] |
 //! | hand a run to agents | [`Run::drive`], [`Agents`], [`Agent`] |
 //! | check a record | [`Run::verify`], [`Run::delivery`], [`Run::report`] |
+//! | follow runs as they change | [`Engine::changes`], [`Run::changes`] |
+//! | run commands in a container | [`launch`] |
 //! | keep runs somewhere of your own | [`store`] |
 //!
 //! # Features
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `tokio` | `Run::drive_async` and async agents |
+//! | `tokio` | `Run::drive_async`, `Engine::unblock`, and async agents and checks |
 //! | `postgres` | the PostgreSQL store |
 //! | `answer-schemas` | JSON Schemas on a flow's `ask` and `wait` nodes |
 //! | `conformance` | the test suite for a store of your own |
@@ -55,11 +57,12 @@ pub use countersign_contract::{
     Independence, Judgement, Kind, Limits, Mode, Period, Problem, Refusal, Revision, Risk, Role,
     Row, RowResult, RunId, Shown, Skipped, Status, Step, StepId, Timestamp, Topic, Verdict,
 };
+pub use countersign_engine::host::Clock;
 pub use countersign_engine::{
-    Agent, AgentError, Agents, Bundle, BundleOptions, Check, CheckReport, CheckRequest, Clock,
-    DriveEvent, Error, Filter, IntoResponse, Listed, Notice, Notifier, PageFault, PageState,
-    Response, Result, Run, StaleEvidence, StartOptions, Stop, StopReason, StopSignal, Subscription,
-    Turn, Verification,
+    Agent, AgentError, Agents, Bundle, BundleOptions, Check, CheckReport, CheckRequest, DriveEvent,
+    Error, Filter, IntoResponse, Listed, Notice, Notifier, PageFault, PageState, Response, Result,
+    Run, StaleEvidence, StartOptions, Stop, StopReason, StopSignal, Subscription, Turn,
+    Verification,
 };
 #[cfg(feature = "tokio")]
 pub use countersign_engine::{AsyncAgent, AsyncAgents};
@@ -79,6 +82,46 @@ pub use countersign_text::{
     Storage, View, plain,
 };
 pub use engine::Engine;
+
+/// What an agent can say besides its reply.
+pub mod agents {
+    pub use countersign_engine::Usage;
+}
+
+/// Checks that are async code, for [`EngineBuilder::async_check`].
+#[cfg(feature = "tokio")]
+pub mod checks {
+    pub use countersign_engine::{AsyncCheck, AsyncCheckRequest};
+}
+
+/// How commands are run, for [`EngineBuilder::launcher`].
+///
+/// A launcher of your own can wrap the local one. This one starts each check through `nice`:
+///
+/// ```
+/// use countersign::launch::{Launch, Launcher, LocalLauncher, Purpose};
+/// use countersign::{CommandLine, Engine};
+///
+/// let launcher = |launch: &Launch<'_>| {
+///     if !matches!(launch.purpose, Purpose::Check(_)) {
+///         return LocalLauncher.launch(launch);
+///     }
+///     let command = CommandLine::Arguments([vec!["nice".to_owned()], launch.arguments()].concat());
+///     let mut wrapped = *launch;
+///     wrapped.command = &command;
+///     LocalLauncher.launch(&wrapped)
+/// };
+/// let builder = Engine::builder().launcher(launcher);
+/// ```
+pub mod launch {
+    pub use countersign_engine::host::{Launch, LaunchEnd, Launcher, Purpose};
+    pub use countersign_host::LocalLauncher;
+}
+
+/// Following runs as they change.
+pub mod watch {
+    pub use countersign_engine::Changes;
+}
 
 /// What an [`Error`](crate::Error) carries besides its words, and the means to refuse input of your own
 /// the way the engine does.

@@ -14,7 +14,8 @@ use serde_json::value::RawValue;
 
 use self::redact::Redactor;
 use crate::commit::read_change;
-use crate::{Engine, Error, Parts, Result, Run, Snapshot, Verification};
+use crate::host::Snapshot;
+use crate::{Engine, Error, Parts, Result, Run, Verification};
 
 const FORMAT: u32 = 1;
 const NO_LABELS: &[&str] = &[];
@@ -140,14 +141,11 @@ impl Run {
     /// It holds no absolute path of this machine, no value of this process's environment, no agent's
     /// command and, unless asked, no check's output. Since records are changed for that, it has a hash chain of its own.
     pub fn bundle(&self, options: BundleOptions) -> Result<String> {
-        let (pins, starting_files) = self.read(|loaded| {
+        let (pins, starting_files) = self.with_loaded(|loaded| {
             Ok((loaded.state.pins().clone(), self.starting_files(&loaded.state)?))
         })?;
-        let mut redactor = Redactor::new(
-            &*self.engine.parts().reading_host,
-            pins.work_folder.as_deref(),
-            options.output,
-        );
+        let mut redactor =
+            Redactor::new(self.engine.host(), pins.work_folder.as_deref(), options.output);
         let (mut head, mut lines) = (Head::EMPTY, Vec::new());
         for record in self.engine.parts().store.read(self.id().as_str(), &Head::EMPTY)? {
             let sealed = Record::seal(
@@ -192,8 +190,7 @@ impl Engine {
         let parts = self.parts();
         let detached = Engine::new(Parts {
             store: Arc::new(store),
-            host: parts.reading_host.clone(),
-            reading_host: parts.reading_host.clone(),
+            host: parts.host.clone(),
             clock: parts.clock.clone(),
             config: Ok(Arc::default()),
             work_folder: None,

@@ -8,7 +8,7 @@ use camino::Utf8Path;
 use countersign_machine::{Change, CommandLine, Config, Event};
 use serde_json::Value;
 
-use crate::Host;
+use crate::host::Host;
 
 const LEFT_OUT: &str = "(left out)";
 
@@ -51,7 +51,7 @@ const PROSE: &[&str] = &[
 const FREE_FORM: &[&str] = &["answer", "items", "state"];
 
 pub(super) struct Redactor<'a> {
-    host: &'a dyn Host,
+    host: &'a Host,
     work_folder: Option<&'a Utf8Path>,
     keeps_output: bool,
     /// Environment values with their names, the longest first.
@@ -61,12 +61,16 @@ pub(super) struct Redactor<'a> {
 }
 
 impl<'a> Redactor<'a> {
-    pub fn new(host: &'a dyn Host, work_folder: Option<&'a Utf8Path>, keeps_output: bool) -> Self {
+    pub fn new(host: &'a Host, work_folder: Option<&'a Utf8Path>, keeps_output: bool) -> Self {
         // A short value or a plain word, such as `true` or `development`, is also ordinary prose.
         let is_telling =
             |value: &String| value.len() >= 8 && !value.chars().all(|c| c.is_ascii_lowercase());
-        let mut environment: Vec<_> =
-            host.environment().into_iter().filter(|(_, value)| is_telling(value)).collect();
+        let mut environment: Vec<_> = host
+            .processes
+            .environment()
+            .into_iter()
+            .filter(|(_, value)| is_telling(value))
+            .collect();
         environment.sort_by_key(|(name, value)| (Reverse(value.len()), name.clone()));
         Self { host, work_folder, keeps_output, environment, roots: HashMap::new() }
     }
@@ -193,7 +197,7 @@ impl<'a> Redactor<'a> {
 
     fn is_root(&mut self, name: &str) -> bool {
         let name = name.trim_end_matches('.');
-        let exists = || self.host.work_folder(Utf8Path::new(&format!("/{name}"))).is_ok();
+        let exists = || self.host.work_folders.open(Utf8Path::new(&format!("/{name}"))).is_ok();
         !name.is_empty() && *self.roots.entry(name.to_owned()).or_insert_with(exists)
     }
 }

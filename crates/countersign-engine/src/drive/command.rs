@@ -4,8 +4,9 @@ use countersign_machine::{AgentSpec, Config};
 use countersign_store::Location;
 
 use super::{AgentError, Response, Turn};
-use crate::gate::head_and_tail;
-use crate::{Launch, LaunchEnd, Run};
+use crate::Run;
+use crate::checks::head_and_tail;
+use crate::host::{Launch, LaunchEnd, Purpose};
 
 /// Room for the directive and for a fair part of the changed files, within any current model's context.
 const PROMPT_BYTES: usize = 128 << 10;
@@ -23,6 +24,7 @@ pub(super) fn launch(
         environment.push(("COUNTERSIGN_STORE", store.as_str()));
     }
     let launch = Launch {
+        purpose: Purpose::Agent(turn.role),
         command: &spec.run,
         folder: turn.view().work_folder(),
         input: &turn.prompt(PROMPT_BYTES).into_bytes(),
@@ -34,7 +36,7 @@ pub(super) fn launch(
         timeout: spec.time_allowed().0,
         stop: turn.stop(),
     };
-    match run.engine.parts().host.launch(&launch) {
+    match run.engine.host().launcher.launch(&launch) {
         LaunchEnd::Exited { status: 0, output, .. } => Ok(Response::Text(output)),
         LaunchEnd::Exited { status, output, errors } => {
             let said = if errors.trim().is_empty() { output } else { errors };

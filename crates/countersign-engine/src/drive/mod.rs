@@ -1,17 +1,18 @@
 //! Driving a run with agents until it ends or waits for someone else.
 
 mod agent;
-mod agents;
-#[cfg(feature = "tokio")]
-mod asynchronous;
+mod agent_error;
 mod back_off;
+mod blocking;
 mod command;
-mod driver;
-mod roster;
+pub(crate) mod driver;
+mod outcome;
+mod response;
+pub(crate) mod roster;
 
-pub use agent::{Agent, AgentError, IntoResponse, Response, Turn};
-pub use agents::Agents;
-#[cfg(feature = "tokio")]
-pub use asynchronous::{AsyncAgent, AsyncAgents};
+pub use agent::{Agent, Turn};
+pub use agent_error::AgentError;
 pub use back_off::BackOff;
-pub use driver::{DriveEvent, Stop, StopReason};
+pub use blocking::Agents;
+pub use outcome::{DriveEvent, Stop, StopReason};
+pub use response::{IntoResponse, Response, Usage};

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 /// What a driver knows of its agents, without the agents themselves.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Roster {
+pub(crate) struct Roster {
     /// The roles that the program fills with code. The run's pinned commands fill the rest.
     pub in_code: Vec<Role>,
     /// The only roles to answer, if the driver is limited to some.
@@ -26,8 +26,8 @@ pub(super) fn is_driven(node: Node<'_>) -> bool {
 }
 
 impl Roster {
-    fn has(&self, seat: Role, config: &Config) -> bool {
-        self.in_code.contains(&seat) || config.agents.iter().any(|(role, _)| role == seat)
+    fn has(&self, agent: Role, config: &Config) -> bool {
+        self.in_code.contains(&agent) || config.agents.iter().any(|(role, _)| role == agent)
     }
 
     pub fn answers(&self, role: Role) -> bool {
@@ -36,7 +36,7 @@ impl Roster {
     }
 
     /// The agent that takes a directive for `role`, named by its own role.
-    pub fn seat_for(
+    pub fn agent_for(
         &self,
         role: Role,
         activity: Activity,
@@ -50,31 +50,37 @@ impl Roster {
             (_, Activity::Accept, _) => Some(Role::Reviewer),
             _ => Some(Role::Executor),
         };
-        [Some(role), stand_in].into_iter().flatten().find(|seat| self.has(*seat, config)).ok_or_else(|| {
-            let (needed, because) = match (stand_in, activity) {
-                (None, Activity::Accept) => (role, ", since at critical risk the reviewer cannot also accept"),
-                (Some(Role::Executor), _) => (Role::Executor, ""),
-                _ => (role, ""),
-            };
-            Error::new(
-                ErrorCode::Unavailable,
-                format!("this run needs an agent as its {needed}{because}, and none is set"),
-                format!("Set [agents.{needed}] in countersign.toml, or answer the directives yourself. A run that has started must then be repinned."),
-            )
-        })
+        if self.has(role, config) {
+            return Ok(role);
+        }
+        let (needed, because) = match stand_in {
+            Some(stand_in) if self.has(stand_in, config) => return Ok(stand_in),
+            Some(Role::Executor) => (Role::Executor, ""),
+            None if activity == Activity::Accept => {
+                (role, ", since at critical risk the reviewer cannot also accept")
+            }
+            _ => (role, ""),
+        };
+        let message = format!("this run needs an agent as its {needed}{because}, and none is set");
+        let hint = format!(
+            "Set [agents.{needed}] in countersign.toml, or answer the directives yourself. A run that has started must then be repinned."
+        );
+        Err(Error::new(ErrorCode::Unavailable, message, hint))
     }
 
     /// Refuses a role that the flow may come to, and that nobody can fill.
     pub fn check(&self, flow: &Flow, risk: Risk, config: &Config) -> Result<()> {
-        let is_steered = flow.nodes().any(|node| !is_driven(node));
         // A controller or a job comes with its own contract and makes its own decisions.
-        let needed = flow.nodes().filter(|node| {
-            is_driven(*node) && (!is_steered || node.activity() == Activity::Review)
-        });
-        let mut roles = needed
-            .map(|node| (node.role(Mode::Autonomous), node.activity()))
-            .filter(|(role, _)| self.answers(*role));
-        roles.try_for_each(|(role, activity)| self.seat_for(role, activity, risk, config).map(drop))
+        let needs_only_reviews = flow.nodes().any(|node| !is_driven(node));
+        for node in flow.nodes() {
+            let (role, activity) = (node.role(Mode::Autonomous), node.activity());
+            let is_needed =
+                is_driven(node) && (!needs_only_reviews || activity == Activity::Review);
+            if is_needed && self.answers(role) {
+                self.agent_for(role, activity, risk, config)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -83,22 +89,22 @@ macro_rules! roster_setters {
     ($agent:ty) => {
         /// Sets the agent that does the work. It also plans and decides, unless those roles are set.
         pub fn executor(self, agent: $agent) -> Self {
-            self.seat(Role::Executor, agent)
+            self.with_agent(Role::Executor, agent)
         }
 
         /// Sets the agent that reviews. It also accepts a handoff, unless there is a coordinator.
         pub fn reviewer(self, agent: $agent) -> Self {
-            self.seat(Role::Reviewer, agent)
+            self.with_agent(Role::Reviewer, agent)
         }
 
         /// Sets the agent that writes the contract and the plan.
         pub fn planner(self, agent: $agent) -> Self {
-            self.seat(Role::Planner, agent)
+            self.with_agent(Role::Planner, agent)
         }
 
         /// Sets the agent that decides at limits, and accepts a handoff.
         pub fn coordinator(self, agent: $agent) -> Self {
-            self.seat(Role::Coordinator, agent)
+            self.with_agent(Role::Coordinator, agent)
         }
 
         /// Answers only directives for these roles, and returns at any other.
@@ -120,4 +126,4 @@ macro_rules! roster_setters {
         }
     };
 }
-pub(super) use roster_setters;
+pub(crate) use roster_setters;

@@ -1,21 +1,28 @@
 //! Answering a directive.
 
+use std::collections::BTreeSet;
+
 use countersign_contract::input::{Document, decode};
-use countersign_contract::{Actor, Artifact, ErrorCode, Limits, Problems, Revision, RunId};
-use countersign_machine::{Admission, Command, Control, Fingerprint, Reply, Submission, Ticket};
+use countersign_contract::{Actor, Artifact, ErrorCode, Limits, Problems, Revision};
+use countersign_graph::Activity;
+use countersign_machine::{
+    Admission, Command, Control, Fingerprint, Reply, RunState, Submission, Ticket,
+};
 use countersign_text::View;
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::commit::{Loaded, Prepared};
-use crate::family::children_of;
+use crate::commit::{Attempt, Intent, Loaded};
+use crate::family::Relatives;
 use crate::{Error, Result, Run};
 
-/// What other runs have to do with a reply. It is gathered with no lock held.
-#[derive(Default)]
-struct Relatives {
-    live_children: Option<(Revision, Vec<RunId>)>,
-    dependency_problems: Problems,
+/// A reply on its way to the machine.
+struct Answer<'a> {
+    actor: &'a Actor,
+    ticket: Ticket,
+    /// Its size is limited, and a repeat is known, by this form.
+    json: &'a Value,
+    /// `None` if it came as JSON, which is read once the directive's form is known.
+    typed: Option<&'a Reply>,
 }
 
 /// Answering a directive.
@@ -25,12 +32,12 @@ impl Run {
     /// Repeating the call has no further effect, and returns the current view marked as replayed.
     /// A refused reply changes nothing, and the ticket stays usable.
     pub fn submit(&self, actor: &Actor, ticket: &Ticket, reply: Reply) -> Result<View> {
-        self.answer(actor, *ticket, &reply.to_json(), Some(&reply))
+        self.answer(&Answer { actor, ticket: *ticket, json: &reply.to_json(), typed: Some(&reply) })
     }
 
     /// Like [`submit`](Self::submit), for a reply as an agent wrote it. A wrong one is refused with all its problems.
     pub fn submit_json(&self, actor: &Actor, ticket: &Ticket, reply: &Value) -> Result<View> {
-        self.answer(actor, *ticket, reply, None)
+        self.answer(&Answer { actor, ticket: *ticket, json: reply, typed: None })
     }
 
     /// Like [`submit_json`](Self::submit_json), for the bytes of a JSON file or request body.
@@ -40,8 +47,10 @@ impl Run {
         ticket: &Ticket,
         reply: impl AsRef<[u8]>,
     ) -> Result<View> {
-        let limits =
-            self.open.limits().map_or_else(|| self.peek(|state| state.config().limits), Ok)?;
+        let limits = match self.open.limits() {
+            Some(limits) => limits,
+            None => self.with_state(|state| state.config().limits)?,
+        };
         Limits::enforce("the reply", reply.as_ref().len(), limits.input_bytes, "input_bytes")?;
         let document = Document::json(&decode(reply.as_ref(), "the reply")?, "the reply", &limits)?;
         self.submit_json(actor, ticket, document.value())
@@ -55,137 +64,118 @@ impl Run {
         control: Control,
     ) -> Result<View> {
         let run = self.at_revision(revision);
-        let ticket = run.read(|loaded| {
-            run.check_revision(&loaded.state)
-                .map_err(|error| error.with_current(run.view_of(&loaded.state)))?;
-            let state = &loaded.state;
-            if state.ending().is_none()
-                && state.cancelling().is_none()
-                && state.node().activity() != countersign_graph::Activity::Control
-            {
-                let message = format!(
-                    "the run takes no move from a controller in the stage `{}` of `{}`",
-                    state.node().stage().id,
-                    state.flow().name()
-                );
-                return Err(Error::new(
-                    ErrorCode::OutOfTurn,
-                    message,
-                    "Read its current directive.",
-                ));
-            }
-            Ok(state.ticket())
+        let ticket = run.with_loaded(|loaded| {
+            run.check_revision(&loaded.state)?;
+            check_takes_control(&loaded.state)?;
+            Ok(loaded.state.ticket())
         })?;
         run.submit(controller, &ticket, Reply::Control(control))
     }
 
-    fn answer(
-        &self,
-        actor: &Actor,
-        ticket: Ticket,
-        json: &Value,
-        typed: Option<&Reply>,
-    ) -> Result<View> {
-        let _span = tracing::info_span!("submit", run = %self.id(), %ticket, actor = %actor.name())
-            .entered();
+    fn answer(&self, answer: &Answer<'_>) -> Result<View> {
+        let (ticket, actor) = (answer.ticket, answer.actor.name());
+        let _span = tracing::info_span!("submit", run = %self.id(), %ticket, %actor).entered();
         let mut relatives = Relatives::default();
-        let wanted = match &json["contract"]["depends_on"] {
-            Value::Array(runs) => runs.iter().map(RunId::deserialize).collect(),
-            run @ Value::String(_) => RunId::deserialize(run).map(|run| vec![run]),
-            _ => Ok(Vec::new()),
-        };
-        self.engine.check_dependencies(
-            Some(self.id()),
-            &wanted.unwrap_or_default(),
-            "contract.depends_on",
-            &mut relatives.dependency_problems,
-        )?;
         loop {
-            let mut unseen_children = None;
-            let view = self.change(|loaded| {
-                let state = &loaded.state;
-                let is_seen =
-                    relatives.live_children.as_ref().is_some_and(|(at, _)| *at == state.revision());
-                if !state.ledger().children().is_empty() && !is_seen {
-                    unseen_children = Some((state.revision(), children_of(state)));
-                    return Ok(None);
-                }
-                self.hear(loaded, actor, ticket, json, typed, &relatives)
-            })?;
-            match unseen_children {
-                Some((revision, children)) => {
-                    relatives.live_children =
-                        Some((revision, self.engine.live_among(children, false)?))
-                }
-                None => return self.then_settle(view),
+            match self.attempt(|loaded| self.prepare_reply(loaded, answer, &mut relatives))? {
+                Attempt::Done(view) => return Ok(self.then_settle(view)),
+                Attempt::StartOver => relatives.read(self)?,
             }
         }
     }
 
-    fn hear(
+    /// Admits the reply, reads it, and observes what the machine needs in order to judge it.
+    fn prepare_reply(
         &self,
         loaded: &mut Loaded,
-        actor: &Actor,
-        ticket: Ticket,
-        json: &Value,
-        typed: Option<&Reply>,
-        relatives: &Relatives,
-    ) -> Result<Option<Prepared>> {
+        answer: &Answer<'_>,
+        relatives: &mut Relatives,
+    ) -> Result<Intent> {
         let state = &loaded.state;
-        let limits = &state.config().limits;
-        let size = size_within(json, limits.nesting);
-        Limits::enforce(
-            "the nesting of the reply",
-            if size.is_some() { 0 } else { usize::MAX },
-            limits.nesting,
-            "nesting",
-        )?;
-        Limits::enforce("the reply", size.unwrap_or_default(), limits.input_bytes, "input_bytes")?;
-
-        let fingerprint = Fingerprint::of(actor, json);
+        check_size(answer.json, &state.config().limits)?;
         let mut observed = self.observe(state);
-        let admission = state.admit(actor, ticket, fingerprint, &observed);
-        if admission == Ok(Admission::Replay) {
-            return Ok(None);
-        }
-        self.check_revision(state)?;
-        let Admission::Open(admitted) = admission? else { return Ok(None) };
-        let mut problems = relatives.dependency_problems.clone();
-        let Some(reply) = typed.cloned().or_else(|| admitted.form().read(json, &mut problems))
-        else {
-            return Err(problems.refuse("the reply").into());
+        let fingerprint = Fingerprint::of(answer.actor, answer.json);
+        let admitted = match state.admit(answer.actor, answer.ticket, fingerprint, &observed) {
+            Ok(Admission::Replay) => return Ok(Intent::AlreadyDone),
+            Ok(Admission::Open(admitted)) => self.check_revision(state).map(|()| admitted)?,
+            Err(refusal) => {
+                // That the caller was out of date explains the refusal, so it comes first.
+                self.check_revision(state)?;
+                return Err(refusal.into());
+            }
         };
-        if state.reply_needs_files() {
-            let artifacts = reply.evidence().into_iter().flat_map(|evidence| &evidence.artifacts);
-            let paths = artifacts.filter_map(|artifact| {
-                if let Artifact::Path(path) = artifact {
-                    state.artifact_path(path).ok()
-                } else {
-                    None
-                }
-            });
-            observed.files = self.glance(loaded, paths.collect())?;
+
+        let mut problems = Problems::new();
+        let reply = match answer.typed {
+            Some(reply) => Some(reply.clone()),
+            None => admitted.form().read(answer.json, &mut problems),
+        };
+        let Some(reply) = reply else { return Err(problems.refuse("the reply").into()) };
+
+        let Some(news) = relatives.news_for(state, &reply) else { return Ok(Intent::StartOver) };
+        observed.live_children = news.live_children.clone();
+        for problem in news.dependency_problems.as_slice() {
+            problems.push(problem.clone());
         }
-        observed.live_children = relatives.live_children.as_ref().map(|(_, live)| live.clone());
-        Ok(Prepared::new(Command::Reply(Submission { admitted, reply, problems }), observed))
+        if state.reply_needs_files() {
+            let paths = artifact_paths(state, &reply);
+            observed.files = self.observe_work_folder(loaded, paths)?;
+        }
+        Ok(Intent::apply(Command::Reply(Submission { admitted, reply, problems }), observed))
     }
 }
 
+/// Refuses a controller's move in a stage that takes none. The machine refuses one after the end.
+fn check_takes_control(state: &RunState) -> Result<()> {
+    let is_over = state.ending().is_some() || state.cancelling().is_some();
+    if is_over || state.node().activity() == Activity::Control {
+        return Ok(());
+    }
+    let message = format!(
+        "the run takes no move from a controller in the stage `{}` of `{}`",
+        state.node().stage().id,
+        state.flow().name()
+    );
+    Err(Error::new(ErrorCode::OutOfTurn, message, "Read its current directive."))
+}
+
+/// The paths that the reply's evidence names. The machine reports those that are malformed.
+fn artifact_paths(state: &RunState, reply: &Reply) -> BTreeSet<String> {
+    let mut paths = BTreeSet::new();
+    for artifact in reply.evidence().into_iter().flat_map(|evidence| &evidence.artifacts) {
+        if let Artifact::Path(path) = artifact {
+            paths.extend(state.artifact_path(path).ok());
+        }
+    }
+    paths
+}
+
+fn check_size(json: &Value, limits: &Limits) -> Result<()> {
+    match least_bytes(json, limits.nesting) {
+        Some(bytes) => Limits::enforce("the reply", bytes, limits.input_bytes, "input_bytes")?,
+        None => Limits::enforce("the nesting of the reply", usize::MAX, limits.nesting, "nesting")?,
+    }
+    Ok(())
+}
+
 /// A lower bound on the bytes that `value` takes as JSON, or `None` if it nests deeper than `levels`.
-fn size_within(value: &Value, levels: usize) -> Option<usize> {
+fn least_bytes(value: &Value, levels: usize) -> Option<usize> {
+    let mut bytes = 1;
     match value {
-        Value::String(text) => Some(text.len() + 2),
+        Value::String(text) => bytes += text.len() + 1,
         Value::Array(items) => {
-            items.iter().try_fold(levels.checked_sub(1).map(|_| 1)?, |size, item| {
-                Some(size + 1 + size_within(item, levels - 1)?)
-            })
+            let inner_levels = levels.checked_sub(1)?;
+            for item in items {
+                bytes += 1 + least_bytes(item, inner_levels)?;
+            }
         }
         Value::Object(fields) => {
-            let empty = levels.checked_sub(1).map(|_| 1)?;
-            fields.iter().try_fold(empty, |size, (key, field)| {
-                Some(size + key.len() + 4 + size_within(field, levels - 1)?)
-            })
+            let inner_levels = levels.checked_sub(1)?;
+            for (key, field) in fields {
+                bytes += key.len() + 4 + least_bytes(field, inner_levels)?;
+            }
         }
-        _ => Some(1),
+        _ => {}
     }
+    Some(bytes)
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use countersign_contract::{ErrorCode, Role};
+use countersign_contract::{ErrorCode, Role, RunId};
 use countersign_graph::Activity;
-use countersign_machine::{Command, DependencySeen, Waiting};
+use countersign_machine::{Awaited, Command, DependencySeen, Ticket, Waiting};
 use countersign_text::View;
 
-use crate::commit::Prepared;
-use crate::family::{children_of, note_lacking};
+use crate::commit::Intent;
+use crate::family::{Damaged, children_of, note_lacking};
+use crate::host::CacheUse;
 use crate::{Result, Run};
 
 /// The engine's own moves.
@@ -20,29 +21,21 @@ impl Run {
     /// another live process holds are left to it.
     pub fn advance(&self) -> Result<View> {
         let _span = tracing::info_span!("advance", run = %self.id()).entered();
-        self.peek(|state| {
-            self.check_revision(state).map_err(|error| error.with_current(self.view_of(state)))
-        })??;
-        let run = self.unconditional();
-        run.settle()?;
-        // This also writes any page that a killed process left out.
-        let mut view = run.change(|_| Ok(None))?;
-        view.replayed = false;
-        Ok(view)
+        self.with_loaded(|loaded| self.check_revision(&loaded.state))?;
+        self.unconditional().settle()?;
+        self.write_missing_pages()
     }
 
-    /// Follows a stored move with the engine's own work.
-    pub(crate) fn then_settle(&self, view: View) -> Result<View> {
-        if self.defers
-            || view.directive.as_ref().is_none_or(|directive| directive.role != Role::Engine)
-        {
-            return Ok(view);
+    /// Follows the stored move that led to `view` with the engine's own work, and returns the view after that.
+    pub(crate) fn then_settle(&self, view: View) -> View {
+        let is_engines_turn = view.directive.as_ref().is_some_and(|next| next.role == Role::Engine);
+        if self.defers_checks || !is_engines_turn {
+            return view;
         }
         self.settle_quietly();
-        let replayed = view.replayed;
-        let mut next = self.view().unwrap_or(view);
-        next.replayed = replayed;
-        Ok(next)
+        let Ok(mut next) = self.view() else { return view };
+        next.replayed = view.replayed;
+        next
     }
 
     /// The move itself is stored, so a failure after it must not read as a refusal. The view then
@@ -53,32 +46,17 @@ impl Run {
         }
     }
 
+    /// Makes the engine's moves until the run awaits someone or something else.
     pub(crate) fn settle(&self) -> Result<()> {
-        while !self.stop.is_stopped() {
-            let now = self.engine.parts().clock.now();
-            let (awaited, ticket, is_due) = self.peek(|state| {
-                (
-                    state.awaited(),
-                    state.ticket(),
-                    state.deadline().is_some_and(|deadline| deadline <= now),
-                )
-            })?;
-            let Some(awaited) = awaited.filter(|awaited| awaited.role == Role::Engine || is_due)
-            else {
-                break;
-            };
+        while !self.stop.is_stopped()
+            && let Some((awaited, ticket)) = self.engines_move()?
+        {
             if awaited.activity == Activity::Check {
-                match self.pass_gate(ticket) {
+                match self.run_gate(ticket) {
+                    Ok(()) => continue,
                     Err(error) if error.code() == ErrorCode::Claimed => break,
-                    Err(error)
-                        if !matches!(
-                            error.code(),
-                            ErrorCode::TicketConflict | ErrorCode::Ended
-                        ) =>
-                    {
-                        return Err(error);
-                    }
-                    _ => continue,
+                    Err(error) if error.means_run_moved_on() => continue,
+                    Err(error) => return Err(error),
                 }
             }
             if awaited.waiting == Some(Waiting::Cancel) {
@@ -91,39 +69,51 @@ impl Run {
         Ok(())
     }
 
-    /// Tells the run what has become of other runs and of the time, and says whether to look again.
+    /// The open directive, if it is the engine's own or its time has run out.
+    fn engines_move(&self) -> Result<Option<(Awaited, Ticket)>> {
+        let now = self.engine.parts().clock.now();
+        self.with_state(|state| {
+            let awaited = state.awaited()?;
+            let is_overdue = state.deadline().is_some_and(|deadline| deadline <= now);
+            if awaited.role == Role::Engine || is_overdue {
+                Some((awaited, state.ticket()))
+            } else {
+                None
+            }
+        })
+    }
+
+    /// Tells the run what has become of other runs and of the time, and says whether it has changed.
     pub(crate) fn advance_once(&self) -> Result<bool> {
-        let (revision, waiting, children, dependencies) = self.peek(|state| {
+        let (revision, waiting, children, pending) = self.with_state(|state| {
             let waiting = state.awaited().and_then(|awaited| awaited.waiting);
-            (
-                state.revision(),
-                waiting,
-                children_of(state),
-                state.ledger().pending_dependencies().cloned().collect(),
-            )
+            let pending: Vec<RunId> = state.ledger().pending_dependencies().cloned().collect();
+            (state.revision(), waiting, children_of(state), pending)
         })?;
-        let live_children = self.engine.live_among(children, waiting == Some(Waiting::Cancel))?;
-        let dependencies = if waiting == Some(Waiting::Dependencies) {
-            self.engine.see_dependencies(dependencies)?
-        } else {
-            Vec::new()
+        let live_children = match waiting {
+            Some(Waiting::Cancel) => self.engine.live_among(children, Damaged::IsOver)?,
+            _ => self.engine.live_among(children, Damaged::MayBeLive)?,
         };
-        let view = self.change(|loaded| {
+        let dependencies = match waiting {
+            Some(Waiting::Dependencies) => self.engine.see_dependencies(pending)?,
+            _ => Vec::new(),
+        };
+        let view = self.commit(|loaded| {
             if loaded.state.revision() != revision {
-                return Ok(None);
+                // Someone else has moved the run meanwhile, so what was read may be beside the point.
+                return Ok(Intent::AlreadyDone);
             }
             let mut observed = self.observe(&loaded.state);
+            observed.live_children = Some(live_children.clone());
             observed.dependencies = dependencies.clone();
             if dependencies.iter().any(|seen| matches!(seen, DependencySeen::Accepted(_))) {
-                let look =
-                    self.look(&*self.engine.parts().reading_host, loaded, BTreeSet::new(), &[])?;
-                note_lacking(&mut observed.dependencies, &look.files);
-                observed.files = Some(look.seen);
+                let now = self.observe_files(loaded, BTreeSet::new(), &[], CacheUse::Read)?;
+                note_lacking(&mut observed.dependencies, &now.files);
+                observed.files = Some(now.seen);
             } else if waiting == Some(Waiting::End) && live_children.is_empty() {
-                observed.files = self.glance(loaded, BTreeSet::new())?;
+                observed.files = self.observe_work_folder(loaded, BTreeSet::new())?;
             }
-            observed.live_children = Some(live_children.clone());
-            Ok(Prepared::new(Command::Advance, observed))
+            Ok(Intent::apply(Command::Advance, observed))
         })?;
         Ok(view.revision != revision)
     }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod digest;
+mod open;
 mod parallel;
 mod rules;
 mod walk;
@@ -12,9 +13,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use countersign_contract::Digest;
-use countersign_engine::{PathState, Scan, Snapshot, WorkFolder};
+use countersign_engine::host::{CacheUse, PathState, Scan, Snapshot, WorkFolder};
 
-pub(crate) use self::cache::DigestCache;
+use self::cache::DigestCache;
+pub use self::open::LocalFolders;
 use self::walk::Walk;
 use crate::files::{self, At};
 use crate::{STORE_NAME, names};
@@ -24,7 +26,6 @@ pub(crate) struct LocalFolder {
     pub(crate) root: PathBuf,
     pub(crate) store: Option<PathBuf>,
     pub(crate) cache: Arc<DigestCache>,
-    pub(crate) saves_digests: bool,
 }
 
 enum Resolved {
@@ -101,7 +102,7 @@ impl WorkFolder for LocalFolder {
         if learnt {
             self.cache.replace(found.confirmed);
         }
-        if self.saves_digests {
+        if scan.cache == CacheUse::Update {
             self.cache.save();
         }
         Ok(Snapshot {

@@ -6,7 +6,7 @@ use std::ops::Bound;
 use std::path::PathBuf;
 
 use countersign_contract::Digest;
-use countersign_engine::Scan;
+use countersign_engine::host::Scan;
 
 use super::cache::{self, Entry, Table};
 use super::digest::{self, Stamp};

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
-use countersign_engine::{Launch, LaunchEnd};
+use countersign_engine::host::{Launch, LaunchEnd};
 use countersign_machine::CommandLine;
 use tempfile::{NamedTempFile, TempPath};
 

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use countersign_contract::Digest;
-use countersign_host::LocalHost;
+use countersign_host::LocalFolders;
 
 use crate::support::{Tree, eventually};
 
-fn new_host(tree: &Tree) -> LocalHost {
-    LocalHost::new(Some(tree.at("store")))
+fn new_host(tree: &Tree) -> LocalFolders {
+    LocalFolders::new(Some(tree.at("store")))
 }
 
 /// A tree with the one file `a`, and the cache file that knows it.
@@ -42,7 +42,7 @@ fn an_edit_that_keeps_size_and_time_is_noticed() {
 #[test]
 fn a_sound_cache_is_used_and_a_damaged_one_is_not() {
     let (tree, file) = cached();
-    let digest = || tree.scan_on(&new_host(&tree).read_only()).files["a"];
+    let digest = || tree.read_on(&new_host(&tree)).files["a"];
     let (truth, sound) = (digest(), fs::read(&file).unwrap());
     for at in 0..sound.len() {
         let mut flipped = sound.clone();
@@ -74,7 +74,7 @@ fn the_cache_is_written_only_when_it_may_be_and_has_changed() {
 
     tree.write("store/run", "");
     let host = new_host(&tree);
-    tree.scan_on(&host.read_only());
+    tree.read_on(&host);
     assert!(!tree.at("store/.cache").exists());
 
     for name in ["store/.cache/digests-forgotten", "store/.cache/other"] {

@@ -4,8 +4,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::{fs, thread};
 
 use countersign_contract::Digest;
-use countersign_engine::{Host, PathState};
-use countersign_host::LocalHost;
+use countersign_engine::host::{PathState, WorkFolders};
+use countersign_host::LocalFolders;
 
 use crate::support::{Tree, paths};
 
@@ -39,12 +39,12 @@ fn git_stores_and_linked_folders_are_not_entered() {
     let tree = Tree::with(&[".env", ".git/HEAD", "sub/.git", "sub/.countersign/x", "var/runs/x"]);
     tree.link("away", &other.root);
     other.link("store", tree.at("var/runs"));
-    let host = LocalHost::new(Some(other.at("store")));
+    let host = LocalFolders::new(Some(other.at("store")));
     let found = tree.scan_with(&host, None, &[], &[".git/HEAD", "var/runs", "away/secret"]);
     assert_eq!(paths(&found), [".env", "away"]);
-    assert!(host.work_folder(&tree.at("var/runs")).is_err(), "the store itself");
-    assert!(host.work_folder(&tree.at("missing")).is_err());
-    assert!(host.work_folder(&tree.at(".env")).is_err());
+    assert!(host.open(&tree.at("var/runs")).is_err(), "the store itself");
+    assert!(host.open(&tree.at("missing")).is_err());
+    assert!(host.open(&tree.at(".env")).is_err());
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn editing_the_rules_hides_nothing() {
     let start = tree.scan();
     tree.write(".gitignore", "target\nsrc\n");
     tree.write("lib/.gitignore", "*\n");
-    let found = tree.scan_with(&LocalHost::new(None), Some(&start.rules), &[], &[]);
+    let found = tree.scan_with(&LocalFolders::new(None), Some(&start.rules), &[], &[]);
     assert_eq!(paths(&found), [".gitignore", "lib/.gitignore", "lib/d", "old/b", "src/a"]);
 }
 
@@ -99,7 +99,7 @@ fn named_artifacts_are_always_in() {
     ]);
     tree.write(".gitignore", "target\ndist\nsite/*\n*.log\ngen\n");
     tree.link("latest", "gen/real");
-    let (host, leave_out) = (LocalHost::new(None), ["cov/**", "notes", "tmp/*"]);
+    let (host, leave_out) = (LocalFolders::new(None), ["cov/**", "notes", "tmp/*"]);
     let plain = tree.scan_with(&host, None, &leave_out, &[]);
     assert_eq!(paths(&plain), [".gitignore", "docs/a", "latest"]);
     let always = ["target/x/app", "dist", "site", "cov", "docs", "latest", "notes", "missing/x"];
@@ -117,7 +117,7 @@ fn names_that_are_not_text_stay_apart_and_can_be_read() {
     for name in names {
         fs::write(tree.root.as_std_path().join(OsStr::from_bytes(name)), name).unwrap();
     }
-    let folder = LocalHost::new(None).work_folder(&tree.root).unwrap();
+    let folder = LocalFolders::new(None).open(&tree.root).unwrap();
     let read = |path: &String| folder.read(path, 99).unwrap().unwrap();
     let contents: Vec<_> = tree.scan().files.keys().map(read).collect();
     assert_eq!(contents, [names[3], names[2], names[1], names[0]]);
@@ -185,7 +185,7 @@ fn inspecting_and_reading_stay_inside() {
     tree.link("broken", "nothing");
     tree.link("loop", "loop");
     tree.shell("mkfifo fifo");
-    let folder = LocalHost::new(Some(tree.at("runs"))).work_folder(&tree.root).unwrap();
+    let folder = LocalFolders::new(Some(tree.at("runs"))).open(&tree.root).unwrap();
     let (long, absolute) = ("x".repeat(300), other.at("secret"));
     for (state, paths) in [
         (PathState::Present, vec!["src", "near"]),

@@ -1,16 +1,16 @@
 use std::time::Duration;
 use std::{fs, thread};
 
-use countersign_engine::Host;
-use countersign_host::LocalHost;
+use countersign_engine::host::Processes;
+use countersign_host::LocalProcesses;
 
 use crate::support::{Tree, again, eventually, given};
 
 #[test]
 fn a_holder_is_gone_once_it_is_killed_and_not_before() {
-    let host = LocalHost::new(None);
+    let host = LocalProcesses::default();
     if let Some(file) = given() {
-        fs::write(file, host.holder() + "\n").unwrap();
+        fs::write(file, host.own_token() + "\n").unwrap();
         return thread::sleep(Duration::from_secs(60));
     }
     let tree = Tree::with(&["token"]);
@@ -30,10 +30,10 @@ fn a_holder_is_gone_once_it_is_killed_and_not_before() {
 
 #[test]
 fn a_token_is_plain_and_nonsense_is_never_gone() {
-    let host = LocalHost::new(None);
-    let token = host.holder();
+    let host = LocalProcesses::default();
+    let token = host.own_token();
     assert!(token.len() < 50 && token.chars().all(|c| c.is_ascii_hexdigit() || c == '-'));
-    assert!(!LocalHost::new(None).is_gone(&token));
+    assert!(!LocalProcesses::default().is_gone(&token));
     assert!(!host.is_gone(""));
     for rest in ["", "-0-1", "--1-1", "-4294967295-1", "-../1-1", "-self-1"] {
         assert!(!host.is_gone(&format!("{}{rest}", &token[..16])), "{rest}");

@@ -2,24 +2,17 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
 
-use countersign_engine::{Host, Launch, LaunchEnd, StopSignal};
-use countersign_host::LocalHost;
+use countersign_engine::StopSignal;
+use countersign_engine::host::{Launch, LaunchEnd, Launcher, Purpose};
+use countersign_host::LocalLauncher;
 use countersign_machine::CommandLine;
 
 use crate::support::{Tree, again, eventually, given};
 
 fn launch<'a>(tree: &'a Tree, command: &'a CommandLine, stop: &'a StopSignal) -> Launch<'a> {
-    Launch {
-        command,
-        folder: Some(&tree.root),
-        input: b"",
-        environment: &[],
-        files: &[],
-        separate_errors: false,
-        output_bytes: 1000,
-        timeout: Duration::MAX,
-        stop,
-    }
+    let mut launch = Launch::new(Purpose::Notification, command, Duration::MAX, stop);
+    (launch.folder, launch.output_bytes) = (Some(tree.root.as_path()), 1000);
+    launch
 }
 
 fn run_with(
@@ -30,7 +23,7 @@ fn run_with(
     let (command, stop) = (command.into(), StopSignal::new());
     let mut launch = launch(tree, &command, &stop);
     adjust(&mut launch);
-    LocalHost::new(None).launch(&launch)
+    LocalLauncher.launch(&launch)
 }
 
 fn run(tree: &Tree, command: impl Into<CommandLine>) -> LaunchEnd {
@@ -155,7 +148,7 @@ fn a_timeout_ends_the_whole_group_even_if_it_resists() {
 fn a_stop_lets_the_command_clear_up() {
     let (tree, stop) = (Tree::with(&[]), StopSignal::new());
     let command = "trap 'echo >cleared; exit' TERM; sleep 600 & echo $! >pid; wait".into();
-    let run = || LocalHost::new(None).launch(&launch(&tree, &command, &stop));
+    let run = || LocalLauncher.launch(&launch(&tree, &command, &stop));
     thread::scope(|scope| {
         let running = scope.spawn(run);
         eventually("it starts", || has_started(&tree));

@@ -1,17 +1,17 @@
 use std::{fs, io};
 
-use countersign_engine::Host;
-use countersign_host::LocalHost;
+use countersign_engine::host::PageFiles;
+use countersign_host::LocalPages;
 
 use crate::support::Tree;
 
 fn write(tree: &Tree, paths: &[&str], text: &str) -> io::Result<()> {
     let pages: Vec<_> = paths.iter().map(|path| (path.to_string(), text.to_owned())).collect();
-    LocalHost::new(None).write_pages(&tree.at("run"), &pages)
+    LocalPages::default().write(&tree.at("run"), &pages)
 }
 
 fn read(tree: &Tree) -> Vec<String> {
-    let pages = LocalHost::new(None).read_pages(&tree.at("run")).unwrap();
+    let pages = LocalPages::default().read(&tree.at("run")).unwrap();
     pages.iter().map(|(path, bytes)| format!("{path}={}", bytes.escape_ascii())).collect()
 }
 
@@ -40,7 +40,7 @@ fn what_stands_in_a_pages_place_is_replaced_and_not_written_through() {
 }
 
 #[test]
-fn a_page_that_would_leave_the_workspace_fails_alone() {
+fn a_page_that_would_leave_its_folder_fails_alone() {
     let tree = Tree::with(&["outside/kept", "run/journal.jsonl"]);
     tree.link("run/plans", "../outside");
     let absolute = tree.at("outside/x");
@@ -55,21 +55,21 @@ fn a_page_that_would_leave_the_workspace_fails_alone() {
 }
 
 #[test]
-fn expecting_a_page_makes_its_folders_and_nothing_outside_the_workspace() {
+fn expecting_a_page_makes_its_folders_and_nothing_outside_its_folder() {
     let tree = Tree::with(&["run/journal.jsonl", "outside/file"]);
     tree.shell("ln -s ../outside run/link");
-    let host = LocalHost::new(None);
+    let host = LocalPages::default();
     // A request is dropped while the thread is busy, so they are repeated until the sound one is done.
     for round in 0..20 {
         let page = format!("steps/s{round}/attempts/001/evidence.md");
         while !tree.at("run").join(&page).parent().unwrap().exists() {
-            let (workspace, path) = match round % 3 {
+            let (root, path) = match round % 3 {
                 0 => ("run", "link/new/page.md"),
                 1 => ("run", "../new/page.md"),
                 _ => ("new", "plans/page.md"),
             };
-            for (workspace, path) in [(workspace, path), ("run", &page)] {
-                host.expect_page(&tree.at(workspace), path.into());
+            for (root, path) in [(root, path), ("run", &page)] {
+                host.expect(&tree.at(root), path.into());
                 std::thread::sleep(std::time::Duration::from_millis(2));
             }
         }

@@ -6,8 +6,8 @@ use std::{env, fs, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use countersign_contract::{Globs, Problems};
-use countersign_engine::{Host, IgnoreRules, Scan, Snapshot};
-use countersign_host::LocalHost;
+use countersign_engine::host::{CacheUse, IgnoreRules, Scan, Snapshot, WorkFolders};
+use countersign_host::LocalFolders;
 
 /// A temporary folder.
 pub struct Tree {
@@ -59,16 +59,23 @@ impl Tree {
     }
 
     pub fn scan(&self) -> Snapshot {
-        self.scan_on(&LocalHost::new(None))
+        self.scan_on(&LocalFolders::new(None))
     }
 
-    pub fn scan_on(&self, host: &LocalHost) -> Snapshot {
+    pub fn scan_on(&self, host: &LocalFolders) -> Snapshot {
         self.scan_with(host, None, &[], &[])
+    }
+
+    /// A scan that may write nothing.
+    pub fn read_on(&self, host: &LocalFolders) -> Snapshot {
+        let (leave_out, always) = (&Globs::default(), &BTreeSet::new());
+        let scan = Scan { starting_rules: None, leave_out, always, cache: CacheUse::Read };
+        host.open(&self.root).unwrap().scan(&scan).unwrap()
     }
 
     pub fn scan_with(
         &self,
-        host: &LocalHost,
+        host: &LocalFolders,
         starting_rules: Option<&IgnoreRules>,
         leave_out: &[&str],
         always: &[&str],
@@ -76,8 +83,8 @@ impl Tree {
         let patterns: Vec<String> = leave_out.iter().map(ToString::to_string).collect();
         let leave_out = &Globs::compile(&patterns, "", &mut Problems::new());
         let always: &BTreeSet<String> = &always.iter().map(ToString::to_string).collect();
-        let folder = host.work_folder(&self.root).unwrap();
-        folder.scan(&Scan { starting_rules, leave_out, always }).unwrap()
+        let folder = host.open(&self.root).unwrap();
+        folder.scan(&Scan { starting_rules, leave_out, always, cache: CacheUse::Update }).unwrap()
     }
 }
 

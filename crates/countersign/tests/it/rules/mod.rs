@@ -10,6 +10,7 @@ mod contracts;
 mod dependencies;
 mod driving;
 mod driving_async;
+mod embedding;
 mod files;
 mod lookup;
 mod notices;

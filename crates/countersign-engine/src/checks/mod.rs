@@ -1,0 +1,16 @@
+//! Running checks. A gate's checks run under a claim, with no lock held.
+
+mod code;
+mod gate;
+mod output;
+mod runner;
+mod slots;
+
+use std::time::Duration;
+
+pub use code::{Check, CheckReport, CheckRequest};
+pub(crate) use output::head_and_tail;
+pub(crate) use slots::Slots;
+
+/// How soon a check that is running or waiting notices a stop signal.
+const STOP_CHECK: Duration = Duration::from_millis(50);

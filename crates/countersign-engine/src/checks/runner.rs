@@ -1,0 +1,135 @@
+//! Running one check, whether it is a command or code.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use countersign_contract::CheckName;
+use countersign_machine::{CheckOutcome, CommandLine, Config, InlineArtifacts, Pins};
+
+use super::{Check, CheckReport, CheckRequest, STOP_CHECK, head_and_tail};
+use crate::host::{Launch, LaunchEnd, Purpose};
+use crate::{Engine, StopSignal};
+
+/// What a run's checks are run from.
+pub(super) struct Runner<'a> {
+    pub engine: &'a Engine,
+    pub pins: &'a Arc<Pins>,
+    pub config: &'a Config,
+    pub inline: &'a InlineArtifacts,
+    pub stop: &'a StopSignal,
+}
+
+/// How a check ended.
+pub(super) struct Ended {
+    pub outcome: CheckOutcome,
+    pub exit_status: Option<i32>,
+    pub output: String,
+    pub time: Duration,
+}
+
+impl Ended {
+    fn new(outcome: CheckOutcome, output: impl Into<String>) -> Self {
+        Self { outcome, exit_status: None, output: output.into(), time: Duration::ZERO }
+    }
+}
+
+impl Runner<'_> {
+    /// Runs the check. It gives `None` if it was stopped, since it has then shown nothing.
+    pub fn run(&self, name: &CheckName) -> Option<Ended> {
+        let _span = tracing::info_span!("check", run = %self.pins.run, %name).entered();
+        let _slot = self.engine.shared.check_slots.take(self.stop)?;
+        let spec = self.config.checks.get(name)?;
+        let (started, timeout) = (Instant::now(), spec.time_allowed().0);
+        let ended = match (&spec.run, self.engine.parts().checks.get(name)) {
+            (Some(command), _) => self.run_command(name, command, timeout)?,
+            (None, Some(code)) => self.run_code(name, code.clone(), timeout)?,
+            (None, None) => {
+                Ended::new(CheckOutcome::CannotStart, "this program does not have its code")
+            }
+        };
+        tracing::info!(outcome = %ended.outcome, "the check ended");
+        Some(Ended { time: started.elapsed(), ..ended })
+    }
+
+    fn run_command(
+        &self,
+        name: &CheckName,
+        command: &CommandLine,
+        timeout: Duration,
+    ) -> Option<Ended> {
+        let launch = Launch {
+            folder: self.pins.work_folder.as_deref(),
+            environment: &[
+                ("COUNTERSIGN_RUN", self.pins.run.as_str()),
+                ("COUNTERSIGN_CHECK", name.as_str()),
+            ],
+            output_bytes: self.config.limits.output_bytes,
+            ..Launch::new(Purpose::Check(name), command, timeout, self.stop)
+        };
+        match self.engine.host().launcher.launch(&launch) {
+            LaunchEnd::Exited { status, output, .. } => {
+                let outcome = if status == 0 { CheckOutcome::Passed } else { CheckOutcome::Failed };
+                Some(Ended { exit_status: Some(status), ..Ended::new(outcome, output) })
+            }
+            LaunchEnd::TimedOut(output) => Some(Ended::new(CheckOutcome::TimedOut, output)),
+            LaunchEnd::CannotStart(why) => Some(Ended::new(CheckOutcome::CannotStart, why)),
+            LaunchEnd::Stopped => None,
+        }
+    }
+
+    /// Runs the code on a thread of its own, so that a check that hangs or panics cannot take the run with it.
+    fn run_code(
+        &self,
+        name: &CheckName,
+        check: Arc<dyn Check>,
+        timeout: Duration,
+    ) -> Option<Ended> {
+        let (sender, receiver) = mpsc::channel();
+        let unwanted = StopSignal::new();
+        let (name, pins, inline) = (name.clone(), self.pins.clone(), self.inline.clone());
+        let stop = unwanted.clone();
+        let thread = std::thread::Builder::new().name("countersign-check".to_owned());
+        let spawned = thread.spawn(move || {
+            let request = CheckRequest {
+                run: &pins.run,
+                name: &name,
+                work_folder: pins.work_folder.as_deref(),
+                artifacts: &inline.to_map(),
+                stop: &stop,
+            };
+            // Nobody receives the report of a check whose time ran out.
+            _ = sender.send(check.run(&request));
+        });
+        let ended = match spawned {
+            Ok(_) => self.wait_for_report(&receiver, timeout),
+            Err(error) => Ended::new(CheckOutcome::CannotStart, error.to_string()),
+        };
+        unwanted.stop();
+        if self.stop.is_stopped() {
+            return None;
+        }
+        let output = head_and_tail(&ended.output, self.config.limits.output_bytes);
+        Some(Ended { output, ..ended })
+    }
+
+    fn wait_for_report(&self, receiver: &Receiver<CheckReport>, timeout: Duration) -> Ended {
+        let started = Instant::now();
+        loop {
+            return match receiver.recv_timeout(STOP_CHECK) {
+                Ok(CheckReport::Passed(output)) => Ended::new(CheckOutcome::Passed, output),
+                Ok(CheckReport::Failed(output)) => Ended::new(CheckOutcome::Failed, output),
+                Ok(CheckReport::CannotStart(why)) => Ended::new(CheckOutcome::CannotStart, why),
+                Err(RecvTimeoutError::Disconnected) => {
+                    Ended::new(CheckOutcome::Failed, "the check panicked")
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    if !self.stop.is_stopped() && started.elapsed() < timeout {
+                        continue;
+                    }
+                    Ended::new(CheckOutcome::TimedOut, "")
+                }
+            };
+        }
+    }
+}

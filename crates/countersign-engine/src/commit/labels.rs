@@ -1,0 +1,53 @@
+//! The labels on each record, by which runs are listed without being opened.
+
+use camino::Utf8Path;
+use countersign_contract::{Digest, Role, Timestamp};
+use countersign_machine::RunState;
+use countersign_store::LIVE;
+
+const STARTED: &str = "at:";
+
+pub(crate) fn owner(owner: &str) -> String {
+    format!("owner:{:.16}", Digest::of(owner))
+}
+
+pub(crate) fn folder(folder: &Utf8Path) -> String {
+    format!("folder:{:.12}", Digest::of(folder.as_str()))
+}
+
+pub(crate) fn awaits(role: Role) -> &'static str {
+    match role {
+        Role::Planner => "for:planner",
+        Role::Executor => "for:executor",
+        Role::Reviewer => "for:reviewer",
+        Role::Coordinator => "for:coordinator",
+        Role::User => "for:user",
+        Role::Engine => "for:engine",
+    }
+}
+
+pub(crate) fn started_at(labels: &[String]) -> Option<Timestamp> {
+    labels
+        .iter()
+        .find_map(|label| label.strip_prefix(STARTED)?.parse().ok())
+        .map(Timestamp::from_unix_millis)
+}
+
+/// The labels that stay the same for a run's whole life.
+pub(crate) fn fixed(state: &RunState) -> Vec<String> {
+    let pins = state.pins();
+    let mut labels = vec![format!("{STARTED}{}", state.started_at().unix_millis())];
+    labels.extend(pins.owner.as_deref().map(owner));
+    labels.extend(pins.work_folder.as_deref().map(folder));
+    labels
+}
+
+/// All of a run's labels as it is now. An ended run is live again while a recheck awaits someone.
+pub(crate) fn current<'a>(state: &RunState, fixed: &'a [String]) -> Vec<&'a str> {
+    let mut labels = Vec::with_capacity(fixed.len() + 2);
+    if let Some(awaited) = state.awaited() {
+        labels.extend([LIVE, awaits(awaited.role)]);
+    }
+    labels.extend(fixed.iter().map(String::as_str));
+    labels
+}

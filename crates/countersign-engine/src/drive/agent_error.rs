@@ -1,0 +1,69 @@
+//! Why an agent gave no answer.
+
+use std::fmt;
+use std::time::Duration;
+
+/// Why an agent gave no answer. No budget is spent, and the run stays resumable.
+///
+/// `?` makes a fatal one of an I/O, JSON or Countersign error, or of a boxed one. For any other, write
+/// `.map_err(AgentError::fatal)?`. A closure may also return a `Result` with an error type of its own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AgentError {
+    message: String,
+    is_transient: bool,
+    retry_after: Option<Duration>,
+}
+
+impl AgentError {
+    /// A failure that may pass, such as an outage. The driver tries again, with back-off.
+    pub fn transient(message: impl fmt::Display) -> Self {
+        Self { is_transient: true, ..Self::fatal(message) }
+    }
+
+    /// A failure that trying again will not mend. The driver gives up.
+    pub fn fatal(message: impl fmt::Display) -> Self {
+        Self { message: message.to_string(), is_transient: false, retry_after: None }
+    }
+
+    /// Says that the failure will pass after `time`, as a rate limit does. The driver waits that long
+    /// before it tries again, or gives up at once if it may not retry for so long.
+    #[must_use]
+    pub fn with_retry_after(self, time: Duration) -> Self {
+        Self { is_transient: true, retry_after: Some(time), ..self }
+    }
+
+    /// Whether the driver tries again.
+    pub fn is_transient(&self) -> bool {
+        self.is_transient
+    }
+
+    /// How long the agent asked the driver to wait, if it did.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+}
+
+impl fmt::Display for AgentError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for AgentError {}
+
+macro_rules! fatal_from {
+    ($($error:ty),+) => {$(
+        impl From<$error> for AgentError {
+            fn from(error: $error) -> Self {
+                Self::fatal(error)
+            }
+        }
+    )+};
+}
+fatal_from!(std::io::Error, serde_json::Error, crate::Error, countersign_contract::Refusal);
+
+impl From<Box<dyn std::error::Error + Send + Sync>> for AgentError {
+    fn from(error: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        error.downcast().map_or_else(Self::fatal, |own| *own)
+    }
+}

@@ -1,0 +1,110 @@
+use std::time::Duration;
+
+use camino::Utf8Path;
+use countersign_contract::{CheckName, Role};
+use countersign_machine::CommandLine;
+
+use crate::StopSignal;
+
+/// Runs the owner's commands: checks, agents and notifications. A closure from a [`Launch`] to a
+/// [`LaunchEnd`] is one.
+pub trait Launcher: Send + Sync + 'static {
+    /// Runs the command to its end. When `launch.timeout` is over or `launch.stop` is given, it ends
+    /// the command and all that the command started.
+    fn launch(&self, launch: &Launch<'_>) -> LaunchEnd;
+}
+
+impl<F: Fn(&Launch<'_>) -> LaunchEnd + Send + Sync + 'static> Launcher for F {
+    fn launch(&self, launch: &Launch<'_>) -> LaunchEnd {
+        self(launch)
+    }
+}
+
+/// Why a command is run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Purpose<'a> {
+    /// It is the check of this name.
+    Check(&'a CheckName),
+    /// It is an agent, which answers a directive for this role.
+    Agent(Role),
+    /// It passes a notice on.
+    Notification,
+}
+
+/// A command to run. To wrap it, copy this, change the copy, and pass that to another launcher.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Launch<'a> {
+    /// Why it is run.
+    pub purpose: Purpose<'a>,
+    /// The command.
+    pub command: &'a CommandLine,
+    /// Where it runs. `None` is the current folder.
+    pub folder: Option<&'a Utf8Path>,
+    /// Its standard input, which it need not read.
+    pub input: &'a [u8],
+    /// Variables to add to its environment.
+    pub environment: &'a [(&'a str, &'a str)],
+    /// Variables that each name a private temporary file with this content, for as long as it runs.
+    pub files: &'a [(&'a str, &'a [u8])],
+    /// Whether standard error is kept apart from standard output.
+    pub separate_errors: bool,
+    /// How much of each stream is kept: its head and its tail.
+    pub output_bytes: usize,
+    /// After this long its whole process group is ended.
+    pub timeout: Duration,
+    /// When this is given its whole process group is ended.
+    pub stop: &'a StopSignal,
+}
+
+impl<'a> Launch<'a> {
+    /// A launch in the current folder, with no input, that keeps 64 KB of output.
+    pub fn new(
+        purpose: Purpose<'a>,
+        command: &'a CommandLine,
+        timeout: Duration,
+        stop: &'a StopSignal,
+    ) -> Self {
+        Self {
+            purpose,
+            command,
+            folder: None,
+            input: &[],
+            environment: &[],
+            files: &[],
+            separate_errors: false,
+            output_bytes: 64 << 10,
+            timeout,
+            stop,
+        }
+    }
+
+    /// The command as a program and its arguments, to put behind a wrapper. A shell line becomes `/bin/sh -c LINE`.
+    pub fn arguments(&self) -> Vec<String> {
+        match self.command {
+            CommandLine::Shell(line) => vec!["/bin/sh".to_owned(), "-c".to_owned(), line.clone()],
+            CommandLine::Arguments(arguments) => arguments.clone(),
+        }
+    }
+}
+
+/// How a command ended. Output is text, with what is not UTF-8 replaced and a mark where it was cut.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum LaunchEnd {
+    /// It ran to its end.
+    Exited {
+        /// Its exit status, or 128 plus the signal that ended it.
+        status: i32,
+        /// Its standard output, with its standard error unless that was kept apart.
+        output: String,
+        /// Its standard error, if that was kept apart.
+        errors: String,
+    },
+    /// Its time ran out. This holds what it had printed.
+    TimedOut(String),
+    /// The stop signal was given.
+    Stopped,
+    /// It could not be started, or the shell did not find it or could not execute it. This says why.
+    CannotStart(String),
+}

@@ -1,0 +1,30 @@
+//! What the engine needs from the machine that it runs on. It touches no file and starts no process itself.
+
+mod clock;
+mod launcher;
+mod pages;
+mod paths;
+mod processes;
+mod work_folder;
+
+use std::sync::Arc;
+
+pub use clock::{Clock, SystemClock};
+pub use launcher::{Launch, LaunchEnd, Launcher, Purpose};
+pub use pages::PageFiles;
+pub use paths::{real_folder, utf8};
+pub use processes::Processes;
+pub use work_folder::{CacheUse, IgnoreRules, PathState, Scan, Snapshot, WorkFolder, WorkFolders};
+
+/// The machine that an engine runs on. Each part can be replaced without the others.
+#[derive(Clone)]
+pub struct Host {
+    /// Runs checks, agents and notifications.
+    pub launcher: Arc<dyn Launcher>,
+    /// Opens the folders that runs work in.
+    pub work_folders: Arc<dyn WorkFolders>,
+    /// Writes and reads the readable pages of runs.
+    pub pages: Arc<dyn PageFiles>,
+    /// Knows this process, and whether others have died.
+    pub processes: Arc<dyn Processes>,
+}

@@ -1,0 +1,17 @@
+use std::io;
+
+use camino::Utf8Path;
+
+/// Keeps a run's readable pages as files. Each page has a path below the run's `folder`.
+pub trait PageFiles: Send + Sync + 'static {
+    /// Says that a page at `path` will be written if the change in hand is stored, so that its folders
+    /// can be made while the journal is being synced. This must not wait, nor write the page.
+    fn expect(&self, _folder: &Utf8Path, _path: &Utf8Path) {}
+
+    /// Writes `pages`, each a path and its text. It does not sync them.
+    fn write(&self, folder: &Utf8Path, pages: &[(String, String)]) -> io::Result<()>;
+
+    /// The paths and bytes of the pages: every file but the journal and those whose names start with
+    /// a dot. A link or special file reads as empty.
+    fn read(&self, folder: &Utf8Path) -> io::Result<Vec<(String, Vec<u8>)>>;
+}

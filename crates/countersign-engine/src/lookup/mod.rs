@@ -1,0 +1,177 @@
+//! Finding runs.
+
+mod filter;
+mod prune;
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use countersign_contract::{ErrorCode, NextAction, RunId};
+use countersign_machine::{RunState, Waiting};
+use countersign_store::{LIVE, Listing, Query};
+use countersign_text::View;
+
+pub use self::filter::Filter;
+use crate::commit::labels;
+use crate::family::{Damaged, children_of};
+use crate::{Engine, Error, Result, Run};
+
+/// A run in a list.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Listed {
+    /// Its id.
+    pub run: RunId,
+    /// Its view, or why it cannot be read. One damaged run does not spoil the list.
+    pub view: Result<View>,
+}
+
+impl Engine {
+    /// Reopens the run with this id, or with the only id that starts this way.
+    pub fn run(&self, id: &str) -> Result<Run> {
+        let id = id.trim();
+        if let Ok(whole) = id.parse() {
+            match self.open_run(&whole) {
+                Err(error) if error.code() == ErrorCode::NotFound => {}
+                found => return found,
+            }
+        }
+        let matches =
+            if id.is_empty() { Vec::new() } else { self.listings(&Filter::all(), Some(id))? };
+        self.only_one(&matches, &format!("that starts with `{id:.200}`"))
+    }
+
+    /// The one live run of this engine's work folder and owner, or else their latest.
+    pub fn current_run(&self) -> Result<Run> {
+        let (live_here, place) = match self.work_folder() {
+            Some(folder) => (Filter::live().work_folder(folder), format!("in `{folder}`")),
+            None => (Filter::live(), "in this store".to_owned()),
+        };
+        let live = self.listings(&live_here, None)?;
+        if !live.is_empty() {
+            return self.only_one(&live, &format!("live {place}"));
+        }
+        self.only_one(self.latest_here()?.as_slice(), &place)
+    }
+
+    /// The runs that `filter` admits, the latest first.
+    pub fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
+        let mut listed = Vec::new();
+        for (id, _) in self.listings(filter, None)? {
+            if filter.limit.is_some_and(|limit| listed.len() >= limit) {
+                break;
+            }
+            let run = self.handle(&id);
+            let is_wanted = if filter.ready { run.is_ready() } else { Ok(true) };
+            let view = match is_wanted {
+                Ok(true) => run.view(),
+                Ok(false) => continue,
+                Err(error) => Err(error),
+            };
+            let was_just_removed =
+                matches!(&view, Err(error) if error.code() == ErrorCode::NotFound);
+            if !was_just_removed {
+                listed.push(Listed { run: id, view });
+            }
+        }
+        Ok(listed)
+    }
+
+    /// The runs that the labels alone admit, the latest first.
+    fn listings(&self, filter: &Filter, prefix: Option<&str>) -> Result<Vec<(RunId, Listing)>> {
+        let mut query = Query { prefix: prefix.map(str::to_owned), ..Query::default() };
+        if filter.live {
+            query.labels.push(LIVE.to_owned());
+        }
+        query.labels.extend(filter.role.map(|role| labels::awaits(role).to_owned()));
+        query.labels.extend(filter.work_folder.as_deref().map(labels::folder));
+        query.labels.extend(self.owner.as_deref().map(labels::owner));
+        let mut listings = self.store().list(&query)?;
+        listings.sort_by_cached_key(|listing| Reverse(labels::started_at(&listing.labels)));
+        let with_id = |listing: Listing| Some((listing.run.parse().ok()?, listing));
+        Ok(listings.into_iter().filter_map(with_id).collect())
+    }
+
+    /// The latest run of this engine's work folder. A damaged run has no labels to say where it
+    /// worked. If it may be the latest, its error is better than an older run's view.
+    fn latest_here(&self) -> Result<Option<(RunId, Listing)>> {
+        let all = self.listings(&Filter::all(), None)?;
+        let here = self.work_folder().map(labels::folder);
+        let latest = all.iter().find(|(_, listing)| {
+            !is_damaged(listing) && here.as_ref().is_none_or(|here| listing.labels.contains(here))
+        });
+        let damaged = all.iter().find(|(id, listing)| {
+            is_damaged(listing)
+                && latest.is_none_or(|(latest, _)| minute_of(id) >= minute_of(latest))
+        });
+        Ok(damaged.or(latest).cloned())
+    }
+
+    /// A handle on a run that exists and can be read.
+    fn open_run(&self, id: &RunId) -> Result<Run> {
+        let run = self.handle(id);
+        run.with_state(|_| ())?;
+        Ok(run)
+    }
+
+    fn only_one(&self, matches: &[(RunId, Listing)], described: &str) -> Result<Run> {
+        match matches {
+            [(id, _)] => self.open_run(id),
+            [] => {
+                let message = format!("there is no run {described}");
+                let hint = "Name a run that exists, or start one.";
+                Err(Error::new(ErrorCode::NotFound, message, hint)
+                    .with_next_action(NextAction::StartRun))
+            }
+            several => {
+                let ids: Vec<&str> = several.iter().take(10).map(|(id, _)| id.as_str()).collect();
+                let message = format!("there is more than one run {described}");
+                let hint = format!("Name one: {}.", ids.join(", "));
+                Err(Error::new(ErrorCode::Ambiguous, message, hint))
+            }
+        }
+    }
+}
+
+fn is_damaged(listing: &Listing) -> bool {
+    listing.revision == 0
+}
+
+impl Run {
+    /// Whether someone could take up the open directive now.
+    fn is_ready(&self) -> Result<bool> {
+        let (waiting, is_unclaimed) = self.with_state(|state| match state.awaited() {
+            Some(awaited) => (awaited.waiting, state.live_claim(&self.observe(state)).is_none()),
+            None => (None, false),
+        })?;
+        match waiting {
+            Some(Waiting::Dependencies) => {
+                let undecided = self.with_state(undecided_dependencies)?;
+                Ok(!self.engine.see_dependencies(undecided)?.is_empty())
+            }
+            Some(Waiting::End) => {
+                let children = self.with_state(children_of)?;
+                Ok(self.engine.live_among(children, Damaged::MayBeLive)?.is_empty())
+            }
+            _ => Ok(is_unclaimed),
+        }
+    }
+}
+
+/// The dependencies that the run has seen neither accepted nor fail.
+fn undecided_dependencies(state: &RunState) -> Vec<RunId> {
+    let failed: HashSet<&RunId> = state.failed_dependencies().map(|(run, _)| run).collect();
+    state.ledger().pending_dependencies().filter(|run| !failed.contains(run)).cloned().collect()
+}
+
+/// The `YYYYMMDD-HHMM` in a run's id.
+fn minute_of(id: &RunId) -> Option<(&str, &str)> {
+    let parts: Vec<&str> = id.as_str().split('-').collect();
+    let is_digits =
+        |part: &str, count| part.len() == count && part.bytes().all(|byte| byte.is_ascii_digit());
+    parts
+        .windows(2)
+        .rev()
+        .find(|pair| is_digits(pair[0], 8) && is_digits(pair[1], 4))
+        .map(|pair| (pair[0], pair[1]))
+}

@@ -1,0 +1,141 @@
+//! The moves that answer no directive.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use countersign_contract::{Actor, ContractDraft, Mode};
+use countersign_graph::Activity;
+use countersign_machine::{Command, Config, Observed, Reply, RunState, Ticket};
+use countersign_text::View;
+
+use super::claim::process_of;
+use crate::commit::Intent;
+use crate::family::refuse_with;
+use crate::start::check_commands_can_run;
+use crate::{Result, Run};
+
+/// Moves that answer no directive.
+impl Run {
+    /// Leaves execution for replanning. The new plan meets every gate. An agent's jump counts as a replan.
+    pub fn jump(&self, actor: &Actor, reason: &str) -> Result<View> {
+        let view =
+            self.command(Command::Jump { actor: actor.clone(), reason: reason.to_owned() })?;
+        Ok(self.then_settle(view))
+    }
+
+    /// Changes the fields of the contract that `changes` gives, which leads to replanning. Only a user may.
+    pub fn amend(&self, user: &Actor, changes: ContractDraft, reason: &str) -> Result<View> {
+        self.check_amendment(&changes)?;
+        let view = self.command_on_files(Command::Amend {
+            actor: user.clone(),
+            contract: Box::new(changes),
+            reason: reason.to_owned(),
+        })?;
+        Ok(self.then_settle(view))
+    }
+
+    /// Records an amendment for the user to consider. It changes nothing else.
+    pub fn propose(&self, actor: &Actor, changes: ContractDraft, reason: &str) -> Result<View> {
+        self.check_amendment(&changes)?;
+        self.command(Command::Propose {
+            actor: actor.clone(),
+            contract: Box::new(changes),
+            reason: reason.to_owned(),
+        })
+    }
+
+    /// Refuses an amendment whose dependencies are wrong, which the machine cannot know.
+    fn check_amendment(&self, changes: &ContractDraft) -> Result<()> {
+        let dependencies = changes.depends_on.as_deref().unwrap_or_default();
+        let problems =
+            self.engine.check_dependencies(Some(self.id()), dependencies, "depends_on")?;
+        if problems.is_empty() {
+            return Ok(());
+        }
+        let other_faults =
+            self.with_state(|state| state.settle_amendment(changes.clone()).err())?;
+        Err(refuse_with(problems, other_faults.map(Into::into), "the amended contract"))
+    }
+
+    /// Replaces the pinned checks, agents, budgets and limits with `config`. Only a user may, and the delivery lists it.
+    pub fn repin(&self, user: &Actor, config: &Config, reason: &str) -> Result<View> {
+        self.engine.check_config(config)?;
+        let has_work_folder = self.with_state(|state| state.pins().work_folder.is_some())?;
+        check_commands_can_run(config, has_work_folder)?;
+        let view = self.command(Command::Repin {
+            actor: user.clone(),
+            config: Box::new(config.clone()),
+            reason: reason.to_owned(),
+        })?;
+        Ok(self.then_settle(view))
+    }
+
+    /// Changes the mode. Only a user may.
+    pub fn set_mode(&self, user: &Actor, mode: Mode) -> Result<View> {
+        let view = self.command(Command::SetMode { actor: user.clone(), mode })?;
+        Ok(self.then_settle(view))
+    }
+
+    /// Cancels the run and its children. The intent is saved first, and repeating the call finishes what a crash left.
+    pub fn cancel(&self, actor: &Actor, reason: &str) -> Result<View> {
+        let view =
+            self.command(Command::Cancel { actor: actor.clone(), reason: reason.to_owned() })?;
+        if view.result.is_some() { Ok(view) } else { self.unconditional().advance() }
+    }
+
+    /// Accepts the verified result for handoff, at the flow's `accept` node or after a `complete` end.
+    /// It takes someone who is not an author, and evidence that is fresh.
+    pub fn accept(&self, coordinator: &Actor, reason: Option<&str>) -> Result<View> {
+        let reason = reason.map(str::to_owned);
+        match self.view()?.directive {
+            Some(directive) if directive.activity == Activity::Accept => {
+                let choice = "accept".to_owned();
+                let reply = Reply::Decision { choice, reason, condition: None, about: None };
+                self.submit(coordinator, &directive.ticket, reply)
+            }
+            _ => self.command_on_files(Command::Accept { actor: coordinator.clone(), reason }),
+        }
+    }
+
+    /// Renews the evidence of a `complete` run after a rebase, merge or formatter. It reruns the stale
+    /// checks and, if files that the run changed now differ, leaves a directive for one review.
+    /// [`verify`](Self::verify) then says whether the evidence holds.
+    pub fn recheck(&self, actor: &Actor, reason: Option<&str>) -> Result<View> {
+        let reason = reason.map(str::to_owned);
+        let view = self.command_on_files(Command::Recheck { actor: actor.clone(), reason })?;
+        Ok(self.then_settle(view))
+    }
+
+    /// Holds the directive for `time`, renews the hold, or takes over one that has expired. A takeover
+    /// retires the ticket, so answer with the one in the returned view. Claiming work makes `actor` an author.
+    pub fn claim(&self, actor: &Actor, ticket: &Ticket, time: Duration) -> Result<View> {
+        let actor = Some(actor.clone());
+        self.command(Command::Claim { actor, ticket: *ticket, holder: None, time: time.into() })
+    }
+
+    /// Lets go of a claim without an answer. The directive is then marked as interrupted.
+    pub fn release(&self, actor: &Actor, ticket: &Ticket) -> Result<View> {
+        self.command(Command::Release { actor: Some(actor.clone()), ticket: *ticket, holder: None })
+    }
+
+    /// What every command is told: the time, and whether the claim's process is dead.
+    pub(crate) fn observe(&self, state: &RunState) -> Observed {
+        let mut observed = Observed::at(self.engine.parts().clock.now());
+        if let Some(holder) = state.claim().and_then(|claim| claim.holder.as_deref()) {
+            observed.holder_gone = self.engine.host().processes.is_gone(process_of(holder));
+        }
+        observed
+    }
+
+    pub(crate) fn command(&self, command: Command) -> Result<View> {
+        self.commit(|loaded| Ok(Intent::apply(command.clone(), self.observe(&loaded.state))))
+    }
+
+    /// Like [`command`](Self::command), for one that must also be told of the files.
+    fn command_on_files(&self, command: Command) -> Result<View> {
+        self.commit(|loaded| {
+            let files = self.observe_work_folder(loaded, BTreeSet::new())?;
+            Ok(Intent::apply(command.clone(), Observed { files, ..self.observe(&loaded.state) }))
+        })
+    }
+}

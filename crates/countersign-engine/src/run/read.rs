@@ -1,0 +1,111 @@
+//! Reading a run.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use countersign_contract::{ErrorCode, NextAction, Revision, RunId};
+use countersign_machine::{CheckRecord, Config, Event, RunState};
+use countersign_report::{Progress, ReportFormat};
+use countersign_text::{FileReader, LogLine, View};
+
+use crate::{BackOff, Error, Result, Run};
+
+/// Reading. None of these writes anything.
+impl Run {
+    /// The run's id, by which any process can reopen it.
+    pub fn id(&self) -> &RunId {
+        &self.open.id
+    }
+
+    /// Whether the start that returned this handle was a repeat, which found the run by its key.
+    pub fn was_started_before(&self) -> bool {
+        self.was_started_before
+    }
+
+    /// Where the run stands, with all that a newcomer needs to go on.
+    pub fn view(&self) -> Result<View> {
+        self.with_state(|state| self.view_of(state))
+    }
+
+    /// The view, with every step and stage.
+    pub fn progress(&self) -> Result<Progress> {
+        self.with_state(|state| Progress::new(state, self.view_of(state)))
+    }
+
+    /// What has happened, in order.
+    pub fn log(&self) -> Result<Vec<LogLine>> {
+        self.with_state(countersign_text::log)
+    }
+
+    /// What has happened since `revision`. It costs no more for a long run, so it suits following one.
+    pub fn log_after(&self, revision: Revision) -> Result<Vec<LogLine>> {
+        self.with_state(|state| countersign_text::log_after(state, revision))
+    }
+
+    /// The delivery in Markdown, derived from the record. For a live run it shows the state so far.
+    pub fn delivery(&self) -> Result<String> {
+        self.with_state(|state| countersign_text::delivery(state, &self.open.storage))
+    }
+
+    /// A report for people: a picture, a page, or Markdown for a pull request.
+    pub fn report(&self, format: ReportFormat) -> Result<String> {
+        self.with_state(|state| countersign_report::report(state, self.view_of(state), format))
+    }
+
+    /// The run's pages, each a relative path and its text, derived from the record on any store.
+    pub fn pages(&self) -> Result<Vec<(String, String)>> {
+        self.with_state(|state| countersign_text::pages(state, 0))
+    }
+
+    /// The configuration that the run has pinned.
+    pub fn config(&self) -> Result<Arc<Config>> {
+        self.with_state(|state| state.config().clone())
+    }
+
+    /// All that was kept of the output of the check's latest run.
+    pub fn check_output(&self, check: &str) -> Result<String> {
+        let Some(latest) = self.with_state(|state| latest_run_of(state, check))? else {
+            let message = format!("the check `{check}` has not run");
+            let hint = "The run's log shows the checks that have.";
+            return Err(Error::new(ErrorCode::NotFound, message, hint)
+                .with_next_action(NextAction::ReadLog(self.id().clone())));
+        };
+        let Some(blob) = latest.output else { return Ok(latest.excerpt.clone()) };
+        let bytes = self.engine.store().blob(self.id().as_str(), &blob.to_string())?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Waits until the run is past `revision`, whichever process moves it, or until `timeout` is over.
+    pub fn wait_for_change(&self, revision: Revision, timeout: Duration) -> Result<View> {
+        let started = Instant::now();
+        let mut pauses = BackOff::new(Duration::from_millis(2), Duration::from_millis(200));
+        while self.with_state(RunState::revision)? <= revision && started.elapsed() < timeout {
+            let time_left = timeout.saturating_sub(started.elapsed());
+            if self.stop.wait(pauses.next_wait().min(time_left)) {
+                break;
+            }
+        }
+        self.view()
+    }
+
+    pub(crate) fn view_of(&self, state: &RunState) -> View {
+        View::new(state.situation(), &self.open.storage, self.file_reader(state))
+    }
+
+    /// What a prompt quotes the work folder's files with.
+    fn file_reader(&self, state: &RunState) -> Option<FileReader> {
+        let path = state.pins().work_folder.clone()?;
+        let work_folders = self.engine.host().work_folders.clone();
+        Some(Arc::new(move |file: &str, most_bytes: usize| {
+            work_folders.open(&path).ok()?.read(file, most_bytes).ok()?
+        }))
+    }
+}
+
+/// The last time that the check really ran, as against having a pass reused.
+fn latest_run_of(state: &RunState, check: &str) -> Option<Arc<CheckRecord>> {
+    state.history().iter().rev().find_map(|entry| match &entry.event {
+        Event::Check(run) if run.name == check && run.reused.is_none() => Some(run.clone()),
+        _ => None,
+    })
+}

@@ -1,0 +1,124 @@
+//! Creating a run in the store, once for each key.
+
+mod naming;
+mod new_run;
+mod options;
+mod prepare;
+
+use countersign_contract::{ContractDraft, ErrorCode, Revision, RunId};
+use countersign_graph::Flow;
+use countersign_machine::{Event, RunState};
+use countersign_store::{Blob, Commit, Created, Head};
+
+pub(crate) use self::naming::random_suffix;
+pub(crate) use self::new_run::NewRun;
+pub use self::options::StartOptions;
+pub(crate) use self::prepare::check_commands_can_run;
+use crate::commit::{Loaded, labels, seal};
+use crate::{Engine, Error, Result, Run, lock};
+
+impl Engine {
+    /// Starts a run, and does whatever the engine can before anyone is needed.
+    pub fn start(&self, flow: Flow, contract: ContractDraft, options: StartOptions) -> Result<Run> {
+        let deferring = self.start_deferring_checks(flow, contract, options)?;
+        let run = Run { defers_checks: false, ..deferring };
+        run.settle_quietly();
+        Ok(run)
+    }
+
+    /// Starts a run, and leaves the engine's own work to [`Run::advance`].
+    pub fn start_deferring_checks(
+        &self,
+        flow: Flow,
+        contract: ContractDraft,
+        options: StartOptions,
+    ) -> Result<Run> {
+        let _span = tracing::info_span!("start", flow = flow.name()).entered();
+        let new = self.prepare(flow, contract, options)?;
+        let run = match &new.options.parent {
+            Some(parent) => {
+                let parent = Run { expected: new.options.parent_revision, ..self.handle(parent) };
+                self.start_child(&parent, &new)?
+            }
+            None => self.start_alone(&new)?,
+        };
+        Ok(Run { defers_checks: true, ..run })
+    }
+
+    /// Says whether [`start`](Self::start) would refuse this, and creates nothing.
+    pub fn check_start(
+        &self,
+        flow: Flow,
+        contract: ContractDraft,
+        options: StartOptions,
+    ) -> Result<()> {
+        self.prepare(flow, contract, options)?.check()
+    }
+
+    /// Creates the run under its plain name or, if that is taken, with a suffix.
+    fn start_alone(&self, new: &NewRun) -> Result<Run> {
+        let name = new.name();
+        let is_taken = *lock(&self.shared.last_name) == name;
+        if !is_taken && let Some(run) = self.create(&name.parse()?, new)? {
+            *lock(&self.shared.last_name) = name;
+            return Ok(run);
+        }
+        loop {
+            let id = format!("{name}-{:.6}", random_suffix()).parse()?;
+            if let Some(run) = self.create(&id, new)? {
+                *lock(&self.shared.last_name) = name;
+                return Ok(run);
+            }
+        }
+    }
+
+    /// Creates the run, or finds the one that its key already made. `None` means that the id is taken.
+    pub(crate) fn create(&self, id: &RunId, new: &NewRun) -> Result<Option<Run>> {
+        let (state, change) = new.begin(id)?;
+        let record = seal(&state, &labels::fixed(&state), &Head::EMPTY, &change)?;
+        let head = record.head();
+        let blobs = Vec::from_iter(new.starting_files.clone().map(Blob::new));
+        match self.store().create(id.as_str(), new.key().as_deref(), Commit { record, blobs })? {
+            Created::IdTaken => Ok(None),
+            Created::KeyUsed(existing) => self.started_before(&existing.parse()?, new).map(Some),
+            Created::New => {
+                let run = self.handle(id);
+                run.take_up_new(Loaded::new(state, head), &change);
+                Ok(Some(run))
+            }
+        }
+    }
+
+    /// The run that an earlier call with the same key made, unless that call asked for something else.
+    pub(crate) fn started_before(&self, id: &RunId, new: &NewRun) -> Result<Run> {
+        let run = Run { was_started_before: true, ..self.handle(id) };
+        let is_same_task = run.with_state(|state| {
+            let is_same_goal = match &new.contract.goal {
+                Some(asked) => first_goal(state).map(str::trim) == Some(asked.trim()),
+                None => true,
+            };
+            is_same_goal && state.flow().name() == new.flow.name()
+        })?;
+        if !is_same_task {
+            let message =
+                format!("this key already started `{id}`, which has another flow or goal");
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                message,
+                "Use a new key for a new task.",
+            ));
+        }
+        Ok(run)
+    }
+}
+
+/// The goal that the run was started with, whatever has been amended since.
+fn first_goal(state: &RunState) -> Option<&str> {
+    let mut goal = state.pins().draft.as_ref().and_then(|draft| draft.goal.as_deref());
+    for entry in state.history().iter().take_while(|entry| entry.revision == Revision(1)) {
+        if let Event::Contract { contract, .. } = &entry.event {
+            goal = Some(contract.goal());
+        }
+    }
+    goal
+}

@@ -1,0 +1,83 @@
+//! Checking a run's record against itself, against the files and against its pages.
+
+mod stale;
+
+use std::collections::BTreeSet;
+
+use countersign_contract::{Revision, RunId, Status};
+use countersign_graph::Flow;
+use countersign_machine::{Breach, RunState, audit};
+use countersign_store::Head;
+use serde::Serialize;
+
+pub use self::stale::StaleEvidence;
+use crate::commit::read_change;
+use crate::pages::Pages;
+use crate::{PageFault, Result, Run};
+
+/// What [`Run::verify`] found. A broken hash chain is an error instead, since nothing after it can be read.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// The run.
+    pub run: RunId,
+    /// Whether nothing was found. This speaks of the record: an `incomplete` run can be in order too.
+    pub ok: bool,
+    /// How many records were checked.
+    pub revision: Revision,
+    /// The run's place in the lattice.
+    pub status: Status,
+    /// Its outcome, if it has ended.
+    pub outcome: Option<String>,
+    /// The promises that its record breaks.
+    pub breaches: Vec<Breach>,
+    /// The evidence that no longer speaks of the work folder.
+    pub stale: StaleEvidence,
+    /// The pages that are not what the record gives.
+    pub pages: Vec<PageFault>,
+}
+
+impl Verification {
+    /// Whether nothing was found and the outcome is `complete`, which is what a CI gate asks.
+    pub fn is_complete(&self) -> bool {
+        self.ok && self.outcome.as_deref() == Some(Flow::COMPLETE)
+    }
+}
+
+/// The record.
+impl Run {
+    /// Reads the whole journal again, rechecks its hash chain and, with a checker of its own, the
+    /// promises. It then compares the evidence with the work folder, and the pages with the record.
+    pub fn verify(&self) -> Result<Verification> {
+        self.open.forget();
+        self.with_loaded(|loaded| {
+            let breaches = self.audit(&loaded.state)?;
+            let seen = self.observe_work_folder(loaded, BTreeSet::new())?.unwrap_or_default();
+            let state = &loaded.state;
+            let folder = self.engine.work_folder_of(state)?;
+            let stale = StaleEvidence::of(state, &seen.changes, folder.as_deref());
+            let pages = Pages::of(self).faults(state)?;
+            Ok(Verification {
+                run: self.id().clone(),
+                ok: breaches.is_empty() && stale.files.is_empty() && pages.is_empty(),
+                revision: state.revision(),
+                status: state.ledger().status(),
+                outcome: state.ending().map(|ending| ending.outcome.clone()),
+                breaches,
+                stale,
+                pages,
+            })
+        })
+    }
+
+    /// The promises that the records up to `state` break.
+    fn audit(&self, state: &RunState) -> Result<Vec<Breach>> {
+        let mut changes = Vec::new();
+        for record in self.engine.store().read(self.id().as_str(), &Head::EMPTY)? {
+            if record.revision() <= state.revision().0 {
+                changes.push(read_change(self.id(), &record)?);
+            }
+        }
+        Ok(audit(&changes))
+    }
+}
