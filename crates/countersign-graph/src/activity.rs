@@ -1,3 +1,5 @@
+//! The activities of nodes, their subjects and their exits.
+
 use countersign_contract::words;
 
 words! {

@@ -8,7 +8,7 @@ use petgraph::visit::EdgeFiltered;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::routes::{Hop, Mover, Routes, STEPS, bits, spread};
+use crate::routes::{Hop, Mover, Routes, STEPS, bits, reachable_from};
 use crate::walks::Walks;
 use crate::{Activity, Flow, PlanSource, prices};
 
@@ -51,17 +51,7 @@ impl Flow {
     pub fn most_agent_calls(&self, steps: usize, budgets: &Budgets) -> CallBound {
         let spec = self.spec();
         let budgets = budgets.or(spec.budgets);
-        // Each counted replan may add one step to a plan that is full of finished ones.
-        let replans = budgets.limit(Counter::Replans) as usize;
-        let most_steps = match spec.plan {
-            PlanSource::None => Some(1),
-            _ => spec.max_steps.map(|most| most.saturating_add(replans)),
-        };
-        let mut uses = [steps.min(most_steps.unwrap_or(steps)) as u64; STEPS + 1];
-        for counter in Counter::ALL {
-            // A grant makes room for one even where the budget has none.
-            uses[counter as usize] = budgets.allowance(counter).max(1).into();
-        }
+        let uses = self.uses(steps, &budgets);
 
         let routes = Routes::new(self, Mode::Autonomous);
         let mut hops = open_hops(&routes, &budgets);
@@ -78,8 +68,30 @@ impl Flow {
         }
         let interrupted = spec.interrupts.iter().filter_map(|one| self.find(&one.edge.to));
         let starts: Vec<usize> = interrupted.map(|node| node.id().0).chain([0]).collect();
-        let calls = prices::bound(&hops, &starts, uses).unwrap_or(u64::MAX).min(by_nesting);
+        // Both are upper bounds, so the lower one is too.
+        let calls = match prices::bound(&hops, &starts, uses) {
+            Some(by_prices) => by_prices.min(by_nesting),
+            None => by_nesting,
+        };
         CallBound { calls, between_waits: false, besides_control }
+    }
+
+    /// How often each counter, and last the plan's steps, can be used up between two refills.
+    fn uses(&self, steps: usize, budgets: &Budgets) -> [u64; STEPS + 1] {
+        // Each counted replan may add one step to a plan that is full of finished ones.
+        let replans = budgets.limit(Counter::Replans) as usize;
+        let most_steps = match (self.spec().plan, self.spec().max_steps) {
+            (PlanSource::None, _) => 1,
+            (_, Some(most)) => most.saturating_add(replans),
+            (_, None) => usize::MAX,
+        };
+        let mut uses = [0; STEPS + 1];
+        uses[STEPS] = steps.min(most_steps) as u64;
+        for counter in Counter::ALL {
+            // A grant makes room for one even where the budget has none.
+            uses[counter as usize] = budgets.allowance(counter).max(1).into();
+        }
+        uses
     }
 }
 
@@ -93,7 +105,7 @@ fn open_hops<'r>(routes: &'r Routes<'r>, budgets: &Budgets) -> Vec<&'r Hop<'r>> 
         let passable =
             |hop: &Hop<'_>| hop.effects.guard & shut == 0 || routes.node(hop.from).is_none();
         let graph = EdgeFiltered::from_fn(&routes.graph, |edge| passable(edge.weight()));
-        let reached = spread(&graph, routes.graph.node_count(), [0]);
+        let reached = reachable_from(&graph, routes.graph.node_count(), [0]);
         let mut hops: Vec<_> =
             routes.graph.edge_weights().filter(|hop| reached[hop.from] && passable(hop)).collect();
         let granted = hops.iter().fold(0, |all, hop| all | hop.effects.grant);

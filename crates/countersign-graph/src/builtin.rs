@@ -67,7 +67,7 @@ impl Flow {
             validate::check(&flow, problems);
             flow
         })?;
-        flow.verdict().get_or_init(|| Ok(()));
+        flow.validation().get_or_init(|| Ok(()));
         Ok(flow)
     }
 }

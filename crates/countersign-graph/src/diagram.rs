@@ -64,7 +64,9 @@ fn vertex(node: Node<'_>) -> Vertex {
 fn arrow(from: String, edge: &EdgeSpec, to: Node<'_>, dashed: bool) -> Arrow {
     let guards: Vec<&str> = edge.guard.iter().copied().map(Counter::as_str).collect();
     let mut lines = vec![edge.on.join(", ")];
-    lines.extend((!guards.is_empty()).then(|| format!("guard {}", guards.join(", "))));
+    if !guards.is_empty() {
+        lines.push(format!("guard {}", guards.join(", ")));
+    }
     lines.extend(edge.cursor.map(|movement| format!("cursor {movement}")));
     lines.extend(edge.label.clone());
     Arrow { from, to: id_of(to), dashed, lines }
@@ -85,9 +87,9 @@ impl<'a> Diagram<'a> {
                 one.from.iter().map(|id| titles.get(&**id).copied().unwrap_or(id)).collect();
             let (id, lines) =
                 (format!("i{at}"), vec!["at any point of".to_owned(), from.join(", ")]);
-            diagram
-                .arrows
-                .extend(flow.find(&one.edge.to).map(|to| arrow(id.clone(), &one.edge, to, true)));
+            if let Some(to) = flow.find(&one.edge.to) {
+                diagram.arrows.push(arrow(id.clone(), &one.edge, to, true));
+            }
             diagram.interrupts.push(Vertex { id, figure: Figure::Interrupt, lines });
         }
         diagram
@@ -107,29 +109,31 @@ fn one_line(text: &str) -> Vec<char> {
 
 /// Mermaid reads HTML, Markdown, maths and icon names inside quotes, so all but plain words become
 /// its `#35;` entity codes.
-fn mermaid_label(lines: &[impl AsRef<str>]) -> String {
-    let escape = |text: &str| {
-        let line = one_line(text);
-        let in_word =
-            |at: Option<usize>| at.and_then(|at| line.get(at)).is_some_and(|c| c.is_alphanumeric());
-        let mut escaped = String::new();
-        for (at, &c) in line.iter().enumerate() {
-            let plain = match c {
-                // Its lexer takes any line that holds `direction TB` for that statement, quoted or not.
-                ' ' => at > 0 && !escaped.ends_with("direction"),
-                ',' | '(' => true,
-                ')' => line[..at].contains(&'('),
-                '-' | '_' => in_word(at.checked_sub(1)) && in_word(Some(at + 1)),
-                _ => c.is_alphanumeric(),
-            };
-            _ = if plain { write!(escaped, "{c}") } else { write!(escaped, "#{};", u32::from(c)) };
+fn mermaid_escaped(text: &str) -> String {
+    let line = one_line(text);
+    let is_letter = |at: usize| line.get(at).is_some_and(|c| c.is_alphanumeric());
+    let mut escaped = String::new();
+    for (at, &c) in line.iter().enumerate() {
+        let is_plain = match c {
+            // Its lexer takes any line that holds `direction TB` for that statement, quoted or not.
+            ' ' => at > 0 && !escaped.ends_with("direction"),
+            ',' | '(' => true,
+            ')' => line[..at].contains(&'('),
+            '-' | '_' => at > 0 && is_letter(at - 1) && is_letter(at + 1),
+            _ => c.is_alphanumeric(),
+        };
+        if is_plain {
+            escaped.push(c);
+        } else {
+            _ = write!(escaped, "#{};", u32::from(c));
         }
-        if escaped.is_empty() { "#32;".to_owned() } else { escaped }
-    };
-    format!(
-        "\"{}\"",
-        lines.iter().map(|line| escape(line.as_ref())).collect::<Vec<_>>().join("<br>")
-    )
+    }
+    if escaped.is_empty() { "#32;".to_owned() } else { escaped }
+}
+
+fn mermaid_label(lines: &[impl AsRef<str>]) -> String {
+    let lines: Vec<String> = lines.iter().map(|line| mermaid_escaped(line.as_ref())).collect();
+    format!("\"{}\"", lines.join("<br>"))
 }
 
 /// In a DOT label a backslash starts an escape such as `\N`, and an ampersand an HTML entity.

@@ -1,14 +1,17 @@
+//! A flow with its names resolved, and its nodes and edges.
+
 use std::sync::{Arc, OnceLock};
 
 use countersign_budget::Charge;
-use countersign_contract::{Mode, Problems, Refusal, Role, choose_from};
+use countersign_contract::{Mode, Problems, Refusal, Role};
 use foldhash::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::routes::Routes;
+use crate::routes::{Place, Routes};
+use crate::validate::choices;
 use crate::{Activity, EdgeSpec, Exit, FlowSpec, Interrupt, NodeSpec, Stage, Subject};
 
 /// A flow whose names are resolved. It is cheap to clone.
@@ -21,11 +24,13 @@ struct Resolved {
     links: Vec<Links>,
     interrupt_targets: Vec<NodeId>,
     by_name: HashMap<Arc<str>, NodeId>,
+    /// The shape in each mode. This and the next two are worked out when first needed.
     shapes: [OnceLock<Shape>; 2],
-    verdict: OnceLock<Result<(), Refusal>>,
+    validation: OnceLock<Result<(), Refusal>>,
     json: OnceLock<Option<Box<RawValue>>>,
 }
 
+/// What resolving found out about one node.
 #[derive(Debug)]
 struct Links {
     name: Arc<str>,
@@ -97,72 +102,38 @@ impl Flow {
                 "Start from a copy of a built-in flow, such as `quick-task`.",
             );
         }
-        let names: Vec<Arc<str>> = spec.nodes.iter().map(|node| node.id.as_str().into()).collect();
-        let mut by_name = HashMap::default();
-        for (index, name) in names.iter().enumerate() {
-            if *by_name.entry(name.clone()).or_insert(NodeId(index)) != NodeId(index) {
-                problems.add(
-                    format!("nodes[{index}].id"),
-                    format!("the id `{name}` is used twice"),
-                    "Rename one of the nodes.",
-                );
-            }
-        }
-        let stages: HashMap<&str, usize> =
-            spec.stages.iter().enumerate().map(|(index, stage)| (&*stage.id, index)).collect();
-        let target = |edge: &EdgeSpec, place: std::fmt::Arguments<'_>, problems: &mut Problems| {
-            by_name.get(&*edge.to).copied().unwrap_or_else(|| {
-                let hint = if problems.is_full() {
-                    String::new()
-                } else {
-                    choose_from(&edge.to, names.iter().map(|name| &**name))
-                };
-                problems.add(place.to_string(), format!("there is no node `{}`", edge.to), hint);
-                NodeId(0)
-            })
-        };
+        let names = Names::of(&spec, problems);
         let mut links = Vec::new();
         for (index, node) in spec.nodes.iter().enumerate() {
-            let stage = stages.get(&*node.stage).copied().unwrap_or_else(|| {
-                let hint = if problems.is_full() {
-                    String::new()
-                } else {
-                    choose_from(&node.stage, spec.stages.iter().map(|stage| &*stage.id))
-                };
-                problems.add(
-                    format!("nodes[{index}].stage"),
-                    format!("the node `{}` is in no stage of this flow", node.id),
-                    hint,
-                );
-                0
-            });
-            let edges = node.edges.iter().enumerate();
-            let targets = edges
-                .map(|(at, edge)| {
-                    target(edge, format_args!("nodes[{index}].edges[{at}].to"), problems)
-                })
-                .collect();
+            let stage = names.stage_of(index, problems);
+            let mut targets = Vec::new();
+            for (at, edge) in node.edges.iter().enumerate() {
+                targets.push(names.target(edge, Place::Edge { node: index, at }, problems));
+            }
             let possible = node.activity.subjects();
-            let subject =
-                node.subject.filter(|given| possible.contains(given)).or(possible.last().copied());
-            let name = names[index].clone();
+            let subject = match node.subject {
+                Some(given) if possible.contains(&given) => Some(given),
+                _ => possible.last().copied(),
+            };
+            let name = node.id.as_str().into();
             links.push(Links { name, stage, subject, targets, can_complete: false });
         }
-        let interrupts = spec.interrupts.iter().enumerate();
-        let interrupt_targets = interrupts
-            .map(|(at, one)| target(&one.edge, format_args!("interrupts[{at}].edge.to"), problems))
-            .collect();
+        let mut interrupt_targets = Vec::new();
+        for (at, interrupt) in spec.interrupts.iter().enumerate() {
+            interrupt_targets.push(names.target(&interrupt.edge, Place::Interrupt(at), problems));
+        }
+        let by_name = names.nodes;
         let mut resolved = Resolved {
             spec,
             links,
             interrupt_targets,
             by_name,
             shapes: Default::default(),
-            verdict: OnceLock::new(),
+            validation: OnceLock::new(),
             json: OnceLock::new(),
         };
         if !resolved.links.is_empty() {
-            resolved.survey();
+            resolved.find_nodes_that_can_complete();
         }
         Self(Arc::new(resolved))
     }
@@ -208,8 +179,8 @@ impl Flow {
     }
 
     /// What validation found, once it has been done.
-    pub(crate) fn verdict(&self) -> &OnceLock<Result<(), Refusal>> {
-        &self.0.verdict
+    pub(crate) fn validation(&self) -> &OnceLock<Result<(), Refusal>> {
+        &self.0.validation
     }
 
     /// Serializes the flow, for a JSON serializer only. Every run pins it, so the text is made once.
@@ -228,16 +199,62 @@ impl Flow {
     }
 }
 
+/// Finds nodes and stages by the names that a flow's file uses.
+struct Names<'a> {
+    spec: &'a FlowSpec,
+    nodes: HashMap<Arc<str>, NodeId>,
+    stages: HashMap<&'a str, usize>,
+}
+
+impl<'a> Names<'a> {
+    /// An id that is used twice is reported, and stands for the first node that has it.
+    fn of(spec: &'a FlowSpec, problems: &mut Problems) -> Self {
+        let mut nodes = HashMap::default();
+        for (index, node) in spec.nodes.iter().enumerate() {
+            if nodes.contains_key(node.id.as_str()) {
+                let message = format!("the id `{}` is used twice", node.id);
+                problems.add(format!("nodes[{index}].id"), message, "Rename one of the nodes.");
+            } else {
+                nodes.insert(Arc::from(node.id.as_str()), NodeId(index));
+            }
+        }
+        let stages = spec.stages.iter().enumerate().map(|(index, stage)| (&*stage.id, index));
+        Self { spec, nodes, stages: stages.collect() }
+    }
+
+    fn target(&self, edge: &EdgeSpec, place: Place, problems: &mut Problems) -> NodeId {
+        if let Some(id) = self.nodes.get(edge.to.as_str()) {
+            return *id;
+        }
+        let hint = choices(&edge.to, self.spec.nodes.iter().map(|node| &*node.id), problems);
+        problems.add(format!("{place}.to"), format!("there is no node `{}`", edge.to), hint);
+        NodeId(0)
+    }
+
+    /// The position of the stage of the node at `index`.
+    fn stage_of(&self, index: usize, problems: &mut Problems) -> usize {
+        let node = &self.spec.nodes[index];
+        if let Some(stage) = self.stages.get(node.stage.as_str()) {
+            return *stage;
+        }
+        let hint = choices(&node.stage, self.spec.stages.iter().map(|stage| &*stage.id), problems);
+        let message = format!("the node `{}` is in no stage of this flow", node.id);
+        problems.add(format!("nodes[{index}].stage"), message, hint);
+        0
+    }
+}
+
 impl Resolved {
     fn nodes(&self) -> impl ExactSizeIterator<Item = Node<'_>> {
         (0..self.links.len()).map(|index| Node { flow: self, id: NodeId(index) })
     }
 
-    /// Finds which nodes can still lead to `complete`.
-    fn survey(&mut self) {
+    fn find_nodes_that_can_complete(&mut self) {
         let mut graph = DiGraph::<(), (), usize>::default();
         let completion = NodeIndex::new(self.links.len());
-        (0..=self.links.len()).for_each(|_| _ = graph.add_node(()));
+        for _ in 0..=self.links.len() {
+            graph.add_node(());
+        }
         for node in self.nodes() {
             let from = NodeIndex::new(node.id.0);
             for edge in node.edges() {

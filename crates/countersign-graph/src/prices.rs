@@ -1,5 +1,9 @@
 //! A second bound on agent calls, which carries what is left of a budget from one loop to the next.
 //!
+//! The bound in `walks` assumes that an inner loop has its whole budget each time that a run enters
+//! it. Where a decision grants just one more try, that is far too high: for the `handoff` flow it
+//! gives 161 calls, while this gives 37 and the longest run makes 36.
+//!
 //! Give each counter a price in calls. A hop that uses a counter up pays the price, and a hop that
 //! refills it gets the price back for all the room that it can make. If no cycle then makes a
 //! profit, a run's calls are at most its most profitable path plus the worth of the room that it
@@ -8,7 +12,7 @@
 use countersign_budget::Counter;
 use petgraph::visit::EdgeFiltered;
 
-use crate::routes::{Hop, Mover, STEPS, spread};
+use crate::routes::{Hop, Mover, STEPS, reachable_from};
 use crate::walks::Part;
 
 /// Each counter comes before those whose edges usually refill it.
@@ -28,7 +32,7 @@ const MOST_WORK: usize = 100_000;
 /// The price of each counter, where it is settled. Until then the hops that use it up are closed.
 type Prices = [Option<i128>; STEPS + 1];
 
-struct Market<'r> {
+struct PriceSearch<'r> {
     part: Part<'r>,
     /// For each hop, the counters in which it is sure to take away room.
     used: Vec<u8>,
@@ -36,7 +40,7 @@ struct Market<'r> {
     room: [i128; STEPS + 1],
 }
 
-/// At least the most agent calls on a walk from one of `starts`, where a counter has room for at
+/// An upper bound on the agent calls of a walk from one of `starts`, where a counter has room for at
 /// most `uses`. There is none for a flow that is too large, or nests its budgets in an unusual order.
 pub(crate) fn bound<'r>(
     hops: &[&'r Hop<'r>],
@@ -51,17 +55,18 @@ pub(crate) fn bound<'r>(
     }
     let starts: Vec<usize> =
         starts.iter().filter_map(|at| Some(part.index.get(at)?.index())).collect();
-    let market = Market { used: used_up(&part, &starts), part, starts, room: uses.map(i128::from) };
+    let search =
+        PriceSearch { used: used_up(&part, &starts), part, starts, room: uses.map(i128::from) };
     let mut prices: Prices = [None; STEPS + 1];
     for counter in INNERMOST_FIRST {
-        prices[counter] = Some(market.lowest_price(prices, counter)?);
+        prices[counter] = Some(search.lowest_price(prices, counter)?);
     }
-    let worth: i128 = prices.iter().flatten().zip(market.room).map(|(price, n)| price * n).sum();
-    u64::try_from(market.best_profit(prices)? + worth).ok()
+    let worth: i128 = prices.iter().flatten().zip(search.room).map(|(price, n)| price * n).sum();
+    u64::try_from(search.best_profit(prices)? + worth).ok()
 }
 
-/// A hop takes away room if it spends, and on every way to it a guard or a refill came after the
-/// last spending.
+/// For each hop, the counters in which it is sure to take away room: it spends them, and on every way
+/// to it a guard or a refill came after the last spending.
 fn used_up(part: &Part<'_>, starts: &[usize]) -> Vec<u8> {
     let edges = part.graph.raw_edges();
     let mut used = vec![0; edges.len()];
@@ -69,11 +74,11 @@ fn used_up(part: &Part<'_>, starts: &[usize]) -> Vec<u8> {
         let spends = |hop: &Hop<'_>| hop.effects.spend & bit != 0;
         let guards = |hop: &Hop<'_>| hop.effects.guard & bit != 0;
         let refills = |hop: &Hop<'_>| hop.effects.refill() & bit != 0;
-        let blind =
+        let unguarded =
             EdgeFiltered::from_fn(&part.graph, |e| !guards(e.weight()) && !refills(e.weight()));
         let spent = edges.iter().filter(|edge| spends(edge.weight) && !refills(edge.weight));
         let seeds = spent.map(|edge| edge.target().index()).chain(starts.iter().copied());
-        let unsure = spread(&blind, part.graph.node_count(), seeds);
+        let unsure = reachable_from(&unguarded, part.graph.node_count(), seeds);
         for (edge, used) in edges.iter().zip(&mut used) {
             if spends(edge.weight) && (guards(edge.weight) || !unsure[edge.source().index()]) {
                 *used |= bit;
@@ -83,34 +88,47 @@ fn used_up(part: &Part<'_>, starts: &[usize]) -> Vec<u8> {
     used
 }
 
-impl Market<'_> {
+impl PriceSearch<'_> {
     /// The lowest price of `counter` at which no cycle makes a profit.
     fn lowest_price(&self, mut prices: Prices, counter: usize) -> Option<i128> {
         let mut suffices = |price| {
             prices[counter] = Some(price);
             self.best_profit(prices).is_some()
         };
+        // Double the price until it suffices, and then bisect.
         let mut high = (0..64).map(|power| (1 << power) - 1).find(|price| suffices(*price))?;
         let mut low = high / 2;
         while high - low > 1 {
             let middle = (low + high) / 2;
-            *if suffices(middle) { &mut high } else { &mut low } = middle;
+            if suffices(middle) {
+                high = middle;
+            } else {
+                low = middle;
+            }
         }
         Some(high)
     }
 
+    /// The calls that `hop` makes, plus the worth of the room that it refills, less that of the room
+    /// that it uses. It is `None` while the hop uses a counter that has no price yet.
     fn profit(&self, hop: &Hop<'_>, used: u8, prices: Prices) -> Option<i128> {
         let mut profit = i128::from(hop.mover == Mover::Agent);
         for (at, price) in prices.into_iter().enumerate() {
-            let has = |bits: u8| bits & 1 << at != 0;
-            let made =
-                if has(hop.effects.reset) { self.room[at] } else { has(hop.effects.grant).into() };
-            profit += made * price.unwrap_or(0) - if has(used) { price? } else { 0 };
+            let is_in = |counters: u8| counters & (1 << at) != 0;
+            if is_in(hop.effects.reset) {
+                profit += self.room[at] * price.unwrap_or(0);
+            } else if is_in(hop.effects.grant) {
+                profit += price.unwrap_or(0);
+            }
+            if is_in(used) {
+                profit -= price?;
+            }
         }
         Some(profit)
     }
 
-    /// The most profit on a path from a start, unless some cycle makes a profit.
+    /// The most profit on a path from a start, unless some cycle makes a profit. This is the
+    /// Bellman-Ford search: only such a cycle keeps it from settling within one round for each vertex.
     fn best_profit(&self, prices: Prices) -> Option<i128> {
         /// Below any real path, so that cycles are found even behind hops that are still closed.
         const FAR: i128 = i128::MIN / 2;
@@ -122,12 +140,15 @@ impl Market<'_> {
             })
             .collect();
         let mut best = vec![FAR; self.part.graph.node_count()];
-        self.starts.iter().for_each(|start| best[*start] = 0);
+        for start in &self.starts {
+            best[*start] = 0;
+        }
         for _ in 0..=best.len() {
             let mut settled = true;
             for &(from, to, profit) in &open {
                 if best[from] + profit > best[to] {
-                    (best[to], settled) = (best[from] + profit, false);
+                    best[to] = best[from] + profit;
+                    settled = false;
                 }
             }
             if settled {

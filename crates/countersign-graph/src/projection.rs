@@ -92,40 +92,32 @@ impl Flow {
         let here = self.node(position.node).stage_index();
         let stopped = position.stopped_at.map(|node| self.node(node).stage_index());
         let links = self.stage_links();
-        let progress = stages.iter().zip(results).enumerate().map(|(index, (stage, result))| {
-            let state = match () {
-                () if stopped == Some(index) => StageState::Stopped,
-                () if index == here && !position.ended => StageState::Current,
-                () if index == here || index < stopped.unwrap_or(here) => StageState::Done,
-                () if result.is_some() && stopped.is_none() => StageState::Underway,
-                () => StageState::Pending,
+        let mut progress = Vec::new();
+        for (index, (stage, result)) in stages.iter().zip(results).enumerate() {
+            let state = if stopped == Some(index) {
+                StageState::Stopped
+            } else if index == here && !position.ended {
+                StageState::Current
+            } else if index == here || index < stopped.unwrap_or(here) {
+                StageState::Done
+            } else if result.is_some() && stopped.is_none() {
+                StageState::Underway
+            } else {
+                StageState::Pending
             };
-            let onward = links
-                .iter()
-                .find(|link| link.from == stage.id && !link.is_return)
-                .and_then(|link| link.labels.first());
-            let next = match state {
-                _ if position.ended || stopped.is_some_and(|_| index != here) => None,
-                StageState::Current => onward.map(|label| format!("Moves on with: {label}")),
-                StageState::Pending | StageState::Underway => {
-                    let inward = links.iter().rfind(|link| link.to == stage.id && !link.is_return);
-                    inward
-                        .and_then(|link| link.labels.first())
-                        .map(|label| format!("Starts with: {label}"))
-                }
-                StageState::Done | StageState::Stopped => None,
-            };
-            StageProgress {
+            // A run that has given up does not go on to the other stages.
+            let is_over = position.ended || (stopped.is_some() && index != here);
+            progress.push(StageProgress {
                 id: stage.id.clone(),
                 title: stage.title.clone(),
                 purpose: stage.purpose.clone(),
                 state,
-                responsibility: position.responsibility.clone().filter(|_| index == here),
+                responsibility: if index == here { position.responsibility.clone() } else { None },
                 result,
-                next,
-            }
-        });
-        progress.collect()
+                next: if is_over { None } else { next_in(&stage.id, state, &links) },
+            });
+        }
+        progress
     }
 
     /// The arrows between stages, interrupts included, in the order of the stages.
@@ -133,17 +125,22 @@ impl Flow {
         let spec = self.spec();
         let stages: HashMap<&str, usize> =
             spec.stages.iter().enumerate().map(|(index, stage)| (&*stage.id, index)).collect();
-        let own = self.nodes().flat_map(|node| node.edges().map(move |e| (node.stage_index(), e)));
-        let interrupts = spec.interrupts.iter().flat_map(|one| {
-            let edge = self.find(&one.edge.to).map(|to| Edge { spec: &one.edge, to });
-            one.from
-                .iter()
-                .filter_map(|id| stages.get(&**id))
-                .filter_map(move |at| Some((*at, edge?)))
-        });
+        // Every edge, with the position of the stage that it leaves.
+        let mut edges = Vec::new();
+        for node in self.nodes() {
+            edges.extend(node.edges().map(|edge| (node.stage_index(), edge)));
+        }
+        for interrupt in &spec.interrupts {
+            let Some(to) = self.find(&interrupt.edge.to) else { continue };
+            for stage in &interrupt.from {
+                if let Some(&from) = stages.get(stage.as_str()) {
+                    edges.push((from, Edge { spec: &interrupt.edge, to }));
+                }
+            }
+        }
         let mut links = BTreeMap::new();
         let (mut labels, mut conditions) = (HashSet::new(), HashSet::new());
-        for (from, edge) in own.chain(interrupts) {
+        for (from, edge) in edges {
             let to = edge.to.stage_index();
             if from == to {
                 continue;
@@ -155,11 +152,33 @@ impl Flow {
                 is_return: to < from,
                 until: Vec::new(),
             });
-            let label = edge.spec.label.as_ref();
-            link.labels.extend(label.filter(|text| labels.insert((from, to, *text))).cloned());
-            let until = edge.to.spec().until.as_ref().filter(|_| to < from);
-            link.until.extend(until.filter(|text| conditions.insert((from, to, *text))).cloned());
+            if let Some(label) = &edge.spec.label
+                && labels.insert((from, to, label))
+            {
+                link.labels.push(label.clone());
+            }
+            if link.is_return
+                && let Some(until) = &edge.to.spec().until
+                && conditions.insert((from, to, until))
+            {
+                link.until.push(until.clone());
+            }
         }
         links.into_values().collect()
+    }
+}
+
+/// What happens next in the stage `id`, in the words of the link that leads on from it or into it.
+fn next_in(id: &str, state: StageState, links: &[StageLink]) -> Option<String> {
+    match state {
+        StageState::Current => {
+            let onward = links.iter().find(|link| link.from == id && !link.is_return)?;
+            Some(format!("Moves on with: {}", onward.labels.first()?))
+        }
+        StageState::Pending | StageState::Underway => {
+            let inward = links.iter().rfind(|link| link.to == id && !link.is_return)?;
+            Some(format!("Starts with: {}", inward.labels.first()?))
+        }
+        StageState::Done | StageState::Stopped => None,
     }
 }

@@ -52,6 +52,7 @@ pub(crate) struct Effects {
 /// The position of the steps' bit.
 pub(crate) const STEPS: usize = Counter::ALL.len();
 
+/// A set of counters, as one bit for each.
 pub(crate) fn bits(counters: impl IntoIterator<Item = Counter>) -> u8 {
     counters.into_iter().fold(0, |bits, counter| bits | 1 << counter as usize)
 }
@@ -87,7 +88,8 @@ impl Effects {
     }
 }
 
-/// One edge taken by one exit.
+/// One move of a run: an edge of the flow, taken by one of its exits. `from` and `to` are vertices
+/// of the [`Routes`].
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Hop<'a> {
     pub from: usize,
@@ -99,8 +101,11 @@ pub(crate) struct Hop<'a> {
     pub edge: Option<(Place, &'a EdgeSpec)>,
 }
 
-/// The vertices are the nodes, and then one for each stage and kind of interrupt. Going through
-/// those keeps the graph as small as the file, however many nodes share however many interrupts.
+/// The hops of a flow in one mode.
+///
+/// The vertices are the flow's nodes, and then a junction for each stage and kind of interrupt. An
+/// interrupt goes from a node to its stage's junction, and from there to its target. That keeps the
+/// graph as small as the file, however many nodes share however many interrupts.
 pub(crate) struct Routes<'a> {
     pub flow: &'a Flow,
     pub mode: Mode,
@@ -122,12 +127,12 @@ impl<'a> Routes<'a> {
         };
         for (at, one) in spec.interrupts.iter().enumerate() {
             let Some(to) = flow.find(&one.edge.to) else { continue };
-            let (edge, effects) = (Some((Place::Interrupt(at), &one.edge)), Effects::of(&one.edge));
+            let (to, effects) = (to.id().0, Effects::of(&one.edge));
+            let edge = Some((Place::Interrupt(at), &one.edge));
             for &interrupt in Interrupt::ALL {
                 let exit = interrupt.as_str();
                 if one.edge.on.iter().any(|name| name == exit) {
                     for from in one.from.iter().filter_map(|stage| junction(stage, interrupt)) {
-                        let to = to.id().0;
                         routes.add(Hop { from, to, exit, mover: Mover::Engine, effects, edge });
                     }
                 }
@@ -136,9 +141,10 @@ impl<'a> Routes<'a> {
         for node in flow.nodes() {
             routes.add_edges(node);
             for &interrupt in Interrupt::ALL {
-                let to = junction(&node.spec().stage, interrupt)
-                    .filter(|to| routes.hops_from(*to).next().is_some());
-                if let (Some(to), Some(mover)) = (to, interrupter(node, interrupt, mode)) {
+                if let Some(to) = junction(&node.spec().stage, interrupt)
+                    && routes.hops_from(to).next().is_some()
+                    && let Some(mover) = interrupter(node, interrupt, mode)
+                {
                     let (from, exit) = (node.id().0, interrupt.as_str());
                     let effects = Effects::default();
                     routes.add(Hop { from, to, exit, mover, effects, edge: None });
@@ -168,7 +174,11 @@ impl<'a> Routes<'a> {
 
     /// The node that `vertex` stands for, unless it is a stage's junction.
     pub fn node(&self, vertex: usize) -> Option<Node<'a>> {
-        (vertex < self.flow.spec().nodes.len()).then(|| self.flow.node(NodeId(vertex)))
+        if vertex < self.flow.spec().nodes.len() {
+            Some(self.flow.node(NodeId(vertex)))
+        } else {
+            None
+        }
     }
 
     pub fn hops_from(&self, vertex: usize) -> impl Iterator<Item = &Hop<'a>> {
@@ -177,7 +187,7 @@ impl<'a> Routes<'a> {
 
     /// For each vertex, whether a run can come to it.
     pub fn reachable(&self) -> Vec<bool> {
-        spread(&self.graph, self.graph.node_count(), [0])
+        reachable_from(&self.graph, self.graph.node_count(), [0])
     }
 
     /// The gates that a run can come to.
@@ -201,21 +211,28 @@ impl<'a> Routes<'a> {
     pub fn describe(&self, path: &[&Hop<'_>]) -> String {
         const SHOWN: usize = 12;
         let shown = &path[path.len().saturating_sub(SHOWN)..];
-        let leave = |hop: &&Hop<'_>| {
-            self.node(hop.from).map(|node| format!("{:.100} ({:.100})", node.name(), hop.exit))
-        };
-        let last = shown.last().and_then(|hop| self.node(hop.to));
-        let cut = (path.len() > SHOWN).then(|| "…".to_owned());
-        let parts = cut.into_iter().chain(shown.iter().filter_map(leave));
-        parts
-            .chain(last.map(|node| format!("{:.100}", node.name())))
-            .collect::<Vec<_>>()
-            .join(" → ")
+        let mut parts = Vec::new();
+        if path.len() > SHOWN {
+            parts.push("…".to_owned());
+        }
+        for hop in shown {
+            if let Some(node) = self.node(hop.from) {
+                parts.push(format!("{:.100} ({:.100})", node.name(), hop.exit));
+            }
+        }
+        if let Some(last) = shown.last().and_then(|hop| self.node(hop.to)) {
+            parts.push(format!("{:.100}", last.name()));
+        }
+        parts.join(" → ")
     }
 }
 
 /// For each of `count` vertices, whether `graph` leads to it from one of `seeds`.
-pub(crate) fn spread<G>(graph: G, count: usize, seeds: impl IntoIterator<Item = usize>) -> Vec<bool>
+pub(crate) fn reachable_from<G>(
+    graph: G,
+    count: usize,
+    seeds: impl IntoIterator<Item = usize>,
+) -> Vec<bool>
 where
     G: IntoNeighbors<NodeId = NodeIndex<usize>> + Visitable,
 {
@@ -233,12 +250,14 @@ fn mover(node: Node<'_>, exit: &str, mode: Mode) -> Option<Mover> {
     let is = |known: Exit| exit == known.as_str();
     match (node.activity(), node.role(mode)) {
         (Activity::Mode, _) => {
-            let other = Mode::ALL.iter().any(|other| *other != mode && exit == other.as_str());
-            (!other).then_some(Mover::Engine)
+            let is_for_other_mode =
+                Mode::ALL.iter().any(|other| *other != mode && exit == other.as_str());
+            if is_for_other_mode { None } else { Some(Mover::Engine) }
         }
-        (Activity::Decide, _) if is(Exit::Exhausted) => {
-            (mode == Mode::Autonomous).then_some(Mover::Engine)
-        }
+        (Activity::Decide, _) if is(Exit::Exhausted) => match mode {
+            Mode::Autonomous => Some(Mover::Engine),
+            Mode::Interactive => None,
+        },
         (Activity::Ask, _) if is(Exit::Unauthorized) => Some(Mover::Engine),
         (Activity::Approve, _) if is(Exit::Stale) => Some(Mover::Engine),
         (_, Role::Engine) => Some(Mover::Engine),

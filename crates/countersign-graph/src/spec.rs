@@ -32,7 +32,7 @@ pub struct FlowSpec {
     /// Whether the end of a run is notified.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notify_end: bool,
-    /// How the readable workspace is laid out.
+    /// How the pages are laid out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub workspace: Layout,
     /// The fields that the result has besides its outcome, reason, unresolved scope and summary.
@@ -65,7 +65,7 @@ words! {
 }
 
 words! {
-    /// How the readable workspace is laid out.
+    /// How the pages are laid out.
     #[derive(Default)]
     pub enum Layout {
         /// A file for every plan, attempt, verdict and decision.
@@ -80,9 +80,9 @@ words! {
     /// A field that a flow can add to its result.
     #[non_exhaustive]
     pub enum ResultField {
-        /// The workspace's path.
+        /// The path of the run's folder.
         WorkspacePath = "workspace_path",
-        /// The delivery's path within the workspace.
+        /// The delivery's path within that folder.
         DeliveryFile = "delivery_file",
         /// `complete` or `incomplete`.
         DeliveryStatus = "delivery_status",

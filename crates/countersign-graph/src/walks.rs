@@ -11,7 +11,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeFiltered;
 
-use crate::routes::{Hop, Mover, STEPS, spread};
+use crate::routes::{Hop, Mover, STEPS, reachable_from};
 
 /// Nested budgets take one level each, so this is ample, and it keeps the time linear.
 const DEEPEST: usize = 16;
@@ -40,14 +40,19 @@ impl<'r> Part<'r> {
         let mut group_of = vec![0; self.graph.node_count()];
         let mut components = Vec::with_capacity(groups.len());
         for (number, group) in groups.iter().enumerate() {
-            group.iter().for_each(|vertex| group_of[vertex.index()] = number);
+            for vertex in group {
+                group_of[vertex.index()] = number;
+            }
             let vertices = group.iter().map(|vertex| self.graph[*vertex]).collect();
             components.push(Component { vertices, inside: Vec::new(), leaving: Vec::new() });
         }
         for edge in self.graph.raw_edges() {
             let [from, to] = [edge.source(), edge.target()].map(|end| group_of[end.index()]);
-            let Component { inside, leaving, .. } = &mut components[from];
-            if from == to { inside } else { leaving }.push(edge.weight);
+            if from == to {
+                components[from].inside.push(edge.weight);
+            } else {
+                components[from].leaving.push(edge.weight);
+            }
         }
         components
     }
@@ -62,7 +67,7 @@ impl<'r> Part<'r> {
             let guards = |hop: &Hop<'_>| hop.effects.guard & bit != 0;
             let unguarded = EdgeFiltered::from_fn(&self.graph, |edge| !guards(edge.weight()));
             let spent = edges.iter().filter(|edge| spends(edge.weight));
-            let unsure = spread(
+            let unsure = reachable_from(
                 &unguarded,
                 self.graph.node_count(),
                 spent.map(|edge| edge.target().index()),
@@ -77,13 +82,14 @@ impl<'r> Part<'r> {
     }
 }
 
+/// A strongly connected part: vertices that can all be reached from each other.
 pub(crate) struct Component<'r> {
     vertices: Vec<usize>,
     pub inside: Vec<&'r Hop<'r>>,
     leaving: Vec<&'r Hop<'r>>,
 }
 
-/// For each vertex, at least the most agent calls on a walk from it.
+/// For each vertex, an upper bound on the agent calls of a walk that starts there.
 #[derive(Default)]
 pub(crate) struct Longest(HashMap<usize, u64>);
 
@@ -96,6 +102,7 @@ impl Longest {
         self.0.values().copied().max().unwrap_or(0)
     }
 
+    /// The bound for a walk that starts with `hop`.
     fn through(&self, hop: &Hop<'_>) -> u64 {
         self.starting_at(hop.to).saturating_add((hop.mover == Mover::Agent).into())
     }
@@ -104,6 +111,7 @@ impl Longest {
 pub(crate) struct Walks<'r> {
     /// How often each counter can be used up between two refills.
     uses: [u64; STEPS + 1],
+    /// If this is false, the hops are judged as if none of them refilled a counter.
     heed_refills: bool,
     /// The hops of each part that nothing bounds.
     pub endless: Vec<Vec<&'r Hop<'r>>>,
@@ -125,6 +133,8 @@ impl<'r> Walks<'r> {
         self.across(hops, 0)
     }
 
+    /// Bounds the walks through `hops`. The parts come last first, so that what follows a part is
+    /// known when it is reached.
     fn across(&mut self, hops: &[&'r Hop<'r>], depth: usize) -> Longest {
         let mut longest = Longest::default();
         for component in Part::new(hops).components() {
@@ -145,9 +155,14 @@ impl<'r> Walks<'r> {
         if hops.is_empty() {
             return (Longest::default(), 0);
         }
-        let refills = hops.iter().filter(|_| self.heed_refills).map(|hop| hop.effects.refill());
-        let spent = hops.iter().fold(0, |all, hop| all | hop.effects.spend);
-        let progress = Part::new(&hops).progress(refills.fold(spent, |all, refill| all & !refill));
+        // Only a counter that is spent here, and not refilled here, limits the walk.
+        let mut limiting = hops.iter().fold(0, |all, hop| all | hop.effects.spend);
+        if self.heed_refills {
+            for hop in &hops {
+                limiting &= !hop.effects.refill();
+            }
+        }
+        let progress = Part::new(&hops).progress(limiting);
         let free: Vec<_> = hops
             .iter()
             .zip(&progress)
@@ -159,14 +174,15 @@ impl<'r> Walks<'r> {
             return (Longest::default(), u64::MAX);
         }
         let stretch = self.across(&free, depth + 1);
-        let mut dearest_round = [0; STEPS + 1];
+        // Each round is charged to the scarcest counter that its first hop uses up.
+        let mut longest_round = [0; STEPS + 1];
         for (hop, used) in hops.iter().zip(progress) {
             let counters = (0..=STEPS).filter(|at| used & 1 << at != 0);
             if let Some(scarcest) = counters.min_by_key(|at| self.uses[*at]) {
-                dearest_round[scarcest] = stretch.through(hop).max(dearest_round[scarcest]);
+                longest_round[scarcest] = stretch.through(hop).max(longest_round[scarcest]);
             }
         }
-        let rounds = dearest_round.iter().zip(self.uses).map(|(calls, n)| calls.saturating_mul(n));
+        let rounds = longest_round.iter().zip(self.uses).map(|(calls, n)| calls.saturating_mul(n));
         (stretch, rounds.fold(0, u64::saturating_add))
     }
 }

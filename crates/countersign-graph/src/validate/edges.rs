@@ -1,10 +1,10 @@
 //! Each edge by itself, and the edges of one node or stage together.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use countersign_contract::{folder_name_fault, nearest};
 
-use super::Report;
+use super::{Report, choices};
 use crate::routes::{Place, bits};
 use crate::{Activity, CursorMove, EdgeSpec, Exit, Flow, Interrupt, Node, PlanSource, Subject};
 
@@ -27,35 +27,37 @@ pub(super) fn check(flow: &Flow, report: &mut Report<'_>) {
     edges.check_interrupts(report);
 }
 
-/// The edges of one exit, as far as they have been read.
+/// The edges of one exit that have been read so far. A run tries them in this order.
 #[derive(Default)]
 struct Tried {
-    /// A bit for each set of counters that guards one of them.
-    guards: u64,
+    /// The sets of counters that guard them. The empty set stands for an edge with no guard.
+    guards: BTreeSet<u8>,
     last: Option<Place>,
+    /// Whether one of them already has a problem.
     unsure: bool,
 }
 
 impl Tried {
     fn add(&mut self, exit: &str, place: Place, guard: u8, report: &mut Report<'_>) {
-        let doubted = report.doubts.edges.contains(&place);
-        let hidden =
-            (0..64).any(|earlier| self.guards >> earlier & 1 == 1 && earlier & !guard == 0);
-        if hidden && !doubted {
+        self.last = Some(place);
+        if report.doubts.edges.contains(&place) {
+            self.unsure = true;
+            return;
+        }
+        // An earlier edge hides this one if its guard has no counter that this guard lacks.
+        if self.guards.iter().any(|earlier| earlier & !guard == 0) {
             report.add(
                 place,
                 format!("`{exit:.100}` never takes this edge, since an earlier one is open whenever it is"),
                 "Put guarded edges first and the unguarded one last, or remove this one.",
             );
         }
-        self.guards |= u64::from(!doubted) << guard;
-        self.unsure |= doubted;
-        self.last = Some(place);
+        self.guards.insert(guard);
     }
 
     /// The last edge, if every one has a guard.
     fn without_fallback(&self) -> Option<Place> {
-        self.last.filter(|_| self.guards & 1 == 0 && !self.unsure)
+        if self.unsure || self.guards.contains(&0) { None } else { self.last }
     }
 
     fn require_fallback(&self, exit: &str, report: &mut Report<'_>) {
@@ -86,8 +88,10 @@ fn required_exits(node: Node<'_>) -> Vec<&'static str> {
 fn exit_fault(node: Node<'_>, exit: &str, report: &Report<'_>) -> Option<(String, String)> {
     let (activity, required) = (node.activity(), required_exits(node));
     let optional = activity.optional_exits(node.subject()).iter().map(|exit| exit.as_str());
+    if required.contains(&exit) {
+        return None;
+    }
     let hint = match activity {
-        _ if required.contains(&exit) => return None,
         Activity::End if required.is_empty() => {
             "Remove it. Only a `complete` end has an edge.".into()
         }
@@ -104,41 +108,51 @@ fn exit_fault(node: Node<'_>, exit: &str, report: &Report<'_>) -> Option<(String
         _ if optional.clone().any(|known| known == exit) => return None,
         _ => {
             let more = optional.filter(|known| !required.contains(known));
-            report.choices(exit, required.iter().copied().chain(more))
+            choices(exit, required.iter().copied().chain(more), report.problems)
         }
     };
     Some((format!("`{:.100}` never leaves by `{exit:.100}`", node.name()), hint))
 }
 
-fn check_exits(node: Node<'_>, report: &mut Report<'_>) {
-    let (index, activity) = (node.id().0, node.activity());
+/// Groups a node's edges by exit. Also gives the exits that the node cannot have, which it reports.
+fn read_exits<'a>(
+    node: Node<'a>,
+    report: &mut Report<'_>,
+) -> (BTreeMap<&'a str, Tried>, Vec<&'a str>) {
+    let index = node.id().0;
     let mut exits = BTreeMap::<&str, Tried>::new();
-    let mut slips = Vec::new();
+    let mut unknown = Vec::new();
     for (at, edge) in node.spec().edges.iter().enumerate() {
         let place = Place::Edge { node: index, at };
         let guard = bits(edge.guard.iter().copied());
-        let slips_before = slips.len();
+        let unknown_before = unknown.len();
         if edge.on.is_empty() {
             report.problems.add(format!("{place}.on"), "there is no exit", "Name at least one.");
-            slips.push("");
+            unknown.push("");
         }
         for exit in &edge.on {
             match exit_fault(node, exit, report) {
                 None => exits.entry(exit).or_default().add(exit, place, guard, report),
                 Some((message, hint)) => {
                     report.add(format_args!("{place}.on"), message, hint);
-                    slips.push(exit);
+                    unknown.push(exit);
                 }
             }
         }
-        if slips.len() > slips_before {
+        if unknown.len() > unknown_before {
             report.doubts.add_edge(place);
         }
     }
+    (exits, unknown)
+}
+
+fn check_exits(node: Node<'_>, report: &mut Report<'_>) {
+    let (index, activity) = (node.id().0, node.activity());
+    let (exits, unknown) = read_exits(node, report);
     // An unknown exit stands for the one that it resembles, or for any if it resembles none.
     let required = required_exits(node);
     let meant: HashSet<Option<&str>> =
-        slips.iter().map(|slip| nearest(slip, required.iter().copied())).collect();
+        unknown.iter().map(|exit| nearest(exit, required.iter().copied())).collect();
     let excused = |exit: &str| meant.contains(&None) || meant.contains(&Some(exit));
     for exit in required.iter().filter(|exit| !exits.contains_key(*exit) && !excused(exit)) {
         report.doubts.open_ended.insert(index);
@@ -160,13 +174,21 @@ fn check_exits(node: Node<'_>, report: &mut Report<'_>) {
             tried.require_fallback(exit, report);
         }
     }
-    let mut options = exits.iter().filter(|(exit, _)| is_named(exit)).peekable();
-    let (message, hint) = if !activity.has_named_exits() || !slips.is_empty() {
-        return;
-    } else if options.peek().is_none() {
+    if activity.has_named_exits() && unknown.is_empty() {
+        let options: Vec<&Tried> =
+            exits.iter().filter(|(exit, _)| is_named(exit)).map(|(_, tried)| tried).collect();
+        check_options(node, &options, report);
+    }
+}
+
+/// Checks that whoever answers at `node` always has something to choose.
+fn check_options(node: Node<'_>, options: &[&Tried], report: &mut Report<'_>) {
+    let index = node.id().0;
+    let all_are_guarded = options.iter().all(|option| option.without_fallback().is_some());
+    let (message, hint) = if options.is_empty() {
         report.doubts.open_ended.insert(index);
         ("has no exit to choose", "Add an edge whose `on` names an answer.")
-    } else if activity == Activity::Decide && options.all(|(_, o)| o.without_fallback().is_some()) {
+    } else if node.activity() == Activity::Decide && all_are_guarded {
         (
             "has no option left once its budgets are spent",
             "Add one with no `guard`, such as giving up.",
@@ -300,7 +322,8 @@ impl Edges<'_> {
             match self.stages.get(&**name) {
                 Some(stage) => from.push(*stage),
                 None => {
-                    let hint = report.choices(name, spec.stages.iter().map(|stage| &*stage.id));
+                    let hint =
+                        choices(name, spec.stages.iter().map(|stage| &*stage.id), report.problems);
                     let message = format!("there is no stage `{name:.100}`");
                     report.add(format_args!("interrupts[{at}].from[{item}]"), message, hint);
                 }
@@ -319,7 +342,9 @@ impl Edges<'_> {
         let names = &spec.interrupts[at].edge.on;
         let planless = spec.plan == PlanSource::None && !report.doubts.plan;
         let mut kinds = Vec::new();
-        for name in names.iter().map(String::as_str).chain(names.is_empty().then_some("")) {
+        // An empty list is reported in the same way as an empty name.
+        let names = if names.is_empty() { &[String::new()] } else { names.as_slice() };
+        for name in names {
             let (message, hint) = match name.parse() {
                 Ok(Interrupt::Jump) if planless => (
                     "a jump leads to replanning, and the flow has no plan".to_owned(),

@@ -19,6 +19,7 @@ pub(super) fn check(flow: &Flow, report: &mut Report<'_>) {
             check_id(node, report);
             check_subject(node, report);
         }
+        // Checking the subject may have put the node in doubt.
         if !report.doubts.nodes.contains(&node.id().0) {
             check_position(flow, node, report);
             check_belonging(node, report);
@@ -164,9 +165,15 @@ fn check_outcome(node: Node<'_>, report: &mut Report<'_>) {
         report.add(place(node, "outcome"), message, hint);
         report.doubts.add_node(node.id().0);
     }
-    let Some(name) = spec.otherwise.as_deref().filter(|_| node.is_complete_end()) else { return };
-    let fault = (name == Flow::COMPLETE).then_some("is one that only the ledger grants");
-    if let Some(fault) = fault.or(outcome_fault(name)) {
+    if !node.is_complete_end() {
+        return;
+    }
+    let Some(name) = spec.otherwise.as_deref() else { return };
+    let fault = match name {
+        Flow::COMPLETE => Some("is one that only the ledger grants"),
+        _ => outcome_fault(name),
+    };
+    if let Some(fault) = fault {
         let hint = "Give a word for a way of falling short, such as `incomplete`.";
         report.add(place(node, "otherwise"), format!("the outcome `{name:.100}` {fault}"), hint);
     }

@@ -1,4 +1,7 @@
-//! Follows every path with what it has established so far, to find those that skip a gate.
+//! Finds the paths through a flow that skip a gate.
+//!
+//! The search visits each node once for each set of [`Facts`] that a run can have there. There are
+//! few such sets, so it covers every path without listing the paths.
 
 use std::collections::HashSet;
 
@@ -8,6 +11,7 @@ use super::Doubts;
 use crate::routes::{Hop, Place, Routes};
 use crate::{Activity, CursorMove, Exit, Node, PlanSource, Shape, Subject};
 
+/// Where the run is in its plan.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 enum Cursor {
     #[default]
@@ -41,6 +45,7 @@ impl Passed {
     const REVIEWED: Self = Self { checks: true, review: true, approval: false, acceptance: false };
 }
 
+/// What a run has established on its way to a node.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Facts {
     planned: bool,
@@ -120,6 +125,7 @@ impl Rules<'_> {
         Facts { planned: self.planless, ..Facts::default() }
     }
 
+    /// Reports `fault` unless the fact is as wanted, and then makes it so.
     fn require<T: PartialEq>(&mut self, fact: &mut T, wanted: T, fault: Fault) {
         if *fact != wanted {
             self.faults.push(fault);
@@ -150,24 +156,21 @@ impl Rules<'_> {
             }
             return Some(facts);
         }
-        let Some(exit) = known.filter(|_| !node.activity().has_named_exits()) else {
-            return Some(facts);
+        // An exit that the flow named establishes nothing, even if it has the name of one of ours.
+        let exit = match known {
+            Some(exit) if !node.activity().has_named_exits() => exit,
+            _ => return Some(facts),
         };
         if node.subject() == Some(Subject::Final) || node.activity() == End {
-            match (node.activity(), exit) {
-                (Repair, _) => facts.mending = matches!(exit, Exit::Blocked | Exit::Reassess),
-                (Check | Review, Exit::Pass) => (facts.faulted, facts.mending) = (false, false),
-                (Check | Review, Exit::Blocked) => facts.mending = false,
-                (Check | Review, _) | (_, Exit::Reject | Exit::Stale) => facts.faulted = true,
-                _ => {}
-            }
+            track_findings(node.activity(), exit, &mut facts);
         }
         match (node.activity(), node.subject(), exit) {
             (Cursor, _, Exit::More) if facts.cursor == self::Cursor::PastLast => return None,
             (Cursor, _, Exit::More) => facts.cursor = self::Cursor::AtStep,
             (Cursor, ..) if facts.cursor == self::Cursor::AtStep => return None,
             (Cursor, ..) => facts.cursor = self::Cursor::PastLast,
-            (Resume, subject, _) => return may_owe(facts, subject, exit).then_some(facts),
+            (Resume, subject, _) if !may_owe(facts, subject, exit) => return None,
+            (Resume, ..) => {}
             (_, Some(Subject::Plan), _) => facts = leave_plan(node.activity(), exit, facts),
             (_, Some(Subject::Step), _) => self.leave_step(node.activity(), exit, &mut facts),
             (Check, _, Exit::Pass) => facts.result.checks = true,
@@ -285,6 +288,21 @@ impl Rules<'_> {
     }
 }
 
+/// Keeps track of whether a finding stands against the finished result, and of its repair.
+fn track_findings(activity: Activity, exit: Exit, facts: &mut Facts) {
+    use Activity::{Check, Repair, Review};
+    match (activity, exit) {
+        (Repair, _) => facts.mending = matches!(exit, Exit::Blocked | Exit::Reassess),
+        (Check | Review, Exit::Pass) => {
+            facts.faulted = false;
+            facts.mending = false;
+        }
+        (Check | Review, Exit::Blocked) => facts.mending = false,
+        (Check | Review, _) | (_, Exit::Reject | Exit::Stale) => facts.faulted = true,
+        _ => {}
+    }
+}
+
 fn leave_plan(activity: Activity, exit: Exit, mut facts: Facts) -> Facts {
     match (activity, exit) {
         (_, Exit::Planned | Exit::Changed) => facts = Facts { planned: true, ..Facts::default() },
@@ -310,8 +328,14 @@ fn may_owe(facts: Facts, subject: Option<Subject>, exit: Exit) -> bool {
     }
 }
 
-/// A vertex with its facts, and the hop from the visit that first led there.
-type Visit<'r> = (usize, Facts, Option<(usize, &'r Hop<'r>)>);
+/// A vertex that the search has come to with certain facts.
+#[derive(Clone, Copy)]
+struct Visit<'r> {
+    vertex: usize,
+    facts: Facts,
+    /// The visit that first led here, and by which hop.
+    came_from: Option<(usize, &'r Hop<'r>)>,
+}
 
 pub(super) fn check(routes: &Routes<'_>, doubts: &Doubts) -> Vec<Problem> {
     if doubts.plan || doubts.modes || !doubts.nodes.is_empty() {
@@ -319,24 +343,24 @@ pub(super) fn check(routes: &Routes<'_>, doubts: &Doubts) -> Vec<Problem> {
     }
     let planless = routes.flow.spec().plan == PlanSource::None;
     let mut rules = Rules { routes, shape: routes.shape(), planless, faults: Vec::new() };
-    let mut visits: Vec<Visit<'_>> = vec![(0, rules.start(), None)];
+    let mut visits = vec![Visit { vertex: 0, facts: rules.start(), came_from: None }];
     let mut seen = HashSet::from([(0, rules.start())]);
     let (mut problems, mut reported) = (Vec::new(), HashSet::new());
     let mut next = 0;
-    while let Some(&(vertex, facts, _)) = visits.get(next) {
+    while let Some(&Visit { vertex, facts, .. }) = visits.get(next) {
         for hop in routes.hops_from(vertex).filter(|hop| doubts.trusts(hop)) {
             let Some(after) = rules.take(hop, facts) else { continue };
             for (wrong, hint) in rules.faults.drain(..) {
                 let path = path_to(&visits, next, hop);
-                if let Some(place) =
-                    blame(routes, &path, (wrong, hint)).filter(|at| reported.insert((*at, wrong)))
+                if let Some(place) = blame(routes, &path, (wrong, hint))
+                    && reported.insert((place, wrong))
                 {
                     let message = format!("this path {wrong}: {}", routes.describe(&path));
                     problems.push(Problem::new(place.to_string(), message, hint));
                 }
             }
             if seen.insert((hop.to, after)) {
-                visits.push((hop.to, after, Some((next, hop))));
+                visits.push(Visit { vertex: hop.to, facts: after, came_from: Some((next, hop)) });
             }
         }
         next += 1;
@@ -346,7 +370,7 @@ pub(super) fn check(routes: &Routes<'_>, doubts: &Doubts) -> Vec<Problem> {
 
 /// The end of the shortest path to a visit, a little more than a message shows, followed by `last`.
 fn path_to<'r>(visits: &[Visit<'r>], visit: usize, last: &'r Hop<'r>) -> Vec<&'r Hop<'r>> {
-    let back = std::iter::successors(Some((visit, last)), |(at, _)| visits[*at].2);
+    let back = std::iter::successors(Some((visit, last)), |(at, _)| visits[*at].came_from);
     let mut path: Vec<_> = back.map(|(_, hop)| hop).take(16).collect();
     path.reverse();
     path

@@ -24,7 +24,7 @@ impl Flow {
             check(self, &mut problems);
             problems.finish("the flow")
         };
-        self.verdict().get_or_init(examine).clone()
+        self.validation().get_or_init(examine).clone()
     }
 }
 
@@ -37,15 +37,16 @@ pub(crate) fn enforce_node_limit(nodes: usize, limits: &Limits) -> Result<(), Re
 
 /// Adds the flow's problems to those that reading and resolving it have found.
 pub(crate) fn check(flow: &Flow, problems: &mut Problems) {
-    // Past this point the places that were misread are no longer all known.
+    // Once the list of problems is full, it no longer tells which parts were misread, and checking
+    // those parts would report faults that are not there.
     if flow.spec().nodes.is_empty() || flow.spec().stages.is_empty() || problems.is_full() {
         return;
     }
     let mut report = Report { doubts: Doubts::from_reading(problems), problems };
     fields::check(flow, &mut report);
     edges::check(flow, &mut report);
-    let mut by_mode = flow.nodes().filter(|node| node.activity() == Activity::Mode);
-    report.doubts.modes = by_mode.any(|node| report.doubts.open_ended.contains(&node.id().0));
+    let mut mode_nodes = flow.nodes().filter(|node| node.activity() == Activity::Mode);
+    report.doubts.modes = mode_nodes.any(|node| report.doubts.open_ended.contains(&node.id().0));
     let modes = [Mode::Autonomous, Mode::Interactive].map(|mode| Routes::new(flow, mode));
     reach::check(&modes, &mut report);
     report.for_each_mode(&modes, reach::check_mode);
@@ -53,8 +54,18 @@ pub(crate) fn check(flow: &Flow, problems: &mut Problems) {
     report.for_each_mode(&modes, gates::check);
 }
 
-/// The parts of a flow that may not say what their author meant. Nothing is concluded from them, so
-/// that one slip is one problem.
+/// The hint for an unknown name. Finding the nearest name is slow, so none is made once there are
+/// too many problems for it to be shown.
+pub(crate) fn choices<'a>(
+    word: &str,
+    known: impl IntoIterator<Item = &'a str>,
+    problems: &Problems,
+) -> String {
+    if problems.is_full() { String::new() } else { choose_from(word, known) }
+}
+
+/// The parts of a flow that already have a problem, and so may not say what their author meant.
+/// Later checks conclude nothing from them, so that one typing error is reported once.
 #[derive(Default)]
 struct Doubts {
     /// Where the plan comes from.
@@ -67,6 +78,7 @@ struct Doubts {
     nodes: HashSet<usize>,
     /// Nodes that may have ways out besides those that were read.
     open_ended: HashSet<usize>,
+    /// Edges whose exit, target or effects are unsure.
     edges: HashSet<Place>,
 }
 
@@ -124,11 +136,6 @@ impl Report<'_> {
         self.problems.push(Problem::new(place.to_string(), message, hint));
     }
 
-    /// The hint for an unknown name, unless there are too many problems for it to be shown.
-    fn choices<'a>(&self, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-        if self.problems.is_full() { String::new() } else { choose_from(word, known) }
-    }
-
     /// Reports once what holds in both modes, and otherwise says in which mode it holds.
     fn for_each_mode(
         &mut self,
@@ -136,14 +143,21 @@ impl Report<'_> {
         find: fn(&Routes<'_>, &Doubts) -> Vec<Problem>,
     ) {
         let mut merged: Vec<(Problem, Option<Mode>)> = Vec::new();
-        let mut known = HashMap::new();
+        let mut known: HashMap<_, usize> = HashMap::new();
         for routes in modes {
             for problem in find(routes, &self.doubts) {
                 let key = (problem.place.clone(), problem.hint.clone());
-                let at = *known.entry(key).or_insert(merged.len());
-                match merged.get_mut(at) {
-                    Some((_, only)) => *only = only.filter(|mode| *mode == routes.mode),
-                    None => merged.push((problem, Some(routes.mode))),
+                match known.get(&key) {
+                    None => {
+                        known.insert(key, merged.len());
+                        merged.push((problem, Some(routes.mode)));
+                    }
+                    Some(&at) => {
+                        let (_, only_in) = &mut merged[at];
+                        if *only_in != Some(routes.mode) {
+                            *only_in = None;
+                        }
+                    }
                 }
             }
         }
