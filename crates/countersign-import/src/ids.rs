@@ -10,26 +10,35 @@ use super::notes::{Notes, quote};
 /// Leaves room for a suffix, even where each character takes four bytes.
 const MOST_STEM_CHARS: usize = 22;
 
+/// The form in which ids are compared, which ignores case and surrounding space.
 pub(super) fn key(id: impl AsRef<str>) -> String {
     id.as_ref().trim().to_lowercase()
 }
 
+/// Why `id` cannot be the id of a step, if it cannot.
 fn fault(id: &str) -> Option<&'static str> {
-    let is_topic = || key(id).parse::<Topic>().is_ok();
-    folder_name_fault(id).or_else(|| is_topic().then_some("is a word that findings use"))
+    if let Some(fault) = folder_name_fault(id) {
+        return Some(fault);
+    }
+    if key(id).parse::<Topic>().is_ok() {
+        return Some("is a word that findings use");
+    }
+    None
 }
 
 /// The ids of `items`, which do not depend on which of them the caller selects.
 pub(super) fn assign(items: &[Item], notes: &mut Notes) -> Vec<StepId> {
     // Sound ids are set aside first, so that no made-up one takes a later item's own.
     let mut taken = HashSet::new();
-    let faults: Vec<Option<&str>> = items
-        .iter()
-        .map(|item| item.step.id.as_str())
-        .map(|id| {
-            fault(id).or_else(|| (!taken.insert(key(id))).then_some("is used more than once"))
-        })
-        .collect();
+    let mut faults = Vec::with_capacity(items.len());
+    for item in items {
+        let id = item.step.id.as_str();
+        let mut own_fault = fault(id);
+        if own_fault.is_none() && !taken.insert(key(id)) {
+            own_fault = Some("is used more than once");
+        }
+        faults.push(own_fault);
+    }
     let mut suffixes: HashMap<String, usize> = HashMap::new();
     let mut ids = Vec::with_capacity(items.len());
     for (index, (item, own_fault)) in items.iter().zip(faults).enumerate() {
@@ -61,5 +70,8 @@ fn stem(written: &str) -> Option<String> {
     let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
     let short: String = joined.chars().take(MOST_STEM_CHARS).collect();
     let stem = short.trim_matches(['.', '-']);
-    fault(&format!("{stem}-2")).is_none().then(|| stem.to_owned())
+    match fault(&format!("{stem}-2")) {
+        None => Some(stem.to_owned()),
+        Some(_) => None,
+    }
 }

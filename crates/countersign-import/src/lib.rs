@@ -78,8 +78,12 @@ impl ImportedPlan {
             }
         };
         let value = document.value();
-        let read = if task_master::recognises(value) { task_master::read } else { native::read };
-        read(value, &source)
+        let draft = if task_master::recognises(value) {
+            task_master::read(value, &source)
+        } else {
+            native::read(value, &source)
+        };
+        draft
             .and_then(|draft| order::assemble(draft, &source))
             .map_err(|refusal| document.locate(refusal))
     }
@@ -145,10 +149,13 @@ impl Source<'_> {
         Refusal::new(ErrorCode::InvalidInput, format!("{} {fault}", self.what), hint)
     }
 
-    fn without_tag(&self) -> Result<(), Refusal> {
-        self.options.tag.as_ref().map_or(Ok(()), |_| {
-            Err(self.refuse("has no tags", "Leave out the tag. Only Task Master files have them."))
-        })
+    fn refuse_any_tag(&self) -> Result<(), Refusal> {
+        if self.options.tag.is_some() {
+            return Err(
+                self.refuse("has no tags", "Leave out the tag. Only Task Master files have them.")
+            );
+        }
+        Ok(())
     }
 
     fn admit_steps(&self, count: usize) -> Result<(), Refusal> {
@@ -159,27 +166,32 @@ impl Source<'_> {
         Limits::enforce(&what, count, self.limits.steps, "steps")
     }
 
-    /// Refuses a file of countless tiny parts unparsed, since a parser takes a hundred times its size.
+    /// Refuses a file with far too many list items or tables before it is parsed, because parsing
+    /// such a file can take a hundred times its size in memory.
     fn admit_parts(&self, format: &Format, text: &str) -> Result<(), Refusal> {
         let steps = self.limits.steps;
         let most = steps.max(Limits::default().steps).saturating_mul(2 * Self::SELECTION_FACTOR);
-        let opening = |firsts: &[char]| {
+        let too_many_lines_start_with = |firsts: &[char]| {
             let lines = text
                 .lines()
                 .map(|line| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()));
             lines.filter(|line| line.starts_with(firsts)).nth(most).is_some()
         };
-        let is_over = match format {
-            Format::Markdown | Format::Yaml => opening(&['-', '*', '+', '.', ')']),
-            Format::Toml => opening(&['[', '{']),
-            Format::Json => text
-                .split('{')
-                .filter(|rest| rest.trim_start().starts_with('"'))
-                .nth(most)
-                .is_some(),
+        let has_too_many = match format {
+            Format::Markdown | Format::Yaml => {
+                too_many_lines_start_with(&['-', '*', '+', '.', ')'])
+            }
+            Format::Toml => too_many_lines_start_with(&['[', '{']),
+            Format::Json => {
+                let mut objects = text.split('{').filter(|rest| rest.trim_start().starts_with('"'));
+                objects.nth(most).is_some()
+            }
         };
+        if !has_too_many {
+            return Ok(());
+        }
         let what = format!("{}, with more than {most} list items or tables,", self.what);
-        if is_over { Limits::enforce(&what, usize::MAX, steps, "steps") } else { Ok(()) }
+        Limits::enforce(&what, usize::MAX, steps, "steps")
     }
 
     /// Lets a reader give up early on a file of `count` items.
@@ -216,7 +228,10 @@ struct Origin {
 impl Origin {
     fn problem(&self, message: impl Into<String>, hint: impl Into<String>) -> Problem {
         let problem = Problem::new(&self.place, message, hint);
-        self.line.into_iter().fold(problem, Problem::on_line)
+        match self.line {
+            Some(line) => problem.on_line(line),
+            None => problem,
+        }
     }
 }
 
@@ -234,9 +249,10 @@ fn paragraphs(parts: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String
     let mut text = String::new();
     for part in parts {
         let part = part.as_ref().trim();
-        if !part.is_empty() {
-            text.extend([if text.is_empty() { "" } else { "\n\n" }, part]);
+        if !part.is_empty() && !text.is_empty() {
+            text.push_str("\n\n");
         }
+        text.push_str(part);
     }
-    (!text.is_empty()).then_some(text)
+    if text.is_empty() { None } else { Some(text) }
 }

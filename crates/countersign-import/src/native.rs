@@ -19,7 +19,7 @@ struct PlanFile {
 }
 
 pub(super) fn read(written: &Value, source: &Source<'_>) -> Result<Draft, Refusal> {
-    source.without_tag()?;
+    source.refuse_any_tag()?;
     let list = written.get("steps").unwrap_or(written);
     source.admit_items(list.as_array().map_or(0, Vec::len))?;
 
@@ -33,8 +33,9 @@ pub(super) fn read(written: &Value, source: &Source<'_>) -> Result<Draft, Refusa
         let place = format_args!("steps[{index}].action");
         problems.require_text(&step.action, place, "Say what to do.");
     }
-    let Some(file) = file.filter(|_| problems.is_empty()) else {
-        return Err(problems.refuse(source.what));
+    let file = match file {
+        Some(file) if problems.is_empty() => file,
+        _ => return Err(problems.refuse(source.what)),
     };
     let item = |(index, (step, ticked))| {
         let origin = Origin { place: format!("steps[{index}]"), line: None };

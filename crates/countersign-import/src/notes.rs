@@ -47,7 +47,9 @@ pub(super) fn list(all: impl ExactSizeIterator<Item = impl Display>) -> String {
 pub(super) fn clip(text: &str, most_chars: usize) -> String {
     let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
     let mut clipped: String = chars.by_ref().take(most_chars).collect();
-    clipped.extend(chars.next().map(|_| '…'));
+    if chars.next().is_some() {
+        clipped.push('…');
+    }
     clipped
 }
 

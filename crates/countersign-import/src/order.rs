@@ -36,7 +36,9 @@ pub(super) fn assemble(draft: Draft, source: &Source<'_>) -> Result<ImportedPlan
         if step.expected.trim().is_empty() {
             step.expected = step.action.clone();
         }
-        plan.ticked.extend(item.ticked.then(|| id.clone()));
+        if item.ticked {
+            plan.ticked.insert(id.clone());
+        }
         plan.steps.push(step);
     }
     Ok(ImportedPlan { notes: notes.finish(), ..plan })
@@ -50,8 +52,9 @@ struct Table<'a> {
     by_written_id: HashMap<String, Vec<usize>>,
 }
 
+/// How far the search for an order has come with an item.
 #[derive(Clone, Copy, PartialEq)]
-enum Mark {
+enum Visit {
     New,
     /// At this depth of the path that is being followed.
     Open(usize),
@@ -73,7 +76,7 @@ impl<'a> Table<'a> {
         list(indices.iter().map(|index| quote(&self.ids[*index])))
     }
 
-    /// The items that the file calls `name`, or else the one that we do.
+    /// The items whose id in the file is `name`, or else the item that was given that id here.
     fn find(&self, name: &str) -> &[usize] {
         let name = key(name);
         let assigned = || self.by_id.get(&name).map(std::slice::from_ref);
@@ -97,7 +100,11 @@ impl<'a> Table<'a> {
                     let hint = self.choices(name, &problems);
                     problems.add(format!("only[{at}]"), message, hint);
                 }
-                found => found.iter().for_each(|index| selected[*index] = true),
+                found => {
+                    for index in found {
+                        selected[*index] = true;
+                    }
+                }
             }
         }
         problems.finish("the selection")?;
@@ -156,34 +163,36 @@ impl<'a> Table<'a> {
         problems: &mut Problems,
         notes: &mut Notes,
     ) -> Vec<usize> {
-        let mut marks = vec![Mark::New; needs.len()];
+        let mut visits = vec![Visit::New; needs.len()];
         let mut order = Vec::new();
         for first in (0..needs.len()).filter(|index| selected[*index]) {
-            if marks[first] == Mark::Placed {
+            if visits[first] == Visit::Placed {
                 continue;
             }
             let placed = order.len();
             let mut path = vec![(first, needs[first].iter())];
-            marks[first] = Mark::Open(0);
+            visits[first] = Visit::Open(0);
             while let Some((index, waiting)) = path.last_mut() {
                 let index = *index;
                 let Some(&next) = waiting.next() else {
-                    marks[index] = Mark::Placed;
-                    order.extend(selected[index].then_some(index));
+                    visits[index] = Visit::Placed;
+                    if selected[index] {
+                        order.push(index);
+                    }
                     path.pop();
                     continue;
                 };
-                match marks[next] {
-                    Mark::New => {
-                        marks[next] = Mark::Open(path.len());
+                match visits[next] {
+                    Visit::New => {
+                        visits[next] = Visit::Open(path.len());
                         path.push((next, needs[next].iter()));
                     }
-                    Mark::Open(depth) => {
+                    Visit::Open(depth) => {
                         let message = self.cycle(path[depth..].iter().map(|(index, _)| *index));
                         let hint = "Remove one of these dependencies.";
                         problems.push(self.items[index].origin.problem(message, hint));
                     }
-                    Mark::Placed => {}
+                    Visit::Placed => {}
                 }
             }
             if let [moved @ .., _] = &order[placed..]
@@ -200,7 +209,9 @@ impl<'a> Table<'a> {
         const SHOWN: usize = 30;
         let is_long = members.len() > SHOWN;
         let mut names: Vec<_> = members.take(SHOWN).map(|at| quote(&self.ids[at])).collect();
-        names.extend(is_long.then(|| "…".to_owned()));
+        if is_long {
+            names.push("…".to_owned());
+        }
         names.extend(names.first().cloned());
         format!("the dependencies form a cycle: {}", names.join(" → "))
     }

@@ -57,28 +57,33 @@ pub(super) fn read(file: &Value, source: &Source<'_>) -> Result<Draft, Refusal> 
         .collect();
     reader.problems.finish(source.what)?;
 
-    // A subtask is part of its task's step, so depending on it is depending on that step.
-    let task_ids: HashSet<String> = items.iter().map(|item| key(&item.step.id)).collect();
-    for Item { step, .. } in &mut items {
-        let own = key(&step.id);
-        step.depends_on.retain_mut(|needed| {
-            let name = key(&*needed);
-            let task = name
-                .rsplit_once('.')
-                .map(|(task, subtask)| (task, subtask, reader.subtasks.get(task)));
-            match task.filter(|_| !task_ids.contains(&name)) {
-                Some((task, subtask, Some(known))) if known.contains(subtask) => {
-                    *needed = task.into();
-                    task != own
-                }
-                _ => true,
-            }
-        });
-    }
+    redirect_subtask_dependencies(&mut items, &reader.subtasks);
     let about = [&tag["metadata"], &tag["meta"]];
     let mut titles = about.iter().flat_map(|about| [&about["projectName"], &about["description"]]);
     let title = titles.find_map(|title| paragraphs(title.as_str()));
     Ok(Draft { title, items, notes: reader.notes })
+}
+
+/// A subtask is part of its task's step, so a dependency on it becomes one on that step. A task's
+/// dependency on its own subtask is dropped.
+fn redirect_subtask_dependencies(items: &mut [Item], subtasks: &HashMap<String, HashSet<String>>) {
+    let task_ids: HashSet<String> = items.iter().map(|item| key(&item.step.id)).collect();
+    for Item { step, .. } in items {
+        let own_id = key(&step.id);
+        for needed in std::mem::take(&mut step.depends_on) {
+            let name = key(&needed);
+            if !task_ids.contains(&name)
+                && let Some((task, subtask)) = name.rsplit_once('.')
+                && subtasks.get(task).is_some_and(|known| known.contains(subtask))
+            {
+                if task != own_id {
+                    step.depends_on.push(task.into());
+                }
+            } else {
+                step.depends_on.push(needed);
+            }
+        }
+    }
 }
 
 #[derive(Default)]

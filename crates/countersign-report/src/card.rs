@@ -1,11 +1,12 @@
 //! The status card for a terminal.
 
+use countersign_graph::PlanSource;
 use countersign_text::safe::line;
 use countersign_text::{CriterionState, Storage, phrase};
 use unicode_width::UnicodeWidthStr;
 
 use crate::Progress;
-use crate::look::Look;
+use crate::tone::Tone;
 use crate::wrap::{clip, pad, wrap};
 
 /// The most rows of one list.
@@ -21,8 +22,8 @@ impl Card {
         self.lines.push(String::new());
     }
 
-    /// `text` after `lead`, with its later lines indented to match.
-    fn hang(&mut self, lead: &str, text: &str, most: usize) {
+    /// Adds `text` after `lead`, in at most `most` lines. The later lines are indented to match.
+    fn paragraph(&mut self, lead: &str, text: &str, most: usize) {
         let lines = wrap(text, self.width.saturating_sub(lead.width()), most);
         if lines.is_empty() {
             self.lines.push(lead.trim_end().to_owned());
@@ -38,121 +39,147 @@ impl Card {
         names.map(|name| line(name).width()).max().unwrap_or(0).clamp(2, self.width / 3)
     }
 
-    fn row(&mut self, look: Look, name: &str, column: usize, text: &str, most: usize) {
-        self.hang(&format!("  {} {}  ", look.sign(), pad(name, column)), text, most);
+    fn row(&mut self, tone: Tone, name: &str, column: usize, text: &str, most: usize) {
+        self.paragraph(&format!("  {} {}  ", tone.sign(), pad(name, column)), text, most);
     }
 
     fn more(&mut self, count: usize, what: &str) {
         if count > 0 {
-            self.hang("    ", &format!("… {count} {what}"), 1);
+            self.paragraph("    ", &format!("… {count} {what}"), 1);
         }
     }
 
+    /// Adds a heading that counts what is done, with a bar.
     fn tally(&mut self, title: &str, done: usize, all: usize, verb: &str) {
         let text = format!("{title}: {done} of {all} {verb}");
         let length = self.width.saturating_sub(text.width() + 2).min(20);
         let full = done * length / all.max(1);
         self.gap();
-        self.hang("", &format!("{text}  {}{}", "█".repeat(full), "░".repeat(length - full)), 1);
+        self.paragraph(
+            "",
+            &format!("{text}  {}{}", "█".repeat(full), "░".repeat(length - full)),
+            1,
+        );
     }
 
     fn problems<'a>(&mut self, title: &str, problems: impl Iterator<Item = (String, &'a str)>) {
         let problems: Vec<_> = problems.collect();
         if !problems.is_empty() {
             self.gap();
-            self.hang("", title, 1);
+            self.paragraph("", title, 1);
             let column = self.column(problems.iter().take(ROWS).map(|(name, _)| &**name));
-            problems
-                .iter()
-                .take(ROWS)
-                .for_each(|(name, detail)| self.row(Look::Bad, name, column, detail, 3));
+            for (name, detail) in problems.iter().take(ROWS) {
+                self.row(Tone::Bad, name, column, detail, 3);
+            }
             self.more(problems.len().saturating_sub(ROWS), "more");
         }
     }
 }
 
 impl Progress {
-    /// The run at a glance, as plain text in lines of at most `width` columns (and 24 at the least).
+    /// The state of the run, as plain text in lines of at most `width` columns (and 24 at the least).
     /// Long lists show the part around the run's position.
     pub fn card(&self, width: usize) -> String {
         let mut card = Card { lines: Vec::new(), width: width.clamp(24, 1000) };
-        let view = &self.view;
-        card.hang("", self.title(), 3);
-        card.hang("", &self.byline(), 3);
-        let memory = if *view.storage() == Storage::Memory { " · in-memory" } else { "" };
-        card.hang("", &format!("{} · {}{memory}", phrase::capital(self.badge().1), view.status), 2);
-
+        self.write_header(&mut card);
         card.gap();
-        let column = card.column(self.stages.iter().map(|stage| &*stage.title));
-        for stage in &self.stages {
-            let said = phrase::joined(stage.responsibility.iter().chain(&stage.result), " · ");
-            card.row(self.stage_look(stage).0, &stage.title, column, &said, 2);
-        }
-        self.steps_on(&mut card);
-        self.criteria_on(&mut card);
-        match &view.result {
-            Some(result) => card.problems(
-                "Unresolved",
-                result
-                    .unresolved
-                    .iter()
-                    .map(|one| (format!("{} {}", one.kind, one.id), &*one.detail)),
-            ),
-            None => card.problems(
-                "Open findings",
-                view.findings().into_iter().map(|one| (one.about.clone(), &*one.detail)),
-            ),
-        }
-
+        self.write_stages(&mut card);
+        self.write_steps(&mut card);
+        self.write_criteria(&mut card);
+        self.write_problems(&mut card);
         card.gap();
-        if !self.checks.is_empty() {
-            card.hang(
-                "Checks: ",
-                &phrase::joined(
-                    self.checks.iter().map(|check| format!("{} {}", check.name, check.summary)),
-                    "; ",
-                ),
-                3,
-            );
-        }
-        let spent = self.budgets.iter().filter(|budget| budget.left < budget.limit);
-        let spent = phrase::joined(
-            spent.map(|budget| {
-                format!("{} of {} {}", budget.left, budget.limit, phrase::budget(budget.counter).1)
-            }),
-            ", ",
-        );
-        if !spent.is_empty() && view.result.is_none() {
-            card.hang("Left: ", &spent, 3);
-        }
-        view.proposal().iter().for_each(|(_, reason)| {
-            card.hang("Proposed: ", &format!("an amendment, for the user to make: {reason}"), 3)
-        });
-        view.managed().waiting.iter().for_each(|reason| card.hang("Waits for: ", reason, 3));
-        view.result
-            .iter()
-            .filter_map(|result| result.reason.as_ref())
-            .for_each(|reason| card.hang("Why: ", reason, 4));
-        if let Some(directive) = &view.directive {
-            let options = if directive.options.len() > 1 {
-                format!(": {}", directive.options.join(", "))
-            } else {
-                String::new()
-            };
-            card.hang(
-                "Next: ",
-                &format!("{} ({}){options}", directive.summary(), directive.role),
-                3,
-            );
-        }
+        self.write_checks(&mut card);
+        self.write_budgets(&mut card);
+        self.write_next(&mut card);
         format!("{}\n", card.lines.join("\n").trim_end())
     }
 
-    fn steps_on(&self, card: &mut Card) {
-        if self.steps.len() < 2
-            && self.view.flow().spec().plan == countersign_graph::PlanSource::None
-            || self.steps.is_empty()
+    fn write_header(&self, card: &mut Card) {
+        card.paragraph("", self.title(), 3);
+        card.paragraph("", &self.byline(), 3);
+        let (_, badge) = self.badge();
+        let memory = if *self.view.storage() == Storage::Memory { " · in-memory" } else { "" };
+        card.paragraph(
+            "",
+            &format!("{} · {}{memory}", phrase::capital(badge), self.view.status),
+            2,
+        );
+    }
+
+    fn write_stages(&self, card: &mut Card) {
+        let column = card.column(self.stages.iter().map(|stage| &*stage.title));
+        for stage in &self.stages {
+            let (tone, _) = self.stage_tone(stage);
+            let text = phrase::joined(stage.responsibility.iter().chain(&stage.result), " · ");
+            card.row(tone, &stage.title, column, &text, 2);
+        }
+    }
+
+    fn write_problems(&self, card: &mut Card) {
+        if let Some(result) = &self.view.result {
+            let owed = result.unresolved.iter();
+            card.problems(
+                "Unresolved",
+                owed.map(|one| (format!("{} {}", one.kind, one.id), &*one.detail)),
+            );
+        } else {
+            let findings = self.view.findings().into_iter();
+            card.problems("Open findings", findings.map(|one| (one.about.clone(), &*one.detail)));
+        }
+    }
+
+    fn write_checks(&self, card: &mut Card) {
+        if !self.checks.is_empty() {
+            let checks =
+                self.checks.iter().map(|check| format!("{} {}", check.name, check.summary));
+            card.paragraph("Checks: ", &phrase::joined(checks, "; "), 3);
+        }
+    }
+
+    /// What is left of the budgets that a live run has drawn on.
+    fn write_budgets(&self, card: &mut Card) {
+        let mut drawn_on = Vec::new();
+        for budget in &self.budgets {
+            if budget.left < budget.limit {
+                let (_, name) = phrase::budget(budget.counter);
+                drawn_on.push(format!("{} of {} {name}", budget.left, budget.limit));
+            }
+        }
+        if !drawn_on.is_empty() && self.view.result.is_none() {
+            card.paragraph("Left: ", &drawn_on.join(", "), 3);
+        }
+    }
+
+    /// What the run needs next, or why it ended.
+    fn write_next(&self, card: &mut Card) {
+        let view = &self.view;
+        if let Some((_, reason)) = view.proposal() {
+            card.paragraph(
+                "Proposed: ",
+                &format!("an amendment, for the user to make: {reason}"),
+                3,
+            );
+        }
+        if let Some(reason) = &view.managed().waiting {
+            card.paragraph("Waits for: ", reason, 3);
+        }
+        if let Some(result) = &view.result
+            && let Some(reason) = &result.reason
         {
+            card.paragraph("Why: ", reason, 4);
+        }
+        if let Some(directive) = &view.directive {
+            let mut next = format!("{} ({})", directive.summary(), directive.role);
+            if directive.options.len() > 1 {
+                next.push_str(&format!(": {}", directive.options.join(", ")));
+            }
+            card.paragraph("Next: ", &next, 3);
+        }
+    }
+
+    fn write_steps(&self, card: &mut Card) {
+        let has_plan = self.view.flow().spec().plan != PlanSource::None;
+        if self.steps.is_empty() || (self.steps.len() == 1 && !has_plan) {
             return;
         }
         card.tally("Steps", self.view.progress().accepted, self.steps.len(), "accepted");
@@ -162,10 +189,10 @@ impl Progress {
         let column = card.column(shown.iter().map(|step| step.id.as_str()));
         card.more(first, "earlier");
         for step in shown {
-            let look = self.step_look(step);
-            let note = match (look, step.attempts) {
-                (Look::Idle, _) | (Look::Good, 0 | 1) => String::new(),
-                (Look::Good, attempts) => format!(" ({attempts} attempts)"),
+            let tone = self.step_tone(step);
+            let note = match (tone, step.attempts) {
+                (Tone::Idle, _) | (Tone::Good, 0 | 1) => String::new(),
+                (Tone::Good, attempts) => format!(" ({attempts} attempts)"),
                 (_, 0 | 1) => format!(" ({})", step.standing()),
                 (_, attempts) => format!(" ({}, attempt {attempts})", step.standing()),
             };
@@ -173,12 +200,12 @@ impl Progress {
                 &step.action,
                 card.width.saturating_sub(column + 6 + note.width()).max(card.width / 3),
             );
-            card.row(look, step.id.as_str(), column, &(action + &note), 2);
+            card.row(tone, step.id.as_str(), column, &(action + &note), 2);
         }
         card.more(self.steps.len() - first - shown.len(), "later");
     }
 
-    fn criteria_on(&self, card: &mut Card) {
+    fn write_criteria(&self, card: &mut Card) {
         if self.criteria.is_empty() {
             return;
         }
@@ -198,7 +225,7 @@ impl Progress {
                 &one.text,
                 card.width.saturating_sub(column + 6 + note.width()).max(card.width / 3),
             );
-            card.row(Look::of_criterion(one.state), one.id.as_str(), column, &(text + &note), 2);
+            card.row(Tone::of_criterion(one.state), one.id.as_str(), column, &(text + &note), 2);
         }
         if !fits {
             card.more(self.criteria.len() - self.verified() - shown.len(), "more to verify");

@@ -1,4 +1,4 @@
-//! The page. The template escapes everything, and this file makes it plain first.
+//! The HTML report. This file takes control characters out of each text, and the template escapes it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,45 +11,36 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, UndefinedBehavior, Value, context};
 
 use crate::Progress;
-use crate::look::Look;
+use crate::tone::Tone;
 use crate::wrap::clip;
 
 /// The most rows that a list shows without scrolling.
 const LONG: usize = 20;
 
-fn chip(look: Look, word: &str) -> Value {
-    context! { class => look.class(), sign => look.sign(), word => line(word) }
+fn chip(tone: Tone, word: &str) -> Value {
+    context! { class => tone.class(), sign => tone.sign(), word => line(word) }
 }
 
 fn list<T>(items: impl IntoIterator<Item = T>, show: impl FnMut(T) -> Value) -> Value {
     items.into_iter().map(show).collect()
 }
 
+/// A user's or an agent's text, made plain and without the path of the work folder.
+fn clean(state: &RunState, text: &str) -> Value {
+    Value::from(phrase::relative(&plain(text), state.pins()).trim())
+}
+
 pub(super) fn report(state: &RunState, progress: &Progress) -> String {
     let view = &progress.view;
-    let text = |text: &str| Value::from(phrase::relative(&plain(text), state.pins()).trim());
-    // In a list that scrolls, what is not verified comes first.
-    let mut criteria: Vec<_> = progress.criteria.iter().collect();
-    let is_long = criteria.len() > LONG;
-    criteria.sort_by_key(|one| is_long && one.state == CriterionState::Verified);
-    let (look, badge) = progress.badge();
-    let (verdict, _) = delivery::headline(state, &progress.criteria);
+    let text = |text: &str| clean(state, text);
+    let (tone, badge) = progress.badge();
+    let (outcome, _) = delivery::headline(state, &progress.criteria);
     let elapsed = state.updated_at().since(state.started_at()).as_millis();
-    let problems = match &view.result {
-        Some(result) => list(
-            &result.unresolved,
-            |one| context! { name => text(&format!("{} {}", one.kind, one.id)), detail => text(&one.detail) },
-        ),
-        None => list(
-            view.findings(),
-            |one| context! { name => text(&one.about), detail => text(&one.detail) },
-        ),
-    };
     let context = context! {
         title => text(&clip(progress.title(), 300)),
         byline => line(&progress.byline()),
-        badge => chip(look, badge),
-        verdict,
+        badge => chip(tone, badge),
+        outcome,
         ended => view.result.is_some(),
         complete => view.is_complete(),
         status => view.status.as_str(),
@@ -63,46 +54,15 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
         started_at => state.started_at().to_string(),
         updated_at => state.updated_at().to_string(),
         revision => view.revision.0,
-        problems,
-        stages => list(&progress.stages, |stage| {
-            let (look, word) = progress.stage_look(stage);
-            context! {
-                chip => chip(look, word),
-                title => text(&stage.title),
-                purpose => text(&stage.purpose),
-                result => stage.result.as_deref().map(text),
-                responsibility => stage.responsibility.as_deref().map(text),
-                next => stage.next.as_deref().map(text),
-            }
-        }),
-        returns => list(progress.stages.iter().flat_map(|stage| progress.returns_from(stage).map(move |back| (stage, back))), |(from, (to, link))| context! {
-            from => text(&from.title),
-            to => text(&progress.stages[to].title),
-            when => text(&link.labels.join("; ")),
-            until => text(&link.until.join(", or ")),
-        }),
+        problems => problems(state, progress),
+        stages => stages(state, progress),
+        returns => returns(state, progress),
         long => LONG,
-        criteria => list(criteria, |one| context! {
-            chip => chip(Look::of_criterion(one.state), one.state.as_str()),
-            id => one.id.as_str(),
-            text => text(&one.text),
-            evidence => one.evidence.as_deref().map(text),
-            checks => one.checks_in_words(state),
-            reviewer => one.reviewer.as_ref().map(|by| text(&phrase::reviewer(Some(by)))),
-        }),
+        criteria => criteria(state, progress),
         lanes => lanes(state, progress),
-        checks => list(&progress.checks, |check| context! {
-            chip => chip(if check.outcome == CheckOutcome::Passed { Look::Good } else { Look::Bad }, check.name.as_str()),
-            summary => &check.summary,
-            output => check.output.as_deref().map(text),
-        }),
-        budgets => list(&progress.budgets, |budget| context! {
-            name => phrase::capital(phrase::budget(budget.counter).1),
-            left => budget.left,
-            limit => budget.limit,
-            percent => (u64::from(budget.left) * 100 / u64::from(budget.limit.max(1))).min(100),
-        }),
-        disclosures => list(delivery::disclosures(state), |one| context! { title => one.title, items => list(&one.items, |item| text(item)) }),
+        checks => checks(state, progress),
+        budgets => budgets(progress),
+        disclosures => disclosures(state),
         summary => state.summary().map(text),
     };
     // No data can make the template fail, so a failure is our fault and says so.
@@ -125,66 +85,171 @@ fn render(context: Value) -> Result<String, Error> {
     environment.get_template("report.html")?.render(context)
 }
 
-/// A row for the plan, each step and the final gate, with a mark for each thing that happened there.
-fn lanes(state: &RunState, progress: &Progress) -> Value {
-    let span = state.updated_at().since(state.started_at()).as_millis().max(1);
-    let planned: HashSet<&StepId> = progress.steps.iter().map(|step| &step.id).collect();
-    let mut marks: HashMap<_, Vec<_>> = HashMap::new();
-    for entry in state.history() {
-        if let Some((look, what)) = mark(entry) {
-            let place = (entry.at.since(state.started_at()).as_millis() * 1000 / span).min(1000);
-            let label = format!("{what} by {}, {}", phrase::who(entry.by.as_ref()), entry.at);
-            let step = entry.place.step.as_ref().filter(|step| planned.contains(step));
-            marks.entry((entry.place.subject, step)).or_default().push((place, look, label));
-        }
+/// What an ended run still owes, or else the open findings.
+fn problems(state: &RunState, progress: &Progress) -> Value {
+    let problem = |name: &str, detail: &str| context! { name => clean(state, name), detail => clean(state, detail) };
+    match &progress.view.result {
+        Some(result) => list(&result.unresolved, |one| {
+            problem(&format!("{} {}", one.kind, one.id), &one.detail)
+        }),
+        None => list(progress.view.findings(), |one| problem(&one.about, &one.detail)),
     }
-    let percent = |permille: u128| format!("{}.{}", permille / 10, permille % 10);
-    let mut lane = |key, id: &str, title: &str, chip: Option<Value>| {
-        let marks = marks.remove(&key).unwrap_or_default();
-        let (from, to) =
-            (marks.first().map_or(0, |mark| mark.0), marks.last().map_or(0, |mark| mark.0));
-        (chip.is_some() || !marks.is_empty()).then(|| context! {
-            id, chip,
-            title => clip(&phrase::relative(title, state.pins()), 200),
-            from => percent(from),
-            length => percent(to.saturating_sub(from)),
-            marks => list(marks, |(place, look, label)| context! { at => percent(place), class => look.class(), label => line(&label) }),
-        })
-    };
-    let mut lanes = vec![
-        lane((Some(Subject::Plan), None), "", "The plan", None),
-        lane((Some(Subject::Step), None), "", "Steps that were replaced", None),
-    ];
-    for step in &progress.steps {
-        let attempts = if step.attempts > 1 {
-            format!(" ({} attempts)", step.attempts)
-        } else {
-            String::new()
-        };
-        let title = clip(&step.action, 160) + &attempts;
-        let chip = chip(progress.step_look(step), step.standing());
-        lanes.push(lane(
-            (Some(Subject::Step), Some(&step.id)),
-            step.id.as_str(),
-            &title,
-            Some(chip),
-        ));
-    }
-    lanes.push(lane((Some(Subject::Final), None), "", "The whole result", None));
-    lanes.into_iter().flatten().collect()
 }
 
-fn mark(entry: &Entry) -> Option<(Look, String)> {
+fn stages(state: &RunState, progress: &Progress) -> Value {
+    let text = |text: &str| clean(state, text);
+    list(&progress.stages, |stage| {
+        let (tone, word) = progress.stage_tone(stage);
+        context! {
+            chip => chip(tone, word),
+            title => text(&stage.title),
+            purpose => text(&stage.purpose),
+            result => stage.result.as_deref().map(text),
+            responsibility => stage.responsibility.as_deref().map(text),
+            next => stage.next.as_deref().map(text),
+        }
+    })
+}
+
+/// The ways back from one stage to an earlier one.
+fn returns(state: &RunState, progress: &Progress) -> Vec<Value> {
+    let mut returns = Vec::new();
+    for stage in &progress.stages {
+        for (to, link) in progress.returns_from(stage) {
+            returns.push(context! {
+                from => clean(state, &stage.title),
+                to => clean(state, &progress.stages[to].title),
+                when => clean(state, &link.labels.join("; ")),
+                until => clean(state, &link.until.join(", or ")),
+            });
+        }
+    }
+    returns
+}
+
+fn criteria(state: &RunState, progress: &Progress) -> Value {
+    let text = |text: &str| clean(state, text);
+    let mut criteria: Vec<_> = progress.criteria.iter().collect();
+    // In a list that scrolls, what is not verified comes first.
+    if criteria.len() > LONG {
+        criteria.sort_by_key(|one| one.state == CriterionState::Verified);
+    }
+    list(criteria, |one| {
+        context! {
+            chip => chip(Tone::of_criterion(one.state), one.state.as_str()),
+            id => one.id.as_str(),
+            text => text(&one.text),
+            evidence => one.evidence.as_deref().map(text),
+            checks => one.checks_in_words(state),
+            reviewer => one.reviewer.as_ref().map(|by| text(&phrase::reviewer(Some(by)))),
+        }
+    })
+}
+
+fn checks(state: &RunState, progress: &Progress) -> Value {
+    list(&progress.checks, |check| {
+        let tone = if check.outcome == CheckOutcome::Passed { Tone::Good } else { Tone::Bad };
+        context! {
+            chip => chip(tone, check.name.as_str()),
+            summary => &check.summary,
+            output => check.output.as_deref().map(|output| clean(state, output)),
+        }
+    })
+}
+
+fn budgets(progress: &Progress) -> Value {
+    list(&progress.budgets, |budget| {
+        let (_, name) = phrase::budget(budget.counter);
+        context! {
+            name => phrase::capital(name),
+            left => budget.left,
+            limit => budget.limit,
+            percent => (u64::from(budget.left) * 100 / u64::from(budget.limit.max(1))).min(100),
+        }
+    })
+}
+
+fn disclosures(state: &RunState) -> Value {
+    list(delivery::disclosures(state), |disclosure| {
+        let items = list(&disclosure.items, |item| clean(state, item));
+        context! { title => disclosure.title, items }
+    })
+}
+
+/// Something that happened, as a dot on the timeline.
+struct Dot {
+    /// How far along the run it happened, from 0 to 1000.
+    permille: u128,
+    tone: Tone,
+    label: String,
+}
+
+/// The timeline: a lane for the plan, each step and the final gate, with a dot for each thing that happened there.
+fn lanes(state: &RunState, progress: &Progress) -> Vec<Value> {
+    let span = state.updated_at().since(state.started_at()).as_millis().max(1);
+    let planned: HashSet<&StepId> = progress.steps.iter().map(|step| &step.id).collect();
+    let mut dots: HashMap<_, Vec<Dot>> = HashMap::new();
+    for entry in state.history() {
+        let Some((tone, what)) = describe(entry) else { continue };
+        let permille = (entry.at.since(state.started_at()).as_millis() * 1000 / span).min(1000);
+        let label = format!("{what} by {}, {}", phrase::who(entry.by.as_ref()), entry.at);
+        // The steps that are no longer in the plan share one lane.
+        let step = entry.place.step.as_ref().filter(|step| planned.contains(step));
+        dots.entry((entry.place.subject, step)).or_default().push(Dot { permille, tone, label });
+    }
+
+    let mut lanes = Vec::new();
+    for (subject, title) in
+        [(Subject::Plan, "The plan"), (Subject::Step, "Steps that were replaced")]
+    {
+        if let Some(dots) = dots.get(&(Some(subject), None)) {
+            lanes.push(lane(state, "", title, None, dots));
+        }
+    }
+    for step in &progress.steps {
+        let mut title = clip(&step.action, 160);
+        if step.attempts > 1 {
+            title.push_str(&format!(" ({} attempts)", step.attempts));
+        }
+        let chip = chip(progress.step_tone(step), step.standing());
+        let dots = dots.remove(&(Some(Subject::Step), Some(&step.id))).unwrap_or_default();
+        lanes.push(lane(state, step.id.as_str(), &title, Some(chip), &dots));
+    }
+    if let Some(dots) = dots.get(&(Some(Subject::Final), None)) {
+        lanes.push(lane(state, "", "The whole result", None, dots));
+    }
+    lanes
+}
+
+fn lane(state: &RunState, id: &str, title: &str, chip: Option<Value>, dots: &[Dot]) -> Value {
+    let percent = |permille: u128| format!("{}.{}", permille / 10, permille % 10);
+    let from = dots.first().map_or(0, |dot| dot.permille);
+    let to = dots.last().map_or(0, |dot| dot.permille);
+    let dots = list(dots, |dot| {
+        context! { at => percent(dot.permille), class => dot.tone.class(), label => line(&dot.label) }
+    });
+    context! {
+        id,
+        chip,
+        title => clip(&phrase::relative(title, state.pins()), 200),
+        from => percent(from),
+        length => percent(to.saturating_sub(from)),
+        dots,
+    }
+}
+
+/// How an entry is shown on the timeline, if it is.
+fn describe(entry: &Entry) -> Option<(Tone, String)> {
     Some(match &entry.event {
-        Event::Planned(_) => (Look::Now, format!("Plan {}", entry.place.plan)),
-        Event::Evidence(_) => (Look::Now, format!("Attempt {}", entry.place.attempt)),
-        Event::Verdict(ruling) => (
-            if ruling.route == Route::Pass { Look::Good } else { Look::Bad },
-            phrase::capital(phrase::ruling(ruling)),
+        Event::Planned(_) => (Tone::Now, format!("Plan {}", entry.place.plan)),
+        Event::Evidence(_) => (Tone::Now, format!("Attempt {}", entry.place.attempt)),
+        Event::Verdict(record) => (
+            if record.route == Route::Pass { Tone::Good } else { Tone::Bad },
+            phrase::capital(phrase::verdict(record)),
         ),
-        Event::Setback(setback) => (Look::Partial, phrase::capital(phrase::setback(setback.kind))),
+        Event::Setback(setback) => (Tone::Partial, phrase::capital(phrase::setback(setback.kind))),
         Event::Decision(decision) => {
-            (Look::Partial, format!("Decision: {}", clip(&decision.choice, 40)))
+            (Tone::Partial, format!("Decision: {}", clip(&decision.choice, 40)))
         }
         _ => return None,
     })

@@ -4,10 +4,10 @@
 
 mod card;
 mod html;
-mod look;
-mod md;
+mod markdown;
 mod progress;
 mod svg;
+mod tone;
 mod wrap;
 
 use countersign_contract::words;
@@ -33,7 +33,7 @@ words! {
 pub fn report(state: &RunState, view: View, format: ReportFormat) -> String {
     let progress = Progress::new(state, view);
     match format {
-        ReportFormat::Markdown => md::report(state, &progress),
+        ReportFormat::Markdown => markdown::report(state, &progress),
         ReportFormat::Html => html::report(state, &progress),
         ReportFormat::Svg => svg::report(&progress),
     }

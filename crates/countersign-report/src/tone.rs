@@ -9,7 +9,7 @@ use crate::Progress;
 
 /// A colour with a sign, so that nothing rests on colour alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Look {
+pub(super) enum Tone {
     Good,
     Now,
     Partial,
@@ -17,7 +17,7 @@ pub(super) enum Look {
     Idle,
 }
 
-impl Look {
+impl Tone {
     pub fn class(self) -> &'static str {
         match self {
             Self::Good => "good",
@@ -50,14 +50,14 @@ impl Look {
 
 impl Progress {
     /// The outcome, or else whether the run can go on.
-    pub(super) fn badge(&self) -> (Look, &str) {
+    pub(super) fn badge(&self) -> (Tone, &str) {
         match (&self.view.result, self.view.state) {
             (Some(result), _) => {
-                (if result.is_complete() { Look::Good } else { Look::Bad }, &result.outcome)
+                (if result.is_complete() { Tone::Good } else { Tone::Bad }, &result.outcome)
             }
-            (_, RunPhase::Blocked) => (Look::Bad, "blocked"),
-            (_, RunPhase::Waiting) => (Look::Partial, "waiting"),
-            (_, phase) => (Look::Now, phase.as_str()),
+            (_, RunPhase::Blocked) => (Tone::Bad, "blocked"),
+            (_, RunPhase::Waiting) => (Tone::Partial, "waiting"),
+            (_, phase) => (Tone::Now, phase.as_str()),
         }
     }
 
@@ -74,31 +74,31 @@ impl Progress {
         self.criteria.iter().filter(|one| one.state == CriterionState::Verified).count()
     }
 
-    pub(super) fn stage_look(&self, stage: &StageProgress) -> (Look, &'static str) {
+    pub(super) fn stage_tone(&self, stage: &StageProgress) -> (Tone, &'static str) {
         let ended_short = self.view.result.is_some() && !self.view.is_complete();
         match stage.state {
             // The stage in which a run ends short must not look like a success.
             StageState::Done if ended_short && stage.id == self.view.stage() => {
-                (Look::Bad, "ended")
+                (Tone::Bad, "ended")
             }
-            StageState::Done => (Look::Good, "done"),
-            StageState::Current => (Look::Now, "now"),
-            StageState::Underway if ended_short => (Look::Partial, "unfinished"),
-            StageState::Underway => (Look::Partial, "underway"),
-            StageState::Stopped => (Look::Bad, "stopped"),
+            StageState::Done => (Tone::Good, "done"),
+            StageState::Current => (Tone::Now, "now"),
+            StageState::Underway if ended_short => (Tone::Partial, "unfinished"),
+            StageState::Underway => (Tone::Partial, "underway"),
+            StageState::Stopped => (Tone::Bad, "stopped"),
             StageState::Pending => {
-                (Look::Idle, if self.view.result.is_some() { "not reached" } else { "pending" })
+                (Tone::Idle, if self.view.result.is_some() { "not reached" } else { "pending" })
             }
         }
     }
 
-    pub(super) fn step_look(&self, step: &StepProgress) -> Look {
+    pub(super) fn step_tone(&self, step: &StepProgress) -> Tone {
         match step.status {
-            Status::AcceptedForHandoff => Look::Good,
-            Status::Blocked | Status::Rejected => Look::Bad,
-            _ if !step.current => Look::Idle,
-            _ if self.view.result.is_some() => Look::Partial,
-            _ => Look::Now,
+            Status::AcceptedForHandoff => Tone::Good,
+            Status::Blocked | Status::Rejected => Tone::Bad,
+            _ if !step.current => Tone::Idle,
+            _ if self.view.result.is_some() => Tone::Partial,
+            _ => Tone::Now,
         }
     }
 

@@ -1,7 +1,9 @@
 //! A run's history, a line for each thing that happened.
 
 use countersign_contract::{Actor, Revision, StepId, Timestamp};
-use countersign_machine::{Entry, Event, HandInSource, Managed, RunState};
+use countersign_machine::{
+    Entry, Event, FileChange, HandIn, HandInSource, Managed, Place, RunState, VerdictRecord,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -52,6 +54,7 @@ pub fn log_after(state: &RunState, revision: Revision) -> Vec<LogLine> {
     lines.collect()
 }
 
+/// The kind of an entry and what happened, or `None` for bookkeeping that a reader has no use for.
 fn describe(entry: &Entry) -> Option<(&'static str, String)> {
     let (place, subject) = (&entry.place, phrase::subject(&entry.place));
     Some(match &entry.event {
@@ -87,46 +90,13 @@ fn describe(entry: &Entry) -> Option<(&'static str, String)> {
                 ),
             )
         }
-        Event::Files(changes) => {
-            let named =
-                changes.iter().take(5).map(|change| format!("{} {}", change.path, change.status()));
-            let more = (changes.len() > 5).then(|| format!("{} more", changes.len() - 5));
-            ("files", format!("saw {}", phrase::joined(named.chain(more), ", ")))
-        }
-        Event::Evidence(hand_in) => {
-            let verb = match (hand_in.source, &hand_in.repair) {
-                (HandInSource::Carried, _) => "brought back the earlier claim",
-                (_, Some(_)) => "claimed a repair",
-                (_, None) => "claimed the work",
-            };
-            (
-                "evidence",
-                format!(
-                    "{verb} for {subject}, attempt {}: {}",
-                    place.attempt, hand_in.evidence.summary
-                ),
-            )
-        }
+        Event::Files(changes) => ("files", files(changes)),
+        Event::Evidence(hand_in) => ("evidence", evidence(hand_in, place)),
         Event::Check(check) => {
             ("check", format!("the check `{}` {}", check.name, phrase::check(check)))
         }
         Event::Cleared(_) => ("cleared", format!("found nothing against {subject}")),
-        Event::Verdict(ruling) => {
-            let findings = ruling
-                .verdict
-                .findings
-                .iter()
-                .map(|one| format!(" [{}] {}", one.about, one.detail));
-            (
-                "verdict",
-                format!(
-                    "{subject} {}: {}{}",
-                    phrase::ruling(ruling),
-                    ruling.verdict.summary,
-                    findings.collect::<String>()
-                ),
-            )
-        }
+        Event::Verdict(record) => ("verdict", verdict(record, &subject)),
         Event::Setback(setback) => {
             ("setback", format!("{}: {}", phrase::setback(setback.kind), setback.reason))
         }
@@ -166,8 +136,7 @@ fn describe(entry: &Entry) -> Option<(&'static str, String)> {
         }
         Event::Cancelling(reason) => ("cancelling", format!("cancelled the run: {reason}")),
         Event::Ended(ending) => {
-            let reason =
-                ending.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+            let reason = phrase::after_colon(ending.reason.as_ref());
             ("ended", format!("the run ended {}{reason}", ending.outcome))
         }
         Event::Rechecking { reason: None } => ("rechecking", "began a recheck".to_owned()),
@@ -179,6 +148,35 @@ fn describe(entry: &Entry) -> Option<(&'static str, String)> {
         }
         Event::Budget(_) | Event::Moved(_) => return None,
     })
+}
+
+fn files(changes: &[FileChange]) -> String {
+    const MOST_NAMED: usize = 5;
+    let named = changes.iter().take(MOST_NAMED);
+    let mut parts: Vec<String> =
+        named.map(|change| format!("{} {}", change.path, change.status())).collect();
+    if changes.len() > MOST_NAMED {
+        parts.push(format!("{} more", changes.len() - MOST_NAMED));
+    }
+    format!("saw {}", parts.join(", "))
+}
+
+fn evidence(hand_in: &HandIn, place: &Place) -> String {
+    let verb = match (hand_in.source, &hand_in.repair) {
+        (HandInSource::Carried, _) => "brought back the earlier claim",
+        (_, Some(_)) => "claimed a repair",
+        (_, None) => "claimed the work",
+    };
+    let subject = phrase::subject(place);
+    format!("{verb} for {subject}, attempt {}: {}", place.attempt, hand_in.evidence.summary)
+}
+
+fn verdict(record: &VerdictRecord, subject: &str) -> String {
+    let mut text = format!("{subject} {}: {}", phrase::verdict(record), record.verdict.summary);
+    for finding in &record.verdict.findings {
+        text.push_str(&format!(" [{}] {}", finding.about, finding.detail));
+    }
+    text
 }
 
 fn control(saved: &Managed) -> String {

@@ -19,7 +19,7 @@ impl Markdown {
     pub fn titled(state: &RunState, title: &str) -> Self {
         let mut page = Self { text: String::with_capacity(1024), pins: state.pins().clone() };
         page.text.push_str("# ");
-        page.escaped(&line(title));
+        page.push_escaped(&line(title));
         page.text.push('\n');
         page
     }
@@ -29,21 +29,21 @@ impl Markdown {
         self.text.push('\n');
         self.text.extend(std::iter::repeat_n('#', level));
         self.text.push(' ');
-        self.escaped(&line(title));
+        self.push_escaped(&line(title));
         self.text.push('\n');
     }
 
     /// A paragraph on one line.
     pub fn paragraph(&mut self, text: &str) {
         self.text.push('\n');
-        self.escaped(&line(text));
+        self.push_escaped(&line(text));
         self.text.push('\n');
     }
 
     /// A paragraph that opens with our own words in bold.
     pub fn lead(&mut self, bold: impl Display, text: &str) {
         _ = write!(self.text, "\n**{bold}** ");
-        self.escaped(&line(text));
+        self.push_escaped(&line(text));
         self.text.push('\n');
     }
 
@@ -52,7 +52,7 @@ impl Markdown {
         self.text.push('\n');
         for row in plain(text).trim().lines().map(str::trim) {
             self.text.push_str(if row.is_empty() { ">" } else { "> " });
-            self.escaped(row);
+            self.push_escaped(row);
             self.text.push('\n');
         }
     }
@@ -71,7 +71,7 @@ impl Markdown {
     pub fn item(&mut self, depth: usize, text: &str) {
         self.text.extend(std::iter::repeat_n("  ", depth));
         self.text.push_str("- ");
-        self.escaped(&line(text));
+        self.push_escaped(&line(text));
         self.text.push('\n');
     }
 
@@ -101,7 +101,7 @@ impl Markdown {
         for row in rows {
             for cell in row {
                 self.text.push_str("| ");
-                self.escaped(&line(&cell));
+                self.push_escaped(&line(&cell));
                 self.text.push(' ');
             }
             self.text.push_str("|\n");
@@ -113,32 +113,22 @@ impl Markdown {
         self.text
     }
 
-    /// Escapes one line, and no more of it than it takes, since pages are also read as they are.
-    fn escaped(&mut self, text: &str) {
+    /// Adds one line. It escapes only what Markdown would act on, because people also read pages as plain text.
+    fn push_escaped(&mut self, text: &str) {
         let text = relative(text, &self.pins);
         let bytes = text.as_bytes();
-        let digits = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let leading_digits = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let (mut copied, mut at) = (0, 0);
-        while let Some(byte) = bytes.get(at) {
-            let (before, after) =
-                (at.checked_sub(1).map(|before| bytes[before]), bytes.get(at + 1).copied());
-            let is_word = |byte: Option<u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric());
-            let is_markup = match byte {
-                b'`' if matches!(before, None | Some(b' '))
-                    && let Some(length) = code_span(&bytes[at..]) =>
-                {
-                    at += length;
-                    continue;
-                }
-                b'\\' | b'`' | b'*' | b'[' | b']' | b'<' | b'|' | b'~' | b'$' => true,
-                b'_' => !(is_word(before) && is_word(after)),
-                b'&' => is_word(after) || after == Some(b'#'),
-                b'#' => at == 0 || matches!(after, None | Some(b'#')),
-                b'>' | b'-' | b'+' | b'=' | b':' => at == 0,
-                b'.' | b')' => at > 0 && at == digits && matches!(after, None | Some(b' ' | b'\t')),
-                _ => false,
-            };
-            if is_markup {
+        while at < bytes.len() {
+            let starts_word = at == 0 || bytes[at - 1] == b' ';
+            if bytes[at] == b'`'
+                && starts_word
+                && let Some(length) = code_span(&bytes[at..])
+            {
+                at += length;
+                continue;
+            }
+            if is_markup(bytes, at, leading_digits) {
                 self.text.push_str(&text[copied..at]);
                 self.text.push('\\');
                 copied = at;
@@ -149,9 +139,29 @@ impl Markdown {
     }
 }
 
+/// Whether Markdown could give a meaning to the byte at `at` of a line.
+fn is_markup(line: &[u8], at: usize, leading_digits: usize) -> bool {
+    let before = line[..at].last().copied();
+    let after = line.get(at + 1).copied();
+    let is_word = |byte: Option<u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric());
+    match line[at] {
+        b'\\' | b'`' | b'*' | b'[' | b']' | b'<' | b'|' | b'~' | b'$' => true,
+        // Within a word, as in `snake_case`, it is no emphasis.
+        b'_' => !(is_word(before) && is_word(after)),
+        // An entity, such as `&amp;` or `&#35;`.
+        b'&' => is_word(after) || after == Some(b'#'),
+        // The start or the end of a heading.
+        b'#' => at == 0 || matches!(after, None | Some(b'#')),
+        b'>' | b'-' | b'+' | b'=' | b':' => at == 0,
+        // The end of a list item's number, such as `1.`.
+        b'.' | b')' => at > 0 && at == leading_digits && matches!(after, None | Some(b' ' | b'\t')),
+        _ => false,
+    }
+}
+
 /// The length of the simple code span that `bytes` start with. Its content is text as it stands, so it can be kept.
 fn code_span(bytes: &[u8]) -> Option<usize> {
     let inner = bytes[1..].iter().position(|byte| matches!(byte, b'`' | b'|'))?;
     let is_closed = inner > 0 && bytes[inner + 1] == b'`' && bytes.get(inner + 2) != Some(&b'`');
-    is_closed.then_some(inner + 2)
+    if is_closed { Some(inner + 2) } else { None }
 }

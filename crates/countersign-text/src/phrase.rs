@@ -21,6 +21,14 @@ pub fn joined(items: impl IntoIterator<Item = impl Display>, between: &str) -> S
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(between)
 }
 
+/// ": the reason", or nothing if there is none.
+pub(crate) fn after_colon(reason: Option<impl Display>) -> String {
+    match reason {
+        Some(reason) => format!(": {reason}"),
+        None => String::new(),
+    }
+}
+
 /// Who did something: "coder", "ada (user)", or "the engine" for nobody.
 pub fn who(by: Option<&Actor>) -> String {
     match by {
@@ -64,9 +72,9 @@ pub(crate) fn status(status: Status) -> &'static str {
     }
 }
 
-/// Where a ruling sent the work: "passed", "sent back for repair".
-pub fn ruling(ruling: &VerdictRecord) -> &'static str {
-    match (ruling.source, ruling.route) {
+/// Where a verdict sent the work: "passed", "sent back for repair".
+pub fn verdict(record: &VerdictRecord) -> &'static str {
+    match (record.source, record.route) {
         (VerdictSource::Void, _) => "pass made void",
         (VerdictSource::Rejection, _) => "rejected",
         (_, Route::Pass) => "passed",
@@ -97,7 +105,7 @@ pub(crate) fn decision(decision: &Decision) -> String {
 pub(crate) fn decision_on(decision: &Decision, subject: Option<&str>) -> String {
     let subject = subject.map_or(String::new(), |subject| format!(" on {subject}"));
     let verb = if decision.relayed { "relayed the user's" } else { "chose" };
-    let reason = decision.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+    let reason = after_colon(decision.reason.as_ref());
     format!("{verb} `{}`{subject}{reason}", decision.choice)
 }
 
@@ -159,10 +167,12 @@ pub fn capital(text: &str) -> String {
 
 /// `text` without the path of the work folder, which differs between machines and may name a person.
 pub fn relative<'a>(text: &'a str, pins: &Pins) -> Cow<'a, str> {
-    let folder = pins.work_folder.as_ref().filter(|folder| folder.parent().is_some());
-    let Some(folder) = folder.map(|folder| folder.as_str()).filter(|folder| text.contains(folder))
-    else {
-        return text.into();
+    let folder = match &pins.work_folder {
+        // The root folder's path is in every path, so it is left alone.
+        Some(folder) if folder.parent().is_some() && text.contains(folder.as_str()) => {
+            folder.as_str()
+        }
+        _ => return text.into(),
     };
     let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
     let (mut shorter, mut copied) = (String::new(), 0);

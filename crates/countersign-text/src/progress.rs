@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use countersign_contract::{
-    Actor, ActorName, CheckName, CriterionId, Evidence, RowResult, Status, Step, StepId, words,
+    Actor, ActorName, CheckName, CriterionId, Evidence, Revision, RowResult, Status, Step, StepId,
+    Timestamp, words,
 };
 use countersign_machine::{CheckOutcome, RunState};
 use schemars::JsonSchema;
@@ -121,10 +122,12 @@ impl StepProgress {
 
     /// Its status in a word or two for people, which tells a skipped step and one not begun from the rest.
     pub fn standing(&self) -> &'static str {
-        match self.status {
-            _ if self.skipped.is_some() => "skipped",
-            Status::InProgress if !self.current => "pending",
-            status => phrase::status(status),
+        if self.skipped.is_some() {
+            "skipped"
+        } else if self.status == Status::InProgress && !self.current {
+            "pending"
+        } else {
+            phrase::status(self.status)
         }
     }
 }
@@ -135,55 +138,50 @@ impl CriterionProgress {
         let ledger = state.ledger();
         let Some(contract) = ledger.contract() else { return Vec::new() };
         let due: HashSet<&CriterionId> = due.iter().collect();
-        let mut doubted = HashMap::new();
-        for ruling in ledger.open_verdicts() {
-            for finding in &ruling.verdict.findings {
-                doubted.entry(&*finding.about).or_insert((ruling.at, ruling.revision));
+        let mut latest_finding: HashMap<&str, Moment> = HashMap::new();
+        for record in ledger.open_verdicts() {
+            for finding in &record.verdict.findings {
+                latest_finding.entry(&finding.about).or_insert((record.at, record.revision));
             }
         }
-        let criteria =
-            contract.criteria().iter().zip(ledger.criteria()).map(|(criterion, record)| {
-                let step =
-                    record.due_at.and_then(|at| ledger.steps().get(at)).map(|record| &record.step);
-                let hand_in = record.evidence.as_ref().map(|(hand_in, _)| hand_in);
-                // Inherited evidence has the revisions of another run, so the time is compared first.
-                let claimed_at = hand_in.map(|hand_in| (hand_in.at, hand_in.revision));
-                let state = match record.row().map(|row| row.result) {
-                    None => CriterionState::Open,
-                    Some(RowResult::Unmet) => CriterionState::Unmet,
-                    Some(RowResult::Unchecked) => CriterionState::Unchecked,
-                    Some(RowResult::Met) if record.verified.is_some() => CriterionState::Verified,
-                    Some(RowResult::Met)
-                        if doubted.get(criterion.id.as_str()).copied() >= claimed_at =>
-                    {
-                        CriterionState::Rejected
-                    }
-                    Some(RowResult::Met) => CriterionState::Claimed,
-                };
-                let named: BTreeSet<&CheckName> =
-                    step.iter().flat_map(|step| &step.checks).chain(contract.checks()).collect();
-                let ran_since = |name: &&CheckName| {
-                    claimed_at.zip(ledger.checks().get(*name)).is_some_and(|(claimed_at, check)| {
-                        (check.latest.at, check.latest.revision) >= claimed_at
-                    })
-                };
-                Self {
-                    id: criterion.id.clone(),
-                    text: criterion.text.clone(),
-                    state,
-                    due: due.contains(&criterion.id),
-                    step: step.map(|step| step.id.clone()),
-                    evidence: record.row().map(|row| row.evidence.clone()),
-                    executor: hand_in.and_then(|hand_in| Some(hand_in.by.as_ref()?.name().clone())),
-                    checks: named.into_iter().filter(ran_since).cloned().collect(),
-                    reviewer: record
-                        .verified
-                        .as_ref()
-                        .filter(|_| state == CriterionState::Verified)
-                        .and_then(|review| review.by.clone()),
-                }
+        let mut all = Vec::new();
+        for (criterion, record) in contract.criteria().iter().zip(ledger.criteria()) {
+            let step =
+                record.due_at.and_then(|at| ledger.steps().get(at)).map(|record| &record.step);
+            let hand_in = record.evidence.as_ref().map(|(hand_in, _)| hand_in);
+            let claimed_at = hand_in.map(|hand_in| (hand_in.at, hand_in.revision));
+            let has_later_finding =
+                latest_finding.get(criterion.id.as_str()).copied() >= claimed_at;
+            let criterion_state = match record.row().map(|row| row.result) {
+                None => CriterionState::Open,
+                Some(RowResult::Unmet) => CriterionState::Unmet,
+                Some(RowResult::Unchecked) => CriterionState::Unchecked,
+                Some(RowResult::Met) if record.verified.is_some() => CriterionState::Verified,
+                Some(RowResult::Met) if has_later_finding => CriterionState::Rejected,
+                Some(RowResult::Met) => CriterionState::Claimed,
+            };
+            let reviewer = match (&record.verified, criterion_state) {
+                (Some(review), CriterionState::Verified) => review.by.clone(),
+                _ => None,
+            };
+            let named = step.iter().flat_map(|step| &step.checks).chain(contract.checks());
+            let checks = match claimed_at {
+                Some(claimed_at) => checks_run_since(state, named.collect(), claimed_at),
+                None => Vec::new(),
+            };
+            all.push(Self {
+                id: criterion.id.clone(),
+                text: criterion.text.clone(),
+                state: criterion_state,
+                due: due.contains(&criterion.id),
+                step: step.map(|step| step.id.clone()),
+                evidence: record.row().map(|row| row.evidence.clone()),
+                executor: hand_in.and_then(|hand_in| Some(hand_in.by.as_ref()?.name().clone())),
+                checks,
+                reviewer,
             });
-        criteria.collect()
+        }
+        all
     }
 
     /// Its checks with their latest outcomes: "`tests` passed".
@@ -198,6 +196,26 @@ impl CriterionProgress {
     }
 }
 
+/// When something was recorded. The time comes first, because inherited evidence has the revisions
+/// of another run.
+type Moment = (Timestamp, Revision);
+
+fn checks_run_since(
+    state: &RunState,
+    names: BTreeSet<&CheckName>,
+    since: Moment,
+) -> Vec<CheckName> {
+    let mut run_since = Vec::new();
+    for name in names {
+        if let Some(check) = state.ledger().checks().get(name)
+            && (check.latest.at, check.latest.revision) >= since
+        {
+            run_since.push(name.clone());
+        }
+    }
+    run_since
+}
+
 impl CheckProgress {
     /// Each check that has run.
     pub fn all(state: &RunState) -> Vec<Self> {
@@ -208,7 +226,10 @@ impl CheckProgress {
                 outcome: latest.outcome,
                 summary: phrase::check(latest),
                 passed_on_rerun: check.passed_on_rerun,
-                output: (latest.outcome != CheckOutcome::Passed).then(|| latest.excerpt.clone()),
+                output: match latest.outcome {
+                    CheckOutcome::Passed => None,
+                    _ => Some(latest.excerpt.clone()),
+                },
             }
         });
         checks.collect()

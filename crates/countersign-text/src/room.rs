@@ -1,4 +1,4 @@
-//! Cutting texts and lists to a size, always with a mark.
+//! Cutting texts and lists to a size, always saying that they were cut.
 
 use std::borrow::Cow;
 
@@ -21,23 +21,27 @@ impl Room {
     /// Enough for the first words of a text.
     pub const LEAST: Self = Self(48);
 
-    /// The fullest form that is within `limit`. `write` gives the form for a room, and its size.
-    /// The first room is one in which nothing that fits the limit is cut.
+    /// Writes something with less and less room until it takes at most `limit` bytes, and gives `None`
+    /// if it never does. `write` gives the result for a room, and its size.
     pub fn fit<T>(limit: usize, mut write: impl FnMut(Self) -> (T, usize)) -> Option<T> {
         let mut room = Self::ample(limit);
         loop {
             let (form, size) = write(room);
-            if size <= limit || room == Self::LEAST {
-                return (size <= limit).then_some(form);
+            if size <= limit {
+                return Some(form);
+            }
+            if room == Self::LEAST {
+                return None;
             }
             // A form grows no faster than its room, so any room above this one is still too large.
             let in_proportion = (room.0 as u128 * limit as u128 / size as u128) as usize;
-            room = Self(in_proportion.min(room.0 / 3 * 2)).part(1);
+            room = Self(in_proportion.min(room.0 / 3 * 2)).max(Self::LEAST);
         }
     }
 
+    /// A room so large that nothing which fits in `limit` is cut, even where it gets only a part.
     pub fn ample(limit: usize) -> Self {
-        Self(limit.saturating_mul(8)).part(1)
+        Self(limit.saturating_mul(8)).max(Self::LEAST)
     }
 
     /// The room for something that matters `share` times less.

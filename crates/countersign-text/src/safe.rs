@@ -1,6 +1,7 @@
 //! Keeps what users and agents wrote from being taken for anything but text.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 const ESCAPE: char = '\u{1b}';
 
@@ -13,7 +14,8 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     let text = without_escapes(text).replace("\r\n", "\n");
     let kept = text.chars().filter_map(|c| match c {
         '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),
-        _ => (!is_unsafe(c)).then_some(c),
+        c if is_unsafe(c) => None,
+        c => Some(c),
     });
     Cow::Owned(kept.collect())
 }
@@ -35,22 +37,30 @@ pub(crate) fn without_escapes(text: &str) -> Cow<'_, str> {
     let Some((first, rest)) = text.split_once(ESCAPE) else { return text.into() };
     let mut kept = first.to_owned();
     for piece in rest.split(ESCAPE) {
-        let bytes = piece.as_bytes();
-        let through_final = |from: usize, is_inner: fn(&u8) -> bool| {
-            let end = from + bytes[from..].iter().take_while(|byte| is_inner(byte)).count();
-            end + usize::from(bytes.get(end).is_some_and(u8::is_ascii_graphic))
-        };
-        let length = match bytes.first() {
-            Some(b'[') => through_final(1, |byte| (0x20..0x40).contains(byte)),
-            Some(b']' | b'P' | b'X' | b'^' | b'_') => match piece.find(['\u{7}', '\n']) {
-                Some(at) => at + usize::from(bytes[at] != b'\n'),
-                None => piece.len(),
-            },
-            _ => through_final(0, |byte| (0x20..0x30).contains(byte)),
-        };
-        kept.push_str(&piece[length..]);
+        kept.push_str(&piece[escape_length(piece)..]);
     }
     kept.into()
+}
+
+/// How much of `text`, which follows an escape character, belongs to the escape sequence.
+fn escape_length(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    // Most sequences are some bytes of one range, and then one visible character that ends them.
+    let through_final = |from: usize, inner: Range<u8>| {
+        let end = from + bytes[from..].iter().take_while(|byte| inner.contains(byte)).count();
+        if bytes.get(end).is_some_and(u8::is_ascii_graphic) { end + 1 } else { end }
+    };
+    match bytes.first() {
+        // A control sequence, such as a colour.
+        Some(b'[') => through_final(1, 0x20..0x40),
+        // A string, such as a window's title, which a bell ends.
+        Some(b']' | b'P' | b'X' | b'^' | b'_') => match text.find(['\u{7}', '\n']) {
+            Some(at) if bytes[at] == b'\n' => at,
+            Some(bell) => bell + 1,
+            None => text.len(),
+        },
+        _ => through_final(0, 0x20..0x30),
+    }
 }
 
 /// Plain text on one line.

@@ -1,3 +1,5 @@
+//! Where a run is kept.
+
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -10,7 +12,7 @@ pub enum Storage {
     Memory,
     /// In a folder.
     Folder {
-        /// The absolute path of the run's workspace.
+        /// The absolute path of the run's own folder, which is not the work folder.
         workspace: Utf8PathBuf,
         /// Whether readable pages are written beside the journal.
         pages: bool,
@@ -32,15 +34,19 @@ impl Storage {
         }
     }
 
-    pub(crate) fn workspace(&self) -> Option<&Utf8Path> {
+    /// The run's own folder, if its store has folders.
+    pub(crate) fn folder(&self) -> Option<&Utf8Path> {
         match self {
             Self::Folder { workspace, .. } => Some(workspace),
             _ => None,
         }
     }
 
-    /// The workspace, if it has pages to point to.
+    /// The run's own folder, if pages are written there.
     pub(crate) fn pages(&self) -> Option<&Utf8Path> {
-        self.workspace().filter(|_| matches!(self, Self::Folder { pages: true, .. }))
+        match self {
+            Self::Folder { workspace, pages: true } => Some(workspace),
+            _ => None,
+        }
     }
 }

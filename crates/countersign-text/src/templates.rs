@@ -1,4 +1,4 @@
-//! The templates. Each is compiled when it is first needed, since a command needs only a few.
+//! The templates. Each is compiled when it is first needed, since a process usually needs only a few.
 
 use std::sync::LazyLock;
 

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use crate::ids::key;
 
-/// The family of an id: `t` for `T012`, `.` for `1.2`, and nothing for `3`.
+/// The numbering scheme that an id belongs to: `t` for `T012`, `.` for `1.2`, and the empty text for
+/// `3`. It is `None` if `word` cannot be an id.
 fn family(word: &str) -> Option<String> {
     let (prefix, number) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
     let letters = prefix.strip_suffix(['-', '_']).unwrap_or(prefix);
@@ -17,7 +18,10 @@ fn family(word: &str) -> Option<String> {
         && number.split('.').all(is_number)
         && letters.chars().all(char::is_alphabetic)
         && letters.is_empty() == prefix.is_empty();
-    is_id.then(|| if prefix.is_empty() && is_dotted { ".".to_owned() } else { key(prefix) })
+    if !is_id {
+        return None;
+    }
+    if prefix.is_empty() && is_dotted { Some(".".to_owned()) } else { Some(key(prefix)) }
 }
 
 /// A first word that may be an id.
@@ -61,7 +65,7 @@ pub(super) fn split_ids(texts: &[&str]) -> Vec<(String, String)> {
     for candidate in candidates.iter().flatten() {
         families.entry(&candidate.family).or_default().push(candidate.id);
     }
-    let sizes: HashMap<&str, usize> = families
+    let distinct_ids: HashMap<&str, usize> = families
         .iter()
         .map(|(family, ids)| (*family, HashSet::<&&str>::from_iter(ids).len()))
         .collect();
@@ -69,37 +73,51 @@ pub(super) fn split_ids(texts: &[&str]) -> Vec<(String, String)> {
         (numbers.len() > 1 || families.contains_key("."))
             && numbers.iter().zip(1..).all(|(number, place)| number.parse() == Ok(place))
     });
-    let is_id = |candidate: &&Candidate<'_>| {
+    let is_id = |candidate: &Candidate<'_>| {
+        if candidate.is_set_apart {
+            return true;
+        }
         let family = candidate.family.as_str();
-        let is_common = sizes[family] > 1 && families[family].len() * 2 >= texts.len();
-        candidate.is_set_apart
-            || match family {
-                "" => numbers_count_up,
-                "." => is_common || candidate.precedes_sentence(),
-                "t" | "t-" | "task" | "task-" => true,
-                _ => {
-                    let is_key = sizes[family] > 1 || family.ends_with('-');
-                    is_common || (is_key && candidate.precedes_sentence())
-                }
+        let has_several_ids = distinct_ids[family] > 1;
+        let starts_most_items = has_several_ids && families[family].len() * 2 >= texts.len();
+        match family {
+            "" => numbers_count_up,
+            "." => starts_most_items || candidate.precedes_sentence(),
+            "t" | "t-" | "task" | "task-" => true,
+            _ => {
+                // A tracker's key, such as `APP-12`, as against a word such as `IPv6`.
+                let is_key = has_several_ids || family.ends_with('-');
+                starts_most_items || (is_key && candidate.precedes_sentence())
             }
+        }
     };
-    let split = |(candidate, text): (&Option<Candidate<'_>>, &&str)| {
-        let own = candidate.as_ref().filter(is_id);
-        own.map_or((String::new(), text.to_string()), |own| (own.id.to_owned(), own.rest.clone()))
-    };
-    candidates.iter().zip(texts).map(split).collect()
+    let mut split = Vec::with_capacity(texts.len());
+    for (candidate, text) in candidates.iter().zip(texts) {
+        split.push(match candidate {
+            Some(candidate) if is_id(candidate) => {
+                (candidate.id.to_owned(), candidate.rest.clone())
+            }
+            _ => (String::new(), text.to_string()),
+        });
+    }
+    split
 }
 
 /// Takes spec-kit's `[P]` and `[US1]` off the front of `text`, and says what they mean.
 pub(super) fn split_labels(mut text: &str) -> (Vec<String>, &str) {
     let mut meanings = Vec::new();
     while let Some((label, rest)) = text.strip_prefix('[').and_then(|text| text.split_once(']')) {
-        meanings.push(match label {
-            _ if rest.trim().is_empty() || rest.starts_with('(') => break,
-            "P" => "It can be done in parallel with others.".to_owned(),
-            story if family(story).as_deref() == Some("us") => format!("User story: {story}."),
-            _ => break,
-        });
+        let is_link = rest.starts_with('(');
+        if is_link || rest.trim().is_empty() {
+            break;
+        }
+        if label == "P" {
+            meanings.push("It can be done in parallel with others.".to_owned());
+        } else if family(label).as_deref() == Some("us") {
+            meanings.push(format!("User story: {label}."));
+        } else {
+            break;
+        }
         text = rest.trim_start();
     }
     (meanings, text)
@@ -125,7 +143,7 @@ impl<'a> Dependencies<'a> {
         }
     }
 
-    /// The ids that `text` depends on, and whether that is all that it says it depends on.
+    /// The ids that `text` depends on, and whether every dependency that it names could be read as ids.
     pub(super) fn read(&mut self, text: &str) -> (Vec<String>, bool) {
         const OPENING: &str = "depends on";
         let (mut needed, mut is_whole) = (Vec::new(), true);
@@ -134,7 +152,9 @@ impl<'a> Dependencies<'a> {
             let Some(at) = aside.to_ascii_lowercase().find(OPENING) else { continue };
             let named = aside[at + OPENING.len()..].replace([':', '*', '`', '#'], "");
             for part in named.split([',', ';', '&', '+']).flat_map(|part| part.split(" and ")) {
-                is_whole &= part.trim().is_empty() || self.read_part(part, &mut needed);
+                if !part.trim().is_empty() && !self.read_part(part, &mut needed) {
+                    is_whole = false;
+                }
             }
         }
         (needed, is_whole)
@@ -144,6 +164,7 @@ impl<'a> Dependencies<'a> {
         family(word).is_some_and(|family| self.families.contains(&family))
     }
 
+    /// Adds the ids that `part` names to `needed`, and says whether it could all be read.
     fn read_part(&mut self, part: &str, needed: &mut Vec<String>) -> bool {
         let part = part.trim().trim_end_matches('.');
         let part =
@@ -168,12 +189,15 @@ impl<'a> Dependencies<'a> {
         !is_quantity && ids > 0 && !words[ids..].iter().any(|word| self.is_id(word))
     }
 
+    /// The two ends of a range such as `T014-T016`.
     fn range<'t>(&self, part: &'t str) -> Option<(&'t str, &'t str)> {
-        let short = Some(part).filter(|part| part.len() < 100)?;
+        if part.len() >= 100 {
+            return None;
+        }
         let dashes = ["-", "–", "—", "..", " to ", " through "].iter();
         dashes
-            .flat_map(|dash| short.match_indices(dash))
-            .map(|(at, dash)| (short[..at].trim(), short[at + dash.len()..].trim()))
+            .flat_map(|dash| part.match_indices(dash))
+            .map(|(at, dash)| (part[..at].trim(), part[at + dash.len()..].trim()))
             .find(|(first, last)| self.is_id(first) && self.is_id(last))
     }
 }

@@ -30,39 +30,40 @@ pub(super) struct Line<'a> {
 }
 
 /// A file whose lines end in `\n`.
-pub(super) struct Page<'a> {
+pub(super) struct MarkdownFile<'a> {
     written: &'a str,
     visible: String,
     /// In order. What is in none of them is text.
     blocks: Vec<(Range<usize>, Block)>,
 }
 
-impl<'a> Page<'a> {
+impl<'a> MarkdownFile<'a> {
     pub(super) fn new(written: &'a str) -> Self {
-        let mut page = Self { written, visible: String::new(), blocks: Vec::new() };
+        let mut file = Self { written, visible: String::new(), blocks: Vec::new() };
         let body = front_matter_length(written);
-        page.erase(0..body);
+        file.erase(0..body);
         for (event, range) in Parser::new_ext(&written[body..], Options::empty()).into_offset_iter()
         {
             let range = body + range.start..body + range.end;
             match event {
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
-                    page.blocks.push((range, Block::Fenced));
+                    file.blocks.push((range, Block::Fenced));
                 }
                 Event::Start(Tag::Heading { level, .. }) => {
                     // What stands above `---` or `===` is a heading, however many lines it has.
                     let last_line = written[range.clone()].trim_end().rfind('\n');
                     let end = last_line.map_or(range.end, |at| range.start + at + 1);
-                    page.blocks.push((range.start..end, Block::Heading(level as usize)));
-                    page.blocks.push((end..range.end, Block::Divider));
+                    file.blocks.push((range.start..end, Block::Heading(level as usize)));
+                    file.blocks.push((end..range.end, Block::Divider));
                 }
-                Event::Rule => page.blocks.push((range, Block::Divider)),
-                Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => page.erase_comments(range),
+                Event::Rule => file.blocks.push((range, Block::Divider)),
+                Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => file.erase_comments(range),
                 _ => {}
             }
         }
-        page.erase(written.len()..written.len());
-        page
+        // Erasing nothing at the end copies the rest of the text.
+        file.erase(written.len()..written.len());
+        file
     }
 
     fn erase_comments(&mut self, mut html: Range<usize>) {
@@ -74,7 +75,8 @@ impl<'a> Page<'a> {
         }
     }
 
-    /// Extends `visible` to the end of `range`, which it leaves out.
+    /// Copies the text before `range` to `visible`, and then blanks for `range` itself. Offsets and
+    /// line numbers stay the same in both texts.
     fn erase(&mut self, range: Range<usize>) {
         if let Some(before) = self.written.get(self.visible.len()..range.start) {
             self.visible.push_str(before);

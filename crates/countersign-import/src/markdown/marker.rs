@@ -28,7 +28,7 @@ impl<'a> Marker<'a> {
         let mut marker = Self { indent, has_bullet: false, outline: None, tick: None, text };
         while let Some((bullet, rest)) = split_bullet(text) {
             let number = bullet.trim_end_matches(['.', ')']);
-            let outline = number.contains('.').then_some(number);
+            let outline = if number.contains('.') { Some(number) } else { None };
             text = rest.trim_start();
             if let Some((tick, text)) = split_box(text, true) {
                 return Self { has_bullet: true, outline, tick: Some(tick), text, indent };
@@ -48,16 +48,23 @@ impl<'a> Marker<'a> {
     }
 }
 
+/// Splits off a bullet, or a number such as `1.`, `1)` or `1.2`.
 fn split_bullet(text: &str) -> Option<(&str, &str)> {
-    let rest =
-        text.strip_prefix(['-', '*', '+', '•', '◦', '▪', '·', '–', '—', '−']).or_else(|| {
-            let rest = text.strip_prefix(|c: char| c.is_ascii_digit())?;
-            let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-            rest.strip_prefix(')').or(text[..text.len() - rest.len()].contains('.').then_some(rest))
-        })?;
-    Some(text.split_at(text.len() - rest.len()))
+    let split_before = |rest: &str| text.split_at(text.len() - rest.len());
+    if let Some(rest) = text.strip_prefix(['-', '*', '+', '•', '◦', '▪', '·', '–', '—', '−'])
+    {
+        return Some(split_before(rest));
+    }
+    let rest = text.strip_prefix(|c: char| c.is_ascii_digit())?;
+    let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if let Some(rest) = rest.strip_prefix(')') {
+        return Some(split_before(rest));
+    }
+    let (number, rest) = split_before(rest);
+    if number.contains('.') { Some((number, rest)) } else { None }
 }
 
+/// Splits off a box such as `[ ]`, `[x]` or `☐`.
 fn split_box(text: &str, after_bullet: bool) -> Option<(Tick, &str)> {
     if let Some(rest) = text.strip_prefix(['☐', '☑', '☒']) {
         let tick = if text.starts_with('☐') { Tick::Open } else { Tick::Done };
@@ -77,6 +84,9 @@ fn split_box(text: &str, after_bullet: bool) -> Option<(Tick, &str)> {
     };
     let is_link =
         (rest.starts_with('(') && inside != " ") || (!after_bullet && rest.starts_with(':'));
+    if is_link {
+        return None;
+    }
     // Kiro marks an optional task as `[ ]*`.
-    (!is_link).then(|| (tick, rest.strip_prefix("* ").unwrap_or(rest).trim()))
+    Some((tick, rest.strip_prefix("* ").unwrap_or(rest).trim()))
 }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use countersign_contract::{Refusal, Step};
 
 use self::label::Dependencies;
-use self::lines::{Block, Line, Page};
+use self::lines::{Block, Line, MarkdownFile};
 use self::marker::{Marker, Tick};
 use super::notes::{Notes, clip, quote};
 use super::{Draft, Item, Origin, Source, paragraphs};
@@ -22,17 +22,17 @@ const MOST_PROSE_CHARS: usize = 1000;
 const OPENING_BYTES: usize = 1 << 20;
 
 pub(super) fn read(text: &str, source: &Source<'_>) -> Result<Draft, Refusal> {
-    source.without_tag()?;
+    source.refuse_any_tag()?;
     let text = without_colours(text).replace("\r\n", "\n").replace('\r', "\n");
     if text.len() > OPENING_BYTES {
-        let opening = Page::new(&text[..text.floor_char_boundary(OPENING_BYTES)]);
+        let opening = MarkdownFile::new(&text[..text.floor_char_boundary(OPENING_BYTES)]);
         source.admit_items(opening.lines().filter(|line| marker(line).tick.is_some()).count())?;
     }
-    let page = Page::new(&text);
-    let has_boxes = page.lines().any(|line| marker(&line).tick.is_some());
+    let file = MarkdownFile::new(&text);
+    let has_boxes = file.lines().any(|line| marker(&line).tick.is_some());
     let mut reader = Reader { has_boxes, ..Reader::default() };
-    for line in page.lines() {
-        reader.take(&line);
+    for line in file.lines() {
+        reader.read_line(&line);
         source.admit_items(reader.entries.len())?;
     }
     Ok(reader.finish())
@@ -91,13 +91,16 @@ struct Reader {
     /// Whether the last line was part of an entry's first paragraph.
     in_paragraph: bool,
     notes: Notes,
+    /// The lines with a box in a code block or a comment.
     hidden_boxes: Vec<usize>,
+    /// The lines with a box in the middle of their text.
     stray_boxes: Vec<usize>,
+    /// The lines with a bullet and no box.
     bare_bullets: Vec<usize>,
 }
 
 impl Reader {
-    fn take(&mut self, line: &Line<'_>) {
+    fn read_line(&mut self, line: &Line<'_>) {
         let marker = marker(line);
         let is_tag = marker.text.starts_with('<') && marker.text.ends_with('>');
         let continues = std::mem::take(&mut self.in_paragraph) && !is_tag;
@@ -111,7 +114,9 @@ impl Reader {
             Block::Divider => self.open.clear(),
             // A line that held only a comment leaves no trace.
             _ if marker.text.is_empty() && marker.tick.is_none() && !marker.has_bullet => {
-                if let (Some(entry), true) = (self.open.last(), line.visible == line.written) {
+                if line.visible == line.written
+                    && let Some(entry) = self.open.last()
+                {
                     self.entries[*entry].details.push('\n');
                 }
             }
@@ -122,6 +127,7 @@ impl Reader {
                 self.in_paragraph = true;
             }
             _ => {
+                // Nothing more can be nested in an entry that is indented as far as this line.
                 while self.open.pop_if(|at| self.entries[*at].indent >= marker.indent).is_some() {}
                 let is_plain_item = !self.has_boxes && marker.has_bullet && self.open.is_empty();
                 if marker.tick.is_some() || is_plain_item {
@@ -169,8 +175,12 @@ impl Reader {
         }
         let section = self.section.get_or_insert_with(|| {
             let names: Vec<&str> = self.headings.iter().map(|(_, name)| name.as_str()).collect();
-            let path = (!names.is_empty()).then(|| format!("Section: {}", names.join(" > ")));
-            let parts = [path.unwrap_or_default(), clip(self.prose.trim(), MOST_PROSE_CHARS)];
+            let path = if names.is_empty() {
+                String::new()
+            } else {
+                format!("Section: {}", names.join(" > "))
+            };
+            let parts = [path, clip(self.prose.trim(), MOST_PROSE_CHARS)];
             paragraphs(parts).unwrap_or_default().into()
         });
         self.entries.push(Entry {
@@ -215,7 +225,9 @@ impl Reader {
                 continue;
             }
             let (needed, is_whole) = dependencies.read(action);
-            in_words.extend((!is_whole).then_some(entry.line));
+            if !is_whole {
+                in_words.push(entry.line);
+            }
             let parent =
                 entry.parent.map(|at| format!("Part of: {}", clip(texts[at], MOST_TITLE_CHARS)));
             let mut step = Step::new(id.as_str(), action, action).depends_on(needed);

@@ -28,6 +28,7 @@ pub(super) fn project(state: &RunState, view: &View) -> Vec<StageProgress> {
     stages
 }
 
+/// The latest entries under the current plan that a stage's result can come from.
 struct Results<'a> {
     state: &'a RunState,
     plan_gate: Option<&'a Entry>,
@@ -118,28 +119,34 @@ impl<'a> Results<'a> {
                 .current_step()
                 .is_some_and(|record| record.attempts > 0 && Some(&record.step.id) == step)
         };
-        let open = ledger.open_verdicts().find(|ruling| is_current(ruling.step.as_ref()));
+        let open = ledger.open_verdicts().find(|record| is_current(record.step.as_ref()));
         if !has_plan {
-            let ruling = open.or(ledger.last_review())?;
+            let record = open.or(ledger.last_review())?;
             return Some(format!(
                 "{} by {}",
-                phrase::capital(phrase::ruling(ruling)),
-                phrase::who(ruling.by.as_ref())
+                phrase::capital(phrase::verdict(record)),
+                phrase::who(record.by.as_ref())
             ));
         }
-        let accepted = (counts.accepted > 0)
-            .then(|| format!("{} of {} accepted", counts.accepted, counts.steps));
-        let skipped = (counts.skipped > 0).then(|| format!("{} skipped", counts.skipped));
-        let open =
-            open.and_then(|open| Some(format!("{} {}", open.step.as_ref()?, phrase::ruling(open))));
-        Some(phrase::joined([accepted, skipped, open].into_iter().flatten(), ", "))
-            .filter(|text| !text.is_empty())
+        let mut parts = Vec::new();
+        if counts.accepted > 0 {
+            parts.push(format!("{} of {} accepted", counts.accepted, counts.steps));
+        }
+        if counts.skipped > 0 {
+            parts.push(format!("{} skipped", counts.skipped));
+        }
+        if let Some(open) = open
+            && let Some(step) = &open.step
+        {
+            parts.push(format!("{step} {}", phrase::verdict(open)));
+        }
+        if parts.is_empty() { None } else { Some(parts.join(", ")) }
     }
 }
 
 fn judged(entry: &Entry) -> String {
     let verb = match &entry.event {
-        Event::Verdict(ruling) => phrase::ruling(ruling),
+        Event::Verdict(record) => phrase::verdict(record),
         Event::Decision(decision) if decision.choice == "approve" => "approved",
         _ => "rejected",
     };

@@ -18,149 +18,136 @@ pub struct Disclosure {
     pub items: Vec<String>,
 }
 
-/// The kinds that the run has any of.
+/// The disclosures that the run has, in the order in which they are shown.
 pub fn disclosures(state: &RunState) -> Vec<Disclosure> {
-    let ledger = state.ledger();
-    let evidence = || {
-        ledger
-            .steps()
-            .iter()
-            .filter_map(|record| record.evidence.as_ref())
-            .chain(ledger.final_evidence())
-    };
     let files = changed_files(state);
-    let files_where = |keep: fn(&ChangedFile) -> bool| {
-        files
-            .iter()
-            .filter(|file| keep(file))
-            .map(|file| format!("`{}`: {}", file.path, file.status))
-            .collect()
-    };
-    let all: [(_, Vec<String>); 14] = [
+    let outside_scope = files.iter().filter(|file| file.out_of_scope);
+    let new_and_protected =
+        files.iter().filter(|file| file.protected && file.status == FileStatus::Added);
+    let all = [
         ("Changes to the terms", changed_terms(state)),
-        (
-            "Decisions at limits and blocks",
-            told(state, |entry| match &entry.event {
-                Event::Decision(decision) if decision.activity == Activity::Decide => {
-                    Some(phrase::decision_on(decision, Some(&phrase::subject(&entry.place))))
-                }
-                _ => None,
-            }),
-        ),
-        (
-            "Skipped steps",
-            ledger
-                .steps()
-                .iter()
-                .filter_map(|record| {
-                    Some(format!("`{}`: {}", record.step.id, record.skipped.as_ref()?))
-                })
-                .collect(),
-        ),
-        (
-            "Limitations that executors declared",
-            evidence()
-                .flat_map(|hand_in| {
-                    hand_in.evidence.limitations.iter().map(|text| {
-                        format!("{}: {text}", phrase::capital(&phrase::subject(&hand_in.place)))
-                    })
-                })
-                .collect(),
-        ),
-        (
-            "Not checked",
-            ledger
-                .evidence_items()
-                .iter()
-                .filter_map(|(name, state)| match state {
-                    ItemState::Skipped(impact) => Some(format!("{name}: {impact}")),
-                    ItemState::Shown(_) => None,
-                })
-                .collect(),
-        ),
-        (
-            "Evidence for this kind of work, as executors claim",
-            ledger
-                .evidence_items()
-                .iter()
-                .filter_map(|(name, state)| match state {
-                    ItemState::Shown(evidence) => Some(format!("{name}: {evidence}")),
-                    ItemState::Skipped(_) => None,
-                })
-                .collect(),
-        ),
-        ("Changes outside the scope", files_where(|file| file.out_of_scope)),
-        (
-            "New files under a protected pattern",
-            files_where(|file| file.protected && file.status == FileStatus::Added),
-        ),
-        (
-            "Checks that passed only on a rerun",
-            ledger
-                .checks()
-                .iter()
-                .filter(|(_, check)| check.passed_on_rerun)
-                .map(|(name, _)| format!("`{name}` failed, then passed with nothing changed"))
-                .collect(),
-        ),
+        ("Decisions at limits and blocks", decisions(state)),
+        ("Skipped steps", skipped_steps(state)),
+        ("Limitations that executors declared", limitations(state)),
+        ("Not checked", skipped_items(state)),
+        ("Evidence for this kind of work, as executors claim", shown_items(state)),
+        ("Changes outside the scope", outside_scope.map(file_line).collect()),
+        ("New files under a protected pattern", new_and_protected.map(file_line).collect()),
+        ("Checks that passed only on a rerun", passed_on_rerun(state)),
         ("Follow-ups by a different reviewer", changed_reviewers(state)),
-        (
-            "Approvals",
-            told(state, |entry| match &entry.event {
-                Event::Decision(decision) if decision.relayed => Some(format!(
-                    "{}, so the user's part is only its claim",
-                    phrase::decision(decision)
-                )),
-                Event::Decision(decision) if decision.activity == Activity::Approve => {
-                    let subject = match entry.place.subject {
-                        Some(Subject::Plan) => format!("plan {}", entry.place.plan),
-                        Some(Subject::Final) => "the result".to_owned(),
-                        _ => "a checkpoint".to_owned(),
-                    };
-                    Some(phrase::decision_on(decision, Some(&subject)))
-                }
-                _ => None,
-            }),
-        ),
+        ("Approvals", approvals(state)),
         ("Work from other runs", other_runs(state)),
-        (
-            "Rechecks",
-            state
-                .history()
-                .iter()
-                .filter_map(|entry| match entry.event {
-                    Event::Rechecked { renewed } => Some(format!(
-                        "The files had changed by {}, and the evidence was {}renewed",
-                        entry.at,
-                        if renewed { "" } else { "not " }
-                    )),
-                    _ => None,
-                })
-                .collect(),
-        ),
-        (
-            "Acceptance",
-            ledger
-                .acceptance()
-                .iter()
-                .map(|accepted| {
-                    let reason = accepted
-                        .reason
-                        .as_ref()
-                        .map_or(String::new(), |reason| format!(": {reason}"));
-                    format!(
-                        "Accepted for handoff by {} at {}{reason}",
-                        phrase::reviewer(accepted.by.as_ref()),
-                        accepted.at
-                    )
-                })
-                .collect(),
-        ),
+        ("Rechecks", rechecks(state)),
+        ("Acceptance", acceptance(state)),
     ];
     all.into_iter()
         .filter(|(_, items)| !items.is_empty())
         .map(|(title, items)| Disclosure { title, items })
         .collect()
+}
+
+fn file_line(file: &ChangedFile) -> String {
+    format!("`{}`: {}", file.path, file.status)
+}
+
+fn decisions(state: &RunState) -> Vec<String> {
+    who_did_what(state, |entry| match &entry.event {
+        Event::Decision(decision) if decision.activity == Activity::Decide => {
+            Some(phrase::decision_on(decision, Some(&phrase::subject(&entry.place))))
+        }
+        _ => None,
+    })
+}
+
+fn skipped_steps(state: &RunState) -> Vec<String> {
+    let mut lines = Vec::new();
+    for record in state.ledger().steps() {
+        if let Some(reason) = &record.skipped {
+            lines.push(format!("`{}`: {reason}", record.step.id));
+        }
+    }
+    lines
+}
+
+fn limitations(state: &RunState) -> Vec<String> {
+    let ledger = state.ledger();
+    let of_steps = ledger.steps().iter().filter_map(|record| record.evidence.as_ref());
+    let mut lines = Vec::new();
+    for hand_in in of_steps.chain(ledger.final_evidence()) {
+        for limitation in &hand_in.evidence.limitations {
+            let subject = phrase::capital(&phrase::subject(&hand_in.place));
+            lines.push(format!("{subject}: {limitation}"));
+        }
+    }
+    lines
+}
+
+fn skipped_items(state: &RunState) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, item) in state.ledger().evidence_items().iter() {
+        if let ItemState::Skipped(impact) = item {
+            lines.push(format!("{name}: {impact}"));
+        }
+    }
+    lines
+}
+
+fn shown_items(state: &RunState) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, item) in state.ledger().evidence_items().iter() {
+        if let ItemState::Shown(evidence) = item {
+            lines.push(format!("{name}: {evidence}"));
+        }
+    }
+    lines
+}
+
+fn passed_on_rerun(state: &RunState) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, check) in state.ledger().checks().iter() {
+        if check.passed_on_rerun {
+            lines.push(format!("`{name}` failed, then passed with nothing changed"));
+        }
+    }
+    lines
+}
+
+fn approvals(state: &RunState) -> Vec<String> {
+    who_did_what(state, |entry| match &entry.event {
+        Event::Decision(decision) if decision.relayed => {
+            Some(format!("{}, so the user's part is only its claim", phrase::decision(decision)))
+        }
+        Event::Decision(decision) if decision.activity == Activity::Approve => {
+            let subject = match entry.place.subject {
+                Some(Subject::Plan) => format!("plan {}", entry.place.plan),
+                Some(Subject::Final) => "the result".to_owned(),
+                _ => "a checkpoint".to_owned(),
+            };
+            Some(phrase::decision_on(decision, Some(&subject)))
+        }
+        _ => None,
+    })
+}
+
+fn rechecks(state: &RunState) -> Vec<String> {
+    let mut lines = Vec::new();
+    for entry in state.history() {
+        if let Event::Rechecked { renewed } = entry.event {
+            let result = if renewed { "renewed" } else { "not renewed" };
+            lines.push(format!(
+                "The files had changed by {}, and the evidence was {result}",
+                entry.at
+            ));
+        }
+    }
+    lines
+}
+
+fn acceptance(state: &RunState) -> Vec<String> {
+    let Some(accepted) = state.ledger().acceptance() else { return Vec::new() };
+    let by = phrase::reviewer(accepted.by.as_ref());
+    let reason = phrase::after_colon(accepted.reason.as_ref());
+    vec![format!("Accepted for handoff by {by} at {}{reason}", accepted.at)]
 }
 
 /// The files that the run itself changed. What a recheck found later is not its work.
@@ -186,7 +173,7 @@ pub fn independence(state: &RunState) -> &'static str {
         entry.place.plan == ledger.plan_version() && entry.place.subject != Some(Subject::Step)
     });
     let others = since_plan.filter(
-        |entry| matches!(&entry.event, Event::Verdict(ruling) if ruling.route == Route::Pass),
+        |entry| matches!(&entry.event, Event::Verdict(record) if record.route == Route::Pass),
     );
     let reviewers = of_work
         .filter_map(|review| review.by.as_ref())
@@ -201,18 +188,26 @@ pub fn independence(state: &RunState) -> &'static str {
     }
 }
 
-/// "Who did what", for the entries that `what` has words for.
-fn told<'a>(state: &'a RunState, mut what: impl FnMut(&'a Entry) -> Option<String>) -> Vec<String> {
-    let lines = state
-        .history()
-        .iter()
-        .filter_map(|entry| Some(format!("{} {}", phrase::who(entry.by.as_ref()), what(entry)?)));
-    lines.collect()
+/// A line for each entry that `action` has words for, beginning with who did it.
+fn who_did_what<'a>(
+    state: &'a RunState,
+    mut action: impl FnMut(&'a Entry) -> Option<String>,
+) -> Vec<String> {
+    let mut lines = Vec::new();
+    for entry in state.history() {
+        if let Some(action) = action(entry) {
+            lines.push(format!("{} {action}", phrase::who(entry.by.as_ref())));
+        }
+    }
+    lines
 }
 
 fn changed_terms(state: &RunState) -> Vec<String> {
-    let (mut contract, mut config, mut mode) = (None, &state.pins().config, None);
-    told(state, |entry| match &entry.event {
+    // The terms so far. The first contract and the first mode change nothing, so they give no line.
+    let mut contract = None;
+    let mut config = &state.pins().config;
+    let mut mode = None;
+    who_did_what(state, |entry| match &entry.event {
         Event::Contract { contract: new, reason } => {
             let old = contract.replace(new)?;
             Some(format!(
@@ -241,15 +236,17 @@ fn differing<const N: usize>(fields: [(&str, bool); N]) -> impl Iterator<Item = 
 
 fn contract_difference(old: &Contract, new: &Contract) -> String {
     let mut before: HashMap<_, _> = old.criteria().iter().map(|one| (&one.id, &one.text)).collect();
-    let mut changes: Vec<String> =
-        new.criteria()
-            .iter()
-            .filter_map(|one| match before.remove(&one.id) {
-                None => Some(format!("added `{}`", one.id)),
-                Some(text) => (*text != one.text)
-                    .then(|| format!("reworded `{}`, which was \"{text}\"", one.id)),
-            })
-            .collect();
+    let mut changes = Vec::new();
+    for criterion in new.criteria() {
+        let id = &criterion.id;
+        match before.remove(id) {
+            None => changes.push(format!("added `{id}`")),
+            Some(text) if *text != criterion.text => {
+                changes.push(format!("reworded `{id}`, which was \"{text}\""))
+            }
+            Some(_) => {}
+        }
+    }
     let removed = old.criteria().iter().filter(|one| before.contains_key(&one.id));
     changes.extend(removed.map(|one| format!("removed `{}`, which was \"{}\"", one.id, one.text)));
     changes.extend(differing([
@@ -284,21 +281,26 @@ fn config_difference(old: &Config, new: &Config) -> String {
     joined(checks.map(|name| format!("changed the check `{name}`")).chain(rest), "; ")
 }
 
+/// Verdicts given by someone other than the reviewer who last refused to pass the same gate.
 fn changed_reviewers(state: &RunState) -> Vec<String> {
     let mut objectors = HashMap::new();
-    told(state, |entry| {
-        let (Event::Verdict(ruling), Some(by)) = (&entry.event, &entry.by) else { return None };
-        let gate =
-            (ruling.source == VerdictSource::Reviewer).then_some((ruling.subject, &ruling.step))?;
-        let earlier = match ruling.route {
+    who_did_what(state, |entry| {
+        let (Event::Verdict(record), Some(by)) = (&entry.event, &entry.by) else { return None };
+        if record.source != VerdictSource::Reviewer {
+            return None;
+        }
+        let gate = (record.subject, &record.step);
+        let earlier = match record.route {
             Route::Pass => objectors.remove(&gate),
             _ => objectors.insert(gate, by.name()),
-        };
-        let earlier = earlier.filter(|earlier| *earlier != by.name())?;
+        }?;
+        if earlier == by.name() {
+            return None;
+        }
         Some(format!(
             "judged {} ({}) after {earlier} had not passed it",
             phrase::subject(&entry.place),
-            phrase::ruling(ruling)
+            phrase::verdict(record)
         ))
     })
 }

@@ -22,7 +22,10 @@ pub fn delivery(state: &RunState, storage: &Storage) -> String {
 
 /// What is still owed: as it was fixed at the end, or else as it is now.
 fn unresolved(state: &RunState) -> Vec<Unresolved> {
-    state.ending().map_or_else(|| state.unresolved(&[]), |ending| ending.unresolved.clone())
+    match state.ending() {
+        Some(ending) => ending.unresolved.clone(),
+        None => state.unresolved(&[]),
+    }
 }
 
 /// The outcome in a word or two, and then in a sentence.
@@ -39,10 +42,8 @@ pub fn headline(state: &RunState, criteria: &[CriterionProgress]) -> (&'static s
         None => ("Not finished.", tally),
         Some(ending) if ending.is_complete() => ("Complete.", tally),
         Some(ending) => {
-            let reason = ending
-                .reason
-                .as_deref()
-                .map_or(String::new(), |reason| format!(": {}", reason.trim_end_matches('.')));
+            let reason = ending.reason.as_deref().map(|reason| reason.trim_end_matches('.'));
+            let reason = phrase::after_colon(reason);
             ("Not complete.", format!("{tally} The run ended `{}`{reason}.", ending.outcome))
         }
     }
@@ -63,66 +64,76 @@ pub(crate) fn page(state: &RunState) -> Markdown {
     let criteria = CriterionProgress::all(state, &[]);
     let outcome = state.ending().map_or("not ended", |ending| &ending.outcome);
     let mut page = Markdown::titled(state, &format!("Delivery: {outcome}"));
-    let (verdict, tally) = headline(state, &criteria);
-    page.lead(verdict, &tally);
+    let (lead, tally) = headline(state, &criteria);
+    page.lead(lead, &tally);
+    write_overview(&mut page, state);
+    page.section(2, "Unresolved", unresolved(state).iter().map(phrase::unresolved));
+    write_criteria(&mut page, state, &criteria);
+    write_checks(&mut page, state);
+    write_final_review(&mut page, state);
+    for disclosure in disclosures(state) {
+        page.section(2, disclosure.title, disclosure.items);
+    }
+    page.section(2, "Steps", StepProgress::all(state).iter().map(step_line));
+    write_files(&mut page, state);
+    summary(&mut page, state);
+    page
+}
+
+fn write_overview(page: &mut Markdown, state: &RunState) {
     page.start_list();
-    state
-        .ledger()
-        .contract()
-        .iter()
-        .for_each(|contract| page.item(0, &format!("Goal: {}", contract.goal())));
+    if let Some(contract) = state.ledger().contract() {
+        page.item(0, &format!("Goal: {}", contract.goal()));
+    }
     let mode = state.mode().map_or(String::new(), |mode| format!(", {mode}"));
     page.item(0, &format!("Run: `{}`, with the flow `{}`{mode}", state.id(), state.flow().name()));
     page.item(0, &format!("Status: `{}`", state.ledger().status()));
     page.item(0, &format!("Independence: {}", independence(state)));
+}
 
-    page.section(2, "Unresolved", unresolved(state).iter().map(phrase::unresolved));
-    if !criteria.is_empty() {
-        page.heading(2, "Criteria");
-        page.start_list();
+fn write_criteria(page: &mut Markdown, state: &RunState, criteria: &[CriterionProgress]) {
+    if criteria.is_empty() {
+        return;
     }
-    for one in &criteria {
-        page.item(0, &format!("`{}` is {}: {}", one.id, one.state, one.text));
-        if let Some(evidence) = &one.evidence {
-            let executor = one.executor.as_ref().map_or("the record", |name| name.as_str());
+    page.heading(2, "Criteria");
+    page.start_list();
+    for criterion in criteria {
+        page.item(0, &format!("`{}` is {}: {}", criterion.id, criterion.state, criterion.text));
+        if let Some(evidence) = &criterion.evidence {
+            let executor = criterion.executor.as_ref().map_or("the record", |name| name.as_str());
             page.item(1, &format!("Evidence, as {executor} claims: {evidence}"));
-            let checks = one.checks_in_words(state);
-            page.item(
-                1,
-                &format!("Checks: {}", if checks.is_empty() { "none ran" } else { &checks }),
-            );
+            let checks = criterion.checks_in_words(state);
+            let checks = if checks.is_empty() { "none ran" } else { &checks };
+            page.item(1, &format!("Checks: {checks}"));
         }
-        one.reviewer
-            .iter()
-            .for_each(|by| page.item(1, &format!("Reviewer: {}", phrase::reviewer(Some(by)))));
+        if let Some(reviewer) = &criterion.reviewer {
+            page.item(1, &format!("Reviewer: {}", phrase::reviewer(Some(reviewer))));
+        }
     }
-    page.section(
-        2,
-        "Checks that the engine ran",
-        CheckProgress::all(state).iter().map(|check| format!("`{}` {}", check.name, check.summary)),
-    );
-    if let Some(review) = state.ledger().last_review() {
-        page.heading(2, "Review of the whole result");
-        page.paragraph(&format!("Passed by {}:", phrase::reviewer(review.by.as_ref())));
-        page.quote(&review.verdict.summary);
-        page.section(3, "Notes, which block nothing", &review.verdict.notes);
-    }
-    for disclosure in disclosures(state) {
-        page.section(2, disclosure.title, disclosure.items);
-    }
-    let steps = StepProgress::all(state).into_iter().map(|step| {
-        let attempts =
-            if step.attempts > 1 { format!(", {} attempts", step.attempts) } else { String::new() };
-        format!("`{}` ({}{attempts}): {}", step.id, step.standing(), step.action)
-    });
-    page.section(2, "Steps", steps);
-    page.section(
-        2,
-        "Files changed",
-        disclosures::changed_files(state)
-            .iter()
-            .map(|file| format!("`{}`: {}", file.path, phrase::change(file))),
-    );
-    summary(&mut page, state);
-    page
+}
+
+fn write_checks(page: &mut Markdown, state: &RunState) {
+    let checks = CheckProgress::all(state);
+    let lines = checks.iter().map(|check| format!("`{}` {}", check.name, check.summary));
+    page.section(2, "Checks that the engine ran", lines);
+}
+
+fn write_final_review(page: &mut Markdown, state: &RunState) {
+    let Some(review) = state.ledger().last_review() else { return };
+    page.heading(2, "Review of the whole result");
+    page.paragraph(&format!("Passed by {}:", phrase::reviewer(review.by.as_ref())));
+    page.quote(&review.verdict.summary);
+    page.section(3, "Notes, which block nothing", &review.verdict.notes);
+}
+
+fn step_line(step: &StepProgress) -> String {
+    let attempts =
+        if step.attempts > 1 { format!(", {} attempts", step.attempts) } else { String::new() };
+    format!("`{}` ({}{attempts}): {}", step.id, step.standing(), step.action)
+}
+
+fn write_files(page: &mut Markdown, state: &RunState) {
+    let files = disclosures::changed_files(state);
+    let lines = files.iter().map(|file| format!("`{}`: {}", file.path, phrase::change(file)));
+    page.section(2, "Files changed", lines);
 }

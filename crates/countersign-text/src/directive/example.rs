@@ -1,6 +1,6 @@
 //! A reply of the right shape, with the real ids and obvious placeholders.
 
-use countersign_contract::Role;
+use countersign_contract::{EvidenceItem, Role};
 use countersign_machine::{ReplyForm, Waiting};
 use serde_json::{Map, Value, json};
 
@@ -12,12 +12,20 @@ const PROSE: [&str; 7] = ["summary", "reason", "question", "goal", "action", "ex
 
 /// Whether `reply` is an example that nobody filled in.
 pub(super) fn is_all_placeholders(reply: &Value) -> bool {
-    let holders = [reply, &reply["contract"], &reply["steps"][0]];
-    let texts = holders
-        .into_iter()
-        .flat_map(|holder| PROSE.iter().filter_map(|field| holder[field].as_str()));
-    let mut texts = texts.filter(|text| !matches!(*text, "finish" | "resume")).peekable();
-    texts.peek().is_some() && texts.all(|text| text.starts_with("<your ") && text.ends_with('>'))
+    let mut has_placeholder = false;
+    for object in [reply, &reply["contract"], &reply["steps"][0]] {
+        for field in PROSE {
+            match object[field].as_str() {
+                // A controller's `action` is one of these fixed words, not prose.
+                None | Some("finish" | "resume") => {}
+                Some(text) if text.starts_with("<your ") && text.ends_with('>') => {
+                    has_placeholder = true
+                }
+                Some(_) => return false,
+            }
+        }
+    }
+    has_placeholder
 }
 
 /// The order in which a reader expects fields: what the reply is, then what it is about, then the rest.
@@ -74,61 +82,60 @@ impl Directive {
     }
 
     pub(crate) fn example_in(&self, room: Room) -> Value {
+        let Some(form) = self.form() else { return json!({}) };
         let room = room.part(4);
-        let option = self.options.first().map(|option| room.text(option));
-        let (head, body) = match self.form() {
-            None => return json!({}),
-            Some(ReplyForm::Intake) => return self.intake_example(),
-            Some(ReplyForm::Plan) => return self.plan_example(room),
-            Some(ReplyForm::Review) => {
-                let about = self
-                    .due
-                    .first()
-                    .map(|id| id.as_str())
-                    .or(self.step.as_ref().map(|id| id.as_str()));
-                let finding = json!({ "about": about.unwrap_or("scope"), "cause": "artifact", "detail": "<the defect, and how to see it>" });
-                return json!({ "verdict": "repair", "summary": "<your account of what you examined and found>", "findings": [finding] });
+        let repair = || json!({ "outcome": "changed", "reproduced": "<how you saw the defect before mending it>" });
+        match form {
+            ReplyForm::Intake => self.intake_example(),
+            ReplyForm::Plan => self.plan_example(room),
+            ReplyForm::Review => self.review_example(),
+            ReplyForm::Decision => self.decision_example(room),
+            ReplyForm::Deliver => json!({ "summary": "<your summary for the user>" }),
+            ReplyForm::Answer => self.answer_example(room),
+            ReplyForm::Control if self.source.situation.managed.waiting.is_some() => {
+                json!({ "action": "resume" })
             }
-            Some(ReplyForm::Decision) => {
-                let reason = if self.waiting() == Some(Waiting::Question) {
-                    "<your answer>"
-                } else {
-                    "<your reason>"
-                };
-                return json!({ "decision": option, "reason": reason });
+            ReplyForm::Control => {
+                merged(json!({ "action": "finish" }), self.evidence_example(room))
             }
-            Some(ReplyForm::Deliver) => return json!({ "summary": "<your summary for the user>" }),
-            Some(ReplyForm::Answer) => {
-                let answer = self
-                    .source
-                    .node()
-                    .spec()
-                    .schema
-                    .as_ref()
-                    .map_or(json!("<your answer>"), |schema| instance_of(schema, schema, 0));
-                return json!({ "exit": option, "answer": (json_size(&answer) <= room.0).then_some(answer) });
-            }
-            Some(ReplyForm::Control) if self.source.situation.managed.waiting.is_some() => {
-                return json!({ "action": "resume" });
-            }
-            Some(ReplyForm::Control) => {
-                (json!({ "action": "finish" }), self.evidence_example(room))
-            }
-            Some(ReplyForm::Execute) => (json!({ "outcome": "done" }), self.evidence_example(room)),
-            Some(form @ (ReplyForm::Repair | ReplyForm::PlanRepair)) => (
-                json!({ "outcome": "changed", "reproduced": "<how you saw the defect before mending it>" }),
-                if form == ReplyForm::Repair {
-                    self.evidence_example(room)
-                } else {
-                    self.plan_example(room)
-                },
-            ),
+            ReplyForm::Execute => merged(json!({ "outcome": "done" }), self.evidence_example(room)),
+            ReplyForm::Repair => merged(repair(), self.evidence_example(room)),
+            ReplyForm::PlanRepair => merged(repair(), self.plan_example(room)),
+        }
+    }
+
+    fn review_example(&self) -> Value {
+        let about = match (self.due.first(), &self.step) {
+            (Some(criterion), _) => criterion.as_str(),
+            (None, Some(step)) => step.as_str(),
+            (None, None) => "scope",
         };
-        let fields = [head, body].into_iter().filter_map(|part| match part {
-            Value::Object(fields) => Some(fields),
-            _ => None,
-        });
-        Value::Object(fields.flatten().collect())
+        json!({
+            "verdict": "repair",
+            "summary": "<your account of what you examined and found>",
+            "findings": [{ "about": about, "cause": "artifact", "detail": "<the defect, and how to see it>" }],
+        })
+    }
+
+    fn decision_example(&self, room: Room) -> Value {
+        let option = self.options.first().map(|option| room.text(option));
+        let reason = match self.waiting() {
+            Some(Waiting::Question) => "<your answer>",
+            _ => "<your reason>",
+        };
+        json!({ "decision": option, "reason": reason })
+    }
+
+    fn answer_example(&self, room: Room) -> Value {
+        let option = self.options.first().map(|option| room.text(option));
+        let mut answer = match &self.source.node().spec().schema {
+            Some(schema) => instance_of(schema, schema, 0),
+            None => json!("<your answer>"),
+        };
+        if json_size(&answer) > room.0 {
+            answer = Value::Null;
+        }
+        json!({ "exit": option, "answer": answer })
     }
 
     fn intake_example(&self) -> Value {
@@ -191,14 +198,29 @@ impl Directive {
     }
 
     /// The items that the kind of work asks for and that this reply must show or list as skipped.
-    pub(super) fn items_owed(&self) -> impl Iterator<Item = &countersign_contract::EvidenceItem> {
+    pub(super) fn items_owed(&self) -> impl Iterator<Item = &EvidenceItem> {
         let brief = self.brief();
-        let kind = self.contract().and_then(|contract| contract.kind());
-        let kind = kind.filter(|_| brief.cursor + 1 >= brief.plan.len());
-        kind.into_iter()
-            .flat_map(|kind| kind.evidence())
-            .filter(|item| !brief.items.contains_key(item.name))
+        // They are owed only by the last step.
+        let is_last_step = brief.cursor + 1 >= brief.plan.len();
+        let asked = if is_last_step { self.items_asked() } else { &[] };
+        asked.iter().filter(|item| !brief.items.contains_key(item.name))
     }
+
+    /// The items of evidence that the contract's kind of work asks for.
+    pub(super) fn items_asked(&self) -> &[EvidenceItem] {
+        match self.contract().and_then(|contract| contract.kind()) {
+            Some(kind) => kind.evidence(),
+            None => &[],
+        }
+    }
+}
+
+/// One object with the fields of both.
+fn merged(mut first: Value, second: Value) -> Value {
+    if let (Value::Object(fields), Value::Object(more)) = (&mut first, second) {
+        fields.extend(more);
+    }
+    first
 }
 
 /// A value with the types and required fields that a flow's own schema asks for.

@@ -15,7 +15,9 @@ use crate::safe::without_escapes;
 const WHAT: &str = "the reply";
 const END_WITH_IT: &str = "End your output with the whole reply as one JSON object, bare or in a fenced block, and put no other JSON after it.";
 
+/// A stretch of the output that is JSON, or was meant to be.
 enum Block {
+    /// A valid object that stands by itself.
     Whole(Range<usize>),
     /// It starts like a JSON object, and is not one.
     Broken(Range<usize>),
@@ -67,7 +69,7 @@ impl Directive {
     }
 }
 
-/// Reads each byte a bounded number of times, since every block is passed over whole.
+/// The last block in `text`. The search resumes after the end of each block, so it takes linear time.
 fn last_block(text: &str) -> Option<Block> {
     let (mut at, mut last) = (0, None);
     while let Some(start) = text[at..].find('{').map(|offset| at + offset) {
@@ -82,10 +84,7 @@ fn last_block(text: &str) -> Option<Block> {
             serde_json::Deserializer::from_str(&text[start..]).into_iter::<IgnoredAny>();
         last = Some(match values.next() {
             Some(Err(error)) => {
-                let lines =
-                    text[start..].split_inclusive('\n').take(error.line().saturating_sub(1));
-                let fault = lines.map(str::len).sum::<usize>() + error.column();
-                at = start + broken_length(&text[start..], fault);
+                at = start + broken_length(&text[start..], offset_of(&error, &text[start..]));
                 Block::Broken(start..at)
             }
             _ => {
@@ -101,22 +100,34 @@ fn last_block(text: &str) -> Option<Block> {
     last
 }
 
+/// The byte of `text` at which the parser met `error`.
+fn offset_of(error: &serde_json::Error, text: &str) -> usize {
+    let earlier_lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+    earlier_lines.map(str::len).sum::<usize>() + error.column()
+}
+
 /// Whether what follows a `{` reads as an attempt at JSON, rather than as prose or code.
 fn opens_object(rest: &str, begins_line: bool) -> bool {
     let rest = rest.trim_start();
     let near = &rest[..rest.floor_char_boundary(120)];
     let is_key_end = |after: &str| after.trim_start().starts_with(':') || after.trim().is_empty();
-    match near.strip_prefix('"') {
-        _ if near.is_empty() => true,
-        Some(key) => begins_line || key.split_once('"').is_none_or(|(_, after)| is_key_end(after)),
-        None if near.starts_with(['\'', '“', '\\']) => begins_line || near.contains(':'),
-        None => {
-            let after = near.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-            begins_line && (after.starts_with(':') || near.starts_with(['}', '/']))
-        }
+    if near.is_empty() {
+        // The output was cut off just after the brace.
+        return true;
     }
+    if let Some(key) = near.strip_prefix('"') {
+        return begins_line || key.split_once('"').is_none_or(|(_, after)| is_key_end(after));
+    }
+    if near.starts_with(['\'', '“', '\\']) {
+        // The key has the wrong kind of quote, or an escaped one.
+        return begins_line || near.contains(':');
+    }
+    // What is left is a key with no quotes, an empty object, or one that starts with a comment.
+    let after_word = near.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    begins_line && (after_word.starts_with(':') || near.starts_with(['}', '/']))
 }
 
+/// Whether the text around an object shows that it is an item or a field of something larger.
 fn is_nested(before: &str, after: &str) -> bool {
     let after = after.trim_start();
     let goes_on =

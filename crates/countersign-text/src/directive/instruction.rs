@@ -3,10 +3,10 @@
 use std::cell::Cell;
 
 use countersign_budget::Counter;
-use countersign_contract::Role;
+use countersign_contract::{CheckName, EvidenceItem, Role};
 use countersign_graph::{Activity, PlanSource, Subject};
 use countersign_machine::{VerdictSource, Waiting};
-use minijinja::value::Serde;
+use minijinja::value::{Serde, merge_maps};
 use minijinja::{Value, context};
 
 use super::Directive;
@@ -54,10 +54,14 @@ impl Directive {
     }
 
     fn template(&self) -> &'static str {
+        if self.role == Role::Engine {
+            return "engine.md";
+        }
+        if self.waiting() == Some(Waiting::Question) {
+            return "question.md";
+        }
         let is_of_plan = self.subject == Some(Subject::Plan);
         match self.activity {
-            _ if self.role == Role::Engine => "engine.md",
-            _ if self.waiting() == Some(Waiting::Question) => "question.md",
             Activity::Intake => "intake.md",
             Activity::Plan => "plan.md",
             Activity::Execute => "execute.md",
@@ -75,115 +79,193 @@ impl Directive {
     }
 
     pub(crate) fn instruction_in(&self, room: Room, audience: Audience) -> String {
-        let (source, brief) = (&self.source, self.brief());
-        let (situation, node) = (&source.situation, source.node().spec());
         let was_cut = Cell::new(false);
         let quote = Quoter { room, was_cut: &was_cut };
-        let minor = quote.part(4);
-        let has_command_line = *source.storage != Storage::Memory;
-        let launched = audience == Audience::Launched;
-        let of = Sections { directive: self, brief, quote };
-        let (template, step) = (self.template(), self.current_step());
-        let is = |templates: &[&str]| templates.contains(&template);
-        // Only what a template shows is written, so that nothing unseen counts as cut.
-        let when =
-            |shown: bool, write: &dyn Fn() -> String| if shown { write() } else { String::new() };
-        let plans = is(&["plan.md", "repair_plan.md", "review_plan.md"])
-            || (is(&["approve.md"]) && self.subject == Some(Subject::Plan));
-        let shows_result = is(&["review.md", "accept.md", "deliver.md"])
-            || (is(&["approve.md"]) && self.subject == Some(Subject::Final));
-        let kind_items = self
-            .contract()
-            .and_then(|contract| contract.kind())
-            .map_or(&[][..], |kind| kind.evidence());
-        let item = |item: &countersign_contract::EvidenceItem| {
-            format!("`{}` ({})", item.name, item.meaning)
-        };
+        let sections = Sections { directive: self, brief: self.brief(), quote };
+        let groups = [
+            self.header_context(audience),
+            self.task_context(&sections),
+            self.plan_context(&sections),
+            self.history_context(&sections),
+            self.work_context(&sections),
+            self.waiting_context(&sections),
+            // This comes last, because writing any of the others can set it.
+            context! { was_cut => was_cut.get() },
+        ];
+        templates::render("directive.md", merge_maps(groups))
+    }
 
-        let context = context! {
+    /// Whether the template shows the plan in full.
+    fn shows_plan(&self) -> bool {
+        match self.template() {
+            "plan.md" | "repair_plan.md" | "review_plan.md" => true,
+            "approve.md" => self.subject == Some(Subject::Plan),
+            _ => false,
+        }
+    }
+
+    /// Whether the template shows the work that is to be judged.
+    fn shows_result(&self) -> bool {
+        match self.template() {
+            "review.md" | "accept.md" | "deliver.md" => true,
+            "approve.md" => self.subject == Some(Subject::Final),
+            _ => false,
+        }
+    }
+
+    /// Which directive this is, and how its reader is connected.
+    fn header_context(&self, audience: Audience) -> Value {
+        let has_command_line = *self.source.storage != Storage::Memory;
+        let reader_runs_commands = match audience {
+            Audience::Caller => true,
+            Audience::Launched => self.role == Role::User,
+            Audience::Asked => false,
+        };
+        context! {
             title => self.summary(),
-            body => template,
+            body => self.template(),
             run => self.run().as_str(),
             ticket => self.ticket.to_string(),
             activity => self.activity.as_str(),
             subject => self.subject.map(Subject::as_str),
             role => self.role.as_str(),
-            waiting => self.waiting().map(Waiting::as_str),
-            mode => situation.mode.map(|mode| mode.as_str()),
+            mode => self.source.situation.mode.map(|mode| mode.as_str()),
             interrupted => self.interrupted,
-            launched,
-            has_command_line,
+            launched => audience == Audience::Launched,
             asked => audience == Audience::Asked,
-            commands => has_command_line && audience != Audience::Asked && (!launched || self.role == Role::User),
-            reference => source.reference(),
-            progress_reference => source.progress_reference(),
-            has_plan => source.flow().spec().plan != PlanSource::None,
-            work_folder => self.work_folder().map(|path| Quoter { room: room.max(Room(1024)), ..quote }.name(path)),
-            own_instruction => node.instruction.as_deref().filter(|_| self.waiting().is_none()).map(|text| quote.verbatim(text)),
-            contract => if is(&["engine.md"]) { Value::from(()) } else { of.contract() },
+            has_command_line,
+            commands => has_command_line && reader_runs_commands,
+            reference => self.source.reference(),
+            progress_reference => self.source.progress_reference(),
+        }
+    }
+
+    /// What is asked for: the contract, the checks and the evidence that is owed.
+    fn task_context(&self, sections: &Sections<'_>) -> Value {
+        let (brief, situation) = (self.brief(), &self.source.situation);
+        let (quote, minor) = (sections.quote, sections.quote.part(4));
+        let template = self.template();
+
+        // A path that is cut leads nowhere, so it gets room enough.
+        let for_path = Quoter { room: quote.room.max(Room(1024)), ..quote };
+        let own_instruction = match (&self.source.node().spec().instruction, self.waiting()) {
+            (Some(text), None) => Some(quote.verbatim(text)),
+            _ => None,
+        };
+        let draft = match (&situation.pins.draft, &situation.contract) {
+            (Some(draft), None) => Some(quote.text(&serde_json::json!(draft).to_string())),
+            _ => None,
+        };
+        let drafted_authority =
+            situation.pins.draft.as_ref().and_then(|draft| draft.authority.as_ref());
+        let granted = match drafted_authority {
+            Some(authority) => minor.names(authority),
+            None => minor.names(&situation.config.authority),
+        };
+        let is_at_this_gate = |name: &CheckName| brief.checks.iter().any(|(now, _)| now == name);
+        let contract_checks = self.contract().into_iter().flat_map(|contract| contract.checks());
+        let describe = |item: &EvidenceItem| format!("`{}` ({})", item.name, item.meaning);
+        let shows_checks = self.shows_plan() || template == "intake.md";
+        context! {
+            work_folder => self.work_folder().map(|path| for_path.name(path)),
+            own_instruction,
+            contract => if template == "engine.md" { Value::from(()) } else { sections.contract() },
             due_count => self.due.len(),
-            draft => situation.pins.draft.as_ref().filter(|_| situation.contract.is_none()).map(|draft| quote.text(&serde_json::json!(draft).to_string())),
-            granted => minor.names(situation.pins.draft.as_ref().and_then(|draft| draft.authority.clone()).unwrap_or_else(|| situation.config.authority.iter().copied().collect())),
-            known_checks => when(plans || is(&["intake.md"]), &|| of.checks(situation.config.checks.keys())),
-            gate_checks => of.checks(brief.checks.iter().map(|(name, _)| name)),
-            later_checks => of.checks(self.contract().iter().flat_map(|contract| contract.checks()).filter(|name| brief.checks.iter().all(|(now, _)| now != *name))),
+            draft,
+            granted,
+            known_checks => if_shown(shows_checks, || sections.checks(situation.config.checks.keys())),
+            gate_checks => sections.checks(brief.checks.iter().map(|(name, _)| name)),
+            later_checks => sections.checks(contract_checks.filter(|name| !is_at_this_gate(name))),
             promised => minor.names(&brief.artifacts),
-            needs_reproduce => source.flow().spec().require_reproduce,
-            items_owed => phrase::joined(self.items_owed().map(item), ", "),
-            items_owed_by_plan => phrase::joined(kind_items.iter().map(item), ", "),
-            step => step.map(|step| of.step(step, quote)),
+            needs_reproduce => self.source.flow().spec().require_reproduce,
+            items_owed => phrase::joined(self.items_owed().map(describe), ", "),
+            items_owed_by_plan => phrase::joined(self.items_asked().iter().map(describe), ", "),
+        }
+    }
+
+    /// The plan, and the run's place in it.
+    fn plan_context(&self, sections: &Sections<'_>) -> Value {
+        let brief = self.brief();
+        context! {
+            has_plan => self.source.flow().spec().plan != PlanSource::None,
+            step => self.current_step().map(|step| sections.step(step, sections.quote)),
             step_number => brief.cursor + 1,
             step_count => brief.plan.len(),
             steps_allowed => brief.most_steps.saturating_sub(brief.cursor),
-            finished_steps => when(plans, &|| of.finished_steps()),
-            open_steps => when(plans, &|| of.open_steps()),
-            later_steps => when(is(&["execute.md"]), &|| of.later_steps()),
-            plan_outline => when(shows_result, &|| of.plan_outline()),
-            skipped_steps => of.skipped_steps(),
-            earlier_work => of.earlier_work(),
-            handovers => of.handovers(),
-            cause => of.cause(),
-            decision => of.decision(),
-            stop => of.stop(),
-            limit => brief.limit.map(|counter| format!("`{}` ({})", counter.budget_name(), situation.config.budgets.limit(counter))),
-            findings => of.findings(),
-            repeated => minor.names(&brief.repeated),
-            failures => of.failures(),
-            response => of.response(),
+            finished_steps => if_shown(self.shows_plan(), || sections.finished_steps()),
+            open_steps => if_shown(self.shows_plan(), || sections.open_steps()),
+            later_steps => if_shown(self.template() == "execute.md", || sections.later_steps()),
+            plan_outline => if_shown(self.shows_result(), || sections.plan_outline()),
+            skipped_steps => sections.skipped_steps(),
+            earlier_work => sections.earlier_work(),
+            handovers => sections.handovers(),
+        }
+    }
+
+    /// What led to this directive, and what is left of the budgets.
+    fn history_context(&self, sections: &Sections<'_>) -> Value {
+        let (brief, situation) = (self.brief(), &self.source.situation);
+        let limit = brief.limit.map(|counter| {
+            format!("`{}` ({})", counter.budget_name(), situation.config.budgets.limit(counter))
+        });
+        context! {
+            cause => sections.cause(),
+            decision => sections.decision(),
+            stop => sections.stop(),
+            limit,
+            findings => sections.findings(),
+            repeated => sections.quote.part(4).names(&brief.repeated),
+            failures => sections.failures(),
+            response => sections.response(),
             is_void => situation.open.first().is_some_and(|open| open.source == VerdictSource::Void),
             evidence_only => brief.evidence_only,
             can_dispute => brief.can_dispute,
-            last_gate => brief.last_gate,
             gave_up => brief.gave_up,
             budgets => self.budgets_that_apply(),
+            answers => sections.answers(),
+            dialogue => sections.dialogue(),
+        }
+    }
+
+    /// The work that was handed in, and who may judge it.
+    fn work_context(&self, sections: &Sections<'_>) -> Value {
+        let (brief, minor) = (self.brief(), sections.quote.part(4));
+        let shows_result = self.shows_result();
+        let shows_hand_in = shows_result || self.template() == "repair.md";
+        context! {
+            last_gate => brief.last_gate,
             authors => minor.names(self.authors()),
             needs_known_reviewer => brief.needs_known_reviewer,
             earlier_reviewer => brief.reviewer.as_ref().map(|name| minor.name(name)),
-            changes => when(shows_result || is(&["repair.md"]), &|| of.changes()),
-            check_results => when(shows_result, &|| of.check_results()),
-            claims => when(shows_result || is(&["repair.md"]), &|| of.claims()),
-            criterion_claims => when(shows_result, &|| of.criterion_claims()),
-            gaps => when(shows_result, &|| of.gaps()),
-            items => when(shows_result, &|| of.items(kind_items)),
-            last_review => of.last_review(),
-            unresolved => of.unresolved(),
+            changes => if_shown(shows_hand_in, || sections.changes()),
+            check_results => if_shown(shows_result, || sections.check_results()),
+            claims => if_shown(shows_hand_in, || sections.claims()),
+            criterion_claims => if_shown(shows_result, || sections.criterion_claims()),
+            gaps => if_shown(shows_result, || sections.gaps()),
+            items => if_shown(shows_result, || sections.items(self.items_asked())),
+            last_review => sections.last_review(),
+            unresolved => sections.unresolved(),
+        }
+    }
+
+    /// What the run is waiting for: a choice, an answer, a controller or other runs.
+    fn waiting_context(&self, sections: &Sections<'_>) -> Value {
+        let (brief, situation) = (self.brief(), &self.source.situation);
+        context! {
+            waiting => self.waiting().map(Waiting::as_str),
             options => Value::from(Serde(&self.options)),
-            choices => of.choices(),
-            has_answer_schema => node.schema.is_some(),
-            answers => of.answers(),
-            dialogue => of.dialogue(),
-            question => of.question(),
-            managed => of.managed(),
-            checkpoint => of.checkpoint(),
-            children => minor.names(&situation.children),
-            dependencies => of.dependencies(),
+            choices => sections.choices(),
+            has_answer_schema => self.source.node().spec().schema.is_some(),
+            question => sections.question(),
+            managed => sections.managed(),
+            checkpoint => sections.checkpoint(),
+            children => sections.quote.part(4).names(&situation.children),
+            dependencies => sections.dependencies(),
             dependency_failed => brief.dependencies.iter().any(|(_, outcome)| outcome.is_some()),
-            cancelling => situation.cancelling.as_deref().map(|reason| quote.text(reason)),
+            cancelling => situation.cancelling.as_deref().map(|reason| sections.quote.text(reason)),
             deadline => brief.deadline.map(|deadline| deadline.to_string()),
             holder => self.claim().is_some(),
-            was_cut => was_cut.get(),
-        };
-        templates::render("directive.md", context)
+        }
     }
 
     fn budgets_that_apply(&self) -> String {
@@ -200,4 +282,10 @@ impl Directive {
         });
         phrase::joined(left, ", ")
     }
+}
+
+/// Writes a section only if the template shows it. Otherwise cutting a section that nobody sees
+/// would make the instruction say that something was cut.
+fn if_shown(is_shown: bool, write: impl FnOnce() -> String) -> String {
+    if is_shown { write() } else { String::new() }
 }

@@ -23,29 +23,35 @@ impl Directive {
     /// The files give way first, then the background, and last the task and the form of the reply.
     /// A few thousand bytes are enough for those two.
     pub fn prompt(&self, max_bytes: usize) -> String {
-        // A reviewer with no tools sees nothing but these files, so long background yields a share to them.
-        let share = if self.files_to_show().is_empty() { 0 } else { max_bytes / 3 };
-        let within = |limit| {
-            Room::fit(limit, |room| {
-                let parts =
-                    (self.instruction_in(room, Audience::Launched), self.reply_format(room, true));
-                let size = parts.0.len() + parts.1.len();
-                (parts, size)
-            })
-        };
-        if let Some((instruction, format)) =
-            within(max_bytes - share).or_else(|| (share > 0).then(|| within(max_bytes))?)
-        {
-            let files = self.files_text(max_bytes - instruction.len() - format.len());
-            return [instruction, files, format].concat();
+        // A reviewer with no tools sees nothing but these files, so a third is kept for them if possible.
+        let kept_for_files = if self.files_to_show().is_empty() { 0 } else { max_bytes / 3 };
+        let mut fitted = self.instruction_and_format(max_bytes - kept_for_files);
+        if fitted.is_none() && kept_for_files > 0 {
+            fitted = self.instruction_and_format(max_bytes);
         }
+        let Some((instruction, format)) = fitted else { return self.barest_prompt(max_bytes) };
+        let files = self.files_text(max_bytes - instruction.len() - format.len());
+        [instruction, files, format].concat()
+    }
+
+    /// The fullest instruction and reply format that fit in `limit` bytes together.
+    fn instruction_and_format(&self, limit: usize) -> Option<(String, String)> {
+        Room::fit(limit, |room| {
+            let instruction = self.instruction_in(room, Audience::Launched);
+            let format = self.reply_format(room, true);
+            let size = instruction.len() + format.len();
+            ((instruction, format), size)
+        })
+    }
+
+    /// The prompt under a very small limit: no files, no schema, and the start of the instruction.
+    fn barest_prompt(&self, max_bytes: usize) -> String {
         let format = self.reply_format(Room::LEAST, false);
-        let instruction = self.instruction_in(Room::LEAST, Audience::Launched);
+        let mut prompt = self.instruction_in(Room::LEAST, Audience::Launched);
         let room = max_bytes.saturating_sub(format.len());
-        let mut prompt = match instruction.len() <= room {
-            true => instruction,
-            false => Room(room.saturating_sub(Room::LEAST.0)).text(&instruction).into_owned(),
-        };
+        if prompt.len() > room {
+            prompt = Room(room.saturating_sub(Room::LEAST.0)).text(&prompt).into_owned();
+        }
         prompt.push_str(&format);
         prompt.truncate(prompt.floor_char_boundary(max_bytes));
         prompt
@@ -55,9 +61,10 @@ impl Directive {
         if self.form().is_none() {
             return String::new();
         }
-        let schema = match with_schema {
-            true => format!(" Its JSON Schema:\n```json\n{}\n```", self.schema_in(room)),
-            false => String::new(),
+        let schema = if with_schema {
+            format!(" Its JSON Schema:\n```json\n{}\n```", self.schema_in(room))
+        } else {
+            String::new()
         };
         let example = super::example::in_reading_order(&self.example_in(room));
         format!(
@@ -101,8 +108,12 @@ impl Directive {
     fn files_text(&self, free: usize) -> String {
         const LEAST_PER_FILE: usize = 400;
         let paths = self.files_to_show();
-        let free = free.checked_sub(FILES_LEAD.len() + LAST_LINE).filter(|_| !paths.is_empty());
-        let Some(mut free) = free else { return String::new() };
+        if paths.is_empty() {
+            return String::new();
+        }
+        let Some(mut free) = free.checked_sub(FILES_LEAD.len() + LAST_LINE) else {
+            return String::new();
+        };
         let taken = &paths[..paths.len().min(free / LEAST_PER_FILE)];
         let mut blocks: Vec<Option<String>> = vec![None; taken.len()];
         let mut waiting = taken.len();
@@ -113,13 +124,14 @@ impl Directive {
             {
                 *block = self.file_block(path, share, is_last_round);
                 if let Some(block) = block {
-                    (free, waiting) = (free - block.len(), waiting - 1);
+                    free -= block.len();
+                    waiting -= 1;
                 }
             }
         }
         let hidden = paths.len() - taken.len() + waiting;
-        let mut text: String =
-            [FILES_LEAD.to_owned()].into_iter().chain(blocks.into_iter().flatten()).collect();
+        let mut text = FILES_LEAD.to_owned();
+        text.extend(blocks.into_iter().flatten());
         if hidden > 0 {
             text.push_str(&format!(
                 "\n{hidden} more files did not fit here. Do not take them to be right unseen.\n"
@@ -131,26 +143,34 @@ impl Directive {
     /// One file in at most `share` bytes, or `None` if it does not fit and `may_cut` is false.
     fn file_block(&self, path: &str, share: usize, may_cut: bool) -> Option<String> {
         let name = line(path);
-        let bytes = self.read(path, share + 1);
-        let Some(bytes) = bytes.as_ref().filter(|bytes| !bytes.contains(&0)) else {
-            let why = if bytes.is_some() { "not text" } else { "not a readable file" };
-            return Some(format!("\nFile {name:?} is {why}.\n"))
-                .filter(|block| block.len() <= share);
+        let remark = |what: &str| {
+            let block = format!("\nFile {name:?} is {what}.\n");
+            if block.len() <= share { Some(block) } else { None }
         };
-        let text = String::from_utf8_lossy(bytes);
+        let Some(bytes) = self.read(path, share + 1) else { return remark("not a readable file") };
+        if bytes.contains(&0) {
+            return remark("not text");
+        }
+        let text = String::from_utf8_lossy(&bytes);
         let whole = format!("\nFile {name:?}:\n{}\n", fenced(&text));
         if bytes.len() <= share && whole.len() <= share {
             return Some(whole);
         }
-        let starts = std::iter::successors(may_cut.then_some(share), |kept| {
-            (*kept > 0).then(|| kept * 7 / 8)
-        });
-        let cut = |kept| {
-            format!(
-                "\nFile {name:?} (cut: only its start is shown):\n{}\n",
-                fenced(&text[..text.floor_char_boundary(kept)])
-            )
-        };
-        starts.map(cut).find(|block| block.len() <= share)
+        if !may_cut {
+            return None;
+        }
+        // Fencing and escaping add an unknown number of bytes, so shorter and shorter starts are tried.
+        let mut kept = share;
+        loop {
+            let start = fenced(&text[..text.floor_char_boundary(kept)]);
+            let block = format!("\nFile {name:?} (cut: only its start is shown):\n{start}\n");
+            if block.len() <= share {
+                return Some(block);
+            }
+            if kept == 0 {
+                return None;
+            }
+            kept = kept * 7 / 8;
+        }
     }
 }

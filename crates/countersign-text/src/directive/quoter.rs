@@ -3,9 +3,10 @@
 use std::cell::Cell;
 use std::fmt::Display;
 
-use crate::room::Room;
+use crate::room::{Part, Room};
 use crate::safe::{fenced, line, plain};
 
+/// Quotes texts and lists, each in at most `room` bytes.
 #[derive(Clone, Copy)]
 pub(super) struct Quoter<'a> {
     pub room: Room,
@@ -24,19 +25,40 @@ impl Quoter<'_> {
         Self { room: self.room.part(8).min(Room(2000)), ..self }
     }
 
-    fn note(self, is_cut: bool) {
-        self.was_cut.set(self.was_cut.get() || is_cut);
+    fn note_cut(self, is_cut: bool) {
+        if is_cut {
+            self.was_cut.set(true);
+        }
+    }
+
+    /// The items that fit and then, if some did not, one that counts them. Also gives that count.
+    fn fitting<I>(
+        self,
+        items: impl IntoIterator<Item = I>,
+        show: impl FnMut(I) -> String,
+    ) -> (Vec<String>, usize) {
+        let Part { mut items, more } = self.room.list(items, show);
+        if more > 0 {
+            self.was_cut.set(true);
+            items.push(format!("… and {more} more"));
+        }
+        (items, more)
     }
 
     /// The owner's own words, whose lines stay as they are.
     pub fn verbatim(self, text: &str) -> String {
-        self.note(text.len() > self.room.0);
+        self.note_cut(text.len() > self.room.0);
         plain(&self.room.text(text)).trim().to_owned()
     }
 
     /// Text whose later lines are marked as quoted, so that none can pose as a heading or a rule.
     pub fn text(self, text: &str) -> String {
         self.verbatim(text).replace('\n', "\n  │ ")
+    }
+
+    /// Like [`text`](Self::text), and empty if there is none.
+    pub fn optional(self, text: Option<&str>) -> String {
+        text.map(|text| self.text(text)).unwrap_or_default()
     }
 
     /// A name, path or pattern.
@@ -46,7 +68,7 @@ impl Quoter<'_> {
 
     /// A command's output.
     pub fn output(self, text: &str) -> String {
-        self.note(text.len() > self.room.0);
+        self.note_cut(text.len() > self.room.0);
         fenced(&plain(&self.room.output(text)))
     }
 
@@ -56,14 +78,12 @@ impl Quoter<'_> {
         items: impl IntoIterator<Item = I>,
         show: impl FnMut(I) -> String,
     ) -> (String, usize) {
-        let part = self.room.list(items, show);
-        self.note(part.more > 0);
-        let more = (part.more > 0).then(|| format!("… and {} more", part.more));
-        let bullets: Vec<String> =
-            part.items.iter().chain(&more).map(|item| format!("- {item}")).collect();
-        (bullets.join("\n"), part.more)
+        let (items, left_out) = self.fitting(items, show);
+        let bullets: Vec<String> = items.iter().map(|item| format!("- {item}")).collect();
+        (bullets.join("\n"), left_out)
     }
 
+    /// One bullet for each item that fits.
     pub fn list<I>(
         self,
         items: impl IntoIterator<Item = I>,
@@ -88,12 +108,10 @@ impl Quoter<'_> {
         between: &str,
         show: impl FnMut(I) -> String,
     ) -> String {
-        let mut part = self.room.list(items, show);
-        self.note(part.more > 0);
-        part.items.extend((part.more > 0).then(|| format!("… and {} more", part.more)));
-        part.items.join(between)
+        self.fitting(items, show).0.join(between)
     }
 
+    /// The names that fit, separated by commas.
     pub fn names(self, names: impl IntoIterator<Item = impl Display>) -> String {
         self.series(names, ", ", |name| self.name(name))
     }

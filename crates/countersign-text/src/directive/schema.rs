@@ -24,10 +24,6 @@ impl Directive {
         remove(&mut schema, &["description"]);
         let situation = &self.source.situation;
         let fields = &mut schema["properties"];
-        let mut options = json!({ "type": "string" });
-        if json_size(&self.options) <= room.0 {
-            options["enum"] = json!(self.options);
-        }
         match form {
             ReplyForm::Intake if situation.contract.is_some() => remove(fields, &["contract"]),
             ReplyForm::Intake if situation.mode.is_some() => remove(fields, &["mode"]),
@@ -36,37 +32,52 @@ impl Directive {
                     outcomes.retain(|outcome| outcome != "disputed");
                 }
             }
-            ReplyForm::Decision => {
-                fields["decision"] = options;
-                if self.activity == Activity::Decide {
-                    remove(fields, &["condition", "about"]);
-                    schema["required"] = json!(["decision", "reason"]);
-                } else if self.subject != Some(Subject::Final) {
-                    remove(fields, &["about"]);
-                }
-            }
-            ReplyForm::Answer => {
-                fields["exit"] = options;
-                if let Some(own) = &self.source.node().spec().schema {
-                    let too_large = || json!({ "description": "Its schema is too large to show here. It is in the flow's file." });
-                    fields["answer"] =
-                        if json_size(own) <= room.0 { own.clone() } else { too_large() };
-                    // Its references count from its own root, which an id marks.
-                    if let Some(answer) = fields["answer"]
-                        .as_object_mut()
-                        .filter(|_| own.to_string().contains("\"$ref\""))
-                    {
-                        answer.entry("$id").or_insert(json!("urn:countersign:answer"));
-                    }
-                    schema["required"] = json!(["exit", "answer"]);
-                }
-            }
+            ReplyForm::Decision => self.narrow_decision(&mut schema, room),
+            ReplyForm::Answer => self.narrow_answer(&mut schema, room),
             _ => {}
         }
         if matches!(form, ReplyForm::Execute | ReplyForm::Repair | ReplyForm::Control) {
             self.narrow_evidence(&mut schema["properties"]);
         }
         schema
+    }
+
+    /// The schema of one of the options. It lists them if they fit.
+    fn option_schema(&self, room: Room) -> Value {
+        let mut schema = json!({ "type": "string" });
+        if json_size(&self.options) <= room.0 {
+            schema["enum"] = json!(self.options);
+        }
+        schema
+    }
+
+    fn narrow_decision(&self, schema: &mut Value, room: Room) {
+        let fields = &mut schema["properties"];
+        fields["decision"] = self.option_schema(room);
+        if self.activity == Activity::Decide {
+            remove(fields, &["condition", "about"]);
+            schema["required"] = json!(["decision", "reason"]);
+        } else if self.subject != Some(Subject::Final) {
+            remove(fields, &["about"]);
+        }
+    }
+
+    fn narrow_answer(&self, schema: &mut Value, room: Room) {
+        schema["properties"]["exit"] = self.option_schema(room);
+        let Some(own) = &self.source.node().spec().schema else { return };
+        let mut answer = if json_size(own) <= room.0 {
+            own.clone()
+        } else {
+            json!({ "description": "Its schema is too large to show here. It is in the flow's file." })
+        };
+        // Without an id of its own, its references would be resolved from the root of the reply's schema.
+        if own.to_string().contains("\"$ref\"")
+            && let Some(keywords) = answer.as_object_mut()
+        {
+            keywords.entry("$id").or_insert(json!("urn:countersign:answer"));
+        }
+        schema["properties"]["answer"] = answer;
+        schema["required"] = json!(["exit", "answer"]);
     }
 
     fn narrow_evidence(&self, fields: &mut Value) {
@@ -108,7 +119,9 @@ fn compact(schema: &mut Value, describe: bool) {
     for keyword in ["anyOf", "oneOf"] {
         let Some(Value::Array(mut branches)) = keywords.remove(keyword) else { continue };
         branches.retain(|branch| branch["type"] != "null");
-        branches.iter_mut().for_each(|branch| compact(branch, describe));
+        for branch in &mut branches {
+            compact(branch, describe);
+        }
         let words: Option<Vec<&Value>> =
             branches.iter().map(|branch| branch.get("const")).collect();
         let merged = match (words, &branches[..]) {
@@ -131,6 +144,8 @@ fn compact(schema: &mut Value, describe: bool) {
         remove(items, &["description"]);
     }
     if let Some(Value::Object(fields)) = keywords.get_mut("properties") {
-        fields.values_mut().for_each(|field| compact(field, describe));
+        for field in fields.values_mut() {
+            compact(field, describe);
+        }
     }
 }

@@ -10,21 +10,38 @@ use super::records;
 use crate::markdown::Markdown;
 use crate::phrase;
 
-/// A page, the events that can alter it, and how it is written.
-type Page = (&'static str, fn(&Event) -> bool, fn(&RunState) -> Markdown);
+struct Page {
+    path: &'static str,
+    /// Whether an event can change the page's text.
+    is_altered_by: fn(&Event) -> bool,
+    write: fn(&RunState) -> Markdown,
+}
 
+/// The fifth page is the delivery, which both layouts have.
 const PAGES: [Page; 4] = [
-    ("task.md", |event| matches!(event, Event::Started(_) | Event::Contract { .. }), task),
-    ("plan.md", |event| is_new_plan(event) || moves_the_cursor(event), plan),
-    ("evidence.md", |event| is_new_plan(event) || matches!(event, Event::Evidence(_)), evidence),
-    (
-        "reviews.md",
-        |event| {
+    Page {
+        path: "task.md",
+        is_altered_by: |event| matches!(event, Event::Started(_) | Event::Contract { .. }),
+        write: task,
+    },
+    Page {
+        path: "plan.md",
+        is_altered_by: |event| is_new_plan(event) || moves_the_cursor(event),
+        write: plan,
+    },
+    Page {
+        path: "evidence.md",
+        is_altered_by: |event| is_new_plan(event) || matches!(event, Event::Evidence(_)),
+        write: evidence,
+    },
+    Page {
+        path: "reviews.md",
+        is_altered_by: |event| {
             is_new_plan(event)
                 || matches!(event, Event::Verdict(_) | Event::Decision(_) | Event::Setback(_))
         },
-        reviews,
-    ),
+        write: reviews,
+    },
 ];
 
 fn is_new_plan(event: &Event) -> bool {
@@ -36,10 +53,14 @@ fn moves_the_cursor(event: &Event) -> bool {
 }
 
 pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
-    let new = &state.history()[from..];
-    let altered =
-        PAGES.iter().filter(|(_, alters, _)| new.iter().any(|entry| alters(&entry.event)));
-    altered.map(|(path, _, write)| ((*path).to_owned(), write(state).finish())).collect()
+    let new_entries = &state.history()[from..];
+    let mut pages = Vec::new();
+    for page in &PAGES {
+        if new_entries.iter().any(|entry| (page.is_altered_by)(&entry.event)) {
+            pages.push((page.path.to_owned(), (page.write)(state).finish()));
+        }
+    }
+    pages
 }
 
 fn task(state: &RunState) -> Markdown {
@@ -72,10 +93,9 @@ fn plan(state: &RunState) -> Markdown {
             None => "",
         };
         records::step(&mut page, &record.step, standing);
-        record
-            .skipped
-            .iter()
-            .for_each(|reason| page.item(0, &format!("Skipped because: {reason}")));
+        if let Some(reason) = &record.skipped {
+            page.item(0, &format!("Skipped because: {reason}"));
+        }
     }
     page
 }
@@ -88,38 +108,52 @@ fn evidence(state: &RunState) -> Markdown {
         page.heading(2, &phrase::capital(&records::attempt(&hand_in.place)));
         records::provenance(&mut page, hand_in.by.as_ref(), hand_in.at, hand_in.revision);
         records::evidence(&mut page, 3, hand_in);
-        hand_in.repair.iter().for_each(|note| records::repair_note(&mut page, 3, note));
+        if let Some(note) = &hand_in.repair {
+            records::repair_note(&mut page, 3, note);
+        }
     }
     page
 }
 
-fn reviews(state: &RunState) -> Markdown {
+/// The position in the history of the latest verdict at each gate, in the order of the gates.
+fn latest_verdicts(state: &RunState) -> Vec<usize> {
     let (history, ledger) = (state.history(), state.ledger());
+    let mut latest = HashMap::new();
+    for (at, entry) in history.iter().enumerate() {
+        if matches!(entry.event, Event::Verdict(_)) {
+            latest.insert((entry.place.subject, entry.place.step.as_ref()), at);
+        }
+    }
+    // Each gate, with the version of the plan that brought it. Older verdicts were about something else.
+    let mut gates = vec![(Subject::Plan, None, ledger.plan_version())];
+    for record in ledger.steps() {
+        gates.push((Subject::Step, Some(&record.step.id), record.plan));
+    }
+    gates.push((Subject::Final, None, ledger.plan_version()));
+
+    let mut positions = Vec::new();
+    for (subject, step, since) in gates {
+        if let Some(&at) = latest.get(&(Some(subject), step))
+            && history[at].place.plan >= since
+        {
+            positions.push(at);
+        }
+    }
+    positions
+}
+
+fn reviews(state: &RunState) -> Markdown {
+    let history = state.history();
     let mut page = Markdown::titled(state, "Reviews");
     page.paragraph(
         "The latest verdict at each gate of the current plan. The journal has the earlier ones.",
     );
-    let verdicts =
-        history.iter().enumerate().filter(|(_, entry)| matches!(entry.event, Event::Verdict(_)));
-    let latest: HashMap<_, _> = verdicts
-        .map(|(at, entry)| ((entry.place.subject, entry.place.step.as_ref()), at))
-        .collect();
-    let of_steps =
-        ledger.steps().iter().map(|record| (Subject::Step, Some(&record.step.id), record.plan));
-    let whole = |subject| (subject, None, ledger.plan_version());
-    for (subject, step, since) in
-        [whole(Subject::Plan)].into_iter().chain(of_steps).chain([whole(Subject::Final)])
-    {
-        let Some(&at) =
-            latest.get(&(Some(subject), step)).filter(|at| history[**at].place.plan >= since)
-        else {
-            continue;
-        };
+    for at in latest_verdicts(state) {
         let entry = &history[at];
-        if let Event::Verdict(ruling) = &entry.event {
+        if let Event::Verdict(record) = &entry.event {
             page.heading(2, &phrase::capital(&records::attempt(&entry.place)));
             records::provenance(&mut page, entry.by.as_ref(), entry.at, entry.revision);
-            records::verdict(&mut page, 3, entry.by.as_ref(), ruling);
+            records::verdict(&mut page, 3, entry.by.as_ref(), record);
             records::checks(&mut page, 3, state, at);
         }
     }

@@ -13,6 +13,9 @@ use crate::phrase;
 
 const GUIDE: &str = include_str!("../../templates/workflow-guide.md");
 
+const PASSED_UNREVIEWED: &str =
+    "by the engine, which found nothing against it. No reviewer judged this step on its own.";
+
 pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
     let history = state.history();
     let mut contract = contract_before(state, from);
@@ -40,6 +43,7 @@ pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
     pages
 }
 
+/// The contract that was in force before the entry at `from`.
 fn contract_before(state: &RunState, from: usize) -> Option<&Contract> {
     fn contract_of(entry: &Entry) -> Option<&Contract> {
         match &entry.event {
@@ -64,15 +68,16 @@ fn repair_page(state: &RunState, entry: &Entry) -> Markdown {
     let mut page = titled(state, &format!("Repair of {}", phrase::subject(&entry.place)), entry);
     if let Event::Evidence(hand_in) = &entry.event {
         page.paragraph("The new evidence is in the next folder.");
-        hand_in.repair.iter().for_each(|note| records::repair_note(&mut page, 2, note));
+        if let Some(note) = &hand_in.repair {
+            records::repair_note(&mut page, 2, note);
+        }
     }
     page
 }
 
-fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
-    let (earlier, entry) = (&state.history()[..at], &state.history()[at]);
+fn title(entry: &Entry) -> String {
     let attempt = || records::attempt(&entry.place);
-    let title = match &entry.event {
+    match &entry.event {
         Event::Contract { reason: None, .. } => "Contract".to_owned(),
         Event::Contract { .. } => "Amended contract".to_owned(),
         Event::Planned(_) => format!("Plan, version {}", entry.place.plan),
@@ -81,18 +86,32 @@ fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
         Event::Setback(_) => format!("Setback at {}", attempt()),
         Event::Decision(_) => format!("Decision on {}", attempt()),
         _ => "Recheck".to_owned(),
-    };
-    let mut page = titled(state, &title, entry);
+    }
+}
+
+/// The page of the entry at `at`, which must have a [`Slot`].
+fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
+    let entry = &state.history()[at];
+    let who = phrase::who(entry.by.as_ref());
+    let mut page = titled(state, &title(entry), entry);
     match &entry.event {
         Event::Contract { contract, reason } => {
-            reason.iter().for_each(|reason| page.lead("Why it was amended:", reason));
+            if let Some(reason) = reason {
+                page.lead("Why it was amended:", reason);
+            }
             records::contract(&mut page, contract);
         }
         Event::Planned(version) => {
-            version.repair.iter().for_each(|note| records::repair_note(&mut page, 2, note));
-            finished_steps(earlier).into_iter().for_each(|step| records::step(&mut page, step, " (finished earlier)"));
+            if let Some(note) = &version.repair {
+                records::repair_note(&mut page, 2, note);
+            }
+            for step in finished_steps(&state.history()[..at]) {
+                records::step(&mut page, step, " (finished earlier)");
+            }
             for step in version.steps.steps() {
-                records::step(&mut page, step, if version.ticked.contains(&step.id) { " (ticked, which is only a claim)" } else { "" });
+                let is_ticked = version.ticked.contains(&step.id);
+                let standing = if is_ticked { " (ticked, which is only a claim)" } else { "" };
+                records::step(&mut page, step, standing);
             }
         }
         Event::Evidence(hand_in) => {
@@ -100,14 +119,18 @@ fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
             let changes = state.ledger().files().between(entry.files.0, entry.files.1);
             records::changes(&mut page, &changes, contract);
         }
-        Event::Verdict(ruling) => records::verdict(&mut page, 2, entry.by.as_ref(), ruling),
-        Event::StepAccepted(_) => page.lead("Passed", "by the engine, which found nothing against it. No reviewer judged this step on its own."),
+        Event::Verdict(record) => records::verdict(&mut page, 2, entry.by.as_ref(), record),
+        Event::StepAccepted(_) => page.lead("Passed", PASSED_UNREVIEWED),
         Event::Setback(setback) => {
-            page.paragraph(&format!("{} {}:", phrase::who(entry.by.as_ref()), phrase::setback(setback.kind)));
+            page.paragraph(&format!("{who} {}:", phrase::setback(setback.kind)));
             page.quote(&setback.reason);
         }
-        Event::Decision(decision) => page.paragraph(&format!("{} {}", phrase::who(entry.by.as_ref()), phrase::decision(decision))),
-        Event::Rechecked { renewed: true } => page.lead("Renewed.", "The evidence holds for the files as they were then."),
+        Event::Decision(decision) => {
+            page.paragraph(&format!("{who} {}", phrase::decision(decision)))
+        }
+        Event::Rechecked { renewed: true } => {
+            page.lead("Renewed.", "The evidence holds for the files as they were then.")
+        }
         _ => page.lead("Not renewed.", "The evidence is still stale."),
     }
     if matches!(entry.event, Event::Verdict(_) | Event::StepAccepted(_) | Event::Rechecked { .. }) {
@@ -116,7 +139,8 @@ fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
     page
 }
 
-/// The steps that were in front of the cursor after `history`. The ledger only knows those of today.
+/// The steps that were finished at the end of `history`. The ledger knows only the present, so this
+/// follows the cursor through the history again.
 fn finished_steps(history: &[Entry]) -> Vec<&Step> {
     let (mut steps, mut cursor, mut skipped) = (Vec::<&Arc<Step>>::new(), 0, HashSet::new());
     for entry in history {
@@ -126,7 +150,9 @@ fn finished_steps(history: &[Entry]) -> Vec<&Step> {
                 cursor = steps.len();
             }
             Event::Planned(version) => {
-                steps.drain(cursor..).for_each(|step| _ = skipped.remove(&step.id));
+                for replaced in steps.drain(cursor..) {
+                    skipped.remove(&replaced.id);
+                }
                 steps.extend(version.steps.steps());
             }
             Event::StepAccepted(_) | Event::StepSkipped { .. } => {

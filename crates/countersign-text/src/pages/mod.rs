@@ -1,4 +1,4 @@
-//! The readable pages of a run's workspace.
+//! The pages: readable files that are made from a run's record.
 //!
 //! A record's page depends only on the history up to that record, and a page that shows the current
 //! state is written again by every entry that can alter it. That is why writing the pages change by
@@ -12,8 +12,8 @@ mod slot;
 use countersign_graph::Layout;
 use countersign_machine::RunState;
 
-/// The pages that the history's entries from `from_entry` on create or change, each once, as its path
-/// in the workspace and its text. With 0, that is the whole workspace.
+/// The pages that are created or changed by the history's entries from `from_entry` on. With 0, that
+/// is all of them. Each comes once, as its path in the run's folder and its text.
 pub fn pages(state: &RunState, from_entry: usize) -> Vec<(String, String)> {
     if from_entry >= state.history().len() {
         return Vec::new();

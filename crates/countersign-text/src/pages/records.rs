@@ -71,7 +71,9 @@ pub(super) fn step(page: &mut Markdown, step: &Step, standing: &str) {
     page.start_list();
     page.item(0, &format!("Expected: {}", step.expected));
     for (label, text) in [("Purpose", &step.purpose), ("Context", &step.context)] {
-        text.iter().for_each(|text| page.item(0, &format!("{label}: {text}")));
+        if let Some(text) = text {
+            page.item(0, &format!("{label}: {text}"));
+        }
     }
     names(page, "Covers", &step.covers);
     names(page, "Depends on", &step.depends_on);
@@ -154,10 +156,10 @@ pub(super) fn verdict(
     page: &mut Markdown,
     level: usize,
     by: Option<&Actor>,
-    ruling: &VerdictRecord,
+    record: &VerdictRecord,
 ) {
-    let verdict = &ruling.verdict;
-    page.lead(phrase::capital(phrase::ruling(ruling)), &format!("by {}.", phrase::reviewer(by)));
+    let verdict = &record.verdict;
+    page.lead(phrase::capital(phrase::verdict(record)), &format!("by {}.", phrase::reviewer(by)));
     page.quote(&verdict.summary);
     page.section(
         level,
@@ -172,19 +174,21 @@ pub(super) fn verdict(
 
 /// The checks that ran for the verdict at `at`: those since the work last came to its gate.
 pub(super) fn checks(page: &mut Markdown, level: usize, state: &RunState, at: usize) {
-    let earlier = state.history()[..at].iter().rev().map(|entry| &entry.event);
     let is_recheck = matches!(state.history()[at].event, Event::Rechecked { .. });
-    let at_this_gate = earlier.take_while(|event| match event {
-        Event::Verdict(_) => is_recheck,
-        Event::Evidence(_)
-        | Event::Planned(_)
-        | Event::StepAccepted(_)
-        | Event::Rechecking { .. } => false,
-        _ => true,
-    });
-    let mut checks: Vec<_> = at_this_gate
-        .filter_map(|event| if let Event::Check(check) = event { Some(check) } else { None })
-        .collect();
+    let mut checks = Vec::new();
+    for entry in state.history()[..at].iter().rev() {
+        match &entry.event {
+            Event::Check(check) => checks.push(check),
+            // A recheck's own review comes between its checks and its end.
+            Event::Verdict(_) if is_recheck => {}
+            Event::Verdict(_)
+            | Event::Evidence(_)
+            | Event::Planned(_)
+            | Event::StepAccepted(_)
+            | Event::Rechecking { .. } => break,
+            _ => {}
+        }
+    }
     checks.reverse();
     page.section(
         level,

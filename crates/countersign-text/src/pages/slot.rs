@@ -3,7 +3,7 @@
 use countersign_graph::Subject;
 use countersign_machine::{Entry, Event, Place};
 
-/// The name of a page, less the number that a repeat adds.
+/// The place of a page. When several records have the same place, the later pages get a number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Slot<'a> {
     Contract,
@@ -44,10 +44,13 @@ impl<'a> Slot<'a> {
 
     /// What a repair says of itself goes beside the attempt that it mends.
     pub fn of_repair_note(entry: &'a Entry) -> Option<Self> {
-        let is_repair =
-            matches!(&entry.event, Event::Evidence(hand_in) if hand_in.repair.is_some());
-        is_repair
-            .then(|| Self::beside(&entry.place, entry.place.attempt.saturating_sub(1), "repair"))
+        match &entry.event {
+            Event::Evidence(hand_in) if hand_in.repair.is_some() => {
+                let mended_attempt = entry.place.attempt.saturating_sub(1);
+                Some(Self::beside(&entry.place, mended_attempt, "repair"))
+            }
+            _ => None,
+        }
     }
 
     fn beside(place: &'a Place, attempt: u32, name: &'static str) -> Self {
@@ -57,8 +60,8 @@ impl<'a> Slot<'a> {
         }
     }
 
-    /// How many of the entries before `end` have this page. For an attempt, which is the common case,
-    /// that looks no further back than its evidence.
+    /// How many of the entries before `end` have this slot. The search stops at the first page of the
+    /// same folder, an attempt's evidence or a plan, so that its cost does not grow with the run.
     pub fn uses_before(self, history: &'a [Entry], end: usize) -> usize {
         let first = match self {
             Self::Attempt { name: "evidence", .. } | Self::Plan(_, "plan") => return 0,
@@ -91,6 +94,7 @@ impl<'a> Slot<'a> {
     }
 }
 
+/// Whether the latest work passed its gate on the checks alone.
 fn is_unreviewed(earlier: &[Entry]) -> bool {
     let is_gate = |entry: &&Entry| {
         matches!(entry.event, Event::Verdict(_) | Event::Cleared(_) | Event::Evidence(_))

@@ -36,7 +36,8 @@ macro_rules! schema_as {
 
 pub(super) use schema_as;
 
-/// The recap repeats the instruction, so it gets this many times less room.
+/// The recap is the view's goal, criteria, findings and the like. The instruction already says them,
+/// so they get this many times less room.
 const RECAP: usize = 8;
 
 fn sized<T: Serialize>(json: T) -> (T, usize) {
@@ -143,20 +144,26 @@ struct FindingJson<'a> {
     detail: Cow<'a, str>,
 }
 
+/// How much was left out of each field.
 #[derive(Default)]
 struct Omitted(BTreeMap<&'static str, usize>);
 
 impl Omitted {
     fn list<T>(&mut self, name: &'static str, part: Part<T>) -> Vec<T> {
-        self.0.extend((part.more > 0).then_some((name, part.more)));
+        if part.more > 0 {
+            self.0.insert(name, part.more);
+        }
         part.items
     }
 
     /// Data is given whole or not at all, since a part of it could be taken for all of it.
     fn value(&mut self, name: &'static str, value: &impl Serialize, room: Room) -> Option<Value> {
         let size = json_size(value);
-        self.0.extend((size > room.0).then_some((name, size)));
-        (size <= room.0).then(|| json!(value))
+        if size > room.0 {
+            self.0.insert(name, size);
+            return None;
+        }
+        Some(json!(value))
     }
 }
 
@@ -188,7 +195,9 @@ impl View {
         emptied("findings", std::mem::take(&mut json.findings).len());
         emptied("children", std::mem::take(&mut json.children).len());
         let excess = json_size(&json).saturating_sub(limit);
-        if let Some(directive) = json.directive.as_mut().filter(|_| excess > 0) {
+        if excess > 0
+            && let Some(directive) = &mut json.directive
+        {
             let room = Room(directive.instruction.len().saturating_sub(excess + Room::LEAST.0));
             directive.instruction = room.text(&directive.instruction).into_owned();
         }
@@ -212,11 +221,11 @@ impl View {
             recap.list(criteria, |one| CriterionJson { id: &one.id, text: recap.text(&one.text) });
         let criteria = omitted.list("criteria", criteria);
         let directive = self.directive.as_ref().map(|directive| directive.json_in(room));
-        let json = self.json_with(directive, criteria, room, omitted);
-        ViewJson {
-            rest: (is_cut || !json.omitted.is_empty()).then(|| self.source.reference()),
-            ..json
+        let mut json = self.json_with(directive, criteria, room, omitted);
+        if is_cut || !json.omitted.is_empty() {
+            json.rest = Some(self.source.reference());
         }
+        json
     }
 
     fn json_with<'a, C>(

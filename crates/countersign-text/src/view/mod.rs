@@ -22,7 +22,7 @@ use crate::{Directive, FileReader, Storage};
 /// Where a run stands, and what it needs next. It is a snapshot, and cheap to clone.
 ///
 /// Its JSON holds all that a reader with no memory needs to go on, within the limit `view_bytes`.
-/// What does not fit there is cut with a mark. The methods here always give the whole.
+/// What does not fit there is cut, and says so. The methods here always give the whole.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct View {
@@ -66,7 +66,7 @@ impl Source {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.situation.open.iter().flat_map(|ruling| &ruling.verdict.findings)
+        self.situation.open.iter().flat_map(|record| &record.verdict.findings)
     }
 
     pub fn left(&self, counter: Counter) -> u32 {
@@ -98,9 +98,9 @@ impl Source {
     pub fn reference(&self) -> String {
         let progress = self.progress_reference();
         match self.storage.pages() {
-            Some(workspace) => format!(
+            Some(folder) => format!(
                 "{progress}, and in the pages under `{}`",
-                crate::safe::line(workspace.as_str())
+                crate::safe::line(folder.as_str())
             ),
             None => progress,
         }
@@ -167,7 +167,7 @@ impl View {
 
     /// The folder that holds its journal and its pages, if its store has folders.
     pub fn workspace(&self) -> Option<&Utf8Path> {
-        self.source.storage.workspace()
+        self.source.storage.folder()
     }
 
     /// The folder that the work is done in, if it has one.

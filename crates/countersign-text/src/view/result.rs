@@ -1,8 +1,10 @@
+//! How a run ended, as its caller sees it.
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use countersign_graph::{Flow, ResultField};
 use countersign_machine::{Obligation, Unresolved};
 use schemars::JsonSchema;
@@ -112,11 +114,14 @@ impl RunResult {
 
     fn field(&self, field: ResultField) -> Value {
         let (situation, storage) = (&self.source.situation, &*self.source.storage);
-        let no_folder = || json!((*storage == Storage::Memory).then(|| storage.as_str()));
+        let no_folder = match storage {
+            Storage::Memory => json!(storage.as_str()),
+            _ => Value::Null,
+        };
         let counts = situation.counts;
         match field {
             ResultField::WorkspacePath => {
-                storage.workspace().map_or_else(no_folder, |path| json!(path))
+                storage.folder().map_or(no_folder, |folder| json!(folder))
             }
             ResultField::DeliveryFile => json!(storage.pages().map(|_| self.delivery_file())),
             ResultField::DeliveryStatus => {
@@ -130,16 +135,19 @@ impl RunResult {
             }),
             ResultField::OperatingMode => json!(situation.mode),
             ResultField::StorageMode => json!(storage.as_str()),
-            ResultField::ArtifactLocation => storage.workspace().map_or_else(no_folder, |path| {
-                let above_the_store = path.ancestors().nth(2);
-                json!(
-                    above_the_store
-                        .and_then(|base| path.strip_prefix(base).ok())
-                        .or(path.file_name().map(AsRef::as_ref))
-                )
-            }),
+            ResultField::ArtifactLocation => {
+                storage.folder().map_or(no_folder, |folder| json!(from_above_the_store(folder)))
+            }
             _ => Value::Null,
         }
+    }
+}
+
+/// The path of a run's folder from the folder that holds its store, such as `.countersign/RUN`.
+fn from_above_the_store(folder: &Utf8Path) -> Option<&Utf8Path> {
+    match folder.ancestors().nth(2) {
+        Some(above_the_store) => folder.strip_prefix(above_the_store).ok(),
+        None => folder.file_name().map(Utf8Path::new),
     }
 }
 

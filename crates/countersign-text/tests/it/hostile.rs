@@ -24,10 +24,10 @@ proptest! {
                 prop_assert_eq!(headings(&one), headings(&other), "{}", one);
             }
         }
-        prop_assert!(hostile.workspace.keys().eq(tame.workspace.keys()));
-        for (path, page) in &hostile.workspace {
+        prop_assert!(hostile.pages.keys().eq(tame.pages.keys()));
+        for (path, page) in &hostile.pages {
             prop_assert!(is_safe(page));
-            prop_assert_eq!(structure(page), structure(&tame.workspace[path]), "{}", page);
+            prop_assert_eq!(structure(page), structure(&tame.pages[path]), "{}", page);
         }
         prop_assert!(log(&hostile.state).iter().all(|line| is_safe(&line.text) && !line.text.contains('\n')));
     }

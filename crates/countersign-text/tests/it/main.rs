@@ -3,8 +3,8 @@
 mod bounds;
 mod hostile;
 mod instructions;
+mod pages;
 mod replies;
 #[path = "../support/mod.rs"]
 mod support;
 mod walks;
-mod workspace;

@@ -1,4 +1,4 @@
-//! The workspace's pages and the delivery.
+//! The pages and the delivery.
 
 use countersign_contract::{Actor, Mode};
 use countersign_graph::Flow;
@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::support::scripted::{Scripted, Setup, WORK_FOLDER, draft, long_run, two_steps, user};
 
 fn listing(run: &Scripted) -> String {
-    run.workspace.iter().map(|(path, text)| format!("=== {path}\n{text}\n")).collect()
+    run.pages.iter().map(|(path, text)| format!("=== {path}\n{text}\n")).collect()
 }
 
 /// A run with one of nearly everything that a delivery must disclose.
@@ -61,7 +61,7 @@ fn the_history_layout() {
     let run = eventful();
     assert!(run.view().is_complete());
     insta::assert_snapshot!("history_layout", listing(&run));
-    assert_eq!(run.workspace["final/delivery.md"], delivery(&run.state, &run.storage));
+    assert_eq!(run.pages["final/delivery.md"], delivery(&run.state, &run.storage));
     assert!(delivery(&run.state, &Storage::Memory).contains("kept in-memory"));
 }
 
@@ -96,7 +96,7 @@ fn an_advance_writes_one_page_however_long_the_run() {
 fn a_step_with_no_review_gets_the_engines_verdict() {
     let mut run = Setup::new(Flow::quick_task()).start();
     run.reply(two_steps()).work("src/lib.rs", "Folded");
-    let verdict = &run.workspace["steps/fold/plans/001/attempts/001/verdict.md"];
+    let verdict = &run.pages["steps/fold/plans/001/attempts/001/verdict.md"];
     assert!(
         verdict.contains("No reviewer judged this step")
             && verdict.contains("`tests` passed in 1.2 s"),
@@ -114,7 +114,7 @@ fn inherited_steps_and_relayed_approvals_are_disclosed() {
     let mut second =
         Setup::new(Flow::robust_task()).contract(json!({})).start_from(Some(&first.state));
     second.reply(json!({ "steps": [two_steps()["steps"][1]] }));
-    assert!(second.workspace["plans/001/plan.md"].contains("## Step fold (finished earlier)"));
+    assert!(second.pages["plans/001/plan.md"].contains("## Step fold (finished earlier)"));
     let text = delivery(&second.state, &second.storage);
     assert!(
         text.contains("**Not finished.**") && text.contains("inherits its accepted steps `fold`"),

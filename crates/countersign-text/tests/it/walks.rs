@@ -17,8 +17,8 @@ proptest! {
         for roll in rolls {
             make_move(&mut run, roll, "text");
             let at_once = pages(&run.state, 0);
-            prop_assert_eq!(at_once.len(), run.workspace.len());
-            prop_assert_eq!(&BTreeMap::from_iter(at_once), &run.workspace);
+            prop_assert_eq!(at_once.len(), run.pages.len());
+            prop_assert_eq!(&BTreeMap::from_iter(at_once), &run.pages);
             // Every state can be put into words.
             run.view().directive.iter().for_each(|directive| assert!(directive.instruction().starts_with(&format!("# {}\n", directive.summary()))));
         }

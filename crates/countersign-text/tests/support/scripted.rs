@@ -92,7 +92,7 @@ impl Setup {
                 .map(|(path, text)| (path.into(), text.into()))
                 .into();
         Scripted {
-            workspace: pages(&state, 0).into_iter().collect(),
+            pages: pages(&state, 0).into_iter().collect(),
             state,
             storage: Arc::new(if self.in_memory { Storage::Memory } else { folder }),
             recorded: files.clone(),
@@ -109,7 +109,7 @@ pub struct Scripted {
     pub files: BTreeMap<String, String>,
     recorded: BTreeMap<String, String>,
     /// The pages, as written change by change.
-    pub workspace: BTreeMap<String, String>,
+    pub pages: BTreeMap<String, String>,
     /// The most pages that one change wrote.
     pub most_pages: usize,
     now: Timestamp,
@@ -211,7 +211,7 @@ impl Scripted {
             let may_change = !path.contains('/') && self.state.flow().name() == "task-breakdown"
                 || path == "final/delivery.md";
             assert!(
-                self.workspace.insert(path.clone(), text).is_none() || may_change,
+                self.pages.insert(path.clone(), text).is_none() || may_change,
                 "{path} was rewritten"
             );
         }

@@ -1,37 +1,38 @@
 //! What led to a directive: causes, decisions, findings and answers.
 
 use countersign_contract::{Actor, Route};
+use countersign_graph::Activity;
 use countersign_machine::{CheckOutcome, Entry, Event, VerdictRecord, VerdictSource, Waiting};
 
 use super::{Sections, labelled};
 use crate::phrase;
 
 impl Sections<'_> {
-    fn verdict(&self, by: Option<&Actor>, ruling: &VerdictRecord) -> String {
-        if ruling.source == VerdictSource::Engine && ruling.route != Route::Blocked {
+    fn verdict(&self, by: Option<&Actor>, record: &VerdictRecord) -> String {
+        if record.source == VerdictSource::Engine && record.route != Route::Blocked {
             return format!(
                 "{} by the engine, before any review.",
-                phrase::capital(phrase::ruling(ruling))
+                phrase::capital(phrase::verdict(record))
             );
         }
-        let summary = self.quote.part(4).text(&ruling.verdict.summary);
-        format!("{} by {}: {summary}", phrase::capital(phrase::ruling(ruling)), phrase::who(by))
+        let summary = self.quote.part(4).text(&record.verdict.summary);
+        format!("{} by {}: {summary}", phrase::capital(phrase::verdict(record)), phrase::who(by))
     }
 
-    fn is_open(&self, ruling: &VerdictRecord) -> bool {
-        self.directive.source.situation.open.iter().any(|open| std::ptr::eq(&*open.record, ruling))
+    fn is_open(&self, record: &VerdictRecord) -> bool {
+        self.directive.source.situation.open.iter().any(|open| std::ptr::eq(&*open.record, record))
     }
 
-    fn tell(&self, entry: &Entry) -> String {
+    fn describe(&self, entry: &Entry) -> String {
         let (who, quote) = (phrase::who(entry.by.as_ref()), self.quote);
         let subject = phrase::subject(&entry.place);
         match &entry.event {
-            Event::Verdict(ruling) if self.is_open(ruling) => {
+            Event::Verdict(record) if self.is_open(record) => {
                 format!("The verdict on {subject}, whose findings are below.")
             }
-            Event::Verdict(ruling) => {
-                let findings = self.findings_of(ruling);
-                format!("{}\n{findings}", self.verdict(entry.by.as_ref(), ruling))
+            Event::Verdict(record) => {
+                let findings = self.findings_of(record);
+                format!("{}\n{findings}", self.verdict(entry.by.as_ref(), record))
                     .trim_end()
                     .to_owned()
             }
@@ -53,45 +54,40 @@ impl Sections<'_> {
         }
     }
 
-    /// The one record that calls for this directive. A decision is told on its own.
+    /// The one record that calls for this directive. A decision has a section of its own.
     pub fn cause(&self) -> String {
-        let is_plan = self.directive.activity == countersign_graph::Activity::Plan;
-        let applies = |cause: &&Entry| is_plan || matches!(cause.event, Event::Contract { .. });
-        self.brief
-            .cause
-            .as_deref()
-            .filter(applies)
-            .map(|cause| self.tell(cause))
-            .unwrap_or_default()
-    }
-
-    pub fn decision(&self) -> String {
-        let is_plan = self.directive.activity == countersign_graph::Activity::Plan;
-        let is_new = |decision: &&Entry| !is_plan || self.brief.cause.as_deref() != Some(*decision);
-        self.brief
-            .decision
-            .as_deref()
-            .filter(is_new)
-            .map(|decision| self.tell(decision))
-            .unwrap_or_default()
-    }
-
-    pub fn stop(&self) -> String {
-        let shows_findings = self.directive.activity == countersign_graph::Activity::Decide;
-        match self.brief.stop.as_deref().map(|stop| (stop, &stop.event)) {
-            Some((_, Event::Verdict(ruling))) if self.is_open(ruling) && shows_findings => {
-                String::new()
-            }
-            Some((stop, Event::Verdict(ruling))) if self.is_open(ruling) => {
-                self.verdict(stop.by.as_ref(), ruling)
-            }
-            Some((stop, _)) => self.tell(stop),
-            None => String::new(),
+        let Some(cause) = self.brief.cause.as_deref() else { return String::new() };
+        let is_amendment = matches!(cause.event, Event::Contract { .. });
+        if self.directive.activity == Activity::Plan || is_amendment {
+            self.describe(cause)
+        } else {
+            String::new()
         }
     }
 
-    fn findings_of(&self, ruling: &VerdictRecord) -> String {
-        self.quote.list(&ruling.verdict.findings, |finding| {
+    /// The latest decision, unless it is already shown as the cause.
+    pub fn decision(&self) -> String {
+        let Some(decision) = self.brief.decision.as_deref() else { return String::new() };
+        let is_shown_as_cause = self.directive.activity == Activity::Plan
+            && self.brief.cause.as_deref() == Some(decision);
+        if is_shown_as_cause { String::new() } else { self.describe(decision) }
+    }
+
+    /// What stopped the run.
+    pub fn stop(&self) -> String {
+        let Some(stop) = self.brief.stop.as_deref() else { return String::new() };
+        let shows_findings = self.directive.activity == Activity::Decide;
+        match &stop.event {
+            Event::Verdict(record) if self.is_open(record) && shows_findings => String::new(),
+            Event::Verdict(record) if self.is_open(record) => {
+                self.verdict(stop.by.as_ref(), record)
+            }
+            _ => self.describe(stop),
+        }
+    }
+
+    fn findings_of(&self, record: &VerdictRecord) -> String {
+        self.quote.list(&record.verdict.findings, |finding| {
             format!(
                 "About {} (cause: {}): {}",
                 self.quote.name(&finding.about),
@@ -111,6 +107,7 @@ impl Sections<'_> {
         )
     }
 
+    /// The checks of this gate that did not pass, with their output.
     pub fn failures(&self) -> String {
         let latest =
             self.brief.checks.iter().filter_map(|(_, state)| Some(&state.as_ref()?.latest));
@@ -126,24 +123,21 @@ impl Sections<'_> {
         })
     }
 
+    /// What the author said in answer to the findings.
     pub fn response(&self) -> String {
         let Some(entry) = &self.brief.response else { return String::new() };
         let quote = self.quote.part(2);
         let note = match &entry.event {
             Event::Evidence(hand_in) => hand_in.repair.as_ref(),
             Event::Planned(version) => version.repair.as_ref(),
-            _ => return self.tell(entry),
+            _ => return self.describe(entry),
         };
-        let optional = |text: &Option<String>| {
-            text.as_deref().map(|text| quote.text(text)).unwrap_or_default()
-        };
-        let fields = note.into_iter().flat_map(|note| {
-            [
-                ("Reproduced", quote.text(&note.reproduced)),
-                ("Approach", optional(&note.approach)),
-                ("Changed outside the files", optional(&note.outside_change)),
-            ]
-        });
+        let Some(note) = note else { return String::new() };
+        let fields = [
+            ("Reproduced", quote.text(&note.reproduced)),
+            ("Approach", quote.optional(note.approach.as_deref())),
+            ("Changed outside the files", quote.optional(note.outside_change.as_deref())),
+        ];
         labelled("- ", fields).trim_start().to_owned()
     }
 

@@ -30,12 +30,12 @@ impl Sections<'_> {
         let Some(contract) = self.directive.contract() else { return Value::from(()) };
         let (quote, minor) = (self.quote, self.quote.part(4));
         let due: HashSet<&CriterionId> = self.directive.due.iter().collect();
-        let step = self.directive.current_step().filter(|_| {
-            matches!(
-                self.directive.activity,
-                Activity::Execute | Activity::Repair | Activity::Review
-            )
-        });
+        let step = match self.directive.activity {
+            Activity::Execute | Activity::Repair | Activity::Review => {
+                self.directive.current_step()
+            }
+            _ => None,
+        };
         let covered: HashSet<&CriterionId> =
             step.iter().flat_map(|step| &step.covers).filter(|id| !due.contains(id)).collect();
         let all = || contract.criteria().iter();
@@ -77,14 +77,11 @@ impl Sections<'_> {
     }
 
     pub fn step(&self, step: &Step, quote: Quoter<'_>) -> String {
-        let optional = |text: &Option<String>| {
-            text.as_deref().map(|text| quote.text(text)).unwrap_or_default()
-        };
         let minor = quote.part(4);
         let fields = [
             ("expected", quote.text(&step.expected)),
-            ("purpose", optional(&step.purpose)),
-            ("context", optional(&step.context)),
+            ("purpose", quote.optional(step.purpose.as_deref())),
+            ("context", quote.optional(step.context.as_deref())),
             ("covers", minor.names(&step.covers)),
             ("depends_on", minor.names(&step.depends_on)),
             ("checks", minor.names(&step.checks)),
@@ -114,29 +111,31 @@ impl Sections<'_> {
     /// The whole plan at the last gate, and otherwise the steps around the current one.
     pub fn plan_outline(&self) -> String {
         if self.brief.last_gate {
-            let quote = self.quote.part(2);
-            return quote.list(&self.brief.steps, |record| {
-                let (step, text) = (&record.step, quote.part(4));
-                let status = match record.status {
-                    _ if record.skipped.is_some() => "skipped",
-                    Status::InProgress => "no evidence",
-                    status => crate::phrase::status(status),
-                };
-                format!(
-                    "`{}` ({status}): {}\n  expected: {}",
-                    step.id,
-                    text.text(&step.action),
-                    text.text(&step.expected)
-                )
-            });
+            return self.whole_plan();
+        }
+        if self.brief.plan.len() < 2 {
+            return String::new();
         }
         let first = self.brief.cursor.saturating_sub(3);
         let steps = Self::outline(self.quote.aside(), self.directive.plan().skip(first));
-        match first {
-            _ if self.brief.plan.len() < 2 => String::new(),
-            0 => steps,
-            _ => format!("- … {first} before these\n{steps}"),
-        }
+        if first == 0 { steps } else { format!("- … {first} before these\n{steps}") }
+    }
+
+    fn whole_plan(&self) -> String {
+        let quote = self.quote.part(2);
+        quote.list(&self.brief.steps, |record| {
+            let status = if record.skipped.is_some() {
+                "skipped"
+            } else if record.status == Status::InProgress {
+                "no evidence"
+            } else {
+                crate::phrase::status(record.status)
+            };
+            let step = &record.step;
+            let action = quote.part(4).text(&step.action);
+            let expected = quote.part(4).text(&step.expected);
+            format!("`{}` ({status}): {action}\n  expected: {expected}", step.id)
+        })
     }
 
     pub fn skipped_steps(&self) -> String {
@@ -164,7 +163,8 @@ impl Sections<'_> {
     pub fn handovers(&self) -> String {
         let quote = self.quote.part(4);
         quote.list(&self.brief.handovers, |handover| {
-            let folder = handover.work_folder.as_ref().filter(|_| !handover.lacking.is_empty());
+            let folder =
+                if handover.lacking.is_empty() { None } else { handover.work_folder.as_ref() };
             let fields = [
                 ("its own summary", quote.text(&handover.summary)),
                 (
@@ -202,16 +202,10 @@ impl Sections<'_> {
 
     pub fn managed(&self) -> Value {
         let (managed, quote) = (&self.directive.source.situation.managed, self.quote.part(2));
+        let state = managed.state.as_ref().map(|state| state.to_string());
         let fields = [
-            ("Step", managed.step.as_deref().map(|step| quote.text(step)).unwrap_or_default()),
-            (
-                "State",
-                managed
-                    .state
-                    .as_ref()
-                    .map(|state| quote.text(&state.to_string()))
-                    .unwrap_or_default(),
-            ),
+            ("Step", quote.optional(managed.step.as_deref())),
+            ("State", quote.optional(state.as_deref())),
         ];
         context! {
             waiting => managed.waiting.as_deref().map(|reason| quote.text(reason)),
@@ -220,11 +214,14 @@ impl Sections<'_> {
     }
 
     pub fn checkpoint(&self) -> Value {
+        let Some(checkpoint) = &self.directive.source.situation.managed.checkpoint else {
+            return Value::from(());
+        };
         let quote = self.quote;
-        let checkpoint = self.directive.source.situation.managed.checkpoint.as_ref();
-        checkpoint.map_or(Value::from(()), |checkpoint| context! {
-            prompt => quote.text(&checkpoint.prompt),
-            items => quote.numbered(&checkpoint.items, |item| quote.text(&item.as_str().map_or_else(|| item.to_string(), str::to_owned))),
-        })
+        let items = quote.numbered(&checkpoint.items, |item| match item.as_str() {
+            Some(text) => quote.text(text),
+            None => quote.text(&item.to_string()),
+        });
+        context! { prompt => quote.text(&checkpoint.prompt), items }
     }
 }

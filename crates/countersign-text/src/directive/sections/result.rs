@@ -1,6 +1,6 @@
 //! The work that is to be judged: what the engine saw, and what the executor claims.
 
-use countersign_contract::{Evidence, EvidenceItem, Row};
+use countersign_contract::{EvidenceItem, Row};
 use countersign_machine::{ChangedFile, HandInSource, ItemState};
 
 use super::{Sections, labelled};
@@ -48,8 +48,11 @@ impl Sections<'_> {
         // Whoever judges the whole is shown every criterion's claim together.
         let shown_apart = !self.brief.criteria.is_empty()
             && self.directive.activity != countersign_graph::Activity::Repair;
-        let rows =
-            quote.list(evidence.criteria.iter().filter(|_| !shown_apart), |row| claim(quote, row));
+        let rows = if shown_apart {
+            String::new()
+        } else {
+            quote.list(&evidence.criteria, |row| claim(quote, row))
+        };
         let fields = [
             ("Artifacts", minor.names(evidence.artifacts.iter().map(|artifact| artifact.name()))),
             (
@@ -59,10 +62,7 @@ impl Sections<'_> {
                 }),
             ),
             ("Observed", minor.series(&evidence.behaviour, "; ", |seen| minor.text(seen))),
-            (
-                "To reproduce",
-                evidence.reproduce.as_deref().map(|how| minor.text(how)).unwrap_or_default(),
-            ),
+            ("To reproduce", minor.optional(evidence.reproduce.as_deref())),
         ];
         let rows = if rows.is_empty() { rows } else { format!("\n{rows}") };
         format!("{source}: {}{rows}{}", quote.text(&evidence.summary), labelled("- ", fields))
@@ -83,13 +83,16 @@ impl Sections<'_> {
             .iter()
             .filter(|hand_in| brief.steps.is_empty() || hand_in.step.is_none());
         let all = brief.steps.iter().filter_map(|record| record.evidence.as_ref()).chain(own);
-        fn gaps_of(evidence: &Evidence) -> impl Iterator<Item = (Option<&String>, &String)> {
-            let skipped = evidence.skipped.iter().map(|one| (Some(&one.check), &one.impact));
-            evidence.limitations.iter().map(|text| (None, text)).chain(skipped)
+        let mut gaps = Vec::new();
+        for hand_in in all {
+            for limitation in &hand_in.evidence.limitations {
+                gaps.push((hand_in, None, limitation));
+            }
+            for skipped in &hand_in.evidence.skipped {
+                gaps.push((hand_in, Some(&skipped.check), &skipped.impact));
+            }
         }
-        let gaps =
-            all.flat_map(|hand_in| gaps_of(&hand_in.evidence).map(move |gap| (hand_in, gap)));
-        quote.list(gaps, |(hand_in, (check, text))| {
+        quote.list(gaps, |(hand_in, check, text)| {
             let what = check
                 .map_or("Limitation".to_owned(), |check| format!("Skipped {}", quote.name(check)));
             format!("{what} ({}): {}", phrase::subject(&hand_in.place), quote.part(2).text(text))
