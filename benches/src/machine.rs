@@ -25,6 +25,7 @@ impl TypedScript {
             (turn.actor.clone(), reply, fingerprint, turn.next)
         });
         let pins = Pins {
+            format: countersign_machine::RecordFormat::CURRENT,
             run: "review-loop".parse().expect("the id is valid"),
             flow: Flow::robust_task(),
             config: Default::default(),

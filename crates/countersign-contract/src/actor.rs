@@ -92,6 +92,7 @@ impl fmt::Display for ActorName {
 
 /// Whoever makes a move: an agent or a user, and how their name is known.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Actor {
     name: ActorName,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -31,6 +31,7 @@ words! {
 
 /// One thing that must be true for the task to be done.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Criterion {
     /// Its name, which is never given to another criterion.
@@ -40,7 +41,7 @@ pub struct Criterion {
 }
 
 /// What a run must achieve and may do. It is made from a [`ContractDraft`](crate::ContractDraft).
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Contract {
     pub(crate) goal: String,
@@ -49,12 +50,14 @@ pub struct Contract {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) constraints: Vec<String>,
     #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    #[schemars(with = "Vec<String>")]
     pub(crate) scope: Globs,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) artifacts: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) checks: BTreeSet<CheckName>,
     #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    #[schemars(with = "Vec<String>")]
     pub(crate) protected: Globs,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) authority: BTreeSet<Authority>,

@@ -110,7 +110,7 @@ pub struct PlanRules<'a> {
 }
 
 /// The unfinished steps of one plan version: at least one, with sound ids, covering what is owed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<Arc<Step>>")]
 pub struct Plan(Vec<Arc<Step>>);
 

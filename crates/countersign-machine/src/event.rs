@@ -8,6 +8,7 @@ use countersign_contract::{
     Actor, Contract, ContractDraft, Mode, Revision, RunId, StepId, Timestamp,
 };
 use countersign_graph::Subject;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::is_default;
@@ -18,7 +19,7 @@ use crate::{
 };
 
 /// One change to a run: the body of one journal line. It applies whole or not at all.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Change {
     /// When it was made.
@@ -34,8 +35,8 @@ pub struct Change {
 }
 
 /// A fact. Events say what happened and where the run went, so replaying them decides nothing.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Event {
     /// The run started.
     Started(Arc<Pins>),
@@ -145,12 +146,15 @@ pub enum Event {
 }
 
 /// Where in a run something was recorded.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Place {
     /// The plan, a step or the whole result, if it concerns one of them.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub subject: Option<Subject>,
     /// The step, if it concerns one.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub step: Option<StepId>,
     /// The plan's version, counted from 1. It is 0 before there is a plan.
     pub plan: u32,
@@ -159,13 +163,16 @@ pub struct Place {
 }
 
 /// A record with its provenance.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Recorded{T}")]
 pub struct Recorded<T> {
     /// The change that recorded it.
     pub revision: Revision,
     /// When.
     pub at: Timestamp,
     /// By whom. `None` is the engine.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub by: Option<Actor>,
     /// Where.
     pub place: Place,

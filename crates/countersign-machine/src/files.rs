@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use countersign_contract::Digest;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A file's content before and after. `None` means that there was no file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct FileChange {
     /// The path in the work folder, or an inline artifact's name.
     pub path: String,

@@ -14,6 +14,7 @@ mod command;
 mod config;
 mod event;
 mod files;
+mod format;
 mod inline;
 mod ledger;
 mod moves;
@@ -34,6 +35,7 @@ pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submis
 pub use config::{AgentSpec, AgentSpecs, CheckSpec, CommandLine, Config, NotifySpec};
 pub use event::{Change, Entry, Event, Place, Recorded};
 pub use files::{FileChange, FileLog, FilesVersion};
+pub use format::RecordFormat;
 pub use inline::InlineArtifacts;
 pub use ledger::{
     ChangedFile, CheckState, CriterionRecord, FileStatus, ItemState, Ledger, StepRecord,

@@ -1,4 +1,7 @@
-//! What events carry. These types are the journal's format, so a field is never renamed or removed.
+//! What events carry. These types are the record's format, which `docs/storage.md` describes.
+//!
+//! Each refuses unknown fields. A field is never renamed or removed, and a new one has a default
+//! that keeps the meaning of the records that lack it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,26 +11,32 @@ use countersign_contract::{
     ActorName, Authority, CheckName, ContractDraft, CriterionId, Digest, Evidence, Plan, Revision,
     Risk, Route, RunId, Step, StepId, Timestamp, Verdict, words,
 };
-use countersign_graph::{Activity, Flow, Subject};
+use countersign_graph::{Activity, Flow, FlowSpec, Subject};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::is_default;
-use crate::{Config, Recorded};
+use crate::{Config, RecordFormat, Recorded};
 
 /// What a run fixes at its start.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Pins {
+    /// The format that the run started in. Its later lines may be in a newer one.
+    #[serde(default = "RecordFormat::when_absent", skip_serializing_if = "RecordFormat::is_first")]
+    pub format: RecordFormat,
     /// The run's id.
     pub run: RunId,
     /// Its flow.
     #[serde(serialize_with = "Flow::serialize_json")]
+    #[schemars(with = "FlowSpec")]
     pub flow: Flow,
     /// The configuration at the start, with every budget written out.
     pub config: Arc<Config>,
     /// The absolute path of its work folder, if it has one.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
     pub work_folder: Option<Utf8PathBuf>,
     /// The blob that lists the files and the git-ignore rules at the start.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -47,7 +56,8 @@ pub struct Pins {
 }
 
 /// What a child takes from its parent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Parent {
     /// The parent.
     pub run: RunId,
@@ -62,7 +72,8 @@ pub struct Parent {
 }
 
 /// A child, as its parent records it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct ChildLink {
     /// The child. It may not exist yet, since the link is written first.
     pub run: RunId,
@@ -72,7 +83,8 @@ pub struct ChildLink {
 }
 
 /// A new version of the plan's unfinished steps.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct PlanVersion {
     /// The steps, which follow the finished ones.
     pub steps: Plan,
@@ -88,7 +100,8 @@ pub struct PlanVersion {
 }
 
 /// What a repair says of itself.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct RepairNote {
     /// How the defect was reproduced before it was mended.
@@ -102,7 +115,8 @@ pub struct RepairNote {
 }
 
 /// Evidence as it was handed in, which starts a new attempt.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct HandIn {
     /// The step, or `None` for a repair at the final gate.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -136,7 +150,8 @@ words! {
 }
 
 /// One run of a check, or one reuse of its pass.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct CheckRecord {
     /// The check.
     pub name: CheckName,
@@ -177,7 +192,8 @@ words! {
 }
 
 /// A verdict as it is recorded, with who or what gave it, and where it leads.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct VerdictRecord {
     /// What it judges.
     pub subject: Subject,
@@ -214,7 +230,8 @@ words! {
 }
 
 /// An answer that is neither evidence nor a verdict.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Setback {
     /// What kind.
     pub kind: SetbackKind,
@@ -241,7 +258,8 @@ words! {
 }
 
 /// A choice at an approval, an acceptance or a limit.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Decision {
     /// `approve`, `accept` or `decide`.
     pub activity: Activity,
@@ -256,7 +274,8 @@ pub struct Decision {
 }
 
 /// The answer at an `ask` or `wait` node.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Answer {
     /// The node's id.
     pub node: String,
@@ -269,6 +288,7 @@ pub struct Answer {
 
 /// What a controller has saved.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Managed {
     /// Its name for the current step.
@@ -287,6 +307,7 @@ pub struct Managed {
 
 /// An approval that a managed run is paused for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Checkpoint {
     /// What the user is asked.
@@ -300,6 +321,7 @@ pub struct Checkpoint {
 
 /// A hold on the current directive.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Claim {
     /// Who holds it.
@@ -312,7 +334,8 @@ pub struct Claim {
 }
 
 /// What an accepted run hands to a run that depends on it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Handover {
     /// The accepted run.
     pub run: RunId,
@@ -325,6 +348,7 @@ pub struct Handover {
     pub limitations: Vec<String>,
     /// Its work folder.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
     pub work_folder: Option<Utf8PathBuf>,
     /// The files that it changed, as it left them. `None` is a deleted file.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -335,7 +359,8 @@ pub struct Handover {
 }
 
 /// The accepted work of a run that ended short, which a new run goes on from.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Inheritance {
     /// The earlier run.
     pub from: RunId,
@@ -350,7 +375,8 @@ pub struct Inheritance {
 }
 
 /// An accepted step of an earlier run.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct InheritedStep {
     /// The step.
     pub step: Arc<Step>,
@@ -359,13 +385,16 @@ pub struct InheritedStep {
     /// Who worked on it.
     pub authors: Vec<ActorName>,
     /// Its accepted evidence.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub evidence: Option<Recorded<HandIn>>,
     /// The review that it passed.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub review: Option<Recorded<VerdictRecord>>,
 }
 
 /// How a run ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Ending {
     /// `complete`, or the flow's word for how it fell short.
     pub outcome: String,
@@ -386,6 +415,7 @@ impl Ending {
 
 /// An obligation that is not met.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Unresolved {
     /// What kind of obligation.

@@ -11,7 +11,7 @@ use countersign_graph::{Activity, Flow, Node, NodeId, Shape, Subject};
 use crate::notes::Notes;
 use crate::{
     Change, Claim, Config, Ending, Entry, Event, FilesVersion, Fingerprint, HandInSource, Ledger,
-    Managed, Pins, Place, Ticket,
+    Managed, Pins, Place, RecordFormat, Ticket,
 };
 
 /// Everything about one run, as its journal has built it.
@@ -255,6 +255,11 @@ impl RunState {
     /// What the run fixed at its start.
     pub fn pins(&self) -> &Arc<Pins> {
         &self.pins
+    }
+
+    /// The format that it started in. A run lacks whatever later formats record at the start.
+    pub fn starting_format(&self) -> RecordFormat {
+        self.pins.format
     }
 
     /// Its flow.

@@ -1,4 +1,4 @@
-//! The journal line: `{"v":1,"rev":7,"labels":[…],"body":…,"hash":"…"}`.
+//! The journal line: `{"v":2,"rev":7,"labels":[…],"body":…,"hash":"…"}`.
 
 use std::fmt;
 use std::ops::Range;
@@ -10,8 +10,9 @@ use sha2::{Digest, Sha256};
 use crate::blob::{hex_digits, to_hex};
 use crate::{Damage, LIVE, StoreError};
 
-/// The version of the line format that this release writes, and the highest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+/// The format that this release writes, and the newest that it reads. A line's version covers its
+/// body too, so a release never reads a body that may hold something that it does not know.
+pub const FORMAT_VERSION: u32 = 2;
 
 const VERSION: &str = r#"{"v":"#;
 const REVISION: &str = r#","rev":"#;
@@ -212,14 +213,13 @@ struct Envelope {
 
 impl Envelope {
     fn of(line: &str) -> Result<Self, Damage> {
-        match number_after(VERSION, line) {
-            Some((FORMAT_VERSION, rest)) => Self::after_version(line, rest),
-            Some((version, _)) if version > FORMAT_VERSION => {
-                return Err(Damage::NewerFormat { version });
-            }
-            _ => None,
+        let (version, rest) = number_after(VERSION, line).ok_or(Damage::Malformed)?;
+        match version {
+            0 => Err(Damage::Malformed),
+            // The fields around the body are the same in every format so far.
+            1..=FORMAT_VERSION => Self::after_version(line, rest).ok_or(Damage::Malformed),
+            _ => Err(Damage::NewerFormat { version }),
         }
-        .ok_or(Damage::Malformed)
     }
 
     fn after_version(line: &str, rest: &str) -> Option<Self> {

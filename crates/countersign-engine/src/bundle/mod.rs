@@ -1,23 +1,21 @@
 //! Bundles: one committable file that holds a run's record, for CI to verify against a checkout.
 
+mod file;
 mod redact;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use countersign_contract::input::decode;
-use countersign_contract::{Digest, ErrorCode, RunId};
+use countersign_contract::ErrorCode;
 use countersign_machine::{Change, Event};
-use countersign_store::{Blob, Commit, Head, MemoryStore, Record, Store};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use countersign_store::{Commit, Head, MemoryStore, Record, Store};
 
+pub use self::file::Bundle;
 use self::redact::Redactor;
 use crate::commit::read_change;
-use crate::host::Snapshot;
 use crate::{Engine, Error, Parts, Result, Run, Verification};
 
-const FORMAT: u32 = 1;
+/// Labels serve only to list runs in a store.
 const NO_LABELS: &[&str] = &[];
 
 /// What goes into a bundle.
@@ -39,96 +37,6 @@ impl BundleOptions {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File<'a> {
-    #[serde(rename = "countersign_bundle")]
-    _format: u32,
-    run: RunId,
-    #[serde(borrow)]
-    journal: Vec<&'a RawValue>,
-    starting_files: Option<Snapshot>,
-}
-
-/// A run's record, read from a bundle, with its hash chain checked.
-#[derive(Debug, Clone)]
-pub struct Bundle {
-    run: RunId,
-    records: Vec<Record>,
-    starting_files: Option<Blob>,
-}
-
-impl Bundle {
-    /// How every bundle begins.
-    #[doc(hidden)]
-    pub const OPENING: &'static str = "{\"countersign_bundle\":";
-    /// The largest bundle that is read.
-    pub const MOST_BYTES: usize = 256 << 20;
-
-    /// Reads a bundle. One that was edited is refused as `corrupt`, with the place.
-    pub fn parse(file: impl AsRef<[u8]>) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            countersign_bundle: u32,
-        }
-        const AGAIN: &str = "Export it again with `countersign export --bundle FILE`, and keep formatters away from it.";
-        let text = decode(file.as_ref(), "the bundle")?;
-        let unreadable = |error: serde_json::Error| {
-            Error::new(ErrorCode::Corrupt, format!("this is not a whole bundle: {error}"), AGAIN)
-        };
-        let format = serde_json::from_str::<Version>(&text).map_err(unreadable)?.countersign_bundle;
-        if format > FORMAT {
-            let message = format!(
-                "the bundle has format {format}, and this release reads up to format {FORMAT}"
-            );
-            return Err(Error::new(ErrorCode::NewerFormat, message, "Upgrade Countersign."));
-        }
-        let file: File<'_> = serde_json::from_str(&text).map_err(unreadable)?;
-        let mut records: Vec<Record> = Vec::with_capacity(file.journal.len());
-        for line in file.journal {
-            let record =
-                Record::parse(line.get(), &records.last().map_or(Head::EMPTY, Record::head))
-                    .map_err(|damage| {
-                        let code =
-                            if matches!(damage, countersign_store::Damage::NewerFormat { .. }) {
-                                ErrorCode::NewerFormat
-                            } else {
-                                ErrorCode::Corrupt
-                            };
-                        Error::new(
-                            code,
-                            format!(
-                                "the bundle's hash chain is broken at record {}: {damage}",
-                                records.len() + 1
-                            ),
-                            AGAIN,
-                        )
-                    })?;
-            records.push(record);
-        }
-        let first = records.first().map(|first| read_change(&file.run, first)).transpose()?;
-        let Some(Event::Started(pins)) = first.as_ref().and_then(|first| first.events.first())
-        else {
-            return Err(Error::new(ErrorCode::Corrupt, "the bundle does not start a run", AGAIN));
-        };
-        let starting_files =
-            file.starting_files.as_ref().map(serde_json::to_vec).transpose().map_err(unreadable)?;
-        if starting_files.as_ref().map(Digest::of) != pins.starting_files {
-            return Err(Error::new(
-                ErrorCode::Corrupt,
-                "the bundle's starting files are not the ones that its first record names",
-                AGAIN,
-            ));
-        }
-        Ok(Self { run: file.run, records, starting_files: starting_files.map(Blob::new) })
-    }
-
-    /// The run whose record it holds.
-    pub fn run(&self) -> &RunId {
-        &self.run
-    }
-}
-
 fn unwritable(error: serde_json::Error) -> Error {
     Error::io("write the bundle", &error.into())
 }
@@ -146,24 +54,15 @@ impl Run {
         })?;
         let mut redactor =
             Redactor::new(self.engine.host(), pins.work_folder.as_deref(), options.output);
-        let (mut head, mut lines) = (Head::EMPTY, Vec::new());
+        let mut head = Head::EMPTY;
+        let mut records = Vec::new();
         for record in self.engine.parts().store.read(self.id().as_str(), &Head::EMPTY)? {
-            let sealed = Record::seal(
-                &head,
-                NO_LABELS,
-                &redactor.redact(read_change(self.id(), &record)?).map_err(unwritable)?,
-            )?;
-            head = sealed.head();
-            lines.push(sealed.line().to_owned());
+            let body = redactor.redact(read_change(self.id(), &record)?).map_err(unwritable)?;
+            let redacted = Record::seal(&head, NO_LABELS, &body)?;
+            head = redacted.head();
+            records.push(redacted);
         }
-        let run = serde_json::to_string(self.id()).map_err(unwritable)?;
-        let starting_files =
-            starting_files.as_deref().map_or("null".into(), String::from_utf8_lossy);
-        Ok(format!(
-            "{}{FORMAT},\n\"run\":{run},\n\"journal\":[\n{}\n],\n\"starting_files\":{starting_files}\n}}\n",
-            Bundle::OPENING,
-            lines.join(",\n")
-        ))
+        Ok(file::write(self.id(), &records, starting_files.as_deref()))
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 use countersign_contract::{Digest, Globs};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Opens the folders that runs work in.
@@ -55,7 +56,8 @@ pub enum CacheUse {
 }
 
 /// The files of a work folder at one moment.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Snapshot {
     /// For each file, link and special file, a digest of its type, executable bit, and bytes or target.
     pub files: BTreeMap<String, Digest>,

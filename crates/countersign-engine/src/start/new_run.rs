@@ -6,7 +6,9 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use countersign_contract::{ContractDraft, Digest, Limits, Mode, RunId};
 use countersign_graph::Flow;
-use countersign_machine::{Change, Config, Observed, Parent, Pins, RunState, Start, SuppliedPlan};
+use countersign_machine::{
+    Change, Config, Observed, Parent, Pins, RecordFormat, RunState, Start, SuppliedPlan,
+};
 
 use super::naming::name_for;
 use crate::{Result, StartOptions};
@@ -34,6 +36,7 @@ impl NewRun {
     pub fn begin(&self, id: &RunId) -> Result<(RunState, Change)> {
         let options = &self.options;
         let pins = Pins {
+            format: RecordFormat::CURRENT,
             run: id.clone(),
             flow: self.flow.clone(),
             config: self.config.clone(),

@@ -110,7 +110,8 @@ trait IntoReply {
     fn into_reply(self) -> Reply;
 }
 
-/// Declares a form that has the fields of [`Evidence`] beside its own. Serde cannot both flatten and refuse unknown fields.
+/// Declares a form that has the fields of [`Evidence`] beside its own. They are not flattened in,
+/// because here all of them are optional, and their descriptions address the agent.
 macro_rules! form_with_evidence {
     (struct $name:ident { $($(#[$meta:meta])* $field:ident: $type:ty,)+ }) => {
         #[derive(Deserialize, JsonSchema)]

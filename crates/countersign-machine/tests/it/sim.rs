@@ -104,6 +104,7 @@ impl Setup {
         world.live_children.clear();
         let start = Start {
             pins: Pins {
+                format: countersign_machine::RecordFormat::CURRENT,
                 run: if from.is_some() { "again" } else { "run" }.parse()?,
                 flow: self.flow.clone(),
                 config: Arc::new(self.config.clone()),

@@ -29,7 +29,7 @@ fn damage_names_its_place_and_harms_no_other_run() {
         UPDATE records SET line = replace(line, 'two', 'owt') WHERE run = 'edited';
         UPDATE blobs SET bytes = 'other' WHERE run = 'edited';
         DELETE FROM records WHERE run = 'cut' AND revision = 2;
-        UPDATE records SET line = replace(line, '"v":1', '"v":2') WHERE run = 'newer'"#
+        UPDATE records SET line = replace(line, '"v":2', '"v":3') WHERE run = 'newer'"#
     );
     admin().batch_execute(&damage).unwrap();
     for run in ["edited", "cut"] {
@@ -39,7 +39,7 @@ fn damage_names_its_place_and_harms_no_other_run() {
     }
     assert!(matches!(store.blob("edited", blob.id()), Err(StoreError::Corrupt { .. })));
     let newer = store.read("newer", &Head::EMPTY);
-    assert!(matches!(newer, Err(StoreError::NewerFormat { version: 2, .. })));
+    assert!(matches!(newer, Err(StoreError::NewerFormat { version: 3, .. })));
     assert_eq!(store.read("sound", &Head::EMPTY).unwrap(), [one, two]);
     assert_eq!(store.list(&Query::default()).unwrap().len(), 4);
 }

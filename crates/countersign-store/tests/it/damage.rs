@@ -134,9 +134,9 @@ fn what_editors_and_git_do_to_text_changes_nothing() {
 fn a_line_from_a_later_release_is_never_taken_for_a_torn_one() {
     let scratch = Scratch::new();
     let head = fill(&scratch.open(), "a", 1)[0].head();
-    edit(&scratch, |text| text + "{\"v\":2,\"new\":true}\n");
+    edit(&scratch, |text| text + "{\"v\":3,\"new\":true}\n");
     let appended = scratch.open().append("a", next(&head, "x").into());
-    assert!(matches!(appended, Err(StoreError::NewerFormat { version: 2, .. })));
+    assert!(matches!(appended, Err(StoreError::NewerFormat { version: 3, .. })));
 }
 
 #[test]

@@ -61,6 +61,7 @@ impl Setup {
     pub fn start_from(self, from: Option<&RunState>) -> Scripted {
         let run = "slugs-20261231-1147";
         let pins = Pins {
+            format: countersign_machine::RecordFormat::CURRENT,
             run: run.parse().unwrap(),
             flow: self.flow,
             config: Arc::new(serde_json::from_value::<Config>(self.config).unwrap()),

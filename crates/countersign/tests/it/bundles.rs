@@ -186,7 +186,7 @@ fn a_run_with_no_work_folder_vouches_for_no_checkout() {
     assert_eq!(verify(&checkout).unwrap_err().code(), ErrorCode::InvalidInput);
     assert!(Engine::in_memory().verify_bundle(&Bundle::parse(&text).unwrap()).unwrap().ok);
 
-    let newer = text.replacen("\"countersign_bundle\":1", "\"countersign_bundle\":2", 1);
+    let newer = text.replacen("\"countersign_bundle\":2", "\"countersign_bundle\":3", 1);
     assert_eq!(Bundle::parse(newer).unwrap_err().code(), ErrorCode::NewerFormat);
     assert_eq!(Bundle::parse(&text[..text.len() / 2]).unwrap_err().code(), ErrorCode::Corrupt);
 }

@@ -1,36 +1,30 @@
-//! Runs that were stored in format version 1, which every later release must open and continue.
+//! Runs and a bundle that were stored in format 1, which every later release must open and continue.
 //!
-//! Once a release has written that format, the files under `tests/fixtures/v1` never change. Until
-//! then, `COUNTERSIGN_WRITE_FIXTURES=1 cargo test -p countersign --test it fixtures` writes them anew.
+//! The files under `tests/fixtures/v1` never change.
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
-use countersign::store::{Blob, Commit, FileStore, Head, MemoryStore, Record, Store};
-use countersign::{CheckSpec, Filter, Utf8Path, Utf8PathBuf};
+use countersign::store::{
+    Blob, Commit, FORMAT_VERSION, FileStore, Head, MemoryStore, Query, Record, Store,
+};
+use countersign::{Bundle, BundleOptions, Filter, Utf8Path, Utf8PathBuf};
+use countersign_machine::{Change, RecordFormat, RunState};
 
+use super::schema::kinds_of_event;
 use crate::harness::*;
 
-/// The work folder of the one run that has any. It need not exist.
-const NEUTRAL_FOLDER: &str = "/srv/project";
 const WITH_FILES: &str = "with-files-20300102-0304";
 
-const EVENTS: &str = "answer budget cancelling check claimed clarified cleared contract decision \
-    dependency_failed ended evidence files handover inherited limit linked managed mode moved notice \
-    planned proposed question rechecked rechecking released repinned setback started step_accepted \
-    step_reopened step_skipped summary taken_over verdict";
+/// The kinds of event that format 1 did not have, and that its runs therefore cannot use.
+const EVENTS_NEW_IN_FORMAT_2: &[&str] = &[];
 
-fn fixtures() -> Utf8PathBuf {
-    static WRITTEN: Once = Once::new();
-    let folder = Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1");
-    if std::env::var_os("COUNTERSIGN_WRITE_FIXTURES").is_some() {
-        WRITTEN.call_once(|| write_fixtures(&folder));
-    }
-    folder
+pub fn fixtures_of(format: u32) -> Utf8PathBuf {
+    Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/v{format}"))
 }
 
-fn copy_folder(from: &Utf8Path, to: &Utf8Path) {
+pub fn copy_folder(from: &Utf8Path, to: &Utf8Path) {
     fs::create_dir_all(to).unwrap();
     for entry in from.read_dir_utf8().unwrap().map(Result::unwrap) {
         match entry.file_name() {
@@ -47,7 +41,7 @@ fn copy_folder(from: &Utf8Path, to: &Utf8Path) {
 fn restored() -> Scene {
     let scene = Scene::new(Backend::Files);
     scene.without_work_folder();
-    copy_folder(&fixtures().join("store"), &scene.root.join("store"));
+    copy_folder(&fixtures_of(1).join("store"), &scene.root.join("store"));
     scene
 }
 
@@ -55,8 +49,39 @@ fn events(record: &Record) -> Vec<Value> {
     serde_json::from_str::<Value>(record.body()).unwrap()["events"].as_array().unwrap().clone()
 }
 
+fn file_store(scene: &Scene) -> FileStore {
+    FileStore::open(scene.root.join("store")).unwrap()
+}
+
+/// Every record of every stored run, by run.
+fn stored_journals() -> Vec<(String, Vec<Record>)> {
+    let scene = restored();
+    let store = file_store(&scene);
+    let mut journals = Vec::new();
+    for listing in store.list(&Query::default()).unwrap() {
+        let records = store.read(&listing.run, &Head::EMPTY).unwrap();
+        journals.push((listing.run, records));
+    }
+    journals
+}
+
+/// A scene whose store, on the server, holds the stored lines byte for byte.
+#[cfg(feature = "server-tests")]
+fn restored_on_postgres() -> Scene {
+    let Backend::Shared(store) = Backend::postgres() else { unreachable!() };
+    for (run, records) in stored_journals() {
+        store.create(&run, None, records[0].clone().into()).unwrap();
+        for record in &records[1..] {
+            store.append(&run, record.clone().into()).unwrap();
+        }
+    }
+    let scene = Scene::new(Backend::Shared(store));
+    scene.without_work_folder();
+    scene
+}
+
 /// Copies the run that has a work folder to another store, with `folder` in that one's place.
-fn relocate(from: &dyn Store, to: &dyn Store, folder: &str) {
+pub fn relocate(from: &dyn Store, to: &dyn Store, folder: &str) {
     let mut head = Head::EMPTY;
     for record in from.read(WITH_FILES, &Head::EMPTY).unwrap() {
         let mut body: Value = serde_json::from_str(record.body()).unwrap();
@@ -84,7 +109,7 @@ fn relocate(from: &dyn Store, to: &dyn Store, folder: &str) {
 }
 
 /// Where each run stands, in the terms that no release may change.
-fn standings(engine: &Engine) -> Value {
+pub fn standings(engine: &Engine) -> Value {
     let standing = |view: View| {
         let ticket = view.directive.as_ref().map(|directive| directive.ticket);
         let facts = json!({
@@ -97,7 +122,13 @@ fn standings(engine: &Engine) -> Value {
     Value::Object(listed.into_iter().map(|one| standing(one.view.unwrap())).collect())
 }
 
-fn start(engine: &Engine, flow: &str, goal: &str, terms: Value, mut options: StartOptions) -> Task {
+pub fn start(
+    engine: &Engine,
+    flow: &str,
+    goal: &str,
+    terms: Value,
+    mut options: StartOptions,
+) -> Task {
     if flow == "todo-list" {
         options = options.plan(checklist("- [x] T1 One\n- [ ] T2 Two"));
     }
@@ -106,112 +137,12 @@ fn start(engine: &Engine, flow: &str, goal: &str, terms: Value, mut options: Sta
     Task(engine.start(flow, contract, options.key(goal)).unwrap())
 }
 
-fn write_fixtures(folder: &Utf8Path) {
-    let scene = Scene::new(Backend::Files);
-    scene.without_work_folder();
-    let engine = scene.builder().pages(false).build().unwrap();
-    write_each_flow(&engine);
-    write_eventful_runs(&scene, &engine);
-    relocate(
-        &*run_with_files(),
-        &FileStore::open(scene.root.join("store")).unwrap(),
-        NEUTRAL_FOLDER,
-    );
-
-    _ = fs::remove_dir_all(folder);
-    copy_folder(&scene.root.join("store"), &folder.join("store"));
-    fs::write(folder.join("standings.json"), format!("{:#}\n", standings(&engine))).unwrap();
+fn assert_every_run_opens_as_it_stood(scene: &Scene) {
+    let expected = fs::read_to_string(fixtures_of(1).join("standings.json")).unwrap();
+    assert_eq!(standings(&scene.engine()), serde_json::from_str::<Value>(&expected).unwrap());
 }
 
-fn write_each_flow(engine: &Engine) {
-    let flows = [
-        ("robust-task", "review s2"),
-        ("task-breakdown", "approve final"),
-        ("handoff", "accept"),
-        ("managed", "review task"),
-        ("mirrored", "execute task"),
-        ("quick-task", "execute s2"),
-        ("todo-list", "review T2"),
-    ];
-    for (flow, unfinished_at) in flows {
-        let begin = |state| {
-            let options = StartOptions::interactive().job("author", MINUTE * 60);
-            start(engine, flow, &format!("{flow} {state}"), json!({}), options)
-        };
-        begin("finished").complete();
-        begin("unfinished").go_to(unfinished_at);
-    }
-}
-
-fn write_eventful_runs(scene: &Scene, engine: &Engine) {
-    let begin = |flow, goal, terms| start(engine, flow, goal, terms, StartOptions::interactive());
-
-    let task = begin("robust-task", "troubled", json!({}));
-    task.comply().fault_and_repair(1, "s1").go_to("execute s1");
-    task.reply(setback("question", "Which locale?")).decide("answer", "French");
-    task.claim(&lead(), &task.ticket(), MINUTE).unwrap();
-    scene.let_pass(MINUTE);
-    task.claim(&author(), &task.ticket(), MINUTE).unwrap();
-    task.release(&author(), &task.ticket()).unwrap();
-    let terms = json!({ "constraints": ["ASCII only"] });
-    task.propose(&author(), draft(terms.clone()), "The router needs it").unwrap();
-    task.amended(terms, "Agreed");
-    scene.configure("budgets", json!({ "max_retries": 1 }));
-    task.repin(&user(), &scene.config(), "Fewer retries").unwrap();
-    task.go_to("review s1").fault_and_repair(1, "c1").fault("c1", "artifact").awaits("decide s1");
-
-    let limited = begin("task-breakdown", "limited", json!({}));
-    limited.go_to("execute s2").reply(setback("blocked", "No access")).decide("skip", "Later");
-    limited.fault("c1", "artifact").go_to("ended limited");
-    start(
-        engine,
-        "task-breakdown",
-        "continued",
-        json!({}),
-        StartOptions::new().continuing(limited.id()),
-    );
-
-    let parent = begin("managed", "paused", json!({}));
-    let child = begin("handoff", "cancelled", json!({}));
-    let dependant = begin("handoff", "dependant", json!({ "depends_on": [child.id()] }));
-    parent.link(&author(), child.id()).unwrap();
-    parent.reply(json!({ "action": "update", "step": "triage", "state": { "cursor": 7 } }));
-    parent.reply(
-        json!({ "action": "request_approval", "prompt": "Archive these?", "items": ["m1"] }),
-    );
-    child.cancel(&user(), "Not needed").unwrap();
-    let accepted = engine.run("handoff-finished").unwrap();
-    dependant.advanced().amended(json!({ "depends_on": [accepted.id()] }), "Build on the other");
-
-    begin("release", "custom", json!({ "authority": ["deploy"] })).go_to("wait");
-}
-
-/// A complete run with a work folder, a check's long output, and a recheck.
-fn run_with_files() -> Arc<MemoryStore> {
-    let store = Arc::new(MemoryStore::new());
-    let scene = Scene::new(Backend::Shared(store.clone()));
-    scene.check("tests", CheckSpec::command("yes passed | head -n 1000"));
-    let task = scene.autonomous_with(
-        Flow::handoff(),
-        json!({ "goal": "With files", "protected": ["README.md"] }),
-    );
-    scene.write("task.txt", "The work");
-    task.claim_success().complete();
-    scene.write("merged.txt", "From another branch");
-    task.recheck(&user(), None).unwrap();
-    store
-}
-
-#[test]
-fn every_stored_run_opens_as_it_stood() {
-    let expected = fs::read_to_string(fixtures().join("standings.json")).unwrap();
-    assert_eq!(standings(&restored().engine()), serde_json::from_str::<Value>(&expected).unwrap());
-}
-
-#[test]
-fn every_stored_run_verifies_and_each_unfinished_one_can_be_completed() {
-    let scene = restored();
-    let engine = scene.builder().pages(false).build().unwrap();
+fn complete_and_verify_every_run(engine: &Engine) {
     assert!(engine.list(&Filter::live()).unwrap().len() > 7);
     for listed in engine.list(&Filter::all()).unwrap().iter().filter(|one| one.run != WITH_FILES) {
         let task = Task(engine.run(&listed.run).unwrap());
@@ -225,6 +156,26 @@ fn every_stored_run_verifies_and_each_unfinished_one_can_be_completed() {
         assert!(found.ok, "{found:?}");
         mentions(task.delivered(), &[listed.run.as_str()]);
     }
+}
+
+#[test]
+fn every_stored_run_opens_as_it_stood() {
+    assert_every_run_opens_as_it_stood(&restored());
+}
+
+#[cfg(feature = "server-tests")]
+#[test]
+fn every_stored_run_opens_verifies_and_can_be_completed_on_postgres() {
+    let scene = restored_on_postgres();
+    assert_every_run_opens_as_it_stood(&scene);
+    complete_and_verify_every_run(&scene.engine());
+}
+
+#[test]
+fn every_stored_run_verifies_and_each_unfinished_one_can_be_completed() {
+    let scene = restored();
+    let engine = scene.builder().pages(false).build().unwrap();
+    complete_and_verify_every_run(&engine);
     assert!(
         start(&engine, "handoff", "handoff finished", json!({}), StartOptions::new())
             .was_started_before()
@@ -237,7 +188,7 @@ fn stored_digests_still_describe_the_same_files() {
     let (stored, scene) = (restored(), Scene::new(Backend::Shared(store.clone())));
     let original = stored.engine().run(WITH_FILES).unwrap();
     assert_eq!(original.check_output("tests").unwrap(), "passed\n".repeat(1000));
-    relocate(&FileStore::open(stored.root.join("store")).unwrap(), &*store, scene.work.as_str());
+    relocate(&file_store(&stored), &*store, scene.work.as_str());
 
     let task = Task(scene.engine().current_run().unwrap());
     assert_eq!(task.verify().unwrap().stale.files, ["merged.txt", "task.txt"]);
@@ -251,16 +202,131 @@ fn stored_digests_still_describe_the_same_files() {
 
 #[test]
 fn the_stored_runs_use_every_kind_of_event() {
+    let mut used = BTreeSet::new();
+    for (_, records) in stored_journals() {
+        for event in records.iter().flat_map(events) {
+            used.insert(match event {
+                Value::Object(fields) => fields.keys().next().unwrap().clone(),
+                word => word.as_str().unwrap().to_owned(),
+            });
+        }
+    }
+    let kinds = kinds_of_event();
+    let unused: BTreeSet<&str> = kinds.difference(&used).map(String::as_str).collect();
+    assert_eq!(unused, EVENTS_NEW_IN_FORMAT_2.iter().copied().collect());
+    assert!(used.is_subset(&kinds));
+}
+
+/// The JSON pointer to each object in `value`, except within JSON that is someone's own.
+fn objects_in(value: &Value, pointer: &str, found: &mut Vec<String>) {
+    const FREE_FORM: [&str; 4] =
+        ["/managed/state", "/checkpoint/items", "/answer/answer", "/schema"];
+    if FREE_FORM.iter().any(|end| pointer.ends_with(end)) {
+        return;
+    }
+    match value {
+        Value::Object(fields) => {
+            found.push(pointer.to_owned());
+            for (name, field) in fields {
+                objects_in(field, &format!("{pointer}/{name}"), found);
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                objects_in(item, &format!("{pointer}/{index}"), found);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The schema says the same, but only this shows what the readers do, flattened types included.
+#[test]
+fn an_unknown_field_anywhere_in_a_stored_change_is_refused() {
+    let mut places_tried = BTreeSet::new();
+    for record in stored_journals().iter().flat_map(|(_, records)| records) {
+        let body: Value = serde_json::from_str(record.body()).unwrap();
+        let mut pointers = Vec::new();
+        objects_in(&body, "", &mut pointers);
+        for pointer in pointers {
+            if !places_tried.insert(pointer.replace(char::is_numeric, "")) {
+                continue;
+            }
+            let mut edited = body.clone();
+            edited.pointer_mut(&pointer).unwrap()["unknown"] = json!(1);
+            let read = serde_json::from_str::<Change>(&edited.to_string());
+            assert!(read.is_err(), "an unknown field at `{pointer}` was overlooked");
+        }
+    }
+    assert!(
+        places_tried.contains("/events//evidence") && places_tried.contains("/events//verdict")
+    );
+}
+
+fn starting_format(records: &[Record]) -> RecordFormat {
+    let first: Change = serde_json::from_str(records[0].body()).unwrap();
+    RunState::from_first(&first).unwrap().starting_format()
+}
+
+#[test]
+fn a_stored_run_goes_on_in_this_format_and_remembers_the_one_that_it_started_in() {
     let scene = restored();
-    let store = FileStore::open(scene.root.join("store")).unwrap();
-    let runs = scene.engine().list(&Filter::all()).unwrap();
-    let records = runs.iter().flat_map(|one| store.read(one.run.as_str(), &Head::EMPTY).unwrap());
-    let kind = |event: Value| match event {
-        Value::Object(fields) => fields.keys().next().unwrap().clone(),
-        word => word.as_str().unwrap().to_owned(),
-    };
-    let used: BTreeSet<_> = records.flat_map(|record| events(&record)).map(kind).collect();
-    assert_eq!(used, EVENTS.split(' ').map(str::to_owned).collect());
+    let engine = scene.engine();
+    let journal = |task: &Task| file_store(&scene).read(task.id().as_str(), &Head::EMPTY).unwrap();
+    let is_current =
+        |record: &Record| record.line().starts_with(&format!("{{\"v\":{FORMAT_VERSION},"));
+
+    let old = Task(engine.run("handoff-unfinished").unwrap());
+    let before = journal(&old);
+    old.complete();
+    let after = journal(&old);
+    let (kept, added) = after.split_at(before.len());
+    assert_eq!(kept, before);
+    assert!(!added.is_empty() && added.iter().all(is_current));
+    assert_eq!(starting_format(&after), RecordFormat::FIRST);
+
+    let bundle: Value = serde_json::from_str(&old.bundle(BundleOptions::new()).unwrap()).unwrap();
+    assert_eq!(bundle["countersign_bundle"], FORMAT_VERSION);
+    let first: Change = serde_json::from_value(bundle["journal"][0]["body"].clone()).unwrap();
+    assert_eq!(RunState::from_first(&first).unwrap().starting_format(), RecordFormat::FIRST);
+
+    let new = journal(&start(&engine, "handoff", "new", json!({}), StartOptions::autonomous()));
+    assert!(new.iter().all(is_current));
+    assert_eq!(starting_format(&new), RecordFormat::CURRENT);
+}
+
+#[test]
+fn the_stored_bundle_verifies_against_its_files_and_no_others() {
+    let text = fs::read_to_string(fixtures_of(1).join("bundle.json")).unwrap();
+    let scene = Scene::new(Backend::memory());
+    scene.write(".gitignore", "*.log\n");
+    scene.write("README.md", "Greetings\n");
+    scene.write(
+        "countersign.toml",
+        "protected = [\"README.md\"]\n\n[checks.tests]\nrun = \"grep -q Hello greeting.txt\"\n",
+    );
+    scene.write("greeting.txt", "Hello\n");
+    scene.write("run.json", &text);
+    let verify = || scene.engine().verify_bundle(&Bundle::parse(&text).unwrap()).unwrap();
+    assert!(verify().is_complete(), "{:?}", verify());
+
+    scene.write("greeting.txt", "Goodbye\n");
+    assert_eq!(verify().stale.files, ["greeting.txt"]);
+}
+
+#[test]
+fn a_bundle_from_a_newer_version_is_never_called_corrupt() {
+    let text = fs::read_to_string(fixtures_of(1).join("bundle.json")).unwrap();
+    let newer = FORMAT_VERSION + 1;
+    for edited in [
+        text.replacen("_bundle\":1,", &format!("_bundle\":{newer},\"unknown\":1,"), 1),
+        text.replacen("{\"v\":1,\"rev\":2,", &format!("{{\"v\":{newer},\"rev\":2,"), 1),
+    ] {
+        mentions(
+            refused(Bundle::parse(edited), NewerFormat),
+            &[&format!("format {newer}"), "Upgrade"],
+        );
+    }
 }
 
 #[test]
@@ -268,10 +334,10 @@ fn a_journal_from_a_newer_version_is_refused_and_left_as_it_is() {
     let scene = restored();
     let id = scene.engine().run("quick-task-unfinished").unwrap().id().clone();
     let journal = scene.root.join(format!("store/{id}/journal.jsonl"));
-    let newer = fs::read_to_string(&journal).unwrap() + "{\"v\":2,\"of\":\"any shape\"}\n";
+    let newer = fs::read_to_string(&journal).unwrap() + "{\"v\":3,\"of\":\"any shape\"}\n";
     fs::write(&journal, &newer).unwrap();
 
-    mentions(refused(scene.engine().run(&id), NewerFormat), &[id.as_str(), "format 2", "upgrade"]);
+    mentions(refused(scene.engine().run(&id), NewerFormat), &[id.as_str(), "format 3", "upgrade"]);
     assert!(!scene.engine().prune(Duration::ZERO).unwrap().contains(&id));
     assert_eq!(fs::read_to_string(journal).unwrap(), newer);
     Task(scene.engine().run("handoff-unfinished").unwrap()).complete();

@@ -1,8 +1,10 @@
 //! What survives: simulated crashes, killed and racing processes, and upgrades.
 
 mod crashes;
+mod fixture_writer;
 mod fixtures;
 mod processes;
+mod schema;
 
 use countersign::Run;
 
