@@ -5,6 +5,7 @@ mod launcher;
 mod pages;
 mod paths;
 mod processes;
+pub mod work;
 mod work_folder;
 
 use std::sync::Arc;

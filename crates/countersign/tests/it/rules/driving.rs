@@ -196,11 +196,12 @@ fn drivers_that_share_a_run_never_do_the_same_work(scene: &Scene) {
 
     let count_calls = |task: Task| {
         let calls = Cell::new(0);
-        assert!(
-            task.drive(honest_pair().on_event(|_| calls.set(calls.get() + 1)))
-                .unwrap()
-                .is_complete()
-        );
+        let count = |event| {
+            if matches!(event, DriveEvent::Calling { .. }) {
+                calls.set(calls.get() + 1);
+            }
+        };
+        assert!(task.drive(honest_pair().on_event(count)).unwrap().is_complete());
         calls.get()
     };
     let drivers = [(); 3]
