@@ -126,6 +126,7 @@ struct Service {
     process: Child,
     address: String,
     token: String,
+    agent_token: String,
 }
 
 impl Service {
@@ -137,8 +138,42 @@ impl Service {
             .spawn()
             .unwrap();
         let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let (address, token) = line.split_once(' ').unwrap();
-        Self { process, address: address.to_owned(), token: format!("Bearer {token}") }
+        let [address, token, agent_token] = line.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("it printed {line:?}");
+        };
+        Self {
+            process,
+            address: address.to_owned(),
+            token: format!("Bearer {token}"),
+            agent_token: format!("Bearer {agent_token}"),
+        }
+    }
+
+    /// Calls an MCP tool in the protocol's revision that needs no session, and gives the result's data.
+    fn call_tool(&self, token: &str, tool: &str, arguments: Value) -> Result<Value, ureq::Error> {
+        const REVISION: &str = "2026-07-28";
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": REVISION,
+            "io.modelcontextprotocol/clientInfo": { "name": "test", "version": "0" },
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let params = json!({ "name": tool, "arguments": arguments, "_meta": meta });
+        let http: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+        let body = http
+            .post(format!("{}/mcp", self.address))
+            .header("Authorization", token)
+            .header("Accept", "application/json, text/event-stream")
+            .header("MCP-Protocol-Version", REVISION)
+            .header("Mcp-Method", "tools/call")
+            .header("Mcp-Name", tool)
+            .send_json(
+                json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }),
+            )?
+            .body_mut()
+            .read_to_string()?;
+        let event = body.lines().rev().find_map(|line| line.strip_prefix("data:"));
+        let mut message: Value = serde_json::from_str(event.unwrap_or(&body)).unwrap();
+        Ok(message["result"]["structuredContent"].take())
     }
 
     fn call(&self, path: &str, body: Option<Value>) -> Result<Value, ureq::Error> {
@@ -206,6 +241,47 @@ fn the_service_drives_many_runs_through_a_restart_and_an_approval_each() {
     }
     service.token = "Bearer wrong".to_owned();
     assert!(matches!(service.call("/waiting", None), Err(ureq::Error::StatusCode(401))));
+}
+
+#[test]
+fn the_service_serves_mcp_to_the_agent_that_it_identifies_and_for_that_agents_runs_only() {
+    let store = tempfile::tempdir().unwrap();
+    let service = Service::start(store.path());
+    let contract = json!({ "goal": "A note", "criteria": ["It exists"] });
+    let own = service.call("/runs", Some(contract.clone())).unwrap();
+    let as_agent =
+        |tool, arguments| service.call_tool(&service.agent_token, tool, arguments).unwrap();
+
+    let request =
+        json!({ "workflowId": "robust-task", "contract": contract, "mode": "autonomous" });
+    let started = as_agent("start", request);
+    assert_eq!(started["directive"]["activity"], "plan", "{started}");
+    let step = json!({ "id": "s1", "action": "Write it", "expected_output": "A note" });
+    let planned = as_agent(
+        "step",
+        json!({
+            "processId": started["processId"],
+            "attemptId": started["attemptId"],
+            "actor": "someone-else",
+            "input": { "steps": [step] },
+        }),
+    );
+    assert_eq!(planned["directive"]["activity"], "review", "{planned}");
+    let log = as_agent("session", json!({ "action": "read", "record": "log" }))["text"].to_string();
+    assert!(log.contains("guest-agent") && !log.contains("someone-else"), "{log}");
+
+    assert_eq!(
+        as_agent("session", json!({ "executionId": own["run"] }))["error"]["code"],
+        "not_found"
+    );
+    let as_operator = service.call_tool(&service.token, "list", json!({}));
+    assert!(matches!(as_operator, Err(ureq::Error::StatusCode(401))));
+
+    // The service's worker has done its own run's part, and has left the guest's review alone.
+    service.get_when("/waiting", |views| views[0]["run"] == own["run"]);
+    let guests =
+        service.call(&format!("/runs/{}", started["run"].as_str().unwrap()), None).unwrap();
+    assert_eq!(guests["revision"], planned["revision"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

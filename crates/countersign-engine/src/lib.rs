@@ -21,6 +21,7 @@ mod run;
 mod start;
 mod stop;
 mod verify;
+mod worker;
 
 #[cfg(feature = "tokio")]
 pub use asynchronous::{
@@ -29,8 +30,7 @@ pub use asynchronous::{
 pub use bundle::{Bundle, BundleOptions};
 pub use checks::{Check, CheckReport, CheckRequest};
 pub use drive::{
-    Agent, AgentError, Agents, BackOff, DriveEvent, IntoResponse, Response, Stop, StopReason, Turn,
-    Usage,
+    Agent, AgentError, Agents, DriveEvent, IntoResponse, Response, Stop, StopReason, Turn, Usage,
 };
 pub use engine::{Engine, Parts};
 pub use error::{Error, Result};
@@ -41,6 +41,9 @@ pub use run::Run;
 pub use start::StartOptions;
 pub use stop::StopSignal;
 pub use verify::{StaleEvidence, Verification};
+pub use worker::{Summary, Waker, Worker, WorkerEvent};
+
+use drive::BackOff;
 
 /// Takes a lock even if it is poisoned. That only means that a caller's code panicked, and what each
 /// lock guards either stays whole or is read again.

@@ -29,6 +29,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const FORM_TIME: Duration = Duration::from_secs(3600);
 /// The name of the one input that a result can ask for.
 const DECISION: &str = "decision";
+const STILL_OPEN: &str = "the form is still open, and the user's answer counts when it comes.";
 
 pub enum Response {
     Complete(Answer),
@@ -37,7 +38,7 @@ pub enum Response {
 
 /// The forms that a client is showing. A form outlasts its call, so a user can take their time, and
 /// the next call waits for the same one.
-pub type OpenForms = Mutex<HashMap<(RunId, Ticket), Watch>>;
+pub type OpenForms = Mutex<HashMap<(RunId, Ticket), Pending>>;
 
 /// What the client sends back with a filled form, from revision 2026-07-28 on. It is not signed:
 /// it only names a directive, which the client could have been shown anyway.
@@ -56,14 +57,8 @@ pub struct Call<'a> {
     pub deadline: Instant,
 }
 
-/// Follows work that goes on outside a call. It holds what last went wrong, and closes when the work ends.
-pub type Watch = watch::Receiver<Option<String>>;
-
-/// How a wait for such work ended.
-struct Waited {
-    has_ended: bool,
-    trouble: Option<String>,
-}
+/// Work that goes on outside a call. The channel closes when the work ends, and then holds its error, if any.
+pub type Pending = watch::Receiver<Option<Error>>;
 
 impl Call<'_> {
     pub async fn make(&self, tool: &'static Tool, call: CallToolRequestParams) -> Result<Response> {
@@ -124,16 +119,17 @@ impl Call<'_> {
         receipt: Receipt,
         mut undecided: Option<String>,
     ) -> Result<Response> {
-        let mut trouble = None;
+        let background = &self.caller.server.background;
+        let mut failure = None;
         let mut standing = read_standing(&run).await?;
         // A call that only waits always wakes the background once, since only the engine can tell
         // whether a time-out has passed or a job's claim has run out.
         let mut must_wake = receipt.only_waits;
-        while let Some(ticket) = standing.view.directive.as_ref().map(|open| open.ticket) {
+        while standing.view.directive.is_some() {
             if must_wake || standing.is_for_the_server() {
                 must_wake = false;
-                let job = self.caller.server.background.wake(&run, ticket);
-                trouble = self.wait_for(job, &run, Standing::is_for_the_server).await?.trouble;
+                let work = background.wake(&run);
+                failure = self.wait_for(work, &run, Standing::is_for_the_server).await?;
                 standing = read_standing(&run).await?;
             }
             if undecided.is_some() {
@@ -154,18 +150,16 @@ impl Call<'_> {
             let is_open = move |standing: &Standing| {
                 standing.for_the_user().is_some_and(|open| open.ticket == ticket)
             };
-            let waited = self.wait_for(shown, &run, is_open).await?;
+            let form_failure = self.wait_for(shown, &run, is_open).await?;
             standing = read_standing(&run).await?;
             if is_open(&standing) {
-                undecided = Some(match waited.trouble {
-                    Some(why) if waited.has_ended => why,
-                    _ => "the form is still open, and the user's answer counts when it comes."
-                        .to_owned(),
-                });
+                undecided = Some(form_failure.unwrap_or_else(|| STILL_OPEN.to_owned()));
             }
         }
-        if let Some(why) = trouble
-            && standing.is_for_the_server()
+        if standing.is_for_the_server()
+            && let Some(directive) = &standing.view.directive
+            && let Some(why) =
+                failure.or_else(|| background.reviewer_failure(run.id(), directive.ticket))
         {
             standing.notes.push(format!("The server's work is held up: {why}"));
         }
@@ -176,25 +170,27 @@ impl Call<'_> {
         unblock(move || Ok(Response::Complete(receipt.answer(standing, &caller)))).await
     }
 
-    /// Waits until `work` ends, the run no longer `needs` it, or the call must return.
+    /// Waits until `work` ends, the run no longer `needs` it, or the call must return. If the work has
+    /// failed, this gives the reason.
     async fn wait_for(
         &self,
-        mut work: Watch,
+        mut work: Pending,
         run: &Run,
         needs: impl Fn(&Standing) -> bool,
-    ) -> Result<Waited> {
-        let has_ended = loop {
+    ) -> Result<Option<String>> {
+        loop {
+            let next_poll = self.deadline.min(Instant::now() + POLL_INTERVAL);
             tokio::select! {
-                changed = work.changed() => if changed.is_err() { break true },
-                () = self.context.ct.cancelled() => break false,
-                () = sleep_until(self.deadline.min(Instant::now() + POLL_INTERVAL)) => {
-                    if Instant::now() >= self.deadline || !needs(&read_standing(run).await?) {
-                        break false;
-                    }
-                }
+                _ = work.changed() => break,
+                () = self.context.ct.cancelled() => break,
+                () = sleep_until(next_poll) => {}
             }
-        };
-        Ok(Waited { has_ended, trouble: work.borrow().clone() })
+            if Instant::now() >= self.deadline || !needs(&read_standing(run).await?) {
+                break;
+            }
+        }
+        let failure = work.borrow();
+        Ok(failure.as_ref().map(|error| self.caller.with_tool_call(error).to_string()))
     }
 
     /// Sends the form to the client, unless it is already showing it.
@@ -204,11 +200,11 @@ impl Call<'_> {
         run: &Run,
         person: Actor,
         ticket: Ticket,
-    ) -> Watch {
+    ) -> Pending {
         let (failure, shown) = watch::channel(None);
         {
             let mut forms = lock(self.forms);
-            // A form whose watch has closed was answered, declined or timed out.
+            // A form whose channel has closed was answered, declined or timed out.
             forms.retain(|_, form| form.has_changed().is_ok());
             let form = forms.entry((run.id().clone(), ticket)).or_insert_with(|| shown.clone());
             if !form.same_channel(&shown) {
@@ -219,7 +215,6 @@ impl Call<'_> {
         let options = PeerRequestOptions::with_timeout(FORM_TIME);
         let sent = self.context.peer.send_cancellable_request(request, options).await;
         let run = run.clone();
-        let caller = self.caller.clone();
         tokio::spawn(async move {
             let response = match sent {
                 Ok(request) => request.await_response().await,
@@ -233,7 +228,7 @@ impl Call<'_> {
                 Err(error) => Err(form::unanswered(format!("the form failed: {error}"))),
             };
             if let Err(error) = submitted {
-                failure.send_replace(Some(caller.with_tool_call(&error).to_string()));
+                failure.send_replace(Some(error));
             }
         });
         shown

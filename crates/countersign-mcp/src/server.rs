@@ -18,7 +18,7 @@ use crate::{Http, Identify};
 /// The MCP tools for one engine. Clones share everything.
 ///
 /// Checks and launched reviews outlast the call that led to them, and run on threads of the server.
-/// [`shut_down`](Self::shut_down) ends them.
+/// [`shut_down`](Self::shut_down) ends them and waits. Dropping the server and its routers ends them too.
 #[derive(Clone)]
 pub struct Server(Arc<Shared>);
 
@@ -118,7 +118,7 @@ impl ServerBuilder {
         Self { users_command: Some(program.into()), ..self }
     }
 
-    /// Makes the server. It touches no run until it is called.
+    /// Makes the server, and starts its background thread. It touches no run until it is called.
     pub fn build(self) -> Result<Server> {
         let work_folder = self.engine.work_folder();
         let attempts = match (&self.state_folder, self.engine.location()) {
@@ -129,7 +129,7 @@ impl ServerBuilder {
         };
         Ok(Server(Arc::new(Shared {
             attempts,
-            background: Background::default(),
+            background: Background::start(&self.engine)?,
             engine: self.engine,
             wait: self.wait,
             read_only: self.read_only,

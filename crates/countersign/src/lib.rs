@@ -30,6 +30,7 @@
 //! | say what must be achieved | [`ContractDraft`], [`Config`], [`CheckSpec`], [`Check`] |
 //! | go step by step | [`Run::view`], [`Directive`], [`Run::submit`], [`Reply`] |
 //! | hand a run to agents | [`Run::drive`], [`Agents`], [`Agent`] |
+//! | drive many runs at once | [`Engine::worker`], [`worker`] |
 //! | check a record | [`Run::verify`], [`Run::delivery`], [`Run::report`] |
 //! | follow runs as they change | [`Engine::changes`], [`Run::changes`] |
 //! | run commands in a container | [`launch`] |
@@ -47,6 +48,7 @@
 mod builder;
 mod engine;
 pub mod parse;
+pub mod worker;
 
 pub use builder::EngineBuilder;
 pub use camino::{Utf8Path, Utf8PathBuf};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// Waits that double each time, up to a longest one.
 #[derive(Debug, Clone)]
-pub struct BackOff {
+pub(crate) struct BackOff {
     first: Duration,
     longest: Duration,
     next: Duration,

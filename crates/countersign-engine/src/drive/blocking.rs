@@ -4,7 +4,7 @@ use countersign_contract::{Risk, Role};
 use countersign_graph::Flow;
 use countersign_machine::Config;
 
-use super::driver::{Driver, Next};
+use super::driver::{Driver, Failing, Next};
 use super::roster::{Roster, roster_setters};
 use super::{Agent, DriveEvent, Stop};
 use crate::{Result, Run};
@@ -39,6 +39,10 @@ impl<'a> Agents<'a> {
         self.roster.check(flow, risk, config)
     }
 
+    pub(crate) fn answers(&self, role: Role) -> bool {
+        self.roster.answers(role)
+    }
+
     fn with_agent(mut self, role: Role, agent: impl Agent + 'a) -> Self {
         self.roster.in_code.push(role);
         self.agents.insert(0, (role, Box::new(agent)));
@@ -58,9 +62,21 @@ impl Run {
     ///
     /// Each directive is claimed first, so several drivers never do the same work. A refused reply goes
     /// back to its agent with the problems, three times at most. A role that nobody fills is refused at once.
-    pub fn drive(&self, mut agents: Agents<'_>) -> Result<Stop> {
+    pub fn drive(&self, agents: Agents<'_>) -> Result<Stop> {
+        let (stop, _) = self.drive_after_failures(agents, None)?;
+        Ok(stop)
+    }
+
+    /// Drives on from the failures of an earlier drive, and hands back how they stand when it stops.
+    /// So a worker can leave a run during a back-off, and the agent's time to recover still runs out.
+    pub(crate) fn drive_after_failures(
+        &self,
+        mut agents: Agents<'_>,
+        failing: Option<Failing>,
+    ) -> Result<(Stop, Option<Failing>)> {
         let _span = tracing::info_span!("drive", run = %self.id()).entered();
         let mut driver = Driver::new(self, agents.roster)?;
+        driver.failing = failing;
         let mut next = driver.next()?;
         loop {
             for event in driver.events.drain(..) {
@@ -69,7 +85,7 @@ impl Run {
                 }
             }
             next = match next {
-                Next::Stop(stop) => return Ok(stop),
+                Next::Stop(stop) => return Ok((stop, driver.failing)),
                 Next::Pause(time) => {
                     self.stop.wait(time);
                     driver.next()?

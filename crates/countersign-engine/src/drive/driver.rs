@@ -50,12 +50,18 @@ impl Call {
     }
 }
 
+/// Calls that have failed in a row.
+#[derive(Clone)]
+pub(crate) struct Failing {
+    since: Instant,
+    back_off: BackOff,
+}
+
 pub(crate) struct Driver {
     run: Run,
     roster: Roster,
-    /// Since when every call has failed.
-    failing_since: Option<Instant>,
-    back_off: BackOff,
+    /// `None` unless the last call failed.
+    pub failing: Option<Failing>,
     /// What the loop has yet to pass on to its watcher.
     pub events: Vec<DriveEvent>,
 }
@@ -81,8 +87,7 @@ impl Driver {
             // The driver runs the checks itself, after it has let go of the agent's claim.
             run: run.unconditional().deferring_checks(),
             roster,
-            failing_since: None,
-            back_off: BackOff::new(FIRST_BACK_OFF, LONGEST_BACK_OFF),
+            failing: None,
             events: Vec::new(),
         })
     }
@@ -166,8 +171,7 @@ impl Driver {
             Ok(response) => response,
             Err(failure) => return self.after_failure(*call, failure),
         };
-        self.failing_since = None;
-        self.back_off.reset();
+        self.failing = None;
         let (time, usage) = (call.started.elapsed(), response.usage());
         self.events.push(DriveEvent::Answered { agent: call.agent, time, usage });
         match self.submit(&call, &response) {
@@ -222,9 +226,12 @@ impl Driver {
         if was_stopped {
             return Ok(Next::Pause(Duration::ZERO));
         }
-        let failing_for = self.failing_since.get_or_insert_with(Instant::now).elapsed();
-        let time_left = patience.saturating_sub(failing_for);
-        let back_off = self.back_off.next_wait().min(time_left);
+        let failing = self.failing.get_or_insert_with(|| Failing {
+            since: Instant::now(),
+            back_off: BackOff::new(FIRST_BACK_OFF, LONGEST_BACK_OFF),
+        });
+        let time_left = patience.saturating_sub(failing.since.elapsed());
+        let back_off = failing.back_off.next_wait().min(time_left);
         let wait = failure.retry_after().map_or(back_off, |asked| asked.max(back_off));
         if !failure.is_transient() || time_left.is_zero() || wait > time_left {
             let message = format!("the {} gave no answer: {failure}", call.agent);

@@ -12,7 +12,7 @@ pub(crate) mod roster;
 
 pub use agent::{Agent, Turn};
 pub use agent_error::AgentError;
-pub use back_off::BackOff;
+pub(crate) use back_off::BackOff;
 pub use blocking::Agents;
 pub use outcome::{DriveEvent, Stop, StopReason};
 pub use response::{IntoResponse, Response, Usage};

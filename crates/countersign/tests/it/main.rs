@@ -8,3 +8,4 @@ mod bundles;
 mod durability;
 mod flows;
 mod rules;
+mod worker;
