@@ -11,3 +11,11 @@ mod library {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/plans.md")]
 mod plans {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/mcp.md")]
+mod mcp {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/deployment.md")]
+mod deployment {}

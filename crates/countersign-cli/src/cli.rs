@@ -1,10 +1,11 @@
 //! The commands, and the options that several of them share.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use countersign::{Actor, Refusal, Result, Revision, Role, Run};
+use countersign::{Actor, Period, Refusal, Result, Revision, Role, Run};
 
 use crate::commands::{
     claim, decide, drive, editor, export, flow, hook, init, list, mcp, moves, prune, read, start,
@@ -99,7 +100,7 @@ pub enum Command {
     Report(read::Report),
     /// Check a run's record, and that its evidence still speaks of the files
     Verify(verify::Verify),
-    /// Write a run's pages or its bundle, or rebuild its workspace
+    /// Write a run's pages or its bundle, or rebuild the pages in its store
     Export(export::Export),
     /// Delete the records of old, ended runs
     Prune(prune::Prune),
@@ -198,7 +199,10 @@ impl Target {
 
     /// The handle whose moves apply only at `--revision`.
     pub fn expecting(&self, run: Run) -> Run {
-        self.revision.map_or(run.clone(), |revision| run.at_revision(Revision(revision)))
+        match self.revision {
+            Some(revision) => run.at_revision(Revision(revision)),
+            None => run,
+        }
     }
 }
 
@@ -214,7 +218,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// The name that was given. No name is the anonymous one.
+    /// The name that was given. An empty one is recorded as `anonymous`.
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
     }
@@ -251,9 +255,9 @@ where
 }
 
 /// Parses a length of time such as `90s`.
-pub fn period(text: &str) -> Result<std::time::Duration, &'static str> {
-    let period = text.parse::<countersign::Period>();
-    period
-        .map(|period| period.0)
-        .map_err(|_| "write a number with its unit, such as 90s, 10m or 30d")
+pub fn period(text: &str) -> Result<Duration, &'static str> {
+    match text.parse::<Period>() {
+        Ok(period) => Ok(period.0),
+        Err(_) => Err("write a number with its unit, such as 90s, 10m or 30d"),
+    }
 }

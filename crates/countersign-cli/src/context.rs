@@ -1,4 +1,4 @@
-//! What every command starts from: the global options, the project, and whether an agent was launched around it.
+//! What every command starts from: the global options, the project, and whether it runs inside a launched agent.
 
 use std::sync::OnceLock;
 
@@ -23,6 +23,7 @@ pub struct Context {
     stop: OnceLock<StopSignal>,
 }
 
+/// An environment variable. An empty one counts as not set.
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -30,8 +31,13 @@ fn variable(name: &str) -> Option<String> {
 impl Context {
     /// The context in the current folder. It opens nothing yet.
     pub fn new(globals: Globals) -> Self {
-        let (engine, stop) = (OnceLock::new(), OnceLock::new());
-        Self { out: Output { json: globals.json }, globals, folder: ".".into(), engine, stop }
+        Self {
+            out: Output { json: globals.json },
+            globals,
+            folder: ".".into(),
+            engine: OnceLock::new(),
+            stop: OnceLock::new(),
+        }
     }
 
     /// The same options, in another folder.
@@ -53,7 +59,7 @@ impl Context {
         self.globals.store.as_deref().filter(|store| !store.is_empty())
     }
 
-    /// The engine of the project, the store and the owner that were named, after `adjust` has had its say.
+    /// The engine of the project, the store and the owner that were named, with the settings that `adjust` adds.
     pub fn engine_with(
         &self,
         adjust: impl FnOnce(EngineBuilder) -> EngineBuilder,
@@ -63,7 +69,10 @@ impl Context {
             builder = builder.store_at(store);
         }
         let engine = adjust(builder).build()?;
-        Ok(self.globals.owner.as_deref().map_or(engine.clone(), |owner| engine.for_owner(owner)))
+        match self.owner() {
+            Some(owner) => Ok(engine.for_owner(owner)),
+            None => Ok(engine),
+        }
     }
 
     /// The engine of the project, the store and the owner that were named.
@@ -73,7 +82,7 @@ impl Context {
 
     /// The run that was named, or else the launched agent's own, or else this folder's.
     pub fn run(&self, named: Option<&str>) -> Result<Run> {
-        let own = variable("COUNTERSIGN_RUN").filter(|_| self.is_launched());
+        let own = if self.is_launched() { variable("COUNTERSIGN_RUN") } else { None };
         match named.or(own.as_deref()) {
             Some(id) => self.engine()?.run(id),
             None => self.engine()?.current_run(),
@@ -98,17 +107,15 @@ impl Context {
     }
 
     /// The signal that Ctrl-C gives. From the first call on, Ctrl-C no longer ends the process, so
-    /// input is read before it.
+    /// read standard input before calling this.
     pub fn stop(&self) -> &StopSignal {
         self.stop.get_or_init(signals::stop_on_interrupt)
     }
 
     /// How a command that did its part ends.
     pub fn done(&self) -> Exit {
-        match self.stop.get().is_some_and(StopSignal::is_stopped) {
-            true => Exit::Interrupted,
-            false => Exit::Done,
-        }
+        let was_interrupted = self.stop.get().is_some_and(StopSignal::is_stopped);
+        if was_interrupted { Exit::Interrupted } else { Exit::Done }
     }
 
     /// The folder for the small files that are kept beside the runs. It is the store's own, or with a

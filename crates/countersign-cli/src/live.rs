@@ -39,8 +39,10 @@ impl Live {
             self.run.drive(agents.on_event(|event| {
                 self.catch_up(&bar);
                 // In a terminal the live line says who is being called.
-                if bar.is_hidden() || !matches!(event, DriveEvent::Calling { .. }) {
-                    describe(&event).iter().for_each(|text| bar.suspend(|| note(text)));
+                let is_in_live_line =
+                    !bar.is_hidden() && matches!(event, DriveEvent::Calling { .. });
+                if !is_in_live_line && let Some(text) = describe(&event) {
+                    bar.suspend(|| note(text));
                 }
             }))
         });
@@ -49,11 +51,14 @@ impl Live {
         stop
     }
 
+    /// Prints what has happened since the last call, and updates the live line.
     fn catch_up(&self, bar: &ProgressBar) {
         let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
         // The driver reports a store that cannot be read.
         let (Ok(log), Ok(view)) = (self.run.log_after(*shown), self.run.view()) else { return };
-        *shown = log.last().map_or(*shown, |last| last.revision);
+        if let Some(last) = log.last() {
+            *shown = last.revision;
+        }
         for entry in log.iter().filter(|entry| is_news(entry)) {
             bar.suspend(|| note(format_args!("  {}", happened(entry))));
         }
@@ -73,13 +78,15 @@ impl Drop for StopOnDrop<'_> {
     }
 }
 
+/// The text of the live line.
 fn doing(view: &View) -> String {
     let Some(directive) = &view.directive else { return String::new() };
-    let steps = match view.progress() {
-        counts if counts.steps > 0 => format!(" ({}/{} accepted)", counts.accepted, counts.steps),
-        _ => String::new(),
-    };
-    line(&format!("{}: {}{steps}", directive.role, directive.summary()), 200)
+    let mut text = format!("{}: {}", directive.role, directive.summary());
+    let counts = view.progress();
+    if counts.steps > 0 {
+        text.push_str(&format!(" ({}/{} accepted)", counts.accepted, counts.steps));
+    }
+    line(&text, 200)
 }
 
 /// What the driver is doing, in a line.

@@ -36,14 +36,17 @@ impl Output {
 
 /// Prints `value` as the one JSON value on standard output.
 pub fn json(value: &impl Serialize) -> Result<()> {
-    let text = match io::stdout().is_terminal() {
-        true => serde_json::to_string_pretty(value),
-        false => serde_json::to_string(value),
+    let text = if io::stdout().is_terminal() {
+        serde_json::to_string_pretty(value)
+    } else {
+        serde_json::to_string(value)
     };
-    write(&escape_unsafe(&text.map_err(|error| Error::io("write the result", &error.into()))?))
+    let text = text.map_err(|error| Error::io("write the result", &error.into()))?;
+    write(&escape_unsafe(&text))
 }
 
-/// JSON leaves some control characters and those that reorder text as they are. As escapes they keep their value.
+/// Escapes the characters that JSON allows but a terminal would act on: some control characters, and
+/// those that reorder text. The JSON keeps its value.
 fn escape_unsafe(json: &str) -> String {
     let mut safe = String::with_capacity(json.len());
     for c in json.chars() {
@@ -52,7 +55,9 @@ fn escape_unsafe(json: &str) -> String {
         if c < '\u{7f}' || plain(text) == text {
             safe.push(c);
         } else {
-            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(safe, "\\u{unit:04x}"));
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                _ = write!(safe, "\\u{unit:04x}");
+            }
         }
     }
     safe
@@ -91,13 +96,21 @@ pub fn line(text: &str, most: usize) -> String {
 
 /// Rows with their columns aligned. Only the last column may hold text of any width.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: Vec<usize> = (0..N - 1).filter_map(width).chain([0]).collect();
-    let lines = rows.iter().map(|row| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
-        format!("{}\n", cells.collect::<String>().trim_end())
-    });
-    lines.collect()
+    let mut widths = [0; N];
+    for row in rows {
+        for column in 0..N - 1 {
+            widths[column] = widths[column].max(row[column].chars().count());
+        }
+    }
+    let mut text = String::new();
+    for row in rows {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(widths) {
+            _ = write!(line, "{cell:width$}  ");
+        }
+        _ = writeln!(text, "{}", line.trim_end());
+    }
+    text
 }
 
 /// "1 run", "2 runs".

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::exit::Exit;
 use crate::output::{count, line};
 
-/// More than this is for `status` and `log`.
+/// The longest list that is shown here. `status` and `log` have the rest.
 const MOST_LINES: usize = 20;
 
 /// Makes a move, and prints what came of it and what is next.
@@ -26,8 +26,13 @@ pub fn moved(context: &Context, run: &Run, act: impl FnOnce(&Run) -> Result<View
         } else if skipped > 0 {
             _ = writeln!(text, "- ({} in `countersign log`)", count(skipped, "earlier event"));
         }
-        news[skipped..].iter().for_each(|entry| _ = writeln!(text, "- {}", happened(entry)));
-        format!("{text}{}{}", if text.is_empty() { "" } else { "\n" }, next(context, &after))
+        for entry in &news[skipped..] {
+            _ = writeln!(text, "- {}", happened(entry));
+        }
+        if !text.is_empty() {
+            text.push('\n');
+        }
+        text + &next(context, &after)
     })?;
     Ok(context.done())
 }
@@ -50,7 +55,9 @@ pub fn next(context: &Context, view: &View) -> String {
     };
     let mut text =
         format!("Run {}, ticket {}, for the {}\n", view.run, directive.ticket, directive.role);
-    if let Some(claim) = directive.claim().filter(|_| directive.role != Role::Engine) {
+    if let Some(claim) = directive.claim()
+        && directive.role != Role::Engine
+    {
         _ = writeln!(text, "Claimed by {} until {}", claim.by, claim.until);
     }
     if let Some((_, reason)) = view.proposal() {
@@ -82,7 +89,9 @@ fn how_to_reply(context: &Context, directive: &Directive) -> String {
             "\n## Reply\nEnd your output with one JSON object of this shape:\n\n```json\n{example}\n```\n"
         );
     }
-    let (program, run, ticket) = (context.program(), directive.run(), directive.ticket);
+    let program = context.program();
+    let run = directive.run();
+    let ticket = directive.ticket;
     let user = if directive.role == Role::User { " --user" } else { "" };
     format!(
         "

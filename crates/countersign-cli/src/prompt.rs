@@ -1,6 +1,6 @@
 //! Questions to a person at a terminal. They go to standard error, so `--json` stays one value.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -19,7 +19,10 @@ impl<'a> Terminal<'a> {
     /// The terminal, if there is one.
     pub fn open(context: &'a Context) -> Option<Self> {
         let is_there = io::stdin().is_terminal() && io::stderr().is_terminal();
-        (is_there && !context.is_launched()).then(|| Self { stop: context.stop() })
+        if !is_there || context.is_launched() {
+            return None;
+        }
+        Some(Self { stop: context.stop() })
     }
 
     fn read(&self, question: &str) -> Option<String> {
@@ -28,15 +31,16 @@ impl<'a> Terminal<'a> {
         let (sender, receiver) = mpsc::channel();
         let read = move || {
             let mut line = Vec::new();
-            let length = io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line);
-            _ = sender.send(length.is_ok_and(|length| length > 0).then_some(line));
+            if io::stdin().lock().read_until(b'\n', &mut line).is_ok() && !line.is_empty() {
+                _ = sender.send(line);
+            }
         };
         std::thread::Builder::new().spawn(read).ok()?;
         while !self.stop.is_stopped() {
             match receiver.recv_timeout(Duration::from_millis(50)) {
-                Ok(Some(line)) => return Some(String::from_utf8_lossy(&line).trim().to_owned()),
+                Ok(line) => return Some(String::from_utf8_lossy(&line).trim().to_owned()),
                 Err(RecvTimeoutError::Timeout) => {}
-                Ok(None) | Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Disconnected) => break,
             }
         }
         aside("\n");
@@ -45,7 +49,12 @@ impl<'a> Terminal<'a> {
 
     /// Asks until something is typed.
     pub fn ask(&self, question: &str) -> Option<String> {
-        std::iter::from_fn(|| self.read(question)).find(|answer| !answer.is_empty())
+        loop {
+            let answer = self.read(question)?;
+            if !answer.is_empty() {
+                return Some(answer);
+            }
+        }
     }
 
     /// Asks for a yes. Anything else is a no.
@@ -57,19 +66,20 @@ impl<'a> Terminal<'a> {
     /// Offers options, each a word and its meaning, and gives the place of the one that is chosen by
     /// its number, its word or the start of it. There is no default, so a stray Enter decides nothing.
     pub fn choose(&self, options: &[(&str, &str)]) -> Option<usize> {
-        let row = |(at, (word, meaning)): (usize, &(&str, &str))| {
-            [format!("  {}", at + 1), output::line(word, 60), output::line(meaning, 200)]
-        };
-        aside(&output::table(&options.iter().enumerate().map(row).collect::<Vec<_>>()));
+        let mut rows = Vec::new();
+        for (at, (word, meaning)) in options.iter().enumerate() {
+            rows.push([
+                format!("  {}", at + 1),
+                output::line(word, 60),
+                output::line(meaning, 200),
+            ]);
+        }
+        aside(&output::table(&rows));
         loop {
-            let typed = self.ask("Your choice (Ctrl-D leaves it for later):")?.to_lowercase();
-            let places = |fits: &dyn Fn(usize, String) -> bool| -> Vec<usize> {
-                (0..options.len()).filter(|at| fits(*at, options[*at].0.to_lowercase())).collect()
-            };
-            let exact = places(&|at, word| word == typed || (at + 1).to_string() == typed);
-            match (&exact[..], &places(&|_, word| word.starts_with(&typed))[..]) {
-                ([at], _) | ([], [at]) => return Some(*at),
-                _ => note("Type one of the numbers or words above."),
+            let typed = self.ask("Your choice (Ctrl-D leaves it for later):")?;
+            match option_meant_by(&typed.to_lowercase(), options) {
+                Some(at) => return Some(at),
+                None => note("Type one of the numbers or words above."),
             }
         }
     }
@@ -92,7 +102,8 @@ impl<'a> Terminal<'a> {
             return Some(decision(directive.options.first()?.clone(), Some(answer)));
         }
         let options = directive.choices().iter().map(|choice| (&*choice.name, &*choice.meaning));
-        let choice = directive.options[self.choose(&options.collect::<Vec<_>>())?].clone();
+        let chosen = self.choose(&options.collect::<Vec<_>>())?;
+        let choice = directive.options[chosen].clone();
         Some(match directive.activity {
             Activity::Ask | Activity::Wait => {
                 Reply::Answer { exit: choice, answer: self.answer(directive)? }
@@ -111,11 +122,27 @@ impl<'a> Terminal<'a> {
             return self.ask("Your answer:").map(Value::String);
         }
         loop {
-            match serde_json::from_str(&self.ask(&format!("Your answer, as JSON like {example}:"))?)
-            {
+            let typed = self.ask(&format!("Your answer, as JSON like {example}:"))?;
+            match serde_json::from_str(&typed) {
                 Ok(answer) => return Some(answer),
                 Err(error) => note(format_args!("That is not JSON: {error}.")),
             }
         }
     }
+}
+
+/// The place of the one option that `typed` names in full or by number, or else of the one that it begins.
+fn option_meant_by(typed: &str, options: &[(&str, &str)]) -> Option<usize> {
+    let mut named = Vec::new();
+    let mut begun = Vec::new();
+    for (at, (word, _)) in options.iter().enumerate() {
+        let word = word.to_lowercase();
+        if word == typed || (at + 1).to_string() == typed {
+            named.push(at);
+        } else if word.starts_with(typed) {
+            begun.push(at);
+        }
+    }
+    let matches = if named.is_empty() { begun } else { named };
+    if matches.len() == 1 { Some(matches[0]) } else { None }
 }

@@ -2,7 +2,7 @@
 
 use countersign::StopSignal;
 
-/// A signal that the first Ctrl-C or SIGTERM gives, so that claims are let go. A second one ends the
+/// A signal that the first Ctrl-C or SIGTERM gives, so that claims are released. A second one ends the
 /// process at once, which also ends its children, and which the journal survives.
 #[cfg(unix)]
 pub fn stop_on_interrupt() -> StopSignal {
@@ -26,7 +26,7 @@ pub fn stop_on_interrupt() -> StopSignal {
     stop
 }
 
-/// Here no child is launched, so Ctrl-C may simply end the process.
+/// On other systems no child is launched, so Ctrl-C may simply end the process.
 #[cfg(not(unix))]
 pub fn stop_on_interrupt() -> StopSignal {
     StopSignal::new()

@@ -17,9 +17,14 @@ pub fn report(error: &clap::Error) -> Exit {
     let arguments: Vec<String> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     // A store's URL in the wrong place would be quoted with its password.
-    let urls = arguments.iter().filter_map(|word| Some(word.split_once("://")?.1));
-    let urls = urls.filter(|rest| !rest.is_empty());
-    let text = urls.fold(error.render().to_string(), |text, rest| text.replace(rest, "…"));
+    let mut text = error.render().to_string();
+    for word in &arguments {
+        if let Some((_, rest)) = word.split_once("://")
+            && !rest.is_empty()
+        {
+            text = text.replace(rest, "…");
+        }
+    }
     if arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json") {
         Output { json: true }.error(&as_error(error.kind(), &text));
     } else {
@@ -41,13 +46,17 @@ fn as_error(kind: ErrorKind, text: &str) -> Error {
     Error::new(ErrorCode::InvalidInput, message, hint)
 }
 
-/// `--owner $UNSET hook` swallows the command's name, so with no command the bare word counts.
+/// Whether the arguments were meant for `hook`.
 fn is_for_hook(arguments: &[String]) -> bool {
     let cli = Cli::command();
-    let is_value = |at: usize| at > 0 && matches!(&*arguments[at - 1], "--store" | "--owner");
-    let mut words = arguments.iter().enumerate();
-    match words.find(|(at, word)| !is_value(*at) && cli.find_subcommand(word).is_some()) {
-        Some((_, command)) => command == "hook",
-        None => arguments.iter().any(|word| word == "hook"),
+    let mut previous = "";
+    for word in arguments {
+        let is_an_options_value = matches!(previous, "--store" | "--owner");
+        if !is_an_options_value && cli.find_subcommand(word).is_some() {
+            return word == "hook";
+        }
+        previous = word;
     }
+    // In `--owner $UNSET hook` the option swallows the command's name, so with no command the bare word counts.
+    arguments.iter().any(|word| word == "hook")
 }

@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use crate::answer::Answer;
 use crate::arguments::Arguments;
 use crate::caller::Caller;
 use crate::catalogue::Tool;
 use crate::standing::Standing;
+use crate::tool_result::ToolResult;
 use crate::tools::{self, Outcome, Receipt};
 use crate::{form, lock, unblock};
 
@@ -32,7 +32,7 @@ const DECISION: &str = "decision";
 const STILL_OPEN: &str = "the form is still open, and the user's answer counts when it comes.";
 
 pub enum Response {
-    Complete(Answer),
+    Complete(ToolResult),
     AsksTheUser(InputRequiredResult),
 }
 
@@ -71,7 +71,7 @@ impl Call<'_> {
             tools::call(tool, Arguments::read(tool, given, &caller.limits())?, &caller)
         });
         match outcome.await? {
-            Outcome::Done(answer) => Ok(Response::Complete(answer)),
+            Outcome::Done(result) => Ok(Response::Complete(result)),
             Outcome::Moved(run, receipt) => self.follow(run, receipt, None).await,
         }
     }
@@ -167,7 +167,7 @@ impl Call<'_> {
             standing.notes.push(format!("Nothing was decided: {why}"));
         }
         let caller = self.caller.clone();
-        unblock(move || Ok(Response::Complete(receipt.answer(standing, &caller)))).await
+        unblock(move || Ok(Response::Complete(receipt.result(standing, &caller)))).await
     }
 
     /// Waits until `work` ends, the run no longer `needs` it, or the call must return. If the work has
@@ -206,10 +206,11 @@ impl Call<'_> {
             let mut forms = lock(self.forms);
             // A form whose channel has closed was answered, declined or timed out.
             forms.retain(|_, form| form.has_changed().is_ok());
-            let form = forms.entry((run.id().clone(), ticket)).or_insert_with(|| shown.clone());
-            if !form.same_channel(&shown) {
-                return form.clone();
+            let key = (run.id().clone(), ticket);
+            if let Some(already_shown) = forms.get(&key) {
+                return already_shown.clone();
             }
+            forms.insert(key, shown.clone());
         }
         let request = ServerRequest::ElicitRequest(request);
         let options = PeerRequestOptions::with_timeout(FORM_TIME);

@@ -13,10 +13,10 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::time::{Instant, timeout};
 
-use crate::answer::Answer;
 use crate::call::{Call, OpenForms, Response};
 use crate::caller::Caller;
 use crate::catalogue::TOOLS;
+use crate::tool_result::ToolResult;
 
 /// When a call returns even if the store or the disk has not.
 const LONGEST_CALL: Duration = Duration::from_secs(44);
@@ -71,16 +71,16 @@ impl ServerHandler for Connection {
                 "Read the run before you go on.",
             )),
         };
-        let answer = match response {
+        let result = match response {
             Ok(Response::AsksTheUser(request)) => return Ok(request.into()),
-            Ok(Response::Complete(answer)) => answer,
-            Err(error) => Answer::fitted(self.caller.limits().view_bytes, |room| {
-                Answer::refusal(&error, &self.caller, room)
+            Ok(Response::Complete(result)) => result,
+            Err(error) => ToolResult::fitted(self.caller.limits().view_bytes, |room| {
+                ToolResult::refusal(&error, &self.caller, room)
             }),
         };
-        let mut result = CallToolResult::success(vec![ContentBlock::text(answer.text)]);
-        result.structured_content = Some(answer.data);
-        result.is_error = Some(answer.is_error);
-        Ok(result.into())
+        let mut sent = CallToolResult::success(vec![ContentBlock::text(result.text)]);
+        sent.structured_content = Some(result.data);
+        sent.is_error = Some(result.is_error);
+        Ok(sent.into())
     }
 }

@@ -6,8 +6,8 @@ use countersign::{Activity, Actor, Directive, Error, ErrorCode, Result, Run, Tic
 use rmcp::model::{ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Value, json};
 
-use crate::answer::{clip, whole_within};
 use crate::standing::Standing;
+use crate::tool_result::{clip, whole_within};
 
 /// The form that shows what is being decided. `None` if the reply is more than a form can hold.
 pub fn request(standing: &Standing, users_command: Option<&str>) -> Option<ElicitRequest> {

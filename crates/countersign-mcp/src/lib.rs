@@ -21,7 +21,6 @@
 //! # Ok::<(), countersign::Error>(())
 //! ```
 
-mod answer;
 mod arguments;
 mod attempts;
 mod background;
@@ -35,6 +34,7 @@ mod next_action;
 mod private_file;
 mod server;
 mod standing;
+mod tool_result;
 mod tools;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use countersign::{Activity, Directive, Error, Independence, Result, Role, Run, View, Waiting};
 use serde_json::json;
 
-use crate::answer::{Answer, clip};
 use crate::caller::Caller;
+use crate::tool_result::{ToolResult, clip};
 
 pub struct Standing {
     pub view: View,
@@ -30,22 +30,24 @@ impl Standing {
 
     /// Whether the open directive is one that the server deals with in the background.
     pub fn is_for_the_server(&self) -> bool {
-        self.view.directive.as_ref().is_some_and(|directive| match directive.role {
-            Role::Reviewer => self.launches_reviewer,
-            role => role == Role::Engine,
-        })
+        let Some(directive) = &self.view.directive else { return false };
+        directive.role == Role::Engine
+            || (directive.role == Role::Reviewer && self.launches_reviewer)
     }
 
     /// The directive, if it is the user's.
     pub fn for_the_user(&self) -> Option<&Directive> {
-        self.view.directive.as_ref().filter(|directive| directive.role == Role::User)
+        match &self.view.directive {
+            Some(directive) if directive.role == Role::User => Some(directive),
+            _ => None,
+        }
     }
 
     /// The view and the directive, in about `room` bytes of data and as much of text.
-    pub fn answer(&self, caller: &Caller, room: usize) -> Answer {
-        let mut answer = self.heading(caller, room);
-        let text = &mut answer.text;
-        let directive = &answer.data["directive"];
+    pub fn result(&self, caller: &Caller, room: usize) -> ToolResult {
+        let mut result = self.heading(caller, room);
+        let text = &mut result.text;
+        let directive = &result.data["directive"];
         if let Some(instruction) = directive["instruction"].as_str() {
             _ = write!(text, "\n{}\n", instruction.trim_end());
             let is_for_another = self.for_the_user().is_some() && !caller.actor(None).is_user();
@@ -57,14 +59,14 @@ impl Standing {
                     "\n## Reply\nThe schema of `input`:\n{schema}\nIts shape (replace every <placeholder>):\n{example}\n"
                 );
             }
-        } else if !answer.data["result"].is_null() {
-            _ = write!(text, "\nResult: {}\n", answer.data["result"]);
+        } else if !result.data["result"].is_null() {
+            _ = write!(text, "\nResult: {}\n", result.data["result"]);
         }
-        answer
+        result
     }
 
     /// The whole view as data. The text only says where the run is and what to call next.
-    pub fn heading(&self, caller: &Caller, room: usize) -> Answer {
+    pub fn heading(&self, caller: &Caller, room: usize) -> ToolResult {
         let view = &self.view;
         let next = self.next(caller);
         let mut data = view.json_within(room);
@@ -87,7 +89,7 @@ impl Standing {
         if !notes.is_empty() {
             data["notes"] = json!(notes);
         }
-        Answer::new(text, data)
+        ToolResult::new(text, data)
     }
 
     /// The notes, in a small share of `room`, and a last one if the view had to be cut.
@@ -105,9 +107,9 @@ impl Standing {
     }
 
     /// A refusal that comes with the run as it is now.
-    pub fn refusal(&self, error: &Error, caller: &Caller, room: usize) -> Answer {
-        let mut refusal = Answer::refusal(error, caller, room / 4);
-        let current = self.answer(caller, room);
+    pub fn refusal(&self, error: &Error, caller: &Caller, room: usize) -> ToolResult {
+        let mut refusal = ToolResult::refusal(error, caller, room / 4);
+        let current = self.result(caller, room);
         _ = write!(refusal.text, "\nThe run as it is now:\n{}", current.text);
         refusal.data["next"] = current.data["next"].clone();
         refusal.data["error"]["current"] = current.data;
@@ -126,7 +128,7 @@ impl Standing {
             );
         };
         let wait = format!("call `step` with only {}", json!({ "processId": run }));
-        let answer = format!(
+        let reply = format!(
             "call `step` with processId {}, attemptId \"{}\" and the reply as `input`",
             json!(run),
             directive.ticket
@@ -154,7 +156,7 @@ impl Standing {
                 )
             }
             (Role::Reviewer, _) => format!(
-                "If you took part in this work, hand the review to a fresh agent, which calls `session` with {}. The reviewer gives its own `actor`, and must {answer}.",
+                "If you took part in this work, hand the review to a fresh agent, which calls `session` with {}. The reviewer gives its own `actor`, and must {reply}.",
                 json!({ "action": "current_step", "executionId": run })
             ),
             (Role::User, _) if !caller.actor(None).is_user() => {
@@ -178,7 +180,7 @@ impl Standing {
                 json!(run),
                 self.view.revision
             ),
-            _ => format!("Do what the directive says, then {answer}."),
+            _ => format!("Do what the directive says, then {reply}."),
         }
     }
 }

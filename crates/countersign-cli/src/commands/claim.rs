@@ -26,7 +26,8 @@ pub struct Claim {
 
 impl Claim {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (run, ticket) = (self.target.open(context)?, self.ticket.parse::<Ticket>()?);
+        let run = self.target.open(context)?;
+        let ticket: Ticket = self.ticket.parse()?;
         let actor = self.caller.agent_by_default();
         present::moved(context, &run, |run| run.claim(&actor, &ticket, self.time))
     }
@@ -45,7 +46,8 @@ pub struct Release {
 
 impl Release {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (run, ticket) = (self.target.open(context)?, self.ticket.parse::<Ticket>()?);
+        let run = self.target.open(context)?;
+        let ticket: Ticket = self.ticket.parse()?;
         present::moved(context, &run, |run| run.release(&self.caller.agent_by_default(), &ticket))
     }
 }

@@ -1,9 +1,7 @@
 //! `approve`, `reject`, `decide` and `accept`: the answers that are one of a directive's options.
 
 use clap::Args;
-use countersign::{
-    Activity, Actor, Directive, Error, ErrorCode, Reply, Result, Role, Run, Ticket, View,
-};
+use countersign::{Activity, Directive, Error, ErrorCode, Reply, Result, Role, Ticket, View};
 
 use crate::cli::{Caller, Target};
 use crate::context::Context;
@@ -106,6 +104,7 @@ impl<'a> Choice<'a> {
 }
 
 impl Decision {
+    /// Submits `choice`. `command` is how the user typed it, for questions and hints.
     fn give(mut self, context: &Context, choice: Choice<'_>, command: &str) -> Result<Exit> {
         let run = self.target.open(context)?;
         let view = run.view()?;
@@ -118,15 +117,18 @@ impl Decision {
         let Choice { option, condition, about } = choice;
         let reply =
             Reply::Decision { choice: option.to_owned(), reason: self.reason, condition, about };
-        let (person, agent) = (self.caller.person(), self.caller.agent_by_default());
-        let submit = |run: &Run, actor: &Actor| run.submit(actor, &ticket, reply.clone());
+        let person = self.caller.person();
+        let actor = if is_users { person.clone() } else { self.caller.agent_by_default() };
         present::moved(context, &run, |run| {
-            match submit(run, if is_users { &person } else { &agent }) {
-                // The directive of a repeated command is gone, and with it the word on whose it was.
-                Err(error) if !is_current => {
-                    submit(run, &person).ok().filter(|view| view.replayed).ok_or(error)
-                }
-                answered => answered,
+            let answered = run.submit(&actor, &ticket, reply.clone());
+            if answered.is_ok() || is_current {
+                return answered;
+            }
+            // This may repeat an earlier command. Its directive is gone, so there is no telling whether
+            // that was the user's, and the engine knows a repeat only if it comes from the same actor.
+            match run.submit(&person, &ticket, reply) {
+                Ok(view) if view.replayed => Ok(view),
+                _ => answered,
             }
         })
     }
@@ -139,7 +141,9 @@ impl Decision {
         choice: &Choice<'_>,
         command: &str,
     ) -> Result<Ticket> {
-        let (program, run, ticket) = (context.program(), directive.run(), directive.ticket);
+        let program = context.program();
+        let run = directive.run();
+        let ticket = directive.ticket;
         if !directive.options.iter().any(|option| option == choice.option) {
             return Err(Error::new(
                 ErrorCode::InvalidInput,

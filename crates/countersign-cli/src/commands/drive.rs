@@ -43,11 +43,12 @@ impl Drive {
         let user = self.task.caller.person();
         let mut task = self.task.prepare(context, self.flow.as_deref())?;
         Agents::new().check(&task.flow, task.risk, &task.config)?;
-        if let Some(terminal) = Terminal::open(context).filter(|_| !task.has_task || !task.has_mode)
+        if let Some(terminal) = Terminal::open(context)
+            && (!task.has_task || !task.has_mode)
         {
-            let (flow, contract, options) =
-                (task.flow.clone(), task.contract.clone(), task.options.clone());
-            context.engine()?.check_start(flow, contract, options)?;
+            // A start that would be refused anyway is refused before the user has typed anything.
+            let engine = context.engine()?;
+            engine.check_start(task.flow.clone(), task.contract.clone(), task.options.clone())?;
             task = ask_for_the_rest(&terminal, task).ok_or_else(|| {
                 Error::new(ErrorCode::InvalidInput, "no answer was given", "No run was started.")
             })?;
@@ -79,7 +80,8 @@ impl Resume {
         context.refuse_if_launched()?;
         let run = self.named.open(context)?.stopping_on(context.stop());
         note(format_args!("Run {}", run.id()));
-        let (shown, user) = (run.view()?.revision, Caller { name: self.name, user: true }.person());
+        let shown = run.view()?.revision;
+        let user = Caller { name: self.name, user: true }.person();
         let started = Started { run, replayed: false, notes: Vec::new() };
         drive(context, &started, shown, &self.role, &user)
     }
@@ -94,6 +96,8 @@ struct Driven<'a> {
     gave_up: Option<Error>,
 }
 
+/// Drives the run for the roles in `only`, or for all if that is empty, and shows what happens after
+/// the revision `shown`.
 fn drive(
     context: &Context,
     Started { run, replayed, notes }: &Started,
@@ -102,17 +106,14 @@ fn drive(
     user: &Actor,
 ) -> Result<Exit> {
     let live = Live::after(run, shown);
-    let terminal = Terminal::open(context).filter(|_| only.is_empty());
+    // A driver that is limited to some roles leaves the user's directives alone too.
+    let terminal = if only.is_empty() { Terminal::open(context) } else { None };
     let mut stop = loop {
         let agents =
             if only.is_empty() { Agents::new() } else { Agents::new().only(only.to_vec()) };
         let mut stop = live.drive(agents)?;
-        let question = stop.view.directive.as_ref().filter(|open| {
-            matches!(stop.reason, StopReason::Waiting)
-                && open.role == Role::User
-                && !open.options.is_empty()
-        });
-        let (Some(terminal), Some(question)) = (&terminal, question) else { break stop };
+        let Some(terminal) = &terminal else { break stop };
+        let Some(question) = question_for_the_user(&stop) else { break stop };
         if !ask(terminal, run, question, user)? {
             if context.stop().is_stopped() {
                 stop.reason = StopReason::Interrupted;
@@ -132,6 +133,14 @@ fn drive(
     Ok(Exit::from(&stop))
 }
 
+/// The directive at which the driver stopped, if the user answers it by choosing an option.
+fn question_for_the_user(stop: &Stop) -> Option<&Directive> {
+    let directive = stop.view.directive.as_ref()?;
+    let waits_for_the_user =
+        matches!(stop.reason, StopReason::Waiting) && directive.role == Role::User;
+    if waits_for_the_user && !directive.options.is_empty() { Some(directive) } else { None }
+}
+
 /// Puts the directive to the user, and says whether the run has moved on.
 fn ask(terminal: &Terminal<'_>, run: &Run, question: &Directive, user: &Actor) -> Result<bool> {
     terminal.show(question);
@@ -149,10 +158,12 @@ fn ask(terminal: &Terminal<'_>, run: &Run, question: &Directive, user: &Actor) -
     Ok(false)
 }
 
+/// Where the run stands now that driving has stopped, and how to go on.
 fn stopped(context: &Context, Stop { reason, view, .. }: &Stop, was_asked: bool) -> String {
     let View { run, directive, .. } = view;
     let Some(open) = directive else { return present::next(context, view) };
-    let (program, summary) = (context.program(), open.summary());
+    let program = context.program();
+    let summary = open.summary();
     let resume = format!("`{program} resume {run}`");
     match reason {
         StopReason::Waiting if open.role == Role::User && !was_asked => {

@@ -21,7 +21,8 @@ impl Completions {
         clap_complete::generate(self.shell, &mut Cli::command(), "countersign", &mut script);
         let script = String::from_utf8_lossy(&script).into_owned();
         let value = json!({ "shell": self.shell.to_string(), "script": script });
-        context.out.show(&value, || script).map(|()| Exit::Done)
+        context.out.show(&value, || script)?;
+        Ok(Exit::Done)
     }
 }
 
@@ -46,6 +47,7 @@ impl Schema {
             Kind::Config => schema::config(),
             Kind::Flow => schema::flow(),
         };
-        context.out.show(&schema, || format!("{schema:#}")).map(|()| Exit::Done)
+        context.out.show(&schema, || format!("{schema:#}"))?;
+        Ok(Exit::Done)
     }
 }

@@ -16,7 +16,7 @@ use crate::output::count;
 pub struct Export {
     #[command(flatten)]
     named: Named,
-    /// Write the run's pages into this folder [default: its own workspace]
+    /// Write the run's pages into this folder [default: its folder in the store]
     #[arg(long, value_name = "DIR")]
     to: Option<Utf8PathBuf>,
     /// Write the record as one file to commit, which `verify --bundle` checks with no store
@@ -33,11 +33,12 @@ impl Export {
         if let Some(file) = &self.bundle {
             write_bundle(file, &run.bundle(BundleOptions::new().with_output(self.with_output))?)?;
             let value = json!({ "run": run.id(), "bundle": file });
-            return context.out.show(&value, || format!("Wrote {file}.")).map(|()| Exit::Done);
+            context.out.show(&value, || format!("Wrote {file}."))?;
+            return Ok(Exit::Done);
         }
         let view = run.view()?;
         let folder = self.to.as_deref().or(view.workspace()).ok_or_else(|| {
-            let message = "this store keeps no workspace to rebuild";
+            let message = "this store keeps no pages to rebuild";
             Error::new(ErrorCode::InvalidInput, message, "Name a folder with `--to DIR`.")
         })?;
         let pages = run.export(folder)?;
@@ -47,7 +48,7 @@ impl Export {
     }
 }
 
-/// Replaces nothing but another bundle.
+/// Writes the bundle, unless that would overwrite a file which is not one.
 fn write_bundle(file: &Utf8Path, bundle: &str) -> Result<()> {
     let cannot = |error| Error::io(format_args!("write `{file}`"), &error);
     let mut opening = Vec::new();
@@ -60,8 +61,8 @@ fn write_bundle(file: &Utf8Path, bundle: &str) -> Result<()> {
             format!("`{file}` already exists and is not a bundle, so it was left as it is");
         return Err(Error::new(ErrorCode::InvalidInput, message, "Name another file."));
     }
-    file.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(file, bundle))
-        .map_err(cannot)
+    if let Some(folder) = file.parent() {
+        fs::create_dir_all(folder).map_err(cannot)?;
+    }
+    fs::write(file, bundle).map_err(cannot)
 }

@@ -46,23 +46,23 @@ pub enum Format {
 impl FlowCommand {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self {
-            Self::List => list(context),
-            Self::Show { flow } => show(context, &flow),
-            Self::Check { flow, steps } => check(context, &flow, steps as usize),
-            Self::Graph { flow, format } => graph(context, &flow, format),
+            Self::List => list(context)?,
+            Self::Show { flow } => show(context, &flow)?,
+            Self::Check { flow, steps } => check(context, &flow, steps as usize)?,
+            Self::Graph { flow, format } => graph(context, &flow, format)?,
         }
-        .map(|()| Exit::Done)
+        Ok(Exit::Done)
     }
 }
 
 fn list(context: &Context) -> Result<()> {
-    let flows = || Flow::BUILT_IN.iter().filter_map(|name| Flow::built_in(name));
-    let rows =
-        flows().map(|flow| json!({ "name": flow.name(), "description": flow.description() }));
-    context.out.show(&json!({ "flows": rows.collect::<Vec<_>>() }), || {
-        let row = |flow: Flow| [flow.name().to_owned(), line(flow.description(), 200)];
-        table(&flows().map(row).collect::<Vec<_>>())
-    })
+    let mut flows = Vec::new();
+    let mut rows = Vec::new();
+    for flow in Flow::BUILT_IN.iter().filter_map(|name| Flow::built_in(name)) {
+        flows.push(json!({ "name": flow.name(), "description": flow.description() }));
+        rows.push([flow.name().to_owned(), line(flow.description(), 200)]);
+    }
+    context.out.show(&json!({ "flows": flows }), || table(&rows))
 }
 
 fn show(context: &Context, flow: &str) -> Result<()> {
@@ -77,7 +77,8 @@ fn check(context: &Context, flow: &str, steps: usize) -> Result<()> {
     let value =
         json!({ "flow": flow.name(), "ok": true, "steps": steps, "most_agent_calls": bound });
     context.out.show(&value, || {
-        let (name, steps) = (line(flow.name(), 80), count(steps, "step"));
+        let name = line(flow.name(), 80);
+        let steps = count(steps, "step");
         format!("The flow `{name}` is sound.\nAn autonomous run of {steps} makes {bound}.")
     })
 }

@@ -7,7 +7,6 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
 use clap::Args;
-use countersign::store::Location;
 use countersign::{
     Activity, Directive, Error, ErrorCode, Filter, Independence, Result, Role, Run, RunPhase,
     Utf8Path, Utf8PathBuf, View,
@@ -20,8 +19,9 @@ use crate::context::Context;
 use crate::exit::Exit;
 use crate::output;
 
+/// How often an agent is kept from stopping for one directive.
 const MOST_BLOCKS: u32 = 3;
-/// The input holds the agent's last message.
+/// This is generous, because the input holds the agent's whole last message.
 const MOST_INPUT_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Args)]
@@ -46,8 +46,11 @@ impl Hook {
                 "Set `countersign hook` as a Stop and a SubagentStop hook.",
             )
         })?;
-        let folder = input.cwd.as_deref().filter(|folder| folder.is_dir());
-        match reason_to_go_on(&context.in_folder(folder.unwrap_or(".".into())), &input)? {
+        let folder = match input.cwd.as_deref() {
+            Some(folder) if folder.is_dir() => folder,
+            _ => Utf8Path::new("."),
+        };
+        match reason_to_go_on(&context.in_folder(folder), &input)? {
             Some(reason) => output::json(&json!({ "decision": "block", "reason": reason }))?,
             None => context.out.show(&json!({}), String::new)?,
         }
@@ -60,7 +63,8 @@ fn reason_to_go_on(context: &Context, input: &Input) -> Result<Option<String>> {
     if context.is_launched() {
         return Ok(None);
     }
-    let (engine, project) = (context.engine()?, context.project()?);
+    let engine = context.engine()?;
+    let project = context.project()?;
     let live = engine.list(&Filter::live().work_folder(&project.work_folder))?;
     for view in live.iter().filter_map(|listed| listed.view.as_ref().ok()) {
         let Some(directive) = open_to_an_agent(view) else { continue };
@@ -72,13 +76,12 @@ fn reason_to_go_on(context: &Context, input: &Input) -> Result<Option<String>> {
         if !holds || is_driven(&engine.run(view.run.as_str())?, directive)? {
             continue;
         }
-        let store = match engine.location() {
-            Location::Folder(store) => store,
-            _ => &project.store_folder,
-        };
-        let counted = count_block(store, directive);
-        if counted.map_err(|error| Error::io(format_args!("write in `{store}`"), &error))? {
-            let (program, run) = (context.program(), &view.run);
+        let folder = context.state_folder()?;
+        let may_block = count_block(&folder, directive)
+            .map_err(|error| Error::io(format_args!("write in `{folder}`"), &error))?;
+        if may_block {
+            let program = context.program();
+            let run = &view.run;
             return Ok(Some(format!(
                 "The Countersign run {run} still awaits your answer: {}. Read it with `{program} next {run}`, and submit a reply. If you cannot do it, say that in the reply. Never claim work that is not done.",
                 directive.summary()
@@ -90,12 +93,12 @@ fn reason_to_go_on(context: &Context, input: &Input) -> Result<Option<String>> {
 
 /// The directive, if an agent that names itself could answer it now.
 fn open_to_an_agent(view: &View) -> Option<&Directive> {
-    view.directive.as_ref().filter(|directive| {
-        view.state != RunPhase::Waiting
-            && !matches!(directive.role, Role::User | Role::Engine)
-            && directive.claim().is_none()
-            && !directive.needs_known_reviewer()
-    })
+    let directive = view.directive.as_ref()?;
+    let is_open = view.state != RunPhase::Waiting
+        && !matches!(directive.role, Role::User | Role::Engine)
+        && directive.claim().is_none()
+        && !directive.needs_known_reviewer();
+    if is_open { Some(directive) } else { None }
 }
 
 /// Whether the work is in the hands of a driver, which is between two launches or has given up.
@@ -103,13 +106,13 @@ fn is_driven(run: &Run, directive: &Directive) -> Result<bool> {
     let log = run.log()?;
     let mut actors = log.iter().rev().filter_map(|entry| entry.by.as_ref());
     // A session that does the work itself may still have its reviews launched.
-    let worker =
+    let last_author =
         actors.find(|actor| !actor.is_user() && actor.name().as_str() != Role::Reviewer.as_str());
     Ok(directive.role != Role::Reviewer
-        && worker.is_some_and(|actor| actor.independence() == Independence::Launched))
+        && last_author.is_some_and(|actor| actor.independence() == Independence::Launched))
 }
 
-/// The session does the work, so it is an author, and judging is never its to do.
+/// Whether the main session holds the directive. It does the work, so it never holds a review or an acceptance.
 fn session_holds(input: &Input, directive: &Directive, is_only_run: bool) -> bool {
     let judges = directive.role == Role::Reviewer || directive.activity == Activity::Accept;
     // Background work wakes the session again, and may be the very thing that answers.
@@ -117,35 +120,44 @@ fn session_holds(input: &Input, directive: &Directive, is_only_run: bool) -> boo
     if judges || is_paused {
         return false;
     }
-    let mut transcript = lines(input.transcript_path.as_deref()).peekable();
-    match transcript.peek() {
-        Some(_) => transcript.any(|line| line.contains(directive.run().as_str())),
-        None => is_only_run,
+    let mut has_transcript = false;
+    for line in transcript_lines(input.transcript_path.as_deref()) {
+        if line.contains(directive.run().as_str()) {
+            return true;
+        }
+        has_transcript = true;
     }
+    is_only_run && !has_transcript
 }
 
 /// A subagent is sent for one directive. If it has seen an earlier ticket of the run, it has
 /// answered that one, and was merely shown the open one in return.
 fn subagent_holds(input: &Input, directive: &Directive) -> bool {
     let ticket = directive.ticket.to_string();
-    let Some(of_the_run) = ticket.find('-').map(|at| &ticket[at..]) else { return false };
-    let first = lines(input.agent_transcript_path.as_deref()).find_map(|line| {
-        let end = line.find(of_the_run)? + of_the_run.len();
-        Some(line[..end].ends_with(&ticket))
-    });
-    first.unwrap_or(false)
+    // From the dash on, all the tickets of one run are the same.
+    let Some(dash) = ticket.find('-') else { return false };
+    let suffix = &ticket[dash..];
+    for line in transcript_lines(input.agent_transcript_path.as_deref()) {
+        if let Some(at) = line.find(suffix) {
+            return line[..at + suffix.len()].ends_with(&ticket);
+        }
+    }
+    false
 }
 
 /// The lines of a transcript, or none if it cannot be read.
-fn lines(path: Option<&Utf8Path>) -> impl Iterator<Item = String> {
-    let file = path.filter(|path| path.is_file()).and_then(|path| File::open(path).ok());
+fn transcript_lines(path: Option<&Utf8Path>) -> impl Iterator<Item = String> {
+    let file = match path {
+        Some(path) if path.is_file() => File::open(path).ok(),
+        _ => None,
+    };
     let lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
-    lines.map_while(|line| Some(String::from_utf8_lossy(&line.ok()?).into_owned()))
+    lines.map_while(Result::ok).map(|line| String::from_utf8_lossy(&line).into_owned())
 }
 
 /// Counts one more block for the ticket, and says whether it is within the allowance.
-fn count_block(store: &Utf8Path, directive: &Directive) -> io::Result<bool> {
-    let folder = store.join(".cache/hook");
+fn count_block(state_folder: &Utf8Path, directive: &Directive) -> io::Result<bool> {
+    let folder = state_folder.join(".cache/hook");
     fs::create_dir_all(&folder)?;
     // With a remote store, nothing else keeps this folder out of git.
     fs::write(folder.join(".gitignore"), "*\n")?;
@@ -157,12 +169,16 @@ fn count_block(store: &Utf8Path, directive: &Directive) -> io::Result<bool> {
     file.read_to_end(&mut saved)?;
     let ticket = format!("{} ", directive.ticket);
     let saved = String::from_utf8_lossy(&saved);
-    let blocks =
-        saved.strip_prefix(&ticket).map_or(0, |count| count.parse().unwrap_or(MOST_BLOCKS));
+    let blocks = match saved.strip_prefix(&ticket) {
+        // A count that cannot be read lets the agent stop.
+        Some(count) => count.parse().unwrap_or(MOST_BLOCKS),
+        None => 0,
+    };
     if blocks >= MOST_BLOCKS {
         return Ok(false);
     }
     file.set_len(0)?;
     file.rewind()?;
-    write!(file, "{ticket}{}", blocks + 1).map(|()| true)
+    write!(file, "{ticket}{}", blocks + 1)?;
+    Ok(true)
 }

@@ -78,19 +78,23 @@ impl<'a> Row<'a> {
 
 impl List {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (filter, which) = match (self.ready, self.live) {
+        let (mut filter, which) = match (self.ready, self.live) {
             (true, _) => (Filter::ready(), "ready "),
             (false, true) => (Filter::live(), "live "),
             (false, false) => (Filter::all(), ""),
         };
-        let listed = context.engine()?.list(&self.limit.into_iter().fold(filter, Filter::limit))?;
+        if let Some(limit) = self.limit {
+            filter = filter.limit(limit);
+        }
+        let listed = context.engine()?.list(&filter)?;
         let rows: Vec<Row<'_>> = listed.iter().map(Row::of).collect();
         context.out.show(&json!({ "runs": rows }), || {
             if rows.is_empty() {
                 return format!("There are no {which}runs.");
             }
-            let head = ["RUN", "FLOW", "STATE", "AWAITS", "GOAL"].map(str::to_owned);
-            table(&[head].into_iter().chain(rows.iter().map(Row::cells)).collect::<Vec<_>>())
+            let mut cells = vec![["RUN", "FLOW", "STATE", "AWAITS", "GOAL"].map(str::to_owned)];
+            cells.extend(rows.iter().map(Row::cells));
+            table(&cells)
         })?;
         Ok(Exit::Done)
     }

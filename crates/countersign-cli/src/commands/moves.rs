@@ -43,9 +43,8 @@ impl Move {
         run: &Run,
         act: impl Fn(&Run) -> Result<View>,
     ) -> Result<Exit> {
-        let Some(ticket) = self.ticket.as_deref().map(str::parse::<Ticket>).transpose()? else {
-            return present::moved(context, run, act);
-        };
+        let Some(ticket) = &self.ticket else { return present::moved(context, run, act) };
+        let ticket: Ticket = ticket.parse()?;
         present::moved(context, run, |run| {
             loop {
                 let view = run.view()?;
@@ -56,7 +55,8 @@ impl Move {
                         format!("See where the run stands with `countersign next {}`.", view.run),
                     ));
                 }
-                // A renewed claim raises the revision and keeps the ticket.
+                // The move is tied to the revision at which the ticket was seen. A renewed claim raises
+                // the revision and keeps the ticket, so that conflict is tried again.
                 match act(&self.target.expecting(run.at_revision(view.revision))) {
                     Err(error)
                         if error.code() == ErrorCode::RevisionConflict
@@ -98,15 +98,20 @@ impl Amend {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let Move { target, caller, .. } = &self.on;
         // A proposal decides nothing, so a launched agent may make one.
-        let run = match self.propose && !caller.user {
-            true => target.expecting(target.named.open(context)?),
-            false => target.open(context)?,
+        let run = if self.propose && !caller.user {
+            target.expecting(target.named.open(context)?)
+        } else {
+            target.open(context)?
         };
-        let (changes, reason) =
-            (files::read_contract(&self.contract, &*run.config()?)?, self.reason.or(""));
-        self.on.make_on(context, &run, |run| match self.propose {
-            true => run.propose(&caller.agent_by_default(), changes.clone(), reason),
-            false => run.amend(&caller.person(), changes.clone(), reason),
+        let config = run.config()?;
+        let changes = files::read_contract(&self.contract, &config)?;
+        let reason = self.reason.or("");
+        self.on.make_on(context, &run, |run| {
+            if self.propose {
+                run.propose(&caller.agent_by_default(), changes.clone(), reason)
+            } else {
+                run.amend(&caller.person(), changes.clone(), reason)
+            }
         })
     }
 }
@@ -175,7 +180,8 @@ impl Repin {
             Some(folder) => context.in_folder(folder).project()?,
             None => context.project()?,
         };
-        let (config, reason) = (project.config()?, self.reason.or("countersign.toml has changed."));
+        let config = project.config()?;
+        let reason = self.reason.or("countersign.toml has changed.");
         self.on.make_on(context, &run, |run| run.repin(&self.on.caller.person(), &config, reason))
     }
 }

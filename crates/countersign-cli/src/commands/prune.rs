@@ -27,7 +27,8 @@ pub struct Prune {
 
 impl Prune {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (engine, age) = (context.engine()?, self.older_than.unwrap_or(DEFAULT_AGE));
+        let engine = context.engine()?;
+        let age = self.older_than.unwrap_or(DEFAULT_AGE);
         let runs = if self.dry_run {
             engine.prunable(age)?
         } else {
@@ -38,10 +39,12 @@ impl Prune {
             engine.prune(age)?
         };
         context.out.show(&json!({ "runs": runs, "dry_run": self.dry_run }), || {
-            match self.dry_run {
-                _ if runs.is_empty() => "There is nothing to delete.".to_owned(),
-                true => listing("This would delete", &runs),
-                false => listing("Deleted", &runs),
+            if runs.is_empty() {
+                "There is nothing to delete.".to_owned()
+            } else if self.dry_run {
+                listing("This would delete", &runs)
+            } else {
+                listing("Deleted", &runs)
             }
         })?;
         Ok(Exit::Done)
@@ -53,14 +56,16 @@ fn listing(verb: &str, runs: &[RunId]) -> String {
     format!("{verb} {}:{ids}", count(runs.len(), "run"))
 }
 
-/// A record cannot be had back, so the bare word `prune` is not enough to delete one.
+/// A deleted record cannot be restored, so the bare word `prune` is not enough to delete one.
 fn confirm(context: &Context, runs: &[RunId]) -> Result<()> {
-    let agrees = |terminal: Terminal<'_>| {
-        note(listing("This deletes the whole record of", runs));
-        terminal.confirm("Delete them?")
-    };
-    if runs.is_empty() || Terminal::open(context).is_some_and(agrees) {
+    if runs.is_empty() {
         return Ok(());
+    }
+    if let Some(terminal) = Terminal::open(context) {
+        note(listing("This deletes the whole record of", runs));
+        if terminal.confirm("Delete them?") {
+            return Ok(());
+        }
     }
     Err(Error::new(
         ErrorCode::InvalidInput,

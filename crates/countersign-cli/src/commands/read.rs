@@ -19,7 +19,8 @@ pub struct Next {
 impl Next {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let view = self.named.open(context)?.view()?;
-        context.out.show(&view, || present::next(context, &view)).map(|()| Exit::Done)
+        context.out.show(&view, || present::next(context, &view))?;
+        Ok(Exit::Done)
     }
 }
 
@@ -33,7 +34,8 @@ impl Status {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let progress = self.named.open(context)?.progress()?;
         let columns = console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns);
-        context.out.show(&progress, || progress.card(columns.min(120).into())).map(|()| Exit::Done)
+        context.out.show(&progress, || progress.card(columns.min(120).into()))?;
+        Ok(Exit::Done)
     }
 }
 
@@ -52,11 +54,13 @@ impl Log {
         if let Some(check) = &self.check {
             let output = run.check_output(check)?;
             let value = json!({ "run": run.id(), "check": check, "output": output });
-            return context.out.show(&value, || output).map(|()| Exit::Done);
+            context.out.show(&value, || output)?;
+            return Ok(Exit::Done);
         }
         let log = run.log()?;
         let text = || table(&log.iter().map(row).collect::<Vec<_>>());
-        context.out.show(&json!({ "run": run.id(), "log": log }), text).map(|()| Exit::Done)
+        context.out.show(&json!({ "run": run.id(), "log": log }), text)?;
+        Ok(Exit::Done)
     }
 }
 
@@ -84,6 +88,7 @@ impl Report {
         let run = self.named.open(context)?;
         let report = run.report(self.format)?;
         let value = json!({ "run": run.id(), "format": self.format, "report": report });
-        context.out.show(&value, || report).map(|()| Exit::Done)
+        context.out.show(&value, || report)?;
+        Ok(Exit::Done)
     }
 }

@@ -101,8 +101,12 @@ impl Task {
     pub fn prepare(self, context: &Context, flow: Option<&str>) -> Result<Prepared> {
         let engine = context.engine()?;
         let open = |id: Option<&str>| id.map(|id| engine.run(id)).transpose();
-        let (parent, earlier) = (open(self.parent.as_deref())?, open(self.from.as_deref())?);
-        let config = parent.as_ref().map_or_else(|| engine.config(), Run::config)?;
+        let parent = open(self.parent.as_deref())?;
+        let earlier = open(self.from.as_deref())?;
+        let config = match &parent {
+            Some(parent) => parent.config()?,
+            None => engine.config()?,
+        };
         let flow = match (flow, &earlier) {
             (Some(flow), _) => files::read_flow(flow, &config.limits)?,
             (None, Some(earlier)) => earlier.view()?.flow().clone(),
@@ -113,9 +117,12 @@ impl Task {
             None => ContractDraft::default(),
         };
         contract.goal = self.goal.or(contract.goal);
-        let contract = self.criterion.into_iter().fold(contract, ContractDraft::criterion);
+        for criterion in self.criterion {
+            contract = contract.criterion(criterion);
+        }
 
-        let (mut options, mut notes) = (StartOptions::new(), Vec::new());
+        let mut options = StartOptions::new();
+        let mut notes = Vec::new();
         if let Some(file) = &self.plan {
             let only = self.only.iter().map(|id| id.trim());
             let plan = files::read_plan(
@@ -129,17 +136,29 @@ impl Task {
         if self.caller.name.is_some() || self.caller.user || parent.is_some() {
             options = options.by(self.caller.agent_by_default());
         }
-        options = self.mode.into_iter().fold(options, StartOptions::mode);
-        options = self.key.into_iter().fold(options, StartOptions::key);
-        options = parent.iter().map(Run::id).fold(options, StartOptions::parent);
-        options = earlier.iter().map(Run::id).fold(options, StartOptions::continuing);
+        if let Some(mode) = self.mode {
+            options = options.mode(mode);
+        }
+        if let Some(key) = self.key {
+            options = options.key(key);
+        }
+        if let Some(parent) = &parent {
+            options = options.parent(parent.id());
+        }
+        if let Some(earlier) = &earlier {
+            options = options.continuing(earlier.id());
+        }
         if let Some(time) = self.job_time {
             options = options.job(self.caller.name(), time);
         }
-        let kin: Vec<View> = parent.iter().chain(&earlier).map(Run::view).collect::<Result<_>>()?;
-        let risks = kin.iter().filter_map(|view| Some(view.contract()?.risk()));
+        let mut risk = contract.risk;
+        for related in parent.iter().chain(&earlier) {
+            if let Some(theirs) = related.view()?.contract() {
+                risk = risk.max(Some(theirs.risk()));
+            }
+        }
         Ok(Prepared {
-            risk: risks.chain(contract.risk).max().unwrap_or_default(),
+            risk: risk.unwrap_or_default(),
             has_task: contract.goal.is_some() || self.plan.is_some() || earlier.is_some(),
             has_mode: self.mode.or(config.mode).is_some() || parent.is_some(),
             flow,
@@ -152,11 +171,13 @@ impl Task {
 }
 
 impl Prepared {
-    /// Creates the run, and leaves any checks to the handle that it returns, which Ctrl-C stops.
+    /// Creates the run without running any check. The handle that it returns runs them, and stops on Ctrl-C.
     pub fn start(self, context: &Context) -> Result<Started> {
         let engine = context.engine()?;
         let created = engine.start_deferring_checks(self.flow, self.contract, self.options)?;
-        self.notes.iter().for_each(|text| note(format_args!("note: {}", line(text, 2000))));
+        for text in &self.notes {
+            note(format_args!("note: {}", line(text, 2000)));
+        }
         let run = engine.run(created.id().as_str())?.stopping_on(context.stop());
         Ok(Started { run, replayed: created.was_started_before(), notes: self.notes })
     }

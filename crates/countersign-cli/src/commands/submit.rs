@@ -27,8 +27,10 @@ pub struct Submit {
 impl Submit {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let run = self.target.open(context)?;
-        let (ticket, most) = (self.ticket.parse()?, run.config()?.limits.input_bytes);
+        let ticket = self.ticket.parse()?;
+        let most = run.config()?.limits.input_bytes;
         let reply = match self.reply.as_str() {
+            // One byte more than the limit is enough for the engine to refuse the reply.
             "-" => read_stdin("the reply", most.saturating_add(1))?,
             _ => files::read_input(&self.reply, "the reply", most, "input_bytes")?,
         };

@@ -1,7 +1,7 @@
 //! `verify`.
 
 use std::collections::HashSet;
-use std::fmt::{Display, Write};
+use std::fmt::Write;
 
 use clap::Args;
 use countersign::store::MemoryStore;
@@ -40,8 +40,10 @@ impl Verify {
             None => self.named.open(context)?.verify()?,
         };
         let required = self.require.as_deref();
-        let unmet = required.filter(|outcome| found.outcome.as_deref() != Some(outcome));
-        found.ok &= unmet.is_none();
+        let unmet = if required == found.outcome.as_deref() { None } else { required };
+        if unmet.is_some() {
+            found.ok = false;
+        }
         context.out.show(&Verified { found: &found, required }, || text(&found, unmet))?;
         Ok(if found.ok { Exit::Done } else { Exit::Refused })
     }
@@ -75,9 +77,12 @@ fn text(found: &Verification, unmet: Option<&str>) -> String {
     });
     section(&mut text, "Broken promises:", breaches);
     let by_endings: HashSet<&String> = stale.line_endings_only.iter().collect();
-    let changed = stale.files.iter().map(|file| match by_endings.contains(file) {
-        true => format!("{file} (only its line endings differ)"),
-        false => file.clone(),
+    let changed = stale.files.iter().map(|file| {
+        if by_endings.contains(file) {
+            format!("{file} (only its line endings differ)")
+        } else {
+            file.clone()
+        }
     });
     section(&mut text, "Files that changed after they were verified:", changed);
     let steps = stale.steps.iter().map(|(id, files)| format!("step {id}: {}", files.join(", ")));
@@ -87,7 +92,7 @@ fn text(found: &Verification, unmet: Option<&str>) -> String {
         _ = writeln!(text, "Renew it with `countersign recheck {run}`.");
     }
     let pages = found.pages.iter().map(|page| format!("{} ({})", page.path, page.state));
-    section(&mut text, "Workspace pages that differ from the record:", pages);
+    section(&mut text, "Pages that differ from the record:", pages);
     if !found.pages.is_empty() {
         _ = writeln!(
             text,
@@ -97,17 +102,18 @@ fn text(found: &Verification, unmet: Option<&str>) -> String {
     text
 }
 
-fn section(text: &mut String, title: &str, items: impl Iterator<Item = impl Display>) {
+/// Adds a titled list, unless it is empty.
+fn section(text: &mut String, title: &str, items: impl Iterator<Item = String>) {
     const MOST: usize = 50;
-    let mut items = items.peekable();
-    if items.peek().is_some() {
-        _ = writeln!(text, "\n{title}");
+    let items: Vec<String> = items.collect();
+    if items.is_empty() {
+        return;
     }
-    items
-        .by_ref()
-        .take(MOST)
-        .for_each(|item| _ = writeln!(text, "  {}", line(&item.to_string(), 400)));
-    if let more @ 1.. = items.count() {
-        _ = writeln!(text, "  and {more} more, which `--json` lists");
+    _ = writeln!(text, "\n{title}");
+    for item in items.iter().take(MOST) {
+        _ = writeln!(text, "  {}", line(item, 400));
+    }
+    if items.len() > MOST {
+        _ = writeln!(text, "  and {} more, which `--json` lists", items.len() - MOST);
     }
 }

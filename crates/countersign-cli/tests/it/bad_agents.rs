@@ -22,6 +22,7 @@ fn with_executor(changes: &str, settings: &str) -> Project {
 fn gave_up(project: &Project, cause: &str) {
     let view = run(project).exits(4).json();
     has(view["gave_up"]["message"].as_str().unwrap(), cause);
+    has(view["gave_up"]["hint"].as_str().unwrap(), &format!("`countersign resume {}`", id(&view)));
     assert_eq!(
         (&view["directive"]["activity"], &view["budgets_left"]["retries"]),
         (&json!("execute"), &json!(3))

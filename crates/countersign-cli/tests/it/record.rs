@@ -20,7 +20,7 @@ fn verify_names_what_is_stale_and_can_require_the_outcome() {
 }
 
 #[test]
-fn export_rebuilds_an_edited_workspace_or_copies_it() {
+fn export_rebuilds_edited_pages_or_copies_them() {
     let project = Project::new();
     let page = format!(".countersign/{}/final/delivery.md", id(&project.complete()));
     let delivery = project.read(&page);

@@ -66,6 +66,7 @@ fn bad_runs_neither_stop_a_worker_nor_spin_it() {
         [&good_id, &prose_id, &failing_id, &absent_id].map(is_aside),
         [false, true, true, false]
     );
+    has(&report["set_aside"].to_string(), &format!("`countersign resume {prose_id}`"));
     assert_eq!(prose.calls("execute"), 4);
     assert!((2..=6).contains(&failing.calls("execute")), "{}", failing.read("../calls"));
     assert_eq!(good.json(&format!("next {absent_id}"))["revision"], 1);

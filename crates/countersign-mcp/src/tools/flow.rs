@@ -7,18 +7,21 @@ use serde_json::{Value, json};
 
 use super::start::Start;
 use super::{Outcome, Receipt};
-use crate::answer::Answer;
 use crate::arguments::{Arguments, missing};
 use crate::caller::Caller;
 use crate::standing::Standing;
+use crate::tool_result::ToolResult;
 
 pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<Outcome> {
     let action = arguments.text("action").unwrap_or_default();
     let id = if action == "create" { None } else { arguments.text("flowId") };
-    let run = match id.map(|id| caller.engine.run(id)).transpose() {
-        Ok(run) => run.map(|run| run.deferring_checks()),
-        Err(error) => return Ok(Outcome::Done(refusal_without_a_run(&error, caller))),
-    };
+    let mut run = None;
+    if let Some(id) = id {
+        match caller.engine.run(id) {
+            Ok(found) => run = Some(found.deferring_checks()),
+            Err(error) => return Ok(Outcome::Done(refusal_without_a_run(&error, caller))),
+        }
+    }
     if action == "get"
         && let Some(run) = &run
     {
@@ -150,9 +153,11 @@ impl Move<'_> {
     }
 
     fn timeout(&mut self) -> Result<Duration> {
-        Ok(self.arguments.text("timeout").as_deref().unwrap_or("1h").parse::<Period>()?.0)
+        let period: Period = self.arguments.text("timeout").as_deref().unwrap_or("1h").parse()?;
+        Ok(period.0)
     }
 
+    /// Refuses any argument that the action has no use for.
     fn finish(self) -> Result<()> {
         self.arguments.finish(&format!("`{}`", self.action))
     }
@@ -160,28 +165,33 @@ impl Move<'_> {
 
 fn show(run: &Run, mutation: Mutation<'_>, caller: &Caller) -> Result<Outcome> {
     let standing = Standing::of(run)?;
-    let write = |room| answer(&standing, mutation, caller, room);
-    Ok(Outcome::Done(Answer::fitted(standing.limit, write)))
+    let write = |room| result(&standing, mutation, caller, room);
+    Ok(Outcome::Done(ToolResult::fitted(standing.limit, write)))
 }
 
-fn refusal_without_a_run(error: &Error, caller: &Caller) -> Answer {
-    Answer::fitted(caller.limits().view_bytes, |room| {
-        let mut answer = Answer::refusal(error, caller, room);
-        let data = &mut answer.data;
+fn refusal_without_a_run(error: &Error, caller: &Caller) -> ToolResult {
+    ToolResult::fitted(caller.limits().view_bytes, |room| {
+        let mut result = ToolResult::refusal(error, caller, room);
+        let data = &mut result.data;
         data["status"] = json!("error");
         data["requiresApproval"] = Value::Null;
         data["flow"] = Value::Null;
         data["mutation"] =
             json!({ "applied": false, "code": error.code(), "cancelled": false, "flow": null });
-        answer
+        result
     })
 }
 
 /// The tool's result. The run's view has a `status` and a `flow` of its own, with other meanings, so it
 /// goes under `view`.
-pub fn answer(standing: &Standing, mutation: Mutation<'_>, caller: &Caller, room: usize) -> Answer {
+pub fn result(
+    standing: &Standing,
+    mutation: Mutation<'_>,
+    caller: &Caller,
+    room: usize,
+) -> ToolResult {
     let view = &standing.view;
-    let shown = standing.answer(caller, room);
+    let shown = standing.result(caller, room);
     let flow = flow_summary(view, &shown.data);
     let error = match mutation {
         Mutation::Refused(error) => Some(error),
@@ -219,12 +229,12 @@ pub fn answer(standing: &Standing, mutation: Mutation<'_>, caller: &Caller, room
     let mut text = format!("{data}\n\n{}", shown.text);
     data["next"] = shown.data["next"].clone();
     if let Some(error) = error {
-        let refusal = Answer::refusal(error, caller, room / 4);
+        let refusal = ToolResult::refusal(error, caller, room / 4);
         text = format!("{}\n{text}", refusal.text);
         data["error"] = refusal.data["error"].clone();
     }
     data["view"] = shown.data;
-    Answer { is_error: error.is_some(), ..Answer::new(text, data) }
+    ToolResult { is_error: error.is_some(), ..ToolResult::new(text, data) }
 }
 
 /// The result's `flow` field. Long texts come from `shown`, the view as JSON that was cut to fit.

@@ -10,11 +10,11 @@ use countersign::{Actor, Error, Flow, Result, Run, RunId, Ticket, View};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::answer::Answer;
-use super::arguments::Arguments;
-use super::caller::Caller;
-use super::catalogue::Tool;
-use super::standing::Standing;
+use crate::arguments::Arguments;
+use crate::caller::Caller;
+use crate::catalogue::Tool;
+use crate::standing::Standing;
+use crate::tool_result::ToolResult;
 
 pub const TOPICS: [&str; 6] =
     ["overview", "contract", "review", "decisions", "managed", "recovery"];
@@ -29,7 +29,7 @@ const HELP: [&str; TOPICS.len()] = [
 ];
 
 pub enum Outcome {
-    Done(Answer),
+    Done(ToolResult),
     /// The run may now have work for the server, or a question for the user.
     Moved(Run, Receipt),
 }
@@ -53,14 +53,14 @@ impl Receipt {
         Self { replayed: view.replayed, ..Self::default() }
     }
 
-    pub fn answer(mut self, mut standing: Standing, caller: &Caller) -> Answer {
+    pub fn result(mut self, mut standing: Standing, caller: &Caller) -> ToolResult {
         standing.view.replayed = self.replayed;
         standing.notes.append(&mut self.notes);
-        Answer::fitted(standing.limit, |room| {
+        ToolResult::fitted(standing.limit, |room| {
             if self.of_flow {
-                flow::answer(&standing, flow::Mutation::Applied(&self), caller, room)
+                flow::result(&standing, flow::Mutation::Applied(&self), caller, room)
             } else {
-                standing.answer(caller, room)
+                standing.result(caller, room)
             }
         })
     }
@@ -82,13 +82,13 @@ pub fn call(tool: &Tool, mut arguments: Arguments, caller: &Caller) -> Result<Ou
 /// A refusal within the run's own limit. A conflict comes with the run as it is now.
 fn refused(error: &Error, run: &Run, caller: &Caller) -> Result<Outcome> {
     let standing = Standing::of(run)?;
-    Ok(Outcome::Done(Answer::fitted(standing.limit, |room| match error.current() {
+    Ok(Outcome::Done(ToolResult::fitted(standing.limit, |room| match error.current() {
         Some(_) => standing.refusal(error, caller, room),
-        None => Answer::refusal(error, caller, room),
+        None => ToolResult::refusal(error, caller, room),
     })))
 }
 
-fn list() -> Answer {
+fn list() -> ToolResult {
     let mut text = String::new();
     let mut flows = Vec::new();
     for flow in Flow::BUILT_IN.iter().filter_map(|name| Flow::built_in(name)) {
@@ -100,10 +100,10 @@ fn list() -> Answer {
         );
     }
     let next = "Call `start` with one of these as workflowId, or with the path of a flow file in the work folder.";
-    Answer::new(text + next, json!({ "flows": flows, "next": next }))
+    ToolResult::new(text + next, json!({ "flows": flows, "next": next }))
 }
 
-fn help(topic: Option<&str>) -> Answer {
+fn help(topic: Option<&str>) -> ToolResult {
     let at = TOPICS.iter().position(|known| Some(*known) == topic).unwrap_or_default();
-    Answer::new(HELP[at], json!({ "topic": TOPICS[at], "text": HELP[at], "topics": TOPICS }))
+    ToolResult::new(HELP[at], json!({ "topic": TOPICS[at], "text": HELP[at], "topics": TOPICS }))
 }

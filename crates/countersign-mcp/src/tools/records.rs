@@ -1,11 +1,13 @@
 //! What `session` reads with its `record` argument. Each text is derived from the run's journal, so a
 //! name is never a path on disk.
 
+use std::fmt::Write;
+
 use countersign::error::choose_from;
 use countersign::{Error, ErrorCode, LogLine, Result, Run};
 use serde_json::json;
 
-use crate::answer::{Answer, clip, start_within};
+use crate::tool_result::{ToolResult, clip, start_within};
 
 const NAMED: [(&str, &str); 6] = [
     ("directive", "the open directive in full, with the text of the files under review"),
@@ -47,7 +49,7 @@ impl<'a, T> Page<'a, T> {
     }
 }
 
-pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<Answer> {
+pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<ToolResult> {
     let whole = match record {
         Some(record) => text_of(run, record)?,
         None => index(run)?,
@@ -71,7 +73,7 @@ pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<Answer> {
     let name = record.map(|record| clip(record, 300));
     let heading =
         format!("{}, page {number} of {}.", name.as_deref().unwrap_or("Records"), page.count);
-    Ok(Answer::new(
+    Ok(ToolResult::new(
         format!("{heading}\nNext: {next}\n\n{text}"),
         json!({
             "run": run.id(),
@@ -85,10 +87,19 @@ pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<Answer> {
     ))
 }
 
+/// The names of the run's records, one on each line.
 fn index(run: &Run) -> Result<String> {
-    let named = NAMED.iter().map(|(name, meaning)| format!("{name}: {meaning}\n"));
-    let checks = run.progress()?.checks.into_iter().map(|check| format!("checks/{}\n", check.name));
-    Ok(named.chain(checks).chain(run.pages()?.into_iter().map(|(path, _)| path + "\n")).collect())
+    let mut text = String::new();
+    for (name, meaning) in NAMED {
+        _ = writeln!(text, "{name}: {meaning}");
+    }
+    for check in run.progress()?.checks {
+        _ = writeln!(text, "checks/{}", check.name);
+    }
+    for (path, _) in run.pages()? {
+        _ = writeln!(text, "{path}");
+    }
+    Ok(text)
 }
 
 fn text_of(run: &Run, record: &str) -> Result<String> {

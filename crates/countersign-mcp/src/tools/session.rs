@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::records::{self, Page};
 use super::{Outcome, Receipt, refused};
-use crate::answer::{Answer, clip, whole_within};
 use crate::arguments::{Arguments, missing};
 use crate::caller::Caller;
 use crate::standing::Standing;
+use crate::tool_result::{ToolResult, clip, whole_within};
 
 pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<Outcome> {
     let action = arguments.text("action").unwrap_or_else(|| "current_step".to_owned());
@@ -26,16 +26,16 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         (_, Some(id)) => caller.engine.run(id)?,
         (_, None) => match caller.engine.current_run() {
             Err(error) if error.code() == ErrorCode::Ambiguous => {
-                let refusal = Answer::refusal(&error, caller, 4096);
+                let refusal = ToolResult::refusal(&error, caller, 4096);
                 let mut live = executions(Filter::live(), 1, caller)?;
                 live.text = format!("Several runs are live.\n{}", live.text);
                 live.data["error"] = refusal.data["error"].clone();
-                return Ok(Outcome::Done(Answer { is_error: true, ..live }));
+                return Ok(Outcome::Done(ToolResult { is_error: true, ..live }));
             }
             run => run?,
         },
     };
-    let answer = match &*action {
+    let result = match &*action {
         "cancel" => {
             caller.check_may_move()?;
             return match run.cancel(actor, reason.as_deref().unwrap_or("no reason was given")) {
@@ -46,16 +46,20 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         "read" => records::read(&run, record.as_deref(), number),
         "progress" => progress(&run, number, caller),
         "execution_context" => context(&run, caller),
-        _ => Standing::of(&run)
-            .map(|standing| Answer::fitted(standing.limit, |room| standing.answer(caller, room))),
+        _ => current_step(&run, caller),
     };
-    match answer {
-        Ok(answer) => Ok(Outcome::Done(answer)),
+    match result {
+        Ok(result) => Ok(Outcome::Done(result)),
         Err(error) => refused(&error, &run, caller),
     }
 }
 
-fn executions(filter: Filter, number: usize, caller: &Caller) -> Result<Answer> {
+fn current_step(run: &Run, caller: &Caller) -> Result<ToolResult> {
+    let standing = Standing::of(run)?;
+    Ok(ToolResult::fitted(standing.limit, |room| standing.result(caller, room)))
+}
+
+fn executions(filter: Filter, number: usize, caller: &Caller) -> Result<ToolResult> {
     let limit = caller.limits().view_bytes;
     // A row is sent as text and as data, which together take less than 2,000 bytes.
     let size = limit / 2000;
@@ -75,7 +79,7 @@ fn executions(filter: Filter, number: usize, caller: &Caller) -> Result<Answer> 
     for run in &runs {
         _ = writeln!(text, "- {run}");
     }
-    Ok(Answer::new(
+    Ok(ToolResult::new(
         text,
         json!({ "runs": runs, "page": number, "nextPage": page.next_number(), "next": next }),
     ))
@@ -96,28 +100,28 @@ fn row(listed: &Listed) -> Value {
     }
 }
 
-fn context(run: &Run, caller: &Caller) -> Result<Answer> {
+fn context(run: &Run, caller: &Caller) -> Result<ToolResult> {
     let standing = Standing::of(run)?;
     let log = run.log()?;
-    Ok(Answer::fitted(standing.limit, |room| {
-        let mut answer = standing.answer(caller, room);
+    Ok(ToolResult::fitted(standing.limit, |room| {
+        let mut result = standing.result(caller, room);
         let latest = &log[log.len().saturating_sub((room / 1024).min(12))..];
         let latest: Vec<_> =
             latest.iter().map(|line| clip(&records::log_line(line), 240).into_owned()).collect();
-        _ = write!(answer.text, "\n## The latest events\n{}\n", latest.join("\n"));
-        answer.data["events"] = json!(latest);
-        answer.data["contract"] = whole_within(json!(standing.view.contract()), room / 4)
+        _ = write!(result.text, "\n## The latest events\n{}\n", latest.join("\n"));
+        result.data["events"] = json!(latest);
+        result.data["contract"] = whole_within(json!(standing.view.contract()), room / 4)
             .unwrap_or_else(|| json!("Too long for here: read the record `contract`."));
-        answer
+        result
     }))
 }
 
-fn progress(run: &Run, number: usize, caller: &Caller) -> Result<Answer> {
+fn progress(run: &Run, number: usize, caller: &Caller) -> Result<ToolResult> {
     let mut standing = Standing::of(run)?;
     let progress = run.progress()?;
     standing.view = progress.view.clone();
     let page = Page::of(&progress.steps, standing.limit / 1600, number)?;
-    Ok(Answer::fitted(standing.limit, |room| {
+    Ok(ToolResult::fitted(standing.limit, |room| {
         let short = |text: &str| json!(clip(text, (room / 64).min(200)));
         let most = (room / 512).min(20);
         let stages = progress.stages.iter().take(most).map(|stage| {
@@ -138,9 +142,9 @@ fn progress(run: &Run, number: usize, caller: &Caller) -> Result<Answer> {
         let checks =
             checks.map(|check| json!({ "name": check.name, "summary": short(&check.summary) }));
 
-        let mut answer = standing.heading(caller, room);
+        let mut result = standing.heading(caller, room);
         if let Some(next_page) = page.next_number() {
-            _ = writeln!(answer.text, "The steps go on in page {next_page}, of {}.", page.count);
+            _ = writeln!(result.text, "The steps go on in page {next_page}, of {}.", page.count);
         }
         let lists: [(_, Vec<Value>, _); 3] = [
             ("stages", stages.collect(), progress.stages.len()),
@@ -148,18 +152,18 @@ fn progress(run: &Run, number: usize, caller: &Caller) -> Result<Answer> {
             ("checks", checks.collect(), progress.checks.len()),
         ];
         for (name, items, all) in lists {
-            _ = writeln!(answer.text, "\n## {name}");
+            _ = writeln!(result.text, "\n## {name}");
             for item in &items {
-                _ = writeln!(answer.text, "- {item}");
+                _ = writeln!(result.text, "- {item}");
             }
             if all > items.len() {
-                _ = writeln!(answer.text, "- {} more, in the record `status`", all - items.len());
-                answer.data["omitted"][name] = json!(all - items.len());
+                _ = writeln!(result.text, "- {} more, in the record `status`", all - items.len());
+                result.data["omitted"][name] = json!(all - items.len());
             }
-            answer.data[name] = json!(items);
+            result.data[name] = json!(items);
         }
-        answer.data["page"] = json!(number);
-        answer.data["pages"] = json!(page.count);
-        answer
+        result.data["page"] = json!(number);
+        result.data["pages"] = json!(page.count);
+        result
     }))
 }

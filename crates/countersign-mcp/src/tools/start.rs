@@ -8,10 +8,10 @@ use countersign::{
 use serde_json::{Map, Value, json};
 
 use super::{Outcome, Receipt};
-use crate::answer::Answer;
 use crate::arguments::{Arguments, missing};
 use crate::attempts::{Attempt, LIFETIME};
 use crate::caller::Caller;
+use crate::tool_result::ToolResult;
 
 /// Other names that `workflowId` takes for built-in flows.
 pub const ALIASES: [(&str, &str); 2] =
@@ -52,10 +52,10 @@ pub fn call(mut arguments: Arguments, named: Option<String>, caller: &Caller) ->
     Ok(Outcome::Moved(run, receipt))
 }
 
-fn prepared(id: &str) -> Answer {
+fn prepared(id: &str) -> ToolResult {
     let call = json!({ "action": "execute", "startAttemptId": id });
     let next = format!("Within {} minutes, call `start` with {call}.", LIFETIME.as_secs() / 60);
-    Answer::new(
+    ToolResult::new(
         format!("The request is valid. No run exists yet.\nNext: {next}"),
         json!({ "startAttemptId": id, "expiresInSeconds": LIFETIME.as_secs(), "next": next }),
     )
@@ -148,7 +148,10 @@ impl Start {
 }
 
 fn flow_named(name: &str, caller: &Caller) -> Result<Flow> {
-    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name);
+    let name = match ALIASES.iter().find(|(alias, _)| *alias == name) {
+        Some((_, built_in)) => built_in,
+        None => name,
+    };
     if let Some(flow) = Flow::built_in(name) {
         return Ok(flow);
     }

@@ -14,10 +14,12 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
     let ticket = arguments.text("attemptId");
     let input = arguments.value("input");
     let moved = if arguments.text("teleportTo").is_some() {
-        let in_input = || Some(input.as_ref()?.get("reason")?.as_str()?.to_owned());
-        let reason = arguments.text("reason").or_else(in_input);
-        let reason = reason.ok_or_else(|| missing("reason", "Say what is wrong with the plan."))?;
-        jump(&run, actor, ticket.map(|ticket| ticket.parse()).transpose()?, &reason)
+        let reason = reason_to_jump(&mut arguments, input.as_ref())?;
+        let ticket = match ticket {
+            Some(ticket) => Some(ticket.parse()?),
+            None => None,
+        };
+        jump(&run, actor, ticket, &reason)
     } else {
         arguments.finish("a call without `teleportTo`")?;
         match (input, ticket) {
@@ -34,6 +36,17 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
     match moved {
         Ok(view) => Ok(Outcome::Moved(run, Receipt::of(&view))),
         Err(error) => refused(&error, &run, caller),
+    }
+}
+
+/// Models put the reason beside `input` or inside it, so both count.
+fn reason_to_jump(arguments: &mut Arguments, input: Option<&Value>) -> Result<String> {
+    if let Some(reason) = arguments.text("reason") {
+        return Ok(reason);
+    }
+    match input.and_then(|input| input["reason"].as_str()) {
+        Some(reason) => Ok(reason.to_owned()),
+        None => Err(missing("reason", "Say what is wrong with the plan.")),
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::checks::Found;
 
-/// Gemini CLI adds this to its standard input.
+/// The prompt that Gemini CLI appends to what it reads on standard input.
 const FOLLOW: &str = "Follow the directive above.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
@@ -37,7 +37,9 @@ impl Agent {
         match self {
             Self::Claude => {
                 let mut command = words("claude -p --permission-mode acceptEdits");
-                command.extend((!found.checks.is_empty()).then(|| "--allowedTools".to_owned()));
+                if !found.checks.is_empty() {
+                    command.push("--allowedTools".to_owned());
+                }
                 command.extend(found.checks.iter().map(|check| format!("Bash({}:*)", check.run)));
                 command
             }

@@ -25,13 +25,14 @@ fn exists(path: &str) -> bool {
 }
 
 fn read(path: &str) -> Option<String> {
-    let most = Limits::default().input_bytes;
-    let bytes =
-        Path::new(path).is_file().then(|| files::read_input(path.into(), path, most, ""))?;
-    Some(String::from_utf8_lossy(&bytes.ok()?).trim_start_matches('\u{feff}').to_owned())
+    if !Path::new(path).is_file() {
+        return None;
+    }
+    let bytes = files::read_input(path.into(), path, Limits::default().input_bytes, "").ok()?;
+    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Looks at the current folder. It runs nothing.
+/// Reads the files in the current folder. It runs nothing.
 pub fn find() -> Found {
     let mut found = Found::default();
     found.cargo();
@@ -78,9 +79,8 @@ impl Found {
         ];
         for (script, name, outputs) in scripts {
             // `npm init` writes a test script that only fails.
-            if package["scripts"][script]
-                .as_str()
-                .is_some_and(|it| !it.contains("no test specified"))
+            if let Some(command) = package["scripts"][script].as_str()
+                && !command.contains("no test specified")
             {
                 let run = match (tool, script) {
                     ("npm", "test") => "npm test".to_owned(),
@@ -114,11 +114,14 @@ impl Found {
             ".mypy_cache",
             ".ruff_cache",
         ]);
-        let python = match () {
-            () if exists("uv.lock") => "uv run python",
-            () if exists("poetry.lock") => "poetry run python",
-            () if exists(".venv/bin/python") => ".venv/bin/python",
-            () => "python3",
+        let python = if exists("uv.lock") {
+            "uv run python"
+        } else if exists("poetry.lock") {
+            "poetry run python"
+        } else if exists(".venv/bin/python") {
+            ".venv/bin/python"
+        } else {
+            "python3"
         };
         let names_pytest =
             ["pytest.ini", "conftest.py", "tests/conftest.py"].into_iter().any(exists)
@@ -152,21 +155,29 @@ impl Found {
         let Some(rules) = ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(read) else {
             return;
         };
-        let is_target = |name: &&str| {
-            let heads = rules.lines().filter(|line| !line.starts_with(['\t', '#']));
-            heads.filter_map(|line| line.split_once(':')).any(|(targets, rest)| {
-                !rest.starts_with('=')
-                    && !targets.contains('=')
-                    && targets.split_whitespace().any(|target| target == *name)
-            })
-        };
         let outputs = &["**/*.o", "**/*.a"];
-        match ["test", "check", "tests"].into_iter().find(is_target) {
+        match ["test", "check", "tests"].into_iter().find(|name| has_target(&rules, name)) {
             Some(target) => self.add("make", "tests", &format!("make {target}"), outputs),
             None if self.checks.is_empty() => self.add("make", "build", "make", outputs),
             None => {}
         }
     }
+}
+
+/// Whether a rule of this Makefile has `name` among its targets.
+fn has_target(makefile: &str, name: &str) -> bool {
+    for line in makefile.lines() {
+        let Some((targets, rest)) = line.split_once(':') else { continue };
+        let is_recipe_or_comment = line.starts_with(['\t', '#']);
+        let is_assignment = rest.starts_with('=') || targets.contains('=');
+        if !is_recipe_or_comment
+            && !is_assignment
+            && targets.split_whitespace().any(|target| target == name)
+        {
+            return true;
+        }
+    }
+    false
 }
 
 /// The text of a few of the Python test files in `folder`.

@@ -106,9 +106,12 @@ fn configuration(found: &Found, chosen: Option<Agent>) -> String {
         "# An agent gets a prompt on standard input, and ends its output with the reply as JSON.\n\
          # The executor may write, and the reviewer may not. They can be different agents.\n",
     );
-    let offered = Agent::value_variants().iter().filter(|one| chosen.is_none_or(|it| it == **one));
+    // With no agent chosen, each is offered, commented out.
+    let (offered, off) = match &chosen {
+        Some(agent) => (std::slice::from_ref(agent), ""),
+        None => (Agent::value_variants(), "# "),
+    };
     for agent in offered {
-        let off = if chosen.is_some() { "" } else { "# " };
         _ = writeln!(text, "\n# {}", agent.title());
         for (role, command) in [("executor", agent.executor(found)), ("reviewer", agent.reviewer())]
         {

@@ -95,4 +95,5 @@ fn a_reviewer_that_fails_is_reported_and_the_reply_stays() {
     let view = client.answer(&view);
     assert_eq!(view["directive"]["activity"], "review");
     assert_has(&view["notes"], "could not start");
+    assert_has(&view["notes"], "Call `step` with only");
 }

@@ -293,10 +293,10 @@ pub fn with(mut base: Value, more: Value) -> Value {
 }
 
 #[track_caller]
-pub fn until<T>(mut look: impl FnMut() -> Option<T>) -> T {
+pub fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
-        if let Some(found) = look() {
+        if let Some(found) = attempt() {
             return found;
         }
         assert!(started.elapsed() < PATIENCE, "it never happened");

@@ -13,32 +13,32 @@ const ENVELOPE: usize = 512;
 
 /// Some clients show a model only the text and others only the data, so each is enough to go on.
 #[derive(Serialize)]
-pub struct Answer {
+pub struct ToolResult {
     pub text: String,
     pub data: Value,
     pub is_error: bool,
 }
 
-impl Answer {
+impl ToolResult {
     pub fn new(text: impl AsRef<str>, data: Value) -> Self {
         Self { text: plain(text.as_ref()).into_owned(), data, is_error: false }
     }
 
-    /// The fullest answer that takes at most `limit` bytes. `write` is called with less and less room,
+    /// The fullest result that takes at most `limit` bytes. `write` is called with less and less room,
     /// until what it writes fits.
     pub fn fitted(limit: usize, write: impl Fn(usize) -> Self) -> Self {
         let mut room = limit;
         loop {
-            let mut answer = write(room);
-            let excess = (json_size(&answer) + ENVELOPE).saturating_sub(limit);
+            let mut result = write(room);
+            let excess = (json_size(&result) + ENVELOPE).saturating_sub(limit);
             if excess == 0 {
-                return answer;
+                return result;
             }
             if room <= 1024 {
                 // The text opens with the next action, so its end can give way.
-                let kept = json_size(&answer.text).saturating_sub(excess);
-                answer.text = clip(&answer.text, kept).into_owned();
-                return answer;
+                let kept = json_size(&result.text).saturating_sub(excess);
+                result.text = clip(&result.text, kept).into_owned();
+                return result;
             }
             room = room * 3 / 4;
         }
