@@ -111,7 +111,9 @@ fn note_launch(launches: &Launches, event: WorkerEvent) {
     let mut launches = lock(launches);
     match event {
         DriveEvent::Calling { directive, .. } => {
-            if launches.get(&run).is_none_or(|launch| launch.ticket != directive.ticket) {
+            // A failure stays on record while the reviewer is launched again for the same directive.
+            let is_repeat = launches.get(&run).is_some_and(|last| last.ticket == directive.ticket);
+            if !is_repeat {
                 launches.insert(run, Launch { ticket: directive.ticket, failure: None });
             }
         }
