@@ -1,0 +1,277 @@
+//! Following a check's command through package scripts, makefiles and shell scripts.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+
+use serde_json::Value;
+
+use crate::Files;
+use crate::ecosystems::make::Makefile;
+use crate::files::{extension, file_name, has_word, parent, read_text, resolve, speaks_of_tests};
+use crate::shell::{self, Command};
+
+/// No real check runs more. The limit ends scripts that expand without end.
+const MOST_COMMANDS: usize = 20_000;
+const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "source", "."];
+const INTERPRETERS: [&str; 7] = ["python", "node", "tsx", "ts-node", "ruby", "perl", "tclsh"];
+const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+
+/// What a command runs, as far as can be seen without running it.
+#[derive(Debug, Default)]
+pub(crate) struct Trail {
+    pub commands: Vec<Command>,
+    /// Files that are part of the check as a whole. Some may not exist, and would take over if they did.
+    pub scripts: BTreeSet<String>,
+    /// The scripts that are run from each `package.json`.
+    pub package_scripts: BTreeMap<String, BTreeSet<String>>,
+    /// The goals that are asked of each makefile.
+    pub make_goals: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Trail {
+    pub fn follow(argvs: &[&[String]], files: &dyn Files, paths: &[String]) -> Self {
+        let mut follower = Follower {
+            files,
+            paths: paths.iter().map(String::as_str).collect(),
+            queue: VecDeque::new(),
+            seen: HashSet::new(),
+            trail: Self::default(),
+        };
+        for argv in argvs {
+            let command = Command { words: argv.to_vec(), is_captured: false };
+            follower.queue.push_back((Place::default(), vec![command]));
+        }
+        while let Some((mut place, commands)) = follower.queue.pop_front() {
+            for command in commands {
+                if follower.trail.commands.len() == MOST_COMMANDS {
+                    return follower.trail;
+                }
+                follower.follow(&command, &mut place);
+                follower.trail.commands.push(command);
+            }
+        }
+        follower.trail
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.commands.iter().flat_map(|command| &command.words).map(String::as_str)
+    }
+
+    /// Whether any word names one of `programs`, in whatever folder.
+    pub fn names(&self, programs: &[&str]) -> bool {
+        self.words().any(|word| programs.contains(&file_name(word)))
+    }
+
+    pub fn sets_variable(&self, name: &str) -> bool {
+        self.words().any(|word| word.split_once('=').is_some_and(|(left, _)| left == name))
+    }
+}
+
+/// Whether a command starts a runner that finds its tests by convention.
+pub(crate) fn starts_runner(command: &Command) -> bool {
+    const RUNNERS: &str =
+        "pytest py.test unittest jest vitest mocha --test nextest ctest mvn mvnw gradle gradlew";
+    let names = || command.words.iter().map(|word| file_name(word));
+    names().any(|name| RUNNERS.split(' ').any(|runner| runner == name))
+        || (names().any(|name| name == "go" || name == "cargo")
+            && names().any(|name| name == "test"))
+}
+
+#[derive(Clone, Default)]
+struct Place {
+    folder: String,
+    /// The shell script that the command stands in.
+    script: Option<String>,
+}
+
+struct Follower<'a> {
+    files: &'a dyn Files,
+    paths: BTreeSet<&'a str>,
+    queue: VecDeque<(Place, Vec<Command>)>,
+    /// Each file, with the script or the goal in it, that has been followed.
+    seen: HashSet<(String, String)>,
+    trail: Trail,
+}
+
+impl Follower<'_> {
+    fn follow(&mut self, command: &Command, place: &mut Place) {
+        let Some((program, arguments)) = command.program().split_first() else { return };
+        let mut operands = arguments.iter().filter(|word| !word.starts_with('-'));
+        let name = file_name(program);
+        let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+        match name {
+            "cd" | "pushd" => {
+                if let Some(folder) = operands.next().filter(|folder| !folder.contains('$')) {
+                    place.folder = resolve(&place.folder, folder).unwrap_or_default();
+                }
+            }
+            "make" | "gmake" => self.follow_make(arguments, place),
+            "npm" | "pnpm" | "yarn" | "bun" | "turbo" | "lerna" | "run-s" | "run-p"
+            | "npm-run-all" | "concurrently" => self.follow_package(name, arguments, place),
+            "node" if arguments.iter().any(|word| word == "--run") => {
+                self.follow_package(name, arguments, place);
+            }
+            "just" | "task" => {
+                for file in ["justfile", "Justfile", ".justfile", "Taskfile.yml", "Taskfile.yaml"] {
+                    self.trail.scripts.extend(self.find(file, place));
+                }
+            }
+            "diff" | "cmp" => {
+                for operand in operands.filter(|it| has_word(it, &["expected", "golden", "want"])) {
+                    self.trail.scripts.extend(self.find(operand, place));
+                }
+            }
+            _ if SHELLS.contains(&name) => {
+                let has_line = |flag: &String| {
+                    flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c')
+                };
+                if let Some(flag) = arguments.iter().position(has_line) {
+                    let line = arguments.get(flag + 1).map_or("", String::as_str);
+                    self.queue.push_back((place.clone(), shell::commands(line)));
+                } else if let Some(script) = operands.find(|word| *word != "pipefail") {
+                    self.follow_script(script, true, command, place);
+                }
+            }
+            _ if INTERPRETERS.contains(&unversioned) => {
+                if !arguments.iter().any(|word| word == "-m")
+                    && let Some(script) = operands.find(|word| self.find(word, place).is_some())
+                {
+                    self.follow_script(script, false, command, place);
+                }
+            }
+            _ if program.contains(['/', '.']) => self.follow_script(program, false, command, place),
+            _ => {}
+        }
+    }
+
+    /// The file that a word names. What a variable or a substitution stands for is guessed.
+    fn find(&self, word: &str, place: &Place) -> Option<String> {
+        let relative = match word.rfind(['$', ')', '}']) {
+            Some(at) => word[at..].split_once('/')?.1,
+            None => word,
+        };
+        let folders = [&*place.folder, place.script.as_deref().map_or("", parent), ""];
+        let mut candidates = folders.into_iter().filter_map(|folder| resolve(folder, relative));
+        candidates.find(|path| self.paths.contains(&**path))
+    }
+
+    /// A check also runs the program under test, which may well be a script, and which must never be
+    /// put back. So a script counts as part of the check only on some sign that it is.
+    fn follow_script(&mut self, word: &str, by_shell: bool, command: &Command, place: &Place) {
+        let Some(path) = self.find(word, place) else { return };
+        if self.trail.scripts.contains(&path) {
+            return;
+        }
+        let name = file_name(&path);
+        if ["gradlew", "mvnw"].contains(&name) {
+            self.trail.scripts.insert(path);
+            return;
+        }
+        let text = read_text(self.files, &path).unwrap_or_default();
+        let first_line = text.lines().next().unwrap_or_default();
+        let is_shell = by_shell
+            || ["sh", "bash"].contains(&extension(&path))
+            || (first_line.starts_with("#!") && has_word(first_line, &SHELLS));
+        let commands = if is_shell { shell::commands(&text) } else { Vec::new() };
+        let decides_the_exit_status = is_shell
+            && place.script.is_none()
+            && !command.is_captured
+            && command.words.last().is_some_and(|last| last == word)
+            && !has_word(name, &["build", "configure", "install", "compile", "generate"]);
+        if speaks_of_tests(&path) || decides_the_exit_status || commands.iter().any(starts_runner) {
+            let place = Place { folder: place.folder.clone(), script: Some(path.clone()) };
+            self.queue.push_back((place, commands));
+            self.trail.scripts.insert(path);
+        }
+    }
+
+    fn follow_make(&mut self, arguments: &[String], place: &Place) {
+        let (mut folder, mut named, mut goals) = (place.folder.clone(), None, Vec::new());
+        let mut arguments = arguments.iter().map(String::as_str);
+        while let Some(argument) = arguments.next() {
+            let mut value = |flag| match argument.strip_prefix(flag) {
+                Some("") => arguments.next(),
+                attached => attached,
+            };
+            if let Some(inner) = value("-C").or_else(|| value("--directory=")) {
+                folder = resolve(&folder, inner).unwrap_or_default();
+            } else if let Some(file) = value("-f").or_else(|| value("--file=")) {
+                named = Some(file);
+            } else if !argument.contains(['=', '>'])
+                && !argument.starts_with(|it: char| it == '-' || it.is_ascii_digit())
+            {
+                goals.push(argument.to_owned());
+            }
+        }
+        let names = named.map_or(MAKEFILES.to_vec(), |file| vec![file]);
+        let candidates: Vec<_> = names.iter().filter_map(|name| resolve(&folder, name)).collect();
+        let Some(found) = candidates.iter().position(|it| self.paths.contains(&**it)) else {
+            return;
+        };
+        // Make would read these in its place.
+        self.trail.scripts.extend(candidates[..found].iter().cloned());
+
+        let mut sources = vec![candidates[found].clone()];
+        let mut text = read_text(self.files, &sources[0]).unwrap_or_default();
+        for included in Makefile::parse(&text).includes() {
+            if let Some(path) = resolve(&folder, &included)
+                && !sources.contains(&path)
+                && let Some(more) = read_text(self.files, &path)
+            {
+                text = format!("{text}\n{more}");
+                sources.push(path);
+            }
+        }
+        let makefile = Makefile::parse(&text);
+        if goals.is_empty() {
+            goals.extend(makefile.default_goal());
+        }
+        goals.retain(|goal| self.seen.insert((sources[0].clone(), goal.clone())));
+        for recipe in makefile.recipes(&goals) {
+            let place = Place { folder: folder.clone(), script: None };
+            self.queue.push_back((place, shell::commands(&recipe)));
+        }
+        let targets = makefile.test_targets(&goals);
+        for source in sources {
+            self.trail.make_goals.entry(source).or_default().extend(targets.iter().cloned());
+        }
+    }
+
+    fn follow_package(&mut self, tool: &str, arguments: &[String], place: &Place) {
+        const ELSEWHERE: &str = "-r --recursive -w -ws --workspace --workspaces workspace workspaces --filter -F --prefix -C --dir --cwd";
+        let own = arguments.iter().take_while(|word| *word != "--");
+        let mut flags = own.clone().filter_map(|word| word.split('=').next());
+        let reaches_others = ["turbo", "lerna"].contains(&tool)
+            || flags.any(|flag| ELSEWHERE.split(' ').any(|known| known == flag));
+        let own_manifest = resolve(&place.folder, "package.json").unwrap_or_default();
+        let manifests: Vec<&str> = if reaches_others {
+            self.paths.iter().copied().filter(|path| file_name(path) == "package.json").collect()
+        } else {
+            vec![&own_manifest]
+        };
+        for manifest in manifests {
+            let Some(text) = read_text(self.files, manifest) else { continue };
+            let package: Value = serde_json::from_str(&text).unwrap_or_default();
+            let Some(scripts) = package["scripts"].as_object() else { continue };
+            let is_asked = |name: &&String| {
+                own.clone().any(|word| match word.trim_start_matches("npm:") {
+                    "t" => *name == "test",
+                    word => match word.split_once('*') {
+                        Some((prefix, _)) => !prefix.is_empty() && name.starts_with(prefix),
+                        None => *name == word,
+                    },
+                })
+            };
+            for asked in scripts.keys().filter(is_asked) {
+                for name in [format!("pre{asked}"), asked.clone(), format!("post{asked}")] {
+                    if let Some(line) = scripts.get(&name).and_then(Value::as_str)
+                        && self.seen.insert((manifest.to_owned(), name.clone()))
+                    {
+                        let place = Place { folder: parent(manifest).to_owned(), script: None };
+                        self.queue.push_back((place, shell::commands(line)));
+                    }
+                    self.trail.package_scripts.entry(manifest.into()).or_default().insert(name);
+                }
+            }
+        }
+    }
+}

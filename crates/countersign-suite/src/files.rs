@@ -1,0 +1,91 @@
+//! Read access to one state of the work folder, and arithmetic on its paths.
+
+use std::collections::BTreeMap;
+
+/// The files of the work folder at one moment.
+pub trait Files {
+    /// The path of every file, in any order.
+    fn paths(&self) -> Vec<String>;
+
+    /// The bytes of a file, or `None` if there is no such file.
+    fn read(&self, path: &str) -> Option<Vec<u8>>;
+}
+
+impl<Bytes: AsRef<[u8]>> Files for BTreeMap<String, Bytes> {
+    fn paths(&self) -> Vec<String> {
+        self.keys().cloned().collect()
+    }
+
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        self.get(path).map(|bytes| bytes.as_ref().to_vec())
+    }
+}
+
+/// Text without a byte order mark, and with `\n` at the ends of its lines.
+pub(crate) fn decode(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
+pub(crate) fn read_text(files: &dyn Files, path: &str) -> Option<String> {
+    files.read(path).map(|bytes| decode(&bytes))
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// The folder that holds `path`. The work folder itself is the empty path.
+pub(crate) fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+pub(crate) fn extension(path: &str) -> &str {
+    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
+/// Where `relative` leads from `folder`, or `None` if it leaves the work folder.
+pub(crate) fn resolve(folder: &str, relative: &str) -> Option<String> {
+    if relative.starts_with('/') {
+        return None;
+    }
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// The rest of `path`, if it lies below `folder`.
+pub(crate) fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    if folder.is_empty() {
+        return Some(path);
+    }
+    path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/')
+}
+
+/// Whether a name, such as `run_tests.sh` or `unitTest`, has one of `words` as a word of its own.
+pub(crate) fn has_word(name: &str, words: &[&str]) -> bool {
+    let mut spaced = String::new();
+    let mut follows_lowercase = false;
+    for letter in name.chars() {
+        if !letter.is_alphabetic() || (follows_lowercase && letter.is_uppercase()) {
+            spaced.push(' ');
+        }
+        if letter.is_alphabetic() {
+            spaced.push(letter.to_ascii_lowercase());
+        }
+        follows_lowercase = letter.is_lowercase();
+    }
+    spaced.split(' ').any(|word| words.contains(&word))
+}
+
+/// Whether the name of a script, a target or a variable says that it is for testing.
+pub(crate) fn speaks_of_tests(name: &str) -> bool {
+    const WORDS: &str = "test tests runtests unittest unittests pytest selftest testsuite check checks \
+                         verify assert spec specs smoke lint ci";
+    has_word(name, &WORDS.split(' ').collect::<Vec<_>>())
+}

@@ -1,0 +1,115 @@
+//! Which files are tests, and which are their set-up.
+
+use std::collections::BTreeSet;
+
+use countersign_contract::Globs;
+
+use crate::Files;
+use crate::command::{Trail, starts_runner};
+use crate::ecosystems::{cmake, go, jvm, node, python, rust};
+use crate::files::{extension, file_name, parent, read_text};
+
+/// What a file has to do with the tests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// A test, a fixture or a snapshot.
+    Test,
+    /// A runner's configuration, or a script that a check runs.
+    SetUp,
+    /// A file of which only parts may be about tests: a manifest, a makefile or a Rust source file.
+    Mixed,
+}
+
+const TEST_FOLDERS: &str = "test tests __tests__ __snapshots__ __mocks__ __fixtures__ testdata test_data test-data \
+                            e2e testutil testutils test_utils test-utils testhelper testhelpers test_helpers \
+                            test-helpers proptest-regressions";
+/// The tests of installed packages are not the project's.
+const FOREIGN_FOLDERS: &str =
+    "node_modules site-packages .venv venv .tox .nox __pycache__ .pytest_cache .git";
+
+/// Where a project's tests and their set-up are, as of its starting files.
+#[derive(Debug)]
+pub struct Layout {
+    patterns: Globs,
+    pub(crate) trail: Trail,
+    /// Files that are set-up because a runner's configuration names them.
+    named: BTreeSet<String>,
+    /// Whether the runner is a module of the project itself, which is then no impostor.
+    owns_runner: bool,
+    pub(crate) has_tests: bool,
+    pub(crate) measures_coverage: bool,
+}
+
+impl Layout {
+    /// Looks at the `starting` files. `commands` holds the program and arguments of each check, and
+    /// `patterns` what the user has named as tests.
+    pub fn new(commands: &[&[String]], patterns: &Globs, starting: &dyn Files) -> Self {
+        const THRESHOLDS: [&str; 5] =
+            ["fail_under", "fail-under", "coverageThreshold", "thresholds", "check-coverage"];
+        let paths = starting.paths();
+        let trail = Trail::follow(commands, starting, &paths);
+        let has_threshold = |text: &str| THRESHOLDS.iter().any(|word| text.contains(word));
+        let mut measures_coverage = trail.words().any(has_threshold);
+        let mut named = BTreeSet::new();
+        // A command that names no runner may well be a test in itself.
+        let mut has_tests = !trail.commands.iter().any(starts_runner)
+            && !trail.words().any(|word| word.contains("no test specified"));
+        for path in &paths {
+            let role = Self::role_by_name(path);
+            has_tests |=
+                role == Some(Role::Test) || patterns.matches(path) || extension(path) == "rs";
+            if role.is_some() && node::is_configuration(path) {
+                named.extend(node::set_up_files(
+                    path,
+                    &read_text(starting, path).unwrap_or_default(),
+                ));
+            }
+            if matches!(role, Some(Role::SetUp | Role::Mixed)) && !path.contains('/') {
+                measures_coverage |= has_threshold(&read_text(starting, path).unwrap_or_default());
+            }
+        }
+        let owns_runner =
+            paths.iter().any(|path| python::shadows_runner(path) && path.contains("pytest/"));
+        Self { patterns: patterns.clone(), trail, named, owns_runner, has_tests, measures_coverage }
+    }
+
+    /// The role of the file at `path`, which need not exist. It reads nothing.
+    pub fn role(&self, path: &str) -> Option<Role> {
+        if self.patterns.matches(path) {
+            return Some(Role::Test);
+        }
+        match Self::role_by_name(path) {
+            Some(Role::Test) => Some(Role::Test),
+            _ if self.trail.make_goals.contains_key(path) => Some(Role::Mixed),
+            _ if self.trail.scripts.contains(path) || self.named.contains(path) => {
+                Some(Role::SetUp)
+            }
+            None if !self.owns_runner && python::shadows_runner(path) => Some(Role::SetUp),
+            role => role,
+        }
+    }
+
+    /// The role that a path has by convention alone, in any project.
+    pub fn role_by_name(path: &str) -> Option<Role> {
+        let is_in = |folders: &str| {
+            parent(path).split('/').any(|name| folders.split(' ').any(|it| it == name))
+        };
+        if is_in(FOREIGN_FOLDERS) {
+            return None;
+        }
+        let roles = [python::role, node::role, rust::role, go::role, jvm::role, cmake::role];
+        let role = roles.into_iter().find_map(|role| role(path));
+        if is_in(TEST_FOLDERS) && !path.contains("src/main/") && role != Some(Role::SetUp) {
+            return if lists_dependencies(file_name(path)) { role } else { Some(Role::Test) };
+        } else if ["snap", "golden", "ambr", "bats"].contains(&extension(path)) {
+            return Some(Role::Test);
+        }
+        role
+    }
+}
+
+/// Such a file must keep a new dependency, even where it lies among the tests.
+fn lists_dependencies(name: &str) -> bool {
+    ["Cargo.toml", "Cargo.lock", "go.mod", "go.sum"].contains(&name)
+        || (name.starts_with("requirements") && extension(name) == "txt")
+}
