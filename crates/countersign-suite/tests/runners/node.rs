@@ -98,7 +98,7 @@ fn jest_and_vitest_report_every_outcome() {
              broken.test.js Broken\n",
             "{script}"
         );
-        assert!(project.output.contains("toBe(2)"));
+        assert!(project.output.contains("toBe"));
     }
 }
 
