@@ -256,7 +256,7 @@ fn the_service_serves_mcp_to_the_agent_that_it_identifies_and_for_that_agents_ru
         json!({ "workflowId": "robust-task", "contract": contract, "mode": "autonomous" });
     let started = as_agent("start", request);
     assert_eq!(started["directive"]["activity"], "plan", "{started}");
-    let step = json!({ "id": "s1", "action": "Write it", "expected_output": "A note" });
+    let step = json!({ "id": "s1", "action": "Write it", "expected": "A note" });
     let planned = as_agent(
         "step",
         json!({
