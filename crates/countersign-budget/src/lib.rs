@@ -129,13 +129,14 @@ impl Budgets {
 
     /// Sets the budget that limits `counter`.
     pub fn with(mut self, counter: Counter, limit: u32) -> Self {
-        *match counter {
+        let budget = match counter {
             Counter::PlanRounds | Counter::FinalRounds => &mut self.max_review_rounds,
             Counter::Retries => &mut self.max_retries,
             Counter::EvidenceRepairs => &mut self.max_evidence_repairs,
             Counter::Replans => &mut self.max_replans,
             Counter::Extensions => &mut self.max_extensions,
-        } = Some(limit);
+        };
+        *budget = Some(limit);
         self
     }
 
@@ -153,9 +154,11 @@ impl Budgets {
     /// These budgets with every default written out, so that a later change of default cannot alter a run.
     #[doc(hidden)]
     pub fn pinned(self) -> Self {
-        Counter::ALL
-            .into_iter()
-            .fold(self, |budgets, counter| budgets.with(counter, self.limit(counter)))
+        let mut pinned = self;
+        for counter in Counter::ALL {
+            pinned = pinned.with(counter, self.limit(counter));
+        }
+        pinned
     }
 
     /// The limit of `counter`.
@@ -208,7 +211,8 @@ impl Counters {
     /// How much of `counter` is left.
     pub fn left(&self, counter: Counter, budgets: &Budgets) -> u32 {
         let left = budgets.limit(counter).saturating_sub(self.spent(counter));
-        left.max(self.has_room(counter, budgets).into())
+        // A grant makes room for one more even where the budget is zero.
+        if left == 0 && self.has_room(counter, budgets) { 1 } else { left }
     }
 
     /// Whether a guard on `counter` lets the run through.

@@ -58,6 +58,7 @@ impl ActorName {
 
 impl From<&str> for ActorName {
     fn from(given: &str) -> Self {
+        // Most names are in their folded form already.
         let plain = |byte: u8| byte.is_ascii_graphic() && !byte.is_ascii_uppercase();
         if (1..=Self::MOST_CHARS).contains(&given.len()) && given.bytes().all(plain) {
             return Self(given.into());

@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use sha2::{Digest as _, Sha256};
 
-use crate::as_text;
+use crate::{ErrorCode, Refusal, as_text};
 
 /// A SHA-256 digest, which binds a record to exact content.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,17 +52,17 @@ impl fmt::Debug for Digest {
 }
 
 impl FromStr for Digest {
-    type Err = crate::Refusal;
+    type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(text, &mut bytes).map(|()| Self(bytes)).map_err(|error| {
-            let code = crate::ErrorCode::InvalidInput;
-            crate::Refusal::new(
-                code,
+        match hex::decode_to_slice(text, &mut bytes) {
+            Ok(()) => Ok(Self(bytes)),
+            Err(error) => Err(Refusal::new(
+                ErrorCode::InvalidInput,
                 format!("not a digest: {error}"),
                 "A digest is 64 hexadecimal digits.",
-            )
-        })
+            )),
+        }
     }
 }

@@ -1,11 +1,12 @@
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::criteria::{name_criteria, retired_ids};
 use crate::{
     Authority, CheckName, Contract, Criterion, CriterionId, ErrorCode, Globs, Kind, Problems, Risk,
-    RunId, Topic, choose_from, folder_name_fault, relative_path,
+    RunId, choose_from, relative_path,
 };
 
 /// A contract as someone writes it. Only the goal and the criteria are needed, and intake asks for
@@ -214,20 +215,7 @@ impl ContractDraft {
         if !lifted && !keeps_protected {
             protected.extend(defaults.protected.iter().cloned());
         }
-        for (index, name) in draft.checks.iter().flatten().enumerate() {
-            if !defaults.known_checks.contains(name) && !problems.is_full() {
-                let choices =
-                    choose_from(name.as_str(), defaults.known_checks.iter().map(CheckName::as_str));
-                let hint = format!(
-                    "{choices} Only the owner defines checks, under [checks] in countersign.toml."
-                );
-                problems.add(
-                    format!("checks[{index}]"),
-                    format!("there is no check named `{name}`"),
-                    hint,
-                );
-            }
-        }
+        report_unknown_checks(draft.checks.as_deref().unwrap_or_default(), defaults, &mut problems);
         let mut depends_on = draft.depends_on.unwrap_or_default();
         depends_on.sort();
         depends_on.dedup();
@@ -280,15 +268,41 @@ impl From<&Contract> for ContractDraft {
     }
 }
 
+/// The normal form of each path. One that has none is reported as an item of `place`, and kept as it is.
 pub(crate) fn normal_paths(paths: &[String], place: &str, problems: &mut Problems) -> Vec<String> {
-    let normal = |(index, path): (usize, &String)| {
-        relative_path(path).unwrap_or_else(|fault| {
-            let hint = "Give a path inside the work folder, relative to it.";
-            problems.add(format!("{place}[{index}]"), format!("the path `{path}` {fault}"), hint);
-            path.clone()
-        })
-    };
-    paths.iter().enumerate().map(normal).collect()
+    let mut normal = Vec::with_capacity(paths.len());
+    for (index, path) in paths.iter().enumerate() {
+        match relative_path(path) {
+            Ok(path) => normal.push(path),
+            Err(fault) => {
+                let hint = "Give a path inside the work folder, relative to it.";
+                problems.add(
+                    format!("{place}[{index}]"),
+                    format!("the path `{path}` {fault}"),
+                    hint,
+                );
+                normal.push(path.clone());
+            }
+        }
+    }
+    normal
+}
+
+fn report_unknown_checks(names: &[CheckName], defaults: &Defaults, problems: &mut Problems) {
+    for (index, name) in names.iter().enumerate() {
+        if !defaults.known_checks.contains(name) && !problems.is_full() {
+            let choices =
+                choose_from(name.as_str(), defaults.known_checks.iter().map(CheckName::as_str));
+            let hint = format!(
+                "{choices} Only the owner defines checks, under [checks] in countersign.toml."
+            );
+            problems.add(
+                format!("checks[{index}]"),
+                format!("there is no check named `{name}`"),
+                hint,
+            );
+        }
+    }
 }
 
 fn refuse_loosening(contract: &Contract, defaults: &Defaults, problems: &mut Problems) {
@@ -314,105 +328,4 @@ fn refuse_loosening(contract: &Contract, defaults: &Defaults, problems: &mut Pro
         let message = format!("an agent cannot lower the risk from `{}`", defaults.risk);
         problems.add("risk", message, "Leave `risk` out, or raise it.");
     }
-}
-
-fn retired_ids(previous: Option<&Contract>, criteria: &[Criterion]) -> BTreeSet<CriterionId> {
-    let Some(previous) = previous else { return BTreeSet::new() };
-    let active: HashSet<&CriterionId> = criteria.iter().map(|criterion| &criterion.id).collect();
-    let dropped =
-        previous.criteria.iter().map(|criterion| &criterion.id).filter(|id| !active.contains(id));
-    previous.retired.iter().chain(dropped).cloned().collect()
-}
-
-/// Gives each bare criterion the id that the same text had before, or one that was never used.
-fn name_criteria(
-    drafts: Vec<CriterionDraft>,
-    previous: Option<&Contract>,
-    defaults: &Defaults,
-    problems: &mut Problems,
-) -> Vec<Criterion> {
-    if drafts.is_empty() {
-        problems.add(
-            "criteria",
-            "there is no criterion",
-            "List at least one observable thing that must be true at the end.",
-        );
-    } else if drafts.len() > defaults.most_criteria {
-        problems.classify(ErrorCode::LimitExceeded);
-        let message = format!(
-            "{} criteria are over the limit `criteria` of {}",
-            drafts.len(),
-            defaults.most_criteria
-        );
-        problems.add(
-            "criteria",
-            message,
-            "Split the task, or have the owner raise it under [limits].",
-        );
-        return Vec::new();
-    }
-    let key = |id: &CriterionId| id.as_str().to_lowercase();
-    let before = previous.map_or(&[][..], |contract| &contract.criteria);
-    let retired: HashSet<String> =
-        previous.iter().flat_map(|contract| &contract.retired).map(key).collect();
-    let chosen: HashSet<String> = drafts
-        .iter()
-        .filter_map(
-            |draft| if let CriterionDraft::Named { id, .. } = draft { Some(key(id)) } else { None },
-        )
-        .collect();
-    let used_before: HashMap<String, &CriterionId> =
-        before.iter().map(|criterion| (key(&criterion.id), &criterion.id)).collect();
-    // Reversed, so that criteria with the same text get their ids back in order.
-    let mut by_text = HashMap::<&str, Vec<&CriterionId>>::new();
-    for criterion in before.iter().rev().filter(|c| !chosen.contains(&key(&c.id))) {
-        by_text.entry(&criterion.text).or_default().push(&criterion.id);
-    }
-    let mut fresh = (1..).map(|n| format!("c{n}")).filter(|id| {
-        !chosen.contains(id) && !retired.contains(id) && !used_before.contains_key(id)
-    });
-
-    let mut seen = HashSet::new();
-    let mut criteria = Vec::with_capacity(drafts.len());
-    for (index, draft) in drafts.into_iter().enumerate() {
-        let field = if matches!(draft, CriterionDraft::Named { .. }) { ".text" } else { "" };
-        let (id, text) = match draft {
-            CriterionDraft::Text(text) => {
-                let id = by_text.get_mut(text.trim()).and_then(Vec::pop).cloned();
-                (id.unwrap_or_else(|| fresh.next().unwrap_or_default().into()), text)
-            }
-            CriterionDraft::Named { id, text } => {
-                let fault = folder_name_fault(id.as_str())
-                    .or_else(|| {
-                        id.as_str()
-                            .parse::<Topic>()
-                            .is_ok()
-                            .then_some("is a word that findings use")
-                    })
-                    .or_else(|| {
-                        retired
-                            .contains(&key(&id))
-                            .then_some("belonged to a criterion that was removed")
-                    })
-                    .or_else(|| (!seen.insert(key(&id))).then_some("is used twice"));
-                if let Some(fault) = fault {
-                    let hint = "Choose another short id, or give the text alone to have one made.";
-                    problems.add(
-                        format!("criteria[{index}].id"),
-                        format!("the id `{id}` {fault}"),
-                        hint,
-                    );
-                }
-                // Ids ignore case, so another spelling of an earlier id is that criterion.
-                (used_before.get(&key(&id)).map_or(id, |earlier| (*earlier).clone()), text)
-            }
-        };
-        problems.require_text(
-            &text,
-            format_args!("criteria[{index}]{field}"),
-            "Say what must be true at the end.",
-        );
-        criteria.push(Criterion { id, text: text.trim().to_owned() });
-    }
-    criteria
 }

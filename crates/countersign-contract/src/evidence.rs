@@ -151,7 +151,8 @@ pub enum Artifact {
     },
 }
 
-/// The derived reader would copy each artifact, then fail on it as a path before it tried the other form.
+// Written by hand for speed. The derived reader would buffer each artifact, and build an error for
+// an inline one as a path before it tried the other form.
 impl<'de> Deserialize<'de> for Artifact {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]

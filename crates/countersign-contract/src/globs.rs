@@ -27,11 +27,15 @@ impl Globs {
     #[doc(hidden)]
     pub fn compile(patterns: &[String], place: &str, problems: &mut Problems) -> Self {
         let mut builder = GlobSetBuilder::new();
-        let (mut kept, mut seen) = (Vec::new(), HashSet::new());
+        let mut kept = Vec::new();
+        let mut seen = HashSet::new();
         for (index, written) in patterns.iter().enumerate() {
             match add(&mut builder, written) {
-                Ok(pattern) if !seen.insert(pattern.clone()) => {}
-                Ok(pattern) => kept.push(pattern),
+                Ok(pattern) => {
+                    if seen.insert(pattern.clone()) {
+                        kept.push(pattern);
+                    }
+                }
                 Err(fault) => problems.add(
                     format!("{place}[{index}]"),
                     format!("the pattern `{written}` {fault}"),
@@ -74,6 +78,7 @@ impl Globs {
     }
 }
 
+/// Adds a pattern, and another for all that lies below what it matches. Returns its normal form.
 fn add(builder: &mut GlobSetBuilder, written: &str) -> Result<String, String> {
     let pattern = match written.trim() {
         "." | "./" => "**".to_owned(),
@@ -95,16 +100,22 @@ fn add(builder: &mut GlobSetBuilder, written: &str) -> Result<String, String> {
 /// The error says why `written` is not such a path.
 pub fn relative_path(written: &str) -> Result<String, &'static str> {
     let written = written.trim();
-    let (mut normal, mut climbs) = (String::with_capacity(written.len()), false);
+    let mut normal = String::with_capacity(written.len());
+    let mut climbs = false;
     for part in written.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
-        climbs |= part == "..";
+        if part == ".." {
+            climbs = true;
+        }
         if !normal.is_empty() {
             normal.push('/');
         }
         normal.push_str(part);
     }
-    // What follows looks at the normal form, since that is what is stored, joined and read back.
-    let has_drive = matches!(normal.as_bytes(), [letter, b':'] | [letter, b':', b'/', ..] if letter.is_ascii_alphabetic());
+    // The normal form is the one to check, since that is what is stored, joined and read back.
+    let has_drive = match normal.as_bytes() {
+        [letter, b':'] | [letter, b':', b'/', ..] => letter.is_ascii_alphabetic(),
+        _ => false,
+    };
     if written.starts_with(['/', '\\']) || has_drive {
         Err("is absolute")
     } else if climbs {
@@ -138,6 +149,7 @@ impl<'de> Deserialize<'de> for Globs {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut problems = Problems::new();
         let globs = Self::compile(&Vec::deserialize(deserializer)?, "", &mut problems);
-        problems.finish("the list of patterns").map(|()| globs).map_err(serde::de::Error::custom)
+        problems.finish("the list of patterns").map_err(serde::de::Error::custom)?;
+        Ok(globs)
     }
 }

@@ -6,6 +6,7 @@
 mod actor;
 mod authority;
 mod contract;
+mod criteria;
 mod digest;
 mod draft;
 mod evidence;

@@ -61,9 +61,10 @@ impl Limits {
             ("criteria", self.criteria, 1, "a contract needs a criterion"),
             ("view_bytes", self.view_bytes, 8 << 10, "the next action would not fit"),
         ];
-        for (name, _, least, why) in least.into_iter().filter(|(_, value, least, _)| value < least)
-        {
-            problems.add(format!("limits.{name}"), why, format!("Give {least} or more."));
+        for (name, value, least, why) in least {
+            if value < least {
+                problems.add(format!("limits.{name}"), why, format!("Give {least} or more."));
+            }
         }
         if self.nesting > Self::DEEPEST {
             let hint = format!("Give {} or less.", Self::DEEPEST);

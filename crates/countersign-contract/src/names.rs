@@ -77,7 +77,7 @@ macro_rules! local_name {
 }
 
 local_name! {
-    /// Names a step of a plan. It is also the name of the step's folder in the workspace.
+    /// Names a step of a plan. It is also the name of the folder that holds the step's pages.
     StepId
 }
 local_name! {
@@ -89,7 +89,7 @@ local_name! {
     CheckName
 }
 name! {
-    /// Names a run. It is also the name of the run's workspace.
+    /// Names a run. It is also the name of the folder that holds the run's pages.
     RunId
 }
 as_text!(RunId, "run id");

@@ -92,7 +92,7 @@ impl Step {
     }
 }
 
-/// What a new plan is held to.
+/// What a new plan must fit.
 #[derive(Debug, Clone, Copy)]
 pub struct PlanRules<'a> {
     /// The contract that it serves.
@@ -141,8 +141,9 @@ impl Plan {
         for (index, step) in steps.iter_mut().enumerate() {
             check_step(index, step, &criteria, rules, &mut problems);
         }
-        if let ([only], 1) = (steps.as_mut_slice(), total) {
-            only.covers =
+        // The only step of a plan covers everything, whether or not it says so.
+        if total == 1 {
+            steps[0].covers =
                 rules.contract.criteria().iter().map(|criterion| criterion.id.clone()).collect();
         }
         let covered: HashSet<&CriterionId> = steps.iter().flat_map(|step| &step.covers).collect();
@@ -173,7 +174,7 @@ impl Plan {
 impl TryFrom<Vec<Arc<Step>>> for Plan {
     type Error = String;
 
-    /// Holds a stored plan only to what readers rely on, since later rules must not strand an old run.
+    /// Checks a stored plan only for what readers rely on, since later rules must not strand an old run.
     fn try_from(steps: Vec<Arc<Step>>) -> Result<Self, String> {
         match steps.iter().find_map(|step| folder_name_fault(step.id.as_str())) {
             Some(fault) => Err(format!("a step's id {fault}")),
@@ -183,7 +184,9 @@ impl TryFrom<Vec<Arc<Step>>> for Plan {
     }
 }
 
+/// Reports ids that are unusable or used twice, and dependencies on steps that do not come earlier.
 fn check_order(steps: &[Step], finished: &[Arc<Step>], problems: &mut Problems) {
+    // Each earlier step by its id in lower case: the id as written, and whether the step is finished.
     let mut earlier: HashMap<String, (&StepId, bool)> =
         finished.iter().map(|step| (step.id.as_str().to_lowercase(), (&step.id, true))).collect();
     for (index, step) in steps.iter().enumerate() {
@@ -198,10 +201,8 @@ fn check_order(steps: &[Step], finished: &[Arc<Step>], problems: &mut Problems) 
             }
         }
         let id = &step.id;
-        let (fault, hint) = match (
-            folder_name_fault(id.as_str()),
-            earlier.insert(id.as_str().to_lowercase(), (id, false)),
-        ) {
+        let namesake = earlier.insert(id.as_str().to_lowercase(), (id, false));
+        let (fault, hint) = match (folder_name_fault(id.as_str()), namesake) {
             (Some(fault), _) => (fault, "Use a short id such as `s1`. It names a folder."),
             (None, Some((_, true))) => (
                 "belongs to a finished step",

@@ -61,7 +61,7 @@ impl Status {
         MOVES.iter().any(|(from, to, roles)| (*from, *to) == (self, next) && roles.contains(&role))
     }
 
-    /// The status of a whole made of these two parts.
+    /// The lower of the two, which is the status of something made of both.
     pub fn meet(self, other: Status) -> Status {
         self.min(other)
     }

@@ -10,7 +10,7 @@ pub struct Timestamp(jiff::Timestamp);
 as_text!(Timestamp, "timestamp");
 
 impl Timestamp {
-    /// The moment that many milliseconds after the Unix epoch, held within the years that can be written.
+    /// The moment that many milliseconds after the Unix epoch, limited to the years that can be written.
     pub fn from_unix_millis(millis: i64) -> Self {
         let millis = millis.clamp(0, jiff::Timestamp::MAX.as_millisecond() - 1000);
         Self(jiff::Timestamp::from_millisecond(millis).unwrap_or_default())
@@ -34,7 +34,7 @@ impl Timestamp {
         )
     }
 
-    /// The date and minute as a workspace's name shows them: `20261231-1147`.
+    /// The date and minute as a run's id shows them: `20261231-1147`.
     #[doc(hidden)]
     pub fn to_minute_stamp(self) -> String {
         self.0.strftime("%Y%m%d-%H%M").to_string()
@@ -88,7 +88,7 @@ impl From<Duration> for Period {
 
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Held to what `from_str` reads back, about 100 years.
+        // Limited to what `from_str` reads back, about 100 years.
         let longest = jiff::SignedDuration::from_hours(876_000);
         write!(
             f,

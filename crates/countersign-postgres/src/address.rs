@@ -24,7 +24,7 @@ pub(crate) struct Address {
     pub(crate) public: String,
 }
 
-/// The URL itself is never quoted, since a malformed one hides its password anywhere.
+/// The error for a URL that cannot be used. It never quotes the URL, since a malformed one hides its password anywhere.
 pub(crate) fn refuse(reason: impl Into<String>) -> StoreError {
     StoreError::invalid_name("the PostgreSQL URL", reason)
 }
@@ -41,7 +41,9 @@ impl Address {
         }
 
         // The driver knows neither `sslrootcert` nor the modes that verify.
-        let (mut mode, mut roots, mut rest) = (None, None, Vec::new());
+        let mut mode = None;
+        let mut roots = None;
+        let mut rest = Vec::new();
         for parameter in parameters.split('&').filter(|parameter| !parameter.is_empty()) {
             let decode = |value| Some(percent_decode_str(value).decode_utf8_lossy().into_owned());
             match parameter.split_once('=') {
@@ -71,6 +73,7 @@ impl Address {
 
 fn tls_policy(mode: &str, roots: Option<&str>) -> Result<(SslMode, Verify), StoreError> {
     let own_roots = roots.is_some_and(|roots| roots != "system");
+    // As in libpq, naming an authority turns on the check of the issuer in the weaker modes too.
     let implied = if own_roots { Verify::Issuer } else { Verify::Nothing };
     Ok(match mode {
         "disable" => (SslMode::Disable, Verify::Nothing),

@@ -15,10 +15,11 @@ use crate::schema::Schema;
 
 const CONNECTIONS: u32 = 16;
 /// How long a call waits for a connection, and so for a server that is restarting.
-const PATIENCE: Duration = Duration::from_secs(15);
+const WAIT_FOR_CONNECTION: Duration = Duration::from_secs(15);
 
-/// Compare-and-append counts on seeing what others have committed, and an acknowledgement on a
-/// flushed log. Every query has an index, which a plan made while a table is small would pass over.
+/// The settings of every connection. Compare-and-append must see what others have committed, and a
+/// change may be acknowledged only once the log is flushed. Sequential scans are off because every
+/// query has an index, which a plan that was prepared while its table was small would never use.
 const SESSION: &str = "
     SET default_transaction_isolation = 'read committed';
     SET enable_seqscan = off;
@@ -85,7 +86,7 @@ struct Connector {
     config: Config,
     tls: MakeRustlsConnect,
     schema: Schema,
-    /// The connection that proved the address, until the pool asks for one.
+    /// The connection that [`Pool::open`] made to test the address. The pool gets it first.
     first: Mutex<Option<Connection>>,
 }
 
@@ -113,7 +114,7 @@ impl r2d2::ManageConnection for Connector {
     }
 }
 
-/// The pool is there until this is dropped.
+/// The connections to one server. The option is empty only while this is being dropped.
 pub(crate) struct Pool(Option<r2d2::Pool<Connector>>);
 
 impl Pool {
@@ -125,7 +126,7 @@ impl Pool {
             .max_size(CONNECTIONS)
             .min_idle(Some(0))
             .test_on_check_out(false)
-            .connection_timeout(PATIENCE)
+            .connection_timeout(WAIT_FOR_CONNECTION)
             .error_handler(Box::new(r2d2::NopErrorHandler))
             .build_unchecked(connector);
         Ok(Self(Some(pool)))
@@ -170,7 +171,7 @@ fn ends_session(error: &postgres::Error) -> bool {
     }
 }
 
-/// The driver's message gives only the kind of a failure, and keeps the cause apart.
+/// The error with its cause in its message. The driver's own message gives only the kind of failure.
 pub(crate) fn describe(error: postgres::Error) -> io::Error {
     let mut text = match (error.as_db_error(), error.source()) {
         (Some(error), _) => error.message().to_owned(),

@@ -19,7 +19,8 @@ pub const DEFAULT_SCHEMA: &str = "countersign";
 
 const HEAD: &str = "SELECT revision, hash FROM $schema.runs WHERE id = $1";
 
-const OWNERS: &str = "
+/// The run that has the key, and whether the id is taken.
+const KEY_AND_ID_IN_USE: &str = "
     SELECT (SELECT id FROM $schema.runs WHERE key = $2),
            EXISTS (SELECT FROM $schema.runs WHERE id = $1)";
 
@@ -107,7 +108,8 @@ impl PostgresStore {
         StoreError::io(format!("{verb} run {run:?} at {}", self.address), source)
     }
 
-    /// A refusal that follows a lost attempt may be that attempt's own doing, so it proves nothing.
+    /// The error for a write that was refused after an earlier attempt lost its connection. That
+    /// attempt may have succeeded and caused the refusal, so the outcome is unknown.
     fn in_doubt(&self, verb: &str, run: &str) -> StoreError {
         let problem = "the connection was lost, and the change may have been stored";
         self.failed(verb, run, io::Error::new(io::ErrorKind::ConnectionAborted, problem))
@@ -129,15 +131,17 @@ impl Store for PostgresStore {
         if first.record.previous() != Head::EMPTY {
             return Err(StoreError::conflict(run, 0));
         }
-        let (new, key) = (Columns::of(&first), key.map(key_digest));
+        let new = Columns::of(&first);
+        let key = key.map(key_digest);
+        // Stays above zero if a write loses its connection before the server answers.
         let mut unanswered = 0;
         let created = self.on_run("create", run, |connection| {
-            // The run that gets in the way of the insert may be gone again by the next look.
+            // A run that makes the insert fail may be removed before the next query, so try again.
             loop {
-                for owners in connection.query(OWNERS, &[&run, &key])? {
-                    if let Some(existing) = owners.try_get(0)? {
+                for row in connection.query(KEY_AND_ID_IN_USE, &[&run, &key])? {
+                    if let Some(existing) = row.try_get(0)? {
                         return Ok(Created::KeyUsed(existing));
-                    } else if owners.try_get(1)? {
+                    } else if row.try_get(1)? {
                         return Ok(Created::IdTaken);
                     }
                 }
@@ -156,7 +160,8 @@ impl Store for PostgresStore {
     }
 
     fn append(&self, run: &str, commit: Commit) -> Result<(), StoreError> {
-        let (new, previous) = (Columns::of(&commit), Some(commit.record.previous().hash_hex()));
+        let new = Columns::of(&commit);
+        let previous = Some(commit.record.previous().hash_hex());
         let sql = if commit.blobs.is_empty() { APPEND } else { APPEND_WITH_BLOBS };
         let mut unanswered = 0;
         let refusal = self.on_run("append to", run, |connection| {
@@ -180,7 +185,7 @@ impl Store for PostgresStore {
 
     fn read(&self, run: &str, after: &Head) -> Result<Vec<Record>, StoreError> {
         let found = self.on_run("read", run, |connection| {
-            // Most reads find nothing new, which the run's own row shows for less.
+            // Most reads find nothing new. The run's own row shows that, without a join.
             if after.revision > 0
                 && let Some(row) = connection.query(HEAD, &[&run])?.first()
                 && head_in(row)? == Some(*after)
@@ -193,7 +198,8 @@ impl Store for PostgresStore {
             Ok(Some((head_in(first)?, lines.collect::<Result<Vec<String>, _>>()?)))
         })?;
         let (stored, lines) = found.ok_or_else(|| StoreError::not_found(run))?;
-        let (mut head, mut records) = (*after, Vec::with_capacity(lines.len()));
+        let mut head = *after;
+        let mut records = Vec::with_capacity(lines.len());
         for line in lines {
             let record = Record::parse(line, &head)
                 .map_err(|damage| damage.at(run, self.place(head.revision + 1)))?;
@@ -215,9 +221,11 @@ impl Store for PostgresStore {
         if prefix.contains('\0') {
             return Ok(Vec::new());
         }
+        // This sorts after every id that has the prefix, so that the index can be read as a range.
         let past_prefix =
             format!("{prefix}{}", char::MAX.to_string().repeat(MAX_RUN_ID_BYTES / 4 + 1));
-        let (labels, limit) = (quote(&query.labels), query.limit.map(bigint));
+        let labels = quote(&query.labels);
+        let limit = query.limit.map(bigint);
         let sql = if query.labels.iter().any(|label| label == LIVE) { LIST_LIVE } else { LIST };
         let listings = self.pool.run(|connection| {
             let rows = connection.query(sql, &[&after, &prefix, &past_prefix, &labels, &limit])?;
@@ -245,7 +253,7 @@ impl Store for PostgresStore {
     }
 
     fn remove(&self, run: &str) -> Result<(), StoreError> {
-        // Statements apart, so that they see an append that the first one had to wait for.
+        // These are separate statements, so that they see an append that the first had to wait for.
         let rest = [
             "DELETE FROM $schema.records WHERE run = $1",
             "DELETE FROM $schema.blobs WHERE run = $1",
@@ -296,7 +304,9 @@ impl<'a> Columns<'a> {
         let Self { revision, hash, labels, live, line, blob_ids, blobs } = self;
         let all: crate::pool::Parameters =
             &[&run, revision, hash, labels, live, line, guard, blob_ids, blobs];
-        Ok(connection.execute(sql, if sql == APPEND { &all[..7] } else { all })? == 1)
+        // `APPEND` has no parameters for blobs.
+        let parameters = if sql == APPEND { &all[..7] } else { all };
+        Ok(connection.execute(sql, parameters)? == 1)
     }
 }
 
@@ -318,8 +328,15 @@ fn head_in(row: &Row) -> Result<Option<Head>, postgres::Error> {
 }
 
 fn listing_in(row: &Row) -> Result<Listing, postgres::Error> {
-    let quoted = row.try_get::<_, Vec<&str>>(2).ok();
-    let labels = quoted.and_then(|all| all.iter().map(|l| serde_json::from_str(l).ok()).collect());
-    let revision = if labels.is_some() { revision_in(row, 1)? } else { 0 };
-    Ok(Listing { run: row.try_get(0)?, revision, labels: labels.unwrap_or_default() })
+    let run = row.try_get(0)?;
+    match labels_in(row) {
+        Some(labels) => Ok(Listing { run, revision: revision_in(row, 1)?, labels }),
+        // A run whose labels are damaged is still listed, so that it can be found and removed.
+        None => Ok(Listing { run, revision: 0, labels: Vec::new() }),
+    }
+}
+
+fn labels_in(row: &Row) -> Option<Vec<String>> {
+    let quoted: Vec<&str> = row.try_get(2).ok()?;
+    quoted.into_iter().map(|label| serde_json::from_str(label).ok()).collect()
 }

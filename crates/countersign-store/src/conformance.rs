@@ -32,7 +32,7 @@ pub fn run<S: Store>(mut new_store: impl FnMut() -> S) {
         contention::one_create_wins_an_id,
         contention::one_create_wins_a_key,
         contention::runs_do_not_disturb_each_other,
-        contention::removal_never_looks_like_damage,
+        contention::removal_is_never_taken_for_damage,
     ];
     for case in cases {
         case(&new_store());

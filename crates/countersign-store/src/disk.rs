@@ -10,7 +10,7 @@ pub trait Disk: Send + Sync + 'static {
     /// Opens a file, and never truncates it.
     fn open(&self, path: &Utf8Path, access: Access) -> io::Result<Box<dyn DiskFile>>;
     /// The state of the file or folder at `path`.
-    fn stamp(&self, path: &Utf8Path) -> io::Result<Stamp>;
+    fn stat(&self, path: &Utf8Path) -> io::Result<FileStat>;
     /// The names in a folder, in any order.
     fn names(&self, folder: &Utf8Path) -> io::Result<Vec<String>>;
     /// Makes one folder, whose parent exists.
@@ -36,7 +36,7 @@ pub trait DiskFile: Send {
     /// Makes the content and length durable.
     fn sync(&self) -> io::Result<()>;
     /// The file's state.
-    fn stamp(&self) -> io::Result<Stamp>;
+    fn stat(&self) -> io::Result<FileStat>;
     /// Waits for a lock against every other opening of the file, in any process.
     fn lock(&self, lock: Lock) -> io::Result<()>;
     /// Releases the lock.
@@ -63,9 +63,9 @@ pub enum Lock {
     Exclusive,
 }
 
-/// What tells, without reading a file, that it has not changed.
+/// A file's metadata. While it stays the same, the store trusts that the content has too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
+pub struct FileStat {
     /// Differs when another file takes the name.
     pub identity: u64,
     /// The length in bytes.
@@ -85,8 +85,8 @@ impl Disk for OsDisk {
         Ok(Box::new(OsFile(options.open(path)?)))
     }
 
-    fn stamp(&self, path: &Utf8Path) -> io::Result<Stamp> {
-        fs::metadata(path).map(|metadata| stamp_of(&metadata))
+    fn stat(&self, path: &Utf8Path) -> io::Result<FileStat> {
+        fs::metadata(path).map(|metadata| stat_of(&metadata))
     }
 
     fn names(&self, folder: &Utf8Path) -> io::Result<Vec<String>> {
@@ -144,8 +144,8 @@ impl DiskFile for OsFile {
         self.0.sync_data()
     }
 
-    fn stamp(&self) -> io::Result<Stamp> {
-        self.0.metadata().map(|metadata| stamp_of(&metadata))
+    fn stat(&self) -> io::Result<FileStat> {
+        self.0.metadata().map(|metadata| stat_of(&metadata))
     }
 
     fn lock(&self, lock: Lock) -> io::Result<()> {
@@ -166,19 +166,20 @@ impl DiskFile for OsFile {
 }
 
 #[cfg(unix)]
-fn stamp_of(metadata: &fs::Metadata) -> Stamp {
+fn stat_of(metadata: &fs::Metadata) -> FileStat {
     use std::os::unix::fs::MetadataExt;
     // The time of the last status change, which, unlike that of modification, cannot be set back.
     let changed = metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
-    Stamp { identity: metadata.ino(), len: metadata.len(), changed: changed.cast_unsigned() }
+    FileStat { identity: metadata.ino(), len: metadata.len(), changed: changed.cast_unsigned() }
 }
 
 #[cfg(not(unix))]
-fn stamp_of(metadata: &fs::Metadata) -> Stamp {
+fn stat_of(metadata: &fs::Metadata) -> FileStat {
     let nanos = |time: io::Result<std::time::SystemTime>| {
         let since = time.ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
         since.unwrap_or_default().as_nanos() as u64
     };
-    let (identity, changed) = (nanos(metadata.created()), nanos(metadata.modified()));
-    Stamp { identity, len: metadata.len(), changed }
+    let identity = nanos(metadata.created());
+    let changed = nanos(metadata.modified());
+    FileStat { identity, len: metadata.len(), changed }
 }

@@ -11,8 +11,8 @@
 //! store.create("demo", None, first.clone().into())?;
 //! store.append("demo", Record::seal(&first.head(), &["ended"], &"done")?.into())?;
 //!
-//! let news = store.read("demo", &first.head())?;
-//! assert_eq!(news[0].body(), r#""done""#);
+//! let later = store.read("demo", &first.head())?;
+//! assert_eq!(later[0].body(), r#""done""#);
 //! # Ok::<(), countersign_store::StoreError>(())
 //! ```
 

@@ -91,7 +91,9 @@ impl Store for MemoryStore {
         if runs.by_id.contains_key(run) {
             return Ok(Created::IdTaken);
         }
-        runs.by_key.extend(key.map(|key| (key.into(), run.into())));
+        if let Some(key) = key {
+            runs.by_key.insert(key.into(), run.into());
+        }
         runs.set_live(run, first.record.is_live());
         let mut new = Run { key: key.map(Into::into), ..Run::default() };
         new.push(first);
@@ -105,8 +107,8 @@ impl Store for MemoryStore {
         if commit.record.previous() != stored.head() {
             return Err(StoreError::conflict(run, stored.head().revision));
         }
-        let (was_live, live) =
-            (stored.records.last().map(Record::is_live), commit.record.is_live());
+        let was_live = stored.records.last().map(Record::is_live);
+        let live = commit.record.is_live();
         stored.push(commit);
         if was_live != Some(live) {
             runs.set_live(run, live);
@@ -117,10 +119,10 @@ impl Store for MemoryStore {
     fn read(&self, run: &str, after: &Head) -> Result<Vec<Record>, StoreError> {
         let mut runs = self.runs();
         let stored = runs.get(run)?;
-        let news = usize::try_from(after.revision).ok().and_then(|n| stored.records.get(n..));
-        match news {
-            Some(news) if news.first().map_or(stored.head(), Record::previous) == *after => {
-                Ok(news.to_vec())
+        let later = usize::try_from(after.revision).ok().and_then(|n| stored.records.get(n..));
+        match later {
+            Some(later) if later.first().map_or(stored.head(), Record::previous) == *after => {
+                Ok(later.to_vec())
             }
             _ => Err(StoreError::corrupt(
                 run,

@@ -20,7 +20,7 @@ const LABELS: &str = r#","labels":"#;
 const BODY: &str = r#","body":"#;
 const HASH: &str = r#","hash":""#;
 const END: &str = r#""}"#;
-const SEAL_LEN: usize = HASH.len() + 64 + END.len();
+const SUFFIX_LEN: usize = HASH.len() + 64 + END.len();
 
 /// Room for most lines. From a kilobyte on, the system's allocator takes a far slower path.
 const USUAL_LINE_BYTES: usize = 896;
@@ -59,12 +59,12 @@ impl Head {
     }
 
     /// The bytes that end the line of this head's record.
-    pub(crate) fn seal(&self) -> [u8; SEAL_LEN] {
-        let mut seal = [0; SEAL_LEN];
-        seal[..HASH.len()].copy_from_slice(HASH.as_bytes());
-        seal[HASH.len()..][..64].copy_from_slice(&hex_digits(&self.hash));
-        seal[HASH.len() + 64..].copy_from_slice(END.as_bytes());
-        seal
+    pub(crate) fn line_suffix(&self) -> [u8; SUFFIX_LEN] {
+        let mut suffix = [0; SUFFIX_LEN];
+        suffix[..HASH.len()].copy_from_slice(HASH.as_bytes());
+        suffix[HASH.len()..][..64].copy_from_slice(&hex_digits(&self.hash));
+        suffix[HASH.len() + 64..].copy_from_slice(END.as_bytes());
+        suffix
     }
 }
 
@@ -76,10 +76,10 @@ impl fmt::Debug for Head {
 
 /// One sealed journal line. Cheap to clone.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Record(Arc<Sealed>);
+pub struct Record(Arc<Line>);
 
 #[derive(PartialEq, Eq)]
-struct Sealed {
+struct Line {
     /// The line and its newline, so that appending it is one write with no copy.
     text: String,
     labels: Range<usize>,
@@ -118,13 +118,17 @@ impl Record {
         serde_json::to_writer(&mut line, body)?;
         // Raw JSON in a body is copied with its line breaks, which can only be white space.
         if memchr::memchr2(b'\n', b'\r', &line).is_some() {
-            line.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|b| *b = b' ');
+            for byte in &mut line {
+                if matches!(byte, b'\n' | b'\r') {
+                    *byte = b' ';
+                }
+            }
         }
         let head = after.followed_by(&line);
-        line.extend_from_slice(&head.seal());
+        line.extend_from_slice(&head.line_suffix());
         line.push(b'\n');
         let text = String::from_utf8(line).map_err(serde::ser::Error::custom)?;
-        Ok(Self(Arc::new(Sealed { text, labels, is_live, previous: *after, head })))
+        Ok(Self(Arc::new(Line { text, labels, is_live, previous: *after, head })))
     }
 
     /// Reads the line (without its newline) that should follow `after`, and checks its version,
@@ -138,14 +142,14 @@ impl Record {
             let (expected, found) = (after.next_revision(), envelope.revision);
             return Err(Damage::OutOfOrder { expected, found });
         }
-        let (content, seal) = line.as_bytes().split_at(line.len() - SEAL_LEN);
+        let (content, suffix) = line.as_bytes().split_at(line.len() - SUFFIX_LEN);
         let head = after.followed_by(content);
-        if seal != head.seal() {
+        if suffix != head.line_suffix() {
             return Err(Damage::WrongHash);
         }
         let text = [line, "\n"].concat();
         let Envelope { labels, is_live, .. } = envelope;
-        Ok(Self(Arc::new(Sealed { text, labels, is_live, previous: *after, head })))
+        Ok(Self(Arc::new(Line { text, labels, is_live, previous: *after, head })))
     }
 
     /// The journal's head once this record is in it.
@@ -170,7 +174,7 @@ impl Record {
 
     /// The body, as JSON.
     pub fn body(&self) -> &str {
-        &self.0.text[self.0.labels.end + BODY.len()..self.line().len() - SEAL_LEN]
+        &self.0.text[self.0.labels.end + BODY.len()..self.line().len() - SUFFIX_LEN]
     }
 
     /// The labels that the run has while this is its latest record.
@@ -230,16 +234,16 @@ impl Envelope {
         let start = line.len() - rest.len();
         let labels = start..start + arrays.byte_offset();
         let rest = line.get(labels.end..)?.strip_prefix(BODY)?;
-        let seal = rest.get(rest.len().checked_sub(SEAL_LEN)?..)?;
+        let suffix = rest.get(rest.len().checked_sub(SUFFIX_LEN)?..)?;
         let is_one_line = memchr::memchr(b'\n', line.as_bytes()).is_none();
-        (is_one_line && seal.starts_with(HASH) && seal.ends_with(END)).then_some(Self {
-            revision,
-            labels,
-            is_live,
-        })
+        if !is_one_line || !suffix.starts_with(HASH) || !suffix.ends_with(END) {
+            return None;
+        }
+        Some(Self { revision, labels, is_live })
     }
 }
 
+/// The number that follows `field` at the start of `text`, and the rest from the next comma.
 fn number_after<'a, N: std::str::FromStr>(field: &str, text: &'a str) -> Option<(N, &'a str)> {
     let text = text.strip_prefix(field)?;
     let (digits, rest) = text.split_at(text.find(',')?);

@@ -39,6 +39,7 @@ pub trait Store: Send + Sync + 'static {
     fn location(&self) -> Location;
 }
 
+/// Makes a pointer to a store a store too.
 macro_rules! store_behind {
     ($pointer:ident) => {
         impl<S: Store + ?Sized> Store for $pointer<S> {

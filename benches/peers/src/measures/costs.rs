@@ -8,7 +8,7 @@ use anyhow::Context;
 use countersign::store::FileStore;
 use countersign::{Engine, Utf8Path, Utf8PathBuf};
 use countersign_benches::Player;
-use countersign_store::disk::{Access, Disk, DiskFile, Lock, OsDisk, Stamp};
+use countersign_store::disk::{Access, Disk, DiskFile, FileStat, Lock, OsDisk};
 
 use super::{AT_ONCE, Taken, reading};
 use crate::bench::{Bench, MANY_RUNS};
@@ -51,8 +51,8 @@ impl Disk for Counting<OsDisk> {
         self.syncs.fetch_add(1, Ordering::Relaxed);
         self.inner.sync_folder(path)
     }
-    fn stamp(&self, path: &Utf8Path) -> io::Result<Stamp> {
-        self.inner.stamp(path)
+    fn stat(&self, path: &Utf8Path) -> io::Result<FileStat> {
+        self.inner.stat(path)
     }
     fn names(&self, folder: &Utf8Path) -> io::Result<Vec<String>> {
         self.inner.names(folder)
@@ -85,8 +85,8 @@ impl DiskFile for Counting<Box<dyn DiskFile>> {
     fn truncate(&self, len: u64) -> io::Result<()> {
         self.inner.truncate(len)
     }
-    fn stamp(&self) -> io::Result<Stamp> {
-        self.inner.stamp()
+    fn stat(&self) -> io::Result<FileStat> {
+        self.inner.stat()
     }
     fn lock(&self, lock: Lock) -> io::Result<()> {
         self.inner.lock(lock)

@@ -16,13 +16,20 @@ pub(super) fn parse(text: &str, nesting: usize) -> Result<Value, Unparsed> {
     let mut deserializer = serde_json::Deserializer::from_str(text);
     let value = Strict { levels_left: nesting.min(Limits::DEEPEST), too_deep: &too_deep }
         .deserialize(&mut deserializer);
-    value.and_then(|value| deserializer.end().map(|()| value)).map_err(|error| {
-        if too_deep.get() {
-            return Unparsed::TooDeep;
-        }
-        let hint = "Write one JSON value, with straight double quotes, no comments and no trailing commas.";
-        Unparsed::Syntax(vec![Problem::new("", format!("this is not valid JSON: {error}"), hint).on_line(error.line().max(1))])
-    })
+    let error = match value {
+        Ok(value) => match deserializer.end() {
+            Ok(()) => return Ok(value),
+            Err(error) => error,
+        },
+        Err(error) => error,
+    };
+    if too_deep.get() {
+        return Err(Unparsed::TooDeep);
+    }
+    let hint =
+        "Write one JSON value, with straight double quotes, no comments and no trailing commas.";
+    let problem = Problem::new("", format!("this is not valid JSON: {error}"), hint);
+    Err(Unparsed::Syntax(vec![problem.on_line(error.line().max(1))]))
 }
 
 /// The lines of a text that has been parsed before. Each raw value is a slice of it.
@@ -45,12 +52,15 @@ pub(super) fn lines(text: &str) -> Lines {
         };
         for (place, part) in parts {
             let offset = part.get().as_ptr().addr() - text.as_ptr().addr();
-            todo.extend(lines.note(place, offset).map(|place| (place, part.get())));
+            if let Some(place) = lines.note(place, offset) {
+                todo.push((place, part.get()));
+            }
         }
     }
     lines
 }
 
+/// Reads one value, and refuses a repeated key or more than `levels_left` levels of nesting.
 #[derive(Clone, Copy)]
 struct Strict<'a> {
     levels_left: usize,
@@ -58,11 +68,13 @@ struct Strict<'a> {
 }
 
 impl Strict<'_> {
+    /// The reader for the values inside a list or an object.
     fn inner<E: Error>(self) -> Result<Self, E> {
-        self.too_deep.set(self.levels_left == 0);
-        let levels_left =
-            self.levels_left.checked_sub(1).ok_or_else(|| E::custom("nested too deeply"))?;
-        Ok(Self { levels_left, ..self })
+        if self.levels_left == 0 {
+            self.too_deep.set(true);
+            return Err(E::custom("nested too deeply"));
+        }
+        Ok(Self { levels_left: self.levels_left - 1, ..self })
     }
 }
 
@@ -97,7 +109,11 @@ impl<'de> Visitor<'de> for Strict<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let inner = self.inner()?;
-        std::iter::from_fn(|| access.next_element_seed(inner).transpose()).collect()
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(inner)? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {

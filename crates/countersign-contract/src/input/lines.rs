@@ -22,15 +22,20 @@ impl Lines {
 
     /// Notes that `place` starts at `offset`. Returns it, unless it is too deep to keep track of.
     pub fn note(&mut self, place: String, offset: usize) -> Option<String> {
-        (place.len() <= LONGEST_PLACE).then(|| {
-            self.places.insert(place.clone(), self.line_at(offset));
-            place
-        })
+        if place.len() > LONGEST_PLACE {
+            return None;
+        }
+        self.places.insert(place.clone(), self.line_at(offset));
+        Some(place)
     }
 
     /// The line of `place`, or of the nearest value around it.
-    pub fn find(&self, place: &str) -> Option<usize> {
-        std::iter::successors(Some(place), |place| place.rfind(['.', '[']).map(|at| &place[..at]))
-            .find_map(|place| self.places.get(place).copied())
+    pub fn find(&self, mut place: &str) -> Option<usize> {
+        loop {
+            if let Some(line) = self.places.get(place) {
+                return Some(*line);
+            }
+            place = &place[..place.rfind(['.', '['])?];
+        }
     }
 }

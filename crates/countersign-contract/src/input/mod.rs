@@ -51,15 +51,22 @@ pub fn file_schema<T: JsonSchema>() -> Value {
 /// Where it can, it still returns a `T` with stand-ins for the wrong parts, so that the caller can
 /// go on to find the problems of meaning too. Use the `T` for nothing else unless `problems` is empty.
 pub fn read<T: DeserializeOwned + JsonSchema>(value: &Value, problems: &mut Problems) -> Option<T> {
-    T::deserialize(value).ok().filter(|_| value.is_object()).or_else(|| {
-        let mended = shape::mend(value.clone(), &schema_of::<T>(), problems)?;
-        let unexplained = |error: serde_json::Error| {
+    // Serde would also read a struct from a list, which no file of ours may be.
+    if value.is_object()
+        && let Ok(read) = T::deserialize(value)
+    {
+        return Some(read);
+    }
+    let mended = shape::mend(value.clone(), &schema_of::<T>(), problems)?;
+    match serde_json::from_value(mended) {
+        Ok(read) => Some(read),
+        Err(error) => {
             if problems.is_empty() {
                 problems.add("", error.to_string(), "Compare it with the schema.");
             }
-        };
-        serde_json::from_value(mended).map_err(unexplained).ok()
-    })
+            None
+        }
+    }
 }
 
 /// A parsed JSON or TOML file that remembers which line each value came from.
@@ -125,7 +132,9 @@ impl Document {
                 "nesting",
             )?,
             Err(Unparsed::Syntax(faults)) => {
-                faults.into_iter().for_each(|fault| problems.push(fault))
+                for fault in faults {
+                    problems.push(fault);
+                }
             }
         }
         Err(problems.refuse(what))
@@ -171,12 +180,15 @@ impl Document {
 
 /// A text that is one fenced block, as copied from a chat or a page, without the fence. Its lines keep their numbers.
 fn unfenced(text: &str) -> Cow<'_, str> {
-    let inside = || {
-        let (before, rest) = text.split_at(text.len() - text.trim_start().len());
-        let body = &rest[rest.strip_prefix("```").and(rest.find('\n'))?..];
-        Some(format!("{before}{}", body.trim_end().strip_suffix("```")?.trim_end_matches('`')))
-    };
-    inside().map_or(text.into(), Cow::Owned)
+    let fenced = text.trim_start();
+    let leading_space = &text[..text.len() - fenced.len()];
+    if fenced.starts_with("```")
+        && let Some(end_of_line) = fenced.find('\n')
+        && let Some(body) = fenced[end_of_line..].trim_end().strip_suffix("```")
+    {
+        return format!("{leading_space}{}", body.trim_end_matches('`')).into();
+    }
+    text.into()
 }
 
 enum Unparsed {

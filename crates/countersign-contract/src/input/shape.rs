@@ -29,6 +29,7 @@ fn type_of(schema: &Value) -> Option<&str> {
     })
 }
 
+/// The fixed words that any of `branches` allows.
 fn words<'a>(branches: &[&'a Value]) -> Vec<&'a str> {
     let of = |branch: &&'a Value| {
         branch["enum"].as_array().into_iter().flatten().chain(branch.get("const"))
@@ -60,6 +61,7 @@ fn in_plain_words(type_name: &str) -> &'static str {
     }
 }
 
+/// What `schema` asks for, in words that complete "Give …".
 fn expected(schema: &Value) -> String {
     let branches = branches(schema);
     let words = words(&branches);
@@ -78,10 +80,13 @@ fn expected(schema: &Value) -> String {
     branches.iter().map(describe).collect::<Vec<_>>().join(", or ")
 }
 
+/// Reports where `value` does not fit `schema`, and returns it with those parts replaced.
 fn walk(value: Value, schema: &Value, place: &str, problems: &mut Problems) -> Option<Value> {
     let branches = branches(schema);
     let words = words(&branches);
-    if let (false, Some(word)) = (words.is_empty(), value.as_str()) {
+    if !words.is_empty()
+        && let Some(word) = value.as_str()
+    {
         if words.contains(&word) {
             return Some(value);
         }
@@ -173,19 +178,23 @@ fn walk_object(
     let mut misspelt = Vec::new();
     for (key, value) in fields {
         let here = field_place(place, &key);
-        match known
-            .and_then(|known| known.get(&key))
-            .or_else(|| schema.get("additionalProperties").filter(|more| **more != false))
-        {
+        let field = match known.and_then(|known| known.get(&key)) {
+            Some(field) => Some(field),
+            None => schema.get("additionalProperties").filter(|others| **others != false),
+        };
+        match field {
             None => {
                 let hint =
                     if problems.is_full() { String::new() } else { choose_from(&key, names()) };
                 problems.add(here, "there is no such field", hint);
                 misspelt.push((key, value));
             }
+            // A field that is `null` counts as left out.
             Some(field) if value.is_null() && known.is_some() && type_of(field).is_some() => {}
             Some(field) => {
-                mended.extend(walk(value, field, &here, problems).map(|value| (key, value)))
+                if let Some(value) = walk(value, field, &here, problems) {
+                    mended.insert(key, value);
+                }
             }
         }
     }
@@ -194,7 +203,9 @@ fn walk_object(
         if let Some(meant) = nearest(&key, names()).filter(|meant| !mended.contains_key(*meant)) {
             let value =
                 walk(value, &schema["properties"][meant], &field_place(place, &key), problems);
-            mended.extend(value.map(|value| (meant.to_owned(), value)));
+            if let Some(value) = value {
+                mended.insert(meant.to_owned(), value);
+            }
         }
     }
     let mut usable = true;
@@ -207,14 +218,20 @@ fn walk_object(
                 "this is missing",
                 format!("Give {}. {meaning}", expected(field)).trim_end(),
             );
-            // A guess at the word that says what the whole input is would only cause false problems.
-            usable &= !place.is_empty() || words(&branches(field)).is_empty();
-            mended.extend(stand_in(field).map(|value| (name.to_owned(), value)));
+            // A word at the top, such as a reply's `outcome`, decides what the rest means. A guess
+            // at it would only cause false problems.
+            if place.is_empty() && !words(&branches(field)).is_empty() {
+                usable = false;
+            }
+            if let Some(value) = stand_in(field) {
+                mended.insert(name.to_owned(), value);
+            }
         }
     }
-    usable.then_some(Value::Object(mended))
+    if usable { Some(Value::Object(mended)) } else { None }
 }
 
+/// A harmless value that fits `schema`, to take the place of one that is missing or wrong.
 fn stand_in(schema: &Value) -> Option<Value> {
     let branches = branches(schema);
     if let Some(word) = words(&branches).first() {

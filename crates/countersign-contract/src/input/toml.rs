@@ -12,31 +12,35 @@ pub(super) fn parse(text: &str, nesting: usize) -> Result<(Value, Lines), Unpars
     if errors.iter().any(|error| error.message().contains("recurs")) {
         return Err(Unparsed::TooDeep);
     }
-    let odd_space =
-        |(_, line): &(usize, &str)| line.contains(|c: char| c.is_whitespace() && !c.is_ascii());
-    let lines = text.lines().enumerate().take_while(|_| !errors.is_empty());
-    let oddly_spaced: Vec<usize> = lines.filter(odd_space).map(|(at, _)| at + 1).collect();
-    let fault = |error: &::toml::de::Error| {
-        let line = reader.lines.line_at(error.span().map_or(0, |span| span.start));
-        let hint = match oddly_spaced.binary_search(&line) {
-            Ok(_) => "The line has a no-break or wide space. Outside quotes, type a plain one.",
-            Err(_) => {
-                "Texts go in straight quotes, and a backslash inside double quotes is doubled."
-            }
-        };
-        Problem::new("", format!("this is not valid TOML: {}", error.message()), hint).on_line(line)
-    };
-    let mut faults: Vec<Problem> = errors.iter().take(1000).map(fault).collect();
-    // One slip sets off several errors on its line, and the first is the cause.
-    faults.sort_by_key(|fault| fault.line);
-    faults.dedup_by_key(|fault| fault.line);
-    if !faults.is_empty() {
-        return Err(Unparsed::Syntax(faults));
+    if !errors.is_empty() {
+        return Err(Unparsed::Syntax(syntax_problems(text, &errors, &reader.lines)));
     }
     let value = reader.convert(DeValue::Table(table.into_inner()), Some(""), nesting)?;
     Ok((value, reader.lines))
 }
 
+/// One problem for each line that has an error.
+fn syntax_problems(text: &str, errors: &[::toml::de::Error], lines: &Lines) -> Vec<Problem> {
+    let is_odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
+    let has_odd_space: Vec<bool> = text.lines().map(|line| line.contains(is_odd_space)).collect();
+    let mut problems = Vec::new();
+    for error in errors.iter().take(1000) {
+        let line = lines.line_at(error.span().map_or(0, |span| span.start));
+        let hint = if has_odd_space.get(line - 1) == Some(&true) {
+            "The line has a no-break or wide space. Outside quotes, type a plain one."
+        } else {
+            "Texts go in straight quotes, and a backslash inside double quotes is doubled."
+        };
+        let message = format!("this is not valid TOML: {}", error.message());
+        problems.push(Problem::new("", message, hint).on_line(line));
+    }
+    // One slip sets off several errors on its line, and the first is the cause.
+    problems.sort_by_key(|problem| problem.line);
+    problems.dedup_by_key(|problem| problem.line);
+    problems
+}
+
+/// Converts TOML values to JSON, and notes the line of each on the way.
 struct Reader {
     lines: Lines,
 }
@@ -64,13 +68,14 @@ impl Reader {
                 .map_or_else(|| number.to_string().into(), Value::from),
             DeValue::Array(items) => {
                 let inner = inner?;
-                let item = |(index, item): (usize, ::toml::Spanned<DeValue<'_>>)| {
+                let mut values = Vec::new();
+                for (index, item) in items.into_iter().enumerate() {
                     let offset = item.span().start;
                     let place =
                         place.and_then(|at| self.lines.note(format!("{at}[{index}]"), offset));
-                    self.convert(item.into_inner(), place.as_deref(), inner)
-                };
-                items.into_iter().enumerate().map(item).collect::<Result<_, _>>()?
+                    values.push(self.convert(item.into_inner(), place.as_deref(), inner)?);
+                }
+                Value::Array(values)
             }
             DeValue::Table(table) => {
                 let inner = inner?;

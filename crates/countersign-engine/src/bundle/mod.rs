@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_contract::ErrorCode;
-use countersign_machine::{Change, Event};
+use countersign_machine::{Event, Pins};
 use countersign_store::{Commit, Head, MemoryStore, Record, Store};
 
 pub use self::file::Bundle;
@@ -47,7 +47,8 @@ impl Run {
     /// writing it into the work folder does not make the evidence stale.
     ///
     /// It holds no absolute path of this machine, no value of this process's environment, no agent's
-    /// command and, unless asked, no check's output. Since records are changed for that, it has a hash chain of its own.
+    /// command and, unless asked, no check's output. Taking those out changes the records, so a bundle
+    /// has a hash chain of its own.
     pub fn bundle(&self, options: BundleOptions) -> Result<String> {
         let (pins, starting_files) = self.with_loaded(|loaded| {
             Ok((loaded.state.pins().clone(), self.starting_files(&loaded.state)?))
@@ -69,23 +70,7 @@ impl Run {
 impl Engine {
     /// Verifies a bundle against this engine's work folder. It uses no store, and runs no command.
     pub fn verify_bundle(&self, bundle: &Bundle) -> Result<Verification> {
-        let store = MemoryStore::new();
-        let mut head = Head::EMPTY;
-        for record in &bundle.records {
-            let mut change = read_change(&bundle.run, record)?;
-            let mut blobs = Vec::new();
-            if head == Head::EMPTY {
-                self.bind_to_checkout(&mut change)?;
-                blobs.extend(bundle.starting_files.clone());
-            }
-            let commit = Commit { record: Record::seal(&head, NO_LABELS, &change)?, blobs };
-            let is_first = std::mem::replace(&mut head, commit.record.head()) == Head::EMPTY;
-            if is_first {
-                store.create(bundle.run.as_str(), None, commit).map(drop)
-            } else {
-                store.append(bundle.run.as_str(), commit)
-            }?;
-        }
+        let store = self.load_bundle(bundle)?;
         let parts = self.parts();
         let detached = Engine::new(Parts {
             store: Arc::new(store),
@@ -102,28 +87,47 @@ impl Engine {
         detached.handle(&bundle.run).verify()
     }
 
-    fn bind_to_checkout(&self, first: &mut Change) -> Result<()> {
+    /// A store in memory that holds the bundle's run, as if it had worked in this engine's work folder.
+    fn load_bundle(&self, bundle: &Bundle) -> Result<MemoryStore> {
+        let store = MemoryStore::new();
+        let mut head = Head::EMPTY;
+        for record in &bundle.records {
+            let is_first = head == Head::EMPTY;
+            let mut change = read_change(&bundle.run, record)?;
+            if is_first && let Some(Event::Started(pins)) = change.events.first_mut() {
+                self.bind_to_checkout(Arc::make_mut(pins))?;
+            }
+            let record = Record::seal(&head, NO_LABELS, &change)?;
+            head = record.head();
+            if is_first {
+                let blobs = bundle.starting_files.iter().cloned().collect();
+                store.create(bundle.run.as_str(), None, Commit { record, blobs })?;
+            } else {
+                store.append(bundle.run.as_str(), record.into())?;
+            }
+        }
+        Ok(store)
+    }
+
+    /// Makes this engine's work folder the run's. Both must have one, or neither.
+    fn bind_to_checkout(&self, pins: &mut Pins) -> Result<()> {
         let refuse =
             |message: &str, hint: &str| Err(Error::new(ErrorCode::InvalidInput, message, hint));
-        match (first.events.first_mut(), self.work_folder()) {
-            (Some(Event::Started(pins)), Some(checkout)) if pins.work_folder.is_some() => {
-                Arc::make_mut(pins).work_folder = Some(checkout.to_owned())
+        match (&pins.work_folder, self.work_folder()) {
+            (None, None) => Ok(()),
+            (Some(_), Some(checkout)) => {
+                pins.work_folder = Some(checkout.to_owned());
+                Ok(())
             }
             // Otherwise a run that never touched a file would pass the gate for any checkout.
-            (Some(Event::Started(_)), Some(_)) => {
-                return refuse(
-                    "the bundle's run had no work folder, so it says nothing of this checkout",
-                    "Verify it with an engine that has no work folder.",
-                );
-            }
-            (Some(Event::Started(pins)), None) if pins.work_folder.is_some() => {
-                return refuse(
-                    "the bundle speaks of files, and this engine has no work folder",
-                    "Give the engine the checkout as its work folder.",
-                );
-            }
-            _ => {}
+            (None, Some(_)) => refuse(
+                "the bundle's run had no work folder, so it says nothing of this checkout",
+                "Verify it with an engine that has no work folder.",
+            ),
+            (Some(_), None) => refuse(
+                "the bundle speaks of files, and this engine has no work folder",
+                "Give the engine the checkout as its work folder.",
+            ),
         }
-        Ok(())
     }
 }

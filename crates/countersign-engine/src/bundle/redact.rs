@@ -80,7 +80,9 @@ impl<'a> Redactor<'a> {
             match event {
                 Event::Started(pins) => {
                     let pins = Arc::make_mut(pins);
-                    pins.work_folder = pins.work_folder.take().map(|_| ".".into());
+                    if pins.work_folder.is_some() {
+                        pins.work_folder = Some(".".into());
+                    }
                     self.redact_config(Arc::make_mut(&mut pins.config));
                 }
                 Event::Repinned { config, .. } => self.redact_config(Arc::make_mut(config)),
@@ -89,28 +91,28 @@ impl<'a> Redactor<'a> {
                 Event::Check(check) => {
                     let check = Arc::make_mut(check);
                     check.output = None;
-                    check.excerpt.retain(|_| self.keeps_output);
+                    if !self.keeps_output {
+                        check.excerpt.clear();
+                    }
                 }
                 _ => {}
             }
         }
         let mut value = serde_json::to_value(change)?;
-        self.walk(&mut value, "", false);
+        self.scrub_prose(&mut value, "", false);
         Ok(value)
     }
 
-    /// A reader needs to see what the checks were. Nothing else that the owner runs is their concern.
+    /// Keeps the checks' commands, which a reader needs in order to judge the run, and no other command.
     fn redact_config(&mut self, config: &mut Config) {
         let agents = &mut config.agents;
-        for agent in [
+        let roles = [
             &mut agents.executor,
             &mut agents.reviewer,
             &mut agents.planner,
             &mut agents.coordinator,
-        ]
-        .into_iter()
-        .flatten()
-        {
+        ];
+        for agent in roles.into_iter().flatten() {
             agent.run = LEFT_OUT.into();
         }
         config.notify = None;
@@ -119,30 +121,35 @@ impl<'a> Redactor<'a> {
         }
     }
 
-    fn walk(&mut self, value: &mut Value, field: &str, is_free_form: bool) {
+    /// Scrubs each text in `value` that someone wrote. `field` is the name that `value` stands under.
+    fn scrub_prose(&mut self, value: &mut Value, field: &str, is_free_form: bool) {
         match value {
             Value::String(text) if is_free_form || PROSE.contains(&field) => {
-                *text = self.scrub(text)
+                *text = self.scrub(text);
             }
             Value::Array(items) => {
-                items.iter_mut().for_each(|item| self.walk(item, field, is_free_form))
+                for item in items {
+                    self.scrub_prose(item, field, is_free_form);
+                }
             }
             Value::Object(fields) => {
+                // An event's one key is its kind. The kind `answer` is not the free-form field `answer`.
                 let is_event = field == "events";
-                for (name, inner) in
-                    fields.iter_mut().filter(|(name, _)| is_free_form || *name != "flow")
-                {
-                    self.walk(
-                        inner,
-                        name,
-                        is_free_form || (!is_event && FREE_FORM.contains(&name.as_str())),
-                    );
+                for (name, inner) in fields {
+                    // The pinned flow stays exactly as it is.
+                    if name == "flow" && !is_free_form {
+                        continue;
+                    }
+                    let opens_free_form = !is_event && FREE_FORM.contains(&name.as_str());
+                    self.scrub_prose(inner, name, is_free_form || opens_free_form);
                 }
             }
             _ => {}
         }
     }
 
+    /// Replaces each value of the environment with its variable's name, and masks paths. Values that
+    /// are paths come last, so that a path in the work folder is first made relative.
     fn scrub(&mut self, text: &str) -> String {
         let mut text = text.to_owned();
         for (name, value) in self.environment.iter().filter(|(_, value)| !value.starts_with('/')) {
@@ -159,74 +166,100 @@ impl<'a> Redactor<'a> {
 
     /// Makes paths in the work folder relative, and masks every other absolute path of this machine.
     fn without_paths(&mut self, text: &str) -> String {
-        let is_in_path =
-            |c: char| !c.is_whitespace() && !c.is_control() && !"\"'`<>()[]{}|,;:=".contains(c);
-        let (mut kept, mut rest) = (String::new(), text);
-        while let Some(at) = rest.find('/') {
-            kept.push_str(&rest[..at]);
-            let tail = &rest[at..];
-            let length = tail.find(|c| !is_in_path(c)).unwrap_or(tail.len());
-            // After an option such as `-I`, or a colour code, a path starts too.
-            let word = kept.rsplit(|c| !is_in_path(c)).next().unwrap_or_default();
-            let starts_path = word.is_empty()
-                || (word.len() <= 3 && word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
-            let slashes = tail.len() - tail.trim_start_matches('/').len();
-            let inside = self
-                .work_folder
-                .and_then(|folder| tail[slashes - 1..].strip_prefix(folder.as_str()));
-            let inside = inside.filter(|after| {
-                starts_path && !after.starts_with(|c: char| c != '/' && c != '.' && is_in_path(c))
-            });
-            rest = match inside {
-                Some(after) => {
-                    kept.push('.');
-                    after
-                }
-                None => {
-                    let is_local = starts_path
-                        && slashes != 2
-                        && self
-                            .is_root(tail[slashes..length].split('/').next().unwrap_or_default());
-                    kept.push_str(if is_local { "<path>" } else { &tail[..length] });
-                    &tail[length..]
-                }
-            };
+        let mut kept = String::new();
+        let mut rest = text;
+        while let Some(slash) = rest.find('/') {
+            kept.push_str(&rest[..slash]);
+            rest = &rest[slash..];
+            let starts_path = path_can_start_after(&kept);
+            if starts_path && let Some(after) = self.strip_work_folder(rest) {
+                kept.push('.');
+                rest = after;
+                continue;
+            }
+            let (path, after) =
+                rest.split_at(rest.find(|c| !is_path_char(c)).unwrap_or(rest.len()));
+            if starts_path && self.is_local_path(path) {
+                kept.push_str("<path>");
+            } else {
+                kept.push_str(path);
+            }
+            rest = after;
         }
         kept + rest
     }
 
-    fn is_root(&mut self, name: &str) -> bool {
-        let name = name.trim_end_matches('.');
-        let exists = || self.host.work_folders.open(Utf8Path::new(&format!("/{name}"))).is_ok();
-        !name.is_empty() && *self.roots.entry(name.to_owned()).or_insert_with(exists)
+    /// What follows the work folder's path, if `text` starts with that. `text` starts with a slash.
+    fn strip_work_folder<'t>(&self, text: &'t str) -> Option<&'t str> {
+        // A `file:///` URL has more slashes than the path in it.
+        let last_slash = leading_slashes(text) - 1;
+        let after = text[last_slash..].strip_prefix(self.work_folder?.as_str())?;
+        let is_longer_name = after.starts_with(|c: char| c != '/' && c != '.' && is_path_char(c));
+        if is_longer_name { None } else { Some(after) }
     }
+
+    /// Whether this machine has the top-level folder that `path` starts with.
+    fn is_local_path(&mut self, path: &str) -> bool {
+        let slashes = leading_slashes(path);
+        let name = path[slashes..].split('/').next().unwrap_or_default().trim_end_matches('.');
+        // Exactly two slashes start the host of a URL.
+        if slashes == 2 || name.is_empty() {
+            return false;
+        }
+        let exists = || self.host.work_folders.open(Utf8Path::new(&format!("/{name}"))).is_ok();
+        *self.roots.entry(name.to_owned()).or_insert_with(exists)
+    }
+}
+
+/// Whether `c` can be part of a path that stands in prose.
+fn is_path_char(c: char) -> bool {
+    !c.is_whitespace() && !c.is_control() && !"\"'`<>()[]{}|,;:=".contains(c)
+}
+
+fn leading_slashes(text: &str) -> usize {
+    text.len() - text.trim_start_matches('/').len()
+}
+
+/// Whether a slash after `text` starts a path: at the start of a word, or after a short option such
+/// as `-I`, or after the end of a colour code such as `31m`.
+fn path_can_start_after(text: &str) -> bool {
+    let word = text.rsplit(|c| !is_path_char(c)).next().unwrap_or_default();
+    word.is_empty()
+        || (word.len() <= 3 && word.starts_with(|c: char| c == '-' || c.is_ascii_digit()))
 }
 
 /// `command` with the value of each `NAME=value` masked, quoted or not.
 fn without_assignments(command: &str) -> String {
-    let (mut kept, mut rest) = (String::new(), command);
+    let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let mut kept = String::new();
+    let mut rest = command;
     while let Some((before, after)) = rest.split_once('=') {
-        let name = before
-            .rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-')
-            .next()
-            .unwrap_or_default();
-        kept.extend([before, "="]);
+        kept.push_str(before);
+        kept.push('=');
         rest = after;
+        let (before_name, name) = before.split_at(before.trim_end_matches(is_name_char).len());
+        // An option such as `--color=never` is no assignment.
         if name.is_empty() || name.starts_with('-') {
             continue;
         }
         // In a list of arguments the quote opens before the name.
-        let mut quote = before[..before.len() - name.len()].ends_with('\'').then_some('\'');
-        let end = after.find(|c: char| {
-            quote = if quote == Some(c) {
-                None
-            } else {
-                quote.or(matches!(c, '"' | '\'').then_some(c))
-            };
-            quote.is_none() && c.is_whitespace()
-        });
+        let open_quote = if before_name.ends_with('\'') { Some('\'') } else { None };
         kept.push('…');
-        rest = &after[end.unwrap_or(after.len())..];
+        rest = after_shell_word(after, open_quote);
     }
     kept + rest
+}
+
+/// `text` from its first white space that is outside quotes.
+fn after_shell_word(text: &str, mut open_quote: Option<char>) -> &str {
+    for (index, c) in text.char_indices() {
+        match open_quote {
+            Some(quote) if c == quote => open_quote = None,
+            Some(_) => {}
+            None if c == '"' || c == '\'' => open_quote = Some(c),
+            None if c.is_whitespace() => return &text[index..],
+            None => {}
+        }
+    }
+    ""
 }

@@ -63,7 +63,8 @@ pub(super) fn one_create_wins_an_id(store: &dyn Store) {
         let run = format!("run-{round}");
         let outcomes = race(|racer| {
             let key = format!("{round}-{racer}");
-            store.create(&run, (racer % 2 == 0).then_some(&key), first(&racer.to_string())).unwrap()
+            let key = if racer % 2 == 0 { Some(key.as_str()) } else { None };
+            store.create(&run, key, first(&racer.to_string())).unwrap()
         });
         let winner = outcomes.iter().position(|outcome| *outcome == Created::New).unwrap();
         assert_eq!(outcomes.iter().filter(|o| **o == Created::IdTaken).count(), RACERS - 1);
@@ -98,7 +99,7 @@ pub(super) fn runs_do_not_disturb_each_other(store: &dyn Store) {
     });
 }
 
-pub(super) fn removal_never_looks_like_damage(store: &dyn Store) {
+pub(super) fn removal_is_never_taken_for_damage(store: &dyn Store) {
     race(|racer| {
         for _ in 0..ROUNDS * 2 {
             match racer % 4 {

@@ -9,6 +9,7 @@ pub(super) struct Cache<T> {
 }
 
 struct State<T> {
+    /// Counts the calls of `put`. Each entry keeps the count at which it was stored.
     clock: u64,
     entries: HashMap<String, (u64, T)>,
 }
@@ -44,7 +45,7 @@ impl<T> Cache<T> {
             let oldest = oldest.map(|(run, _)| run.clone());
             displaced = oldest.and_then(|run| state.entries.remove(&run));
         }
-        // Dropping an entry may close files.
+        // Dropping an entry may close files, so the lock is released first.
         drop(state);
         drop(displaced);
     }

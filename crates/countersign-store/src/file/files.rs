@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use camino::Utf8Path;
 
-use super::Root;
+use super::StoreFolder;
 use crate::disk::{Access, DiskFile, Lock};
 
 pub(super) const LOCKS: &str = ".locks";
@@ -52,9 +52,9 @@ pub(super) fn is_read_only(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::ReadOnlyFilesystem | ErrorKind::InvalidInput)
 }
 
-impl Root {
+impl StoreFolder {
     pub(super) fn exists(&self, path: &Utf8Path) -> io::Result<bool> {
-        Ok(self.disk.stamp(path).optional()?.is_some())
+        Ok(self.disk.stat(path).optional()?.is_some())
     }
 
     pub(super) fn names(&self, folder: &Utf8Path) -> io::Result<Vec<String>> {

@@ -1,13 +1,13 @@
 //! The two store-wide indexes: `.live/<run>`, and `.keys/<digest>`, which holds a run's id.
 //!
 //! An entry is durable before what it points to, and is checked against the run when it is used,
-//! so a crash can only leave one too many. An index without its `.complete` mark is rebuilt from
+//! so a crash can only leave one too many. An index without its `.complete` file is rebuilt from
 //! the runs by the next writer that needs it.
 
 use std::io::{self, ErrorKind};
 
 use super::files::{INCOMING, LOCKS, Optional, is_read_only};
-use super::{Failure, KEY_PREFIX, Root};
+use super::{Failure, KEY_PREFIX, StoreFolder};
 use crate::{LIVE, StoreError, check_run_id};
 
 const LIVE_INDEX: &str = ".live";
@@ -18,8 +18,8 @@ const CACHE: &str = ".cache";
 /// Where a server keeps the starts that it has been asked to prepare.
 const ATTEMPTS: &str = ".attempts";
 
-impl Root {
-    /// Names among which are all the runs, or all the live ones.
+impl StoreFolder {
+    /// The names of all the runs, or of all the live ones. The list may hold other names too.
     pub(super) fn candidates(&self, only_live: bool) -> io::Result<Vec<String>> {
         let indexed = only_live && self.exists(&self.file_of(LIVE_INDEX, COMPLETE))?;
         let folder = if indexed { &self.path.join(LIVE_INDEX) } else { &self.path };
@@ -29,7 +29,7 @@ impl Root {
     }
 
     /// Makes the store's folder and its live index, if they are not there.
-    pub(super) fn prepare(&self) -> io::Result<()> {
+    pub(super) fn ensure_live_index(&self) -> io::Result<()> {
         self.ensure_index(LIVE_INDEX, |run| {
             // No lock: the caller may hold a journal's, and so may others who wait for this index.
             let may_be_live = match self.latest(run, None) {
@@ -37,24 +37,24 @@ impl Root {
                 Err(Failure::Store(StoreError::NotFound { .. })) => false,
                 Err(_) => true,
             };
-            if may_be_live { self.mark_live(run) } else { Ok(()) }
+            if may_be_live { self.add_to_live_index(run) } else { Ok(()) }
         })
     }
 
-    pub(super) fn mark_live(&self, run: &str) -> io::Result<()> {
+    pub(super) fn add_to_live_index(&self, run: &str) -> io::Result<()> {
         self.touch(&self.file_of(LIVE_INDEX, run))
     }
 
-    pub(super) fn sync_live(&self) -> io::Result<()> {
+    pub(super) fn sync_live_index(&self) -> io::Result<()> {
         self.disk.sync_folder(&self.path.join(LIVE_INDEX))
     }
 
-    pub(super) fn unmark_live(&self, run: &str) {
-        // An entry that stays costs a listing one look at the run.
+    pub(super) fn remove_from_live_index(&self, run: &str) {
+        // A failure does no harm: a listing reads the run, and sees that it is not live.
         let _ = self.delete(&self.file_of(LIVE_INDEX, run));
     }
 
-    pub(super) fn prepare_keys(&self) -> io::Result<()> {
+    pub(super) fn ensure_key_index(&self) -> io::Result<()> {
         self.ensure_index(KEY_INDEX, |run| match self.key_of(run)? {
             Some(key) => self.write_key(&key, run),
             None => Ok(()),
@@ -68,8 +68,9 @@ impl Root {
         Ok(keys.filter(|key| crate::check_blob_id(key).is_ok()).map(Into::into).next())
     }
 
-    /// The run that `key` has started. Otherwise the key is left free. The caller holds its lock.
-    pub(super) fn settle_key(&self, key: &str) -> io::Result<Option<String>> {
+    /// The run that `key` has started, if there is one. An entry that points to no such run is
+    /// deleted. The caller holds the key's lock.
+    pub(super) fn resolve_key(&self, key: &str) -> io::Result<Option<String>> {
         let entry = self.file_of(KEY_INDEX, key);
         let Some(bytes) = self.read_file(&entry).optional()? else { return Ok(None) };
         let run = String::from_utf8(bytes).unwrap_or_default();
@@ -80,7 +81,8 @@ impl Root {
         if is_used {
             return Ok(Some(run));
         }
-        self.delete(&entry).map(|()| None)
+        self.delete(&entry)?;
+        Ok(None)
     }
 
     pub(super) fn record_key(&self, key: &str, run: &str) -> io::Result<()> {
@@ -94,6 +96,7 @@ impl Root {
         self.write_new(&entry, run.as_bytes())
     }
 
+    /// Builds `index` by calling `add` for each run, unless it is complete already.
     fn ensure_index(&self, index: &str, add: impl Fn(&str) -> io::Result<()>) -> io::Result<()> {
         let complete = self.file_of(index, COMPLETE);
         if self.exists(&complete)? {

@@ -9,30 +9,31 @@ use camino::Utf8Path;
 use sha2::{Digest, Sha256};
 
 use super::files::{Handle, LOCKS, Optional};
-use super::{BLOB_PREFIX, Failure, HINT, JOURNAL, KEY_PREFIX, Root};
+use super::{BLOB_PREFIX, Failure, HEAD_FILE, JOURNAL, KEY_PREFIX, StoreFolder};
 use crate::disk::Lock;
 use crate::{Commit, Created};
 
 const STRIPES: u8 = 64;
 
-/// Ids that differ only in case share a stripe, since they may share a folder.
+/// Which of the shared lock files and scratch folders `name` uses. Ids that differ only in case get
+/// the same one, since they may share a folder.
 fn stripe(name: &str) -> u8 {
     Sha256::digest(name.to_lowercase())[0] % STRIPES
 }
 
-impl Root {
+impl StoreFolder {
     pub(super) fn create(
         &self,
         run: &str,
         key: Option<&str>,
         first: &Commit,
     ) -> Result<Created, Failure> {
-        self.prepare()?;
+        self.ensure_live_index()?;
         let mut _key_lock = None;
         if let Some(key) = key {
-            self.prepare_keys()?;
+            self.ensure_key_index()?;
             _key_lock = Some(self.lock_key(key)?);
-            if let Some(existing) = self.settle_key(key)? {
+            if let Some(existing) = self.resolve_key(key)? {
                 return Ok(Created::KeyUsed(existing));
             }
         }
@@ -45,27 +46,27 @@ impl Root {
         let live = first.record.is_live();
         // Before the first sync, so that a journaling file system commits both at once.
         if live {
-            self.mark_live(run)?;
+            self.add_to_live_index(run)?;
         }
         self.stage(&staging, key, first)?;
         if let Some(key) = key {
             self.record_key(key, run)?;
         }
         if live {
-            self.sync_live()?;
+            self.sync_live_index()?;
         }
         self.disk.rename(&staging, &folder)?;
         self.disk.sync_folder(&self.path)?;
-        // The run is durable. Its hint only saves later work.
+        // The run is durable. Its head file only saves later work.
         let _ = self.publish_first(run, &first.record);
         Ok(Created::New)
     }
 
-    /// Builds a whole, durable run under a name that no reader looks at.
+    /// Builds a whole, durable run under a name that no reader opens.
     fn stage(&self, staging: &Utf8Path, key: Option<&str>, first: &Commit) -> io::Result<()> {
         self.clear(staging)?;
         self.disk.create_folder(staging)?;
-        self.touch(&staging.join(HINT))?;
+        self.touch(&staging.join(HEAD_FILE))?;
         if let Some(key) = key {
             self.touch(&staging.join(format!("{KEY_PREFIX}{key}")))?;
         }
@@ -82,7 +83,7 @@ impl Root {
         }
         if let Some(key) = self.remove_folder_of(run)? {
             let _key_lock = self.lock_key(&key)?;
-            self.settle_key(&key)?;
+            self.resolve_key(&key)?;
         }
         Ok(())
     }
@@ -90,14 +91,15 @@ impl Root {
     /// Removes all of a run but its entry in the key index, and gives the key.
     fn remove_folder_of(&self, run: &str) -> io::Result<Option<String>> {
         let _id_lock = self.lock_id(run)?;
-        drop((self.writers.take(run), self.heads.take(run)));
+        self.writers.take(run);
+        self.heads.take(run);
         let trash = self.path.join(format!(".old-{}", stripe(run)));
         self.clear(&trash)?;
         let mut key = None;
         // A folder that is not a run is someone else's, whatever its name.
         if self.is_run(run)? {
             key = self.key_of(run)?;
-            let _journal = match self.journal(run, Some(Lock::Exclusive)) {
+            let _journal = match self.open_journal(run, Some(Lock::Exclusive)) {
                 Ok(journal) => Some(journal),
                 Err(Failure::Store(_)) => None,
                 Err(Failure::Disk(error)) => return Err(error),
@@ -106,7 +108,7 @@ impl Root {
         }
         // Also when the run was gone, since whoever removed it may have died before this sync.
         self.disk.sync_folder(&self.path)?;
-        self.unmark_live(run);
+        self.remove_from_live_index(run);
         self.disk.remove_folder(&trash).optional()?;
         Ok(key)
     }

@@ -3,7 +3,7 @@
 mod append;
 mod cache;
 mod files;
-mod hint;
+mod head_file;
 mod index;
 mod lifecycle;
 mod read;
@@ -17,14 +17,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use self::append::Writer;
 use self::cache::Cache;
 use self::files::Optional;
-use crate::disk::{Disk, OsDisk, Stamp};
+use crate::disk::{Disk, FileStat, OsDisk};
 use crate::{
     Blob, Commit, Created, Head, Listing, Location, Query, Record, Store, StoreError,
     check_blob_id, check_run_id, key_digest,
 };
 
 const JOURNAL: &str = "journal.jsonl";
-const HINT: &str = ".head";
+const HEAD_FILE: &str = ".head";
 const BLOB_PREFIX: &str = ".blob-";
 const KEY_PREFIX: &str = ".key-";
 
@@ -34,15 +34,16 @@ const REMEMBERED_HEADS: usize = 512;
 
 /// A store in a folder, which many threads and processes can share. Clones share open files.
 #[derive(Clone)]
-pub struct FileStore(Arc<Root>);
+pub struct FileStore(Arc<StoreFolder>);
 
 /// The store's folder, and what this process remembers of it.
-struct Root {
+struct StoreFolder {
     disk: Box<dyn Disk>,
     path: Utf8PathBuf,
+    /// The journals that this process wrote last, kept open for the next append.
     writers: Cache<Writer>,
-    /// The durable head of each journal, for as long as it keeps this stamp.
-    heads: Cache<(Stamp, Head)>,
+    /// The durable head of each journal, for as long as it keeps this stat.
+    heads: Cache<(FileStat, Head)>,
 }
 
 impl FileStore {
@@ -61,7 +62,7 @@ impl FileStore {
 
     /// The store at `root` on another disk, such as a simulated one.
     pub fn on_disk(disk: impl Disk, root: impl AsRef<Utf8Path>) -> Self {
-        Self(Arc::new(Root {
+        Self(Arc::new(StoreFolder {
             disk: Box::new(disk),
             path: root.as_ref().into(),
             writers: Cache::new(OPEN_WRITERS),
@@ -117,7 +118,7 @@ impl Store for FileStore {
     }
 }
 
-/// A [`StoreError`], or a disk error that has yet to be told what was being done.
+/// A [`StoreError`], or a bare disk error, to which [`StoreFolder::explain`] adds what was being done.
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error(transparent)]
@@ -126,7 +127,7 @@ enum Failure {
     Disk(#[from] io::Error),
 }
 
-impl Root {
+impl StoreFolder {
     fn explain(&self, failure: Failure, verb: &str, run: &str) -> StoreError {
         match failure {
             Failure::Store(error) => error,
@@ -145,7 +146,8 @@ impl Root {
 
     /// Whether the folder of this name is a run, if perhaps a damaged one.
     fn is_run(&self, run: &str) -> io::Result<bool> {
-        Ok(self.exists(&self.file_of(run, JOURNAL))? || self.exists(&self.file_of(run, HINT))?)
+        Ok(self.exists(&self.file_of(run, JOURNAL))?
+            || self.exists(&self.file_of(run, HEAD_FILE))?)
     }
 
     fn blob(&self, run: &str, id: &str) -> Result<Vec<u8>, Failure> {

@@ -3,32 +3,33 @@
 use std::io;
 
 use super::files::{Handle, Optional, is_read_only};
-use super::hint::{Hint, Tip};
+use super::head_file::{HeadFile, SyncedEnd};
 use super::scan::Scan;
-use super::{Failure, HINT, JOURNAL, Root};
-use crate::disk::{Access, DiskFile, Lock, Stamp};
+use super::{Failure, HEAD_FILE, JOURNAL, StoreFolder};
+use crate::disk::{Access, DiskFile, FileStat, Lock};
 use crate::{Head, Listing, Query, Record, StoreError};
 
 const OPEN_ATTEMPTS: usize = 100;
 
-/// An open journal, with its stamp and hint as they were once it was locked.
+/// An open journal, with its stat and head file as they were once it was locked.
 pub(super) struct Journal<'a> {
     pub(super) run: &'a str,
     pub(super) file: Handle,
-    pub(super) stamp: Stamp,
-    pub(super) hint: Hint,
+    pub(super) stat: FileStat,
+    pub(super) head_file: HeadFile,
     is_locked: bool,
 }
 
 impl Journal<'_> {
-    pub(super) fn vouched_tip(&self) -> Option<&Tip> {
-        self.hint.vouching_for(self.stamp)
+    /// Where the journal ends, if nothing has touched it since its last writer synced it.
+    pub(super) fn trusted_end(&self) -> Option<&SyncedEnd> {
+        self.head_file.end_if_unchanged(self.stat)
     }
 }
 
-impl Root {
+impl StoreFolder {
     /// Opens a journal. A writer holds its lock until it has synced, so a lock waits for that.
-    pub(super) fn journal<'a>(
+    pub(super) fn open_journal<'a>(
         &self,
         run: &'a str,
         lock: Option<Lock>,
@@ -37,12 +38,12 @@ impl Root {
         let access = if lock == Some(Lock::Exclusive) { Access::Write } else { Access::Read };
         for _ in 0..OPEN_ATTEMPTS {
             let Some(file) = self.disk.open(&path, access).optional()?.map(Handle) else {
-                // One listing, since the run may be made or removed between two looks.
+                // One listing answers both questions, since the run may be made or removed between two calls.
                 let names = self.names(&self.path.join(run))?;
                 let has = |name| names.iter().any(|found| found == name);
                 if has(JOURNAL) {
                     continue;
-                } else if has(HINT) && self.is_run(run)? && !self.exists(&path)? {
+                } else if has(HEAD_FILE) && self.is_run(run)? && !self.exists(&path)? {
                     return Err(StoreError::corrupt(run, path, "the journal is missing").into());
                 }
                 return Err(StoreError::not_found(run).into());
@@ -50,11 +51,11 @@ impl Root {
             if let Some(lock) = lock {
                 file.lock(lock)?;
             }
-            let hint = self.hint(run)?;
-            let stamp = file.stamp()?;
+            let head_file = self.head_file(run)?;
+            let stat = file.stat()?;
             // While we waited, the run may have been removed, and even made anew.
-            if self.disk.stamp(&path).optional()?.is_some_and(|s| s.identity == stamp.identity) {
-                return Ok(Journal { run, file, stamp, hint, is_locked: lock.is_some() });
+            if self.disk.stat(&path).optional()?.is_some_and(|s| s.identity == stat.identity) {
+                return Ok(Journal { run, file, stat, head_file, is_locked: lock.is_some() });
             }
         }
         let problem = format!("{path} is a broken link, or keeps being replaced");
@@ -63,24 +64,25 @@ impl Root {
 
     pub(super) fn read(&self, run: &str, after: &Head) -> Result<Vec<Record>, Failure> {
         let path = self.file_of(run, JOURNAL);
-        if let Some((stamp, head)) = self.heads.get(run)
+        if let Some((stat, head)) = self.heads.get(run)
             && head == *after
-            && self.disk.stamp(&path).optional()? == Some(stamp)
+            && self.disk.stat(&path).optional()? == Some(stat)
         {
             return Ok(Vec::new());
         }
-        let journal = self.journal(run, Some(Lock::Shared))?;
-        if let Some(tip) = journal.vouched_tip()
-            && let Some(records) = read_back_to(&*journal.file, tip, after)?
+        let journal = self.open_journal(run, Some(Lock::Shared))?;
+        if let Some(end) = journal.trusted_end()
+            && let Some(records) = read_back_to(&*journal.file, end, after)?
         {
-            self.heads.put(run, (tip.stamp, tip.head));
+            self.heads.put(run, (end.stat, end.head));
             return Ok(records);
         }
         let mut scan = self.scan(&journal)?;
         let known = scan.require(after, run, &path)?;
-        // A torn line could be replaced by a record of the same length within one clock tick.
+        // With a torn line, the stat proves nothing: a record of the same length could replace
+        // that line within one tick of the clock.
         if scan.torn().is_empty() {
-            self.heads.put(run, (journal.stamp, scan.head()));
+            self.heads.put(run, (journal.stat, scan.head()));
         }
         Ok(scan.records.split_off(known))
     }
@@ -88,8 +90,8 @@ impl Root {
     /// Checks the whole journal, and makes sure that every record in it is durable.
     pub(super) fn scan(&self, journal: &Journal) -> Result<Scan, Failure> {
         let path = self.file_of(journal.run, JOURNAL);
-        let scan = Scan::of(journal.file.read_from(0)?, &journal.hint, journal.run, &path)?;
-        if scan.head() != journal.hint.head() {
+        let scan = Scan::of(journal.file.read_from(0)?, &journal.head_file, journal.run, &path)?;
+        if scan.head() != journal.head_file.head() {
             match self.finish_sync(journal, &scan) {
                 Err(error) if !is_read_only(&error) => return Err(error.into()),
                 _ => {}
@@ -108,7 +110,7 @@ impl Root {
             scan.rewrite_last(&*file)?;
             file.sync()?;
         }
-        if journal.hint.head() == Head::EMPTY {
+        if journal.head_file.head() == Head::EMPTY {
             self.disk.sync_folder(&self.path)?;
         }
         Ok(())
@@ -120,9 +122,9 @@ impl Root {
         run: &str,
         lock: Option<Lock>,
     ) -> Result<(u64, Vec<String>), Failure> {
-        let journal = self.journal(run, lock)?;
-        if let Some(tip) = journal.vouched_tip() {
-            return Ok((tip.head.revision, tip.labels.clone()));
+        let journal = self.open_journal(run, lock)?;
+        if let Some(end) = journal.trusted_end() {
+            return Ok((end.head.revision, end.labels.clone()));
         }
         let scan = self.scan(&journal)?;
         Ok((scan.head().revision, scan.records.last().map(Record::labels).unwrap_or_default()))
@@ -137,7 +139,11 @@ impl Root {
             if query.limit == Some(page.len()) {
                 break;
             }
-            page.extend(self.listing(id)?.filter(|listing| query.admits_labels(listing)));
+            if let Some(listing) = self.listing(id)?
+                && query.admits_labels(&listing)
+            {
+                page.push(listing);
+            }
         }
         Ok(page)
     }
@@ -147,7 +153,9 @@ impl Root {
         let (revision, labels) = match self.latest(&run, Some(Lock::Shared)) {
             Err(Failure::Store(StoreError::NotFound { .. })) => return Ok(None),
             Err(Failure::Disk(error)) if !is_damage(&error) => return Err(error),
-            latest => latest.unwrap_or_default(),
+            // A run that cannot be read is still listed, so that it can be found and removed.
+            Err(_) => (0, Vec::new()),
+            Ok(latest) => latest,
         };
         Ok(Some(Listing { run, revision, labels }))
     }
@@ -162,35 +170,44 @@ fn is_damage(error: &io::Error) -> bool {
         || error.raw_os_error() == Some(UNREADABLE_MEDIUM)
 }
 
-/// The records between `after` and `tip`, found from the end of the file. Anything unexpected
+/// The records between `after` and `end`, found from the end of the file. Anything unexpected
 /// gives `None`, and is left for a whole scan to judge.
-fn read_back_to(file: &dyn DiskFile, tip: &Tip, after: &Head) -> io::Result<Option<Vec<Record>>> {
-    if *after == tip.head {
+fn read_back_to(
+    file: &dyn DiskFile,
+    end: &SyncedEnd,
+    after: &Head,
+) -> io::Result<Option<Vec<Record>>> {
+    if *after == end.head {
         return Ok(Some(Vec::new()));
     }
     if after.revision == 0 {
-        return Ok(chain(&file.read_from(0)?, after, &tip.head));
+        return Ok(parse_chain(&file.read_from(0)?, after, &end.head));
     }
-    let line_end = [&after.seal()[..], b"\n"].concat();
+    let line_end = [&after.line_suffix()[..], b"\n"].concat();
+    // Search the end of the file for the line that `after` names, in ever larger windows.
     let mut window = 4096_u64;
     loop {
-        let bytes = file.read_from(tip.stamp.len.saturating_sub(window))?;
+        let bytes = file.read_from(end.stat.len.saturating_sub(window))?;
         if let Some(at) = memchr::memmem::rfind(&bytes, &line_end) {
-            return Ok(chain(&bytes[at + line_end.len()..], after, &tip.head));
+            return Ok(parse_chain(&bytes[at + line_end.len()..], after, &end.head));
         }
-        if window >= tip.stamp.len {
+        if window >= end.stat.len {
             return Ok(None);
         }
         window = window.saturating_mul(4);
     }
 }
 
-fn chain(bytes: &[u8], from: &Head, to: &Head) -> Option<Vec<Record>> {
-    let (mut records, mut head, mut start) = (Vec::new(), *from, 0);
+/// The records in `bytes`, if they lead from the head `from` exactly to the head `to`.
+fn parse_chain(bytes: &[u8], from: &Head, to: &Head) -> Option<Vec<Record>> {
+    let mut records = Vec::new();
+    let mut head = *from;
+    let mut start = 0;
     for newline in memchr::memchr_iter(b'\n', bytes) {
         let record = Record::parse(&bytes[start..newline], &head).ok()?;
-        (head, start) = (record.head(), newline + 1);
+        head = record.head();
+        start = newline + 1;
         records.push(record);
     }
-    (head == *to).then_some(records)
+    if head == *to { Some(records) } else { None }
 }

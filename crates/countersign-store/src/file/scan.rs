@@ -4,7 +4,7 @@ use std::io;
 
 use camino::Utf8Path;
 
-use super::hint::Hint;
+use super::head_file::HeadFile;
 use crate::disk::DiskFile;
 use crate::record::is_whole_record;
 use crate::{Head, Record, StoreError};
@@ -20,14 +20,16 @@ pub(super) struct Scan {
 }
 
 impl Scan {
+    /// Checks every line. A bad last line is a torn write only if it comes after all that is known
+    /// to be durable, and was never written whole. Any other bad line is damage.
     pub(super) fn of(
         bytes: Vec<u8>,
-        hint: &Hint,
+        head_file: &HeadFile,
         run: &str,
         path: &Utf8Path,
     ) -> Result<Self, StoreError> {
         // A run only ever appears with its first record synced.
-        let durable = hint.head().revision.max(1);
+        let durable = head_file.head().revision.max(1);
         let mut end = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let mut records = Vec::new();
         let mut head = Head::EMPTY;
@@ -35,8 +37,9 @@ impl Scan {
             let rest = &bytes[end..];
             let may_be_torn = head.revision >= durable;
             let newline = memchr::memchr(b'\n', rest);
-            // Where the line is known to have been whole, an editor has taken its newline.
-            if newline.is_none() && may_be_torn && !matches!(hint, Hint::Missing) {
+            // A line with no newline is torn, unless it was synced or the journal was put here by
+            // hand. In those cases an editor has taken the newline.
+            if newline.is_none() && may_be_torn && !matches!(head_file, HeadFile::Missing) {
                 break;
             }
             match Record::parse(&rest[..newline.unwrap_or(rest.len())], &head) {
@@ -54,7 +57,7 @@ impl Scan {
             return Err(StoreError::corrupt(run, place(path, head.revision + 1), detail));
         }
         let scan = Self { records, bytes, end };
-        scan.require(&hint.head(), run, path)?;
+        scan.require(&head_file.head(), run, path)?;
         Ok(scan)
     }
 

@@ -47,7 +47,8 @@ impl Edit {
     /// Some sectors of a write keep what they had: the old content, or else zeros or noise.
     fn with_holes(mut self, old: &[u8], dice: &mut Dice) -> Self {
         if let Self::Write { at, bytes } = &mut self {
-            let (mut is_hole, noisy) = (dice.flip(), dice.flip());
+            let mut is_hole = dice.flip();
+            let noisy = dice.flip();
             for (byte, position) in bytes.iter_mut().zip(*at..) {
                 if position % SECTOR == 0 {
                     is_hole = dice.flip();
@@ -78,7 +79,9 @@ impl File {
     }
 
     pub(super) fn sync(&mut self) {
-        self.pending.drain(..).for_each(|edit| edit.apply(&mut self.durable));
+        for edit in self.pending.drain(..) {
+            edit.apply(&mut self.durable);
+        }
     }
 
     /// What Linux does when a sync fails: the data stays visible, but no later sync writes it.
@@ -136,7 +139,9 @@ impl Folder {
     }
 
     pub(super) fn sync(&mut self) {
-        self.pending.drain(..).for_each(|change| change.apply(&mut self.durable));
+        for change in self.pending.drain(..) {
+            change.apply(&mut self.durable);
+        }
     }
 
     pub(super) fn lose_power(&mut self, dice: &mut Dice) {

@@ -13,17 +13,17 @@
 //! # Ok::<(), countersign_store::StoreError>(())
 //! ```
 
-mod machine;
 mod media;
+mod system;
 
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use camino::Utf8Path;
 
-use self::machine::Machine;
 use self::media::{Change, Edit};
-use crate::disk::{Access, Disk, DiskFile, Lock, Stamp};
+use self::system::System;
+use crate::disk::{Access, Disk, DiskFile, FileStat, Lock};
 
 /// What goes wrong at an I/O point. The operation itself may or may not take effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,29 +44,29 @@ pub enum Fault {
 pub struct SimDisk(Arc<Shared>);
 
 struct Shared {
-    machine: Mutex<Machine>,
+    system: Mutex<System>,
     unlocked: Condvar,
 }
 
 impl SimDisk {
     /// An empty disk, whose choices all follow from `seed`.
     pub fn new(seed: u64) -> Self {
-        Self(Arc::new(Shared { machine: Mutex::new(Machine::new(seed)), unlocked: Condvar::new() }))
+        Self(Arc::new(Shared { system: Mutex::new(System::new(seed)), unlocked: Condvar::new() }))
     }
 
     /// How many I/O points have been reached.
     pub fn io_points(&self) -> u64 {
-        self.machine().io_points
+        self.system().io_points
     }
 
     /// How many of the I/O points were syncs, of a file or a folder.
     pub fn syncs(&self) -> u64 {
-        self.machine().syncs
+        self.system().syncs
     }
 
     /// Arranges a fault for when [`io_points`](Self::io_points) is `point`: the first is point 0.
     pub fn inject(&self, point: u64, fault: Fault) {
-        self.machine().faults.insert(point, fault);
+        self.system().faults.insert(point, fault);
     }
 
     /// Short for [`inject`](Self::inject) with [`Fault::Fail`].
@@ -81,30 +81,30 @@ impl SimDisk {
 
     /// Whether a kill or a power cut has stopped everything.
     pub fn is_down(&self) -> bool {
-        self.machine().is_down
+        self.system().is_down
     }
 
     /// Loses power and comes back. Each write and folder change that was not synced is kept,
     /// dropped or torn, and open files and their locks are gone.
     pub fn crash(&self) {
-        self.machine().lose_power();
+        self.system().lose_power();
         self.restart();
     }
 
     /// Starts a new process. Open files and their locks are gone, but what was not synced is
     /// still visible, and still at risk.
     pub fn restart(&self) {
-        self.machine().restart();
+        self.system().restart();
         self.0.unlocked.notify_all();
     }
 
-    fn machine(&self) -> MutexGuard<'_, Machine> {
-        self.0.machine.lock().unwrap_or_else(PoisonError::into_inner)
+    fn system(&self) -> MutexGuard<'_, System> {
+        self.0.system.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn running(&self) -> io::Result<MutexGuard<'_, Machine>> {
-        let machine = self.machine();
-        if machine.is_down { Err(machine::down()) } else { Ok(machine) }
+    fn running(&self) -> io::Result<MutexGuard<'_, System>> {
+        let system = self.system();
+        if system.is_down { Err(system::stopped_error()) } else { Ok(system) }
     }
 }
 
@@ -116,64 +116,65 @@ impl std::fmt::Debug for SimDisk {
 
 impl Disk for SimDisk {
     fn open(&self, path: &Utf8Path, access: Access) -> io::Result<Box<dyn DiskFile>> {
-        let mut machine = self.running()?;
-        if access == Access::Create && machine.find(path).is_err() {
-            machine.create(path, false)?;
+        let mut system = self.running()?;
+        if access == Access::Create && system.find(path).is_err() {
+            system.create(path, false)?;
         }
-        let node = machine.find(path)?;
-        machine.file(node)?;
-        let handle = machine.open_handle();
+        let node = system.find(path)?;
+        system.file(node)?;
+        let handle = system.open_handle();
         Ok(Box::new(SimFile { disk: self.clone(), node, handle, access }))
     }
 
-    fn stamp(&self, path: &Utf8Path) -> io::Result<Stamp> {
-        let machine = self.running()?;
-        Ok(machine.stamp(machine.find(path)?))
+    fn stat(&self, path: &Utf8Path) -> io::Result<FileStat> {
+        let system = self.running()?;
+        Ok(system.stat(system.find(path)?))
     }
 
     fn names(&self, folder: &Utf8Path) -> io::Result<Vec<String>> {
-        let machine = self.running()?;
+        let system = self.running()?;
         // Backwards, since no real disk promises an order.
-        Ok(machine.folder(machine.find(folder)?)?.visible.keys().rev().cloned().collect())
+        Ok(system.folder(system.find(folder)?)?.visible.keys().rev().cloned().collect())
     }
 
     fn create_folder(&self, path: &Utf8Path) -> io::Result<()> {
-        let mut machine = self.running()?;
-        if machine.find(path).is_ok() {
+        let mut system = self.running()?;
+        if system.find(path).is_ok() {
             return Err(ErrorKind::AlreadyExists.into());
         }
-        machine.create(path, true)
+        system.create(path, true)
     }
 
     fn rename(&self, from: &Utf8Path, to: &Utf8Path) -> io::Result<()> {
-        let mut machine = self.running()?;
-        let node = machine.find(from)?;
-        let ((folder, from), (target, name)) = (machine.entry(from)?, machine.entry(to)?);
+        let mut system = self.running()?;
+        let node = system.find(from)?;
+        let (folder, from) = system.entry(from)?;
+        let (target, name) = system.entry(to)?;
         if folder != target {
             return Err(ErrorKind::CrossesDevices.into());
         }
-        if machine.find(to).and_then(|n| machine.folder(n)).is_ok_and(|f| !f.visible.is_empty()) {
+        if system.find(to).and_then(|n| system.folder(n)).is_ok_and(|f| !f.visible.is_empty()) {
             return Err(ErrorKind::DirectoryNotEmpty.into());
         }
-        machine.change(folder, Change { node, from: Some(from), to: Some(name) })
+        system.change(folder, Change { node, from: Some(from), to: Some(name) })
     }
 
     fn remove_file(&self, path: &Utf8Path) -> io::Result<()> {
-        let mut machine = self.running()?;
-        machine.file(machine.find(path)?)?;
-        machine.remove(path)
+        let mut system = self.running()?;
+        system.file(system.find(path)?)?;
+        system.remove(path)
     }
 
     fn remove_folder(&self, path: &Utf8Path) -> io::Result<()> {
-        let mut machine = self.running()?;
-        machine.folder(machine.find(path)?)?;
-        machine.remove(path)
+        let mut system = self.running()?;
+        system.folder(system.find(path)?)?;
+        system.remove(path)
     }
 
     fn sync_folder(&self, path: &Utf8Path) -> io::Result<()> {
-        let mut machine = self.running()?;
-        let node = machine.find(path)?;
-        machine.sync(node)
+        let mut system = self.running()?;
+        let node = system.find(path)?;
+        system.sync(node)
     }
 }
 
@@ -185,16 +186,16 @@ struct SimFile {
 }
 
 impl SimFile {
-    fn machine(&self) -> io::Result<MutexGuard<'_, Machine>> {
-        let machine = self.disk.machine();
-        if machine.is_open(self.handle) { Ok(machine) } else { Err(machine::down()) }
+    fn system(&self) -> io::Result<MutexGuard<'_, System>> {
+        let system = self.disk.system();
+        if system.is_open(self.handle) { Ok(system) } else { Err(system::stopped_error()) }
     }
 
     fn edit(&self, edit: Edit) -> io::Result<()> {
         if self.access == Access::Read {
             return Err(ErrorKind::PermissionDenied.into());
         }
-        self.machine()?.edit(self.node, edit)
+        self.system()?.edit(self.node, edit)
     }
 }
 
@@ -204,8 +205,8 @@ fn index(offset: u64) -> io::Result<usize> {
 
 impl DiskFile for SimFile {
     fn read_from(&self, offset: u64) -> io::Result<Vec<u8>> {
-        let machine = self.machine()?;
-        Ok(machine.file(self.node)?.visible.get(index(offset)?..).unwrap_or_default().to_vec())
+        let system = self.system()?;
+        Ok(system.file(self.node)?.visible.get(index(offset)?..).unwrap_or_default().to_vec())
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
@@ -217,23 +218,23 @@ impl DiskFile for SimFile {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.machine()?.sync(self.node)
+        self.system()?.sync(self.node)
     }
 
-    fn stamp(&self) -> io::Result<Stamp> {
-        Ok(self.machine()?.stamp(self.node))
+    fn stat(&self) -> io::Result<FileStat> {
+        Ok(self.system()?.stat(self.node))
     }
 
     fn lock(&self, lock: Lock) -> io::Result<()> {
-        let mut machine = self.machine()?;
-        while !machine.try_lock(self.node, self.handle, lock)? {
-            machine = self.disk.0.unlocked.wait(machine).unwrap_or_else(PoisonError::into_inner);
+        let mut system = self.system()?;
+        while !system.try_lock(self.node, self.handle, lock)? {
+            system = self.disk.0.unlocked.wait(system).unwrap_or_else(PoisonError::into_inner);
         }
         Ok(())
     }
 
     fn unlock(&self) -> io::Result<()> {
-        self.disk.machine().locks.remove(&self.handle);
+        self.disk.system().locks.remove(&self.handle);
         self.disk.0.unlocked.notify_all();
         Ok(())
     }

@@ -245,7 +245,7 @@ fn the_simulated_disk_keeps_only_what_was_synced_for_sure() {
         disk.crash();
         assert!(synced.read_from(0).is_err());
         let bytes = disk.open("/synced".into(), Access::Read).unwrap().read_from(0).unwrap();
-        (bytes, disk.stamp("/unnamed".into()).is_ok())
+        (bytes, disk.stat("/unnamed".into()).is_ok())
     };
     let outcomes: BTreeSet<_> = (0..300).map(outcome).collect();
     assert!(outcomes.iter().all(|(bytes, _)| bytes.starts_with(b"old")));

@@ -7,14 +7,14 @@ use camino::{Utf8Component, Utf8Path};
 
 use super::Fault;
 use super::media::{Change, Dice, Edit, File, Folder};
-use crate::disk::{Lock, Stamp};
+use crate::disk::{FileStat, Lock};
 
 enum Node {
     File(File),
     Folder(Folder),
 }
 
-pub(super) struct Machine {
+pub(super) struct System {
     pub(super) io_points: u64,
     pub(super) syncs: u64,
     pub(super) faults: BTreeMap<u64, Fault>,
@@ -29,11 +29,11 @@ pub(super) struct Machine {
     first_open_handle: u64,
 }
 
-pub(super) fn down() -> io::Error {
+pub(super) fn stopped_error() -> io::Error {
     io::Error::other("the simulated process has been stopped")
 }
 
-impl Machine {
+impl System {
     pub(super) fn new(seed: u64) -> Self {
         Self {
             io_points: 0,
@@ -74,10 +74,11 @@ impl Machine {
 
     pub(super) fn try_lock(&mut self, node: usize, handle: u64, lock: Lock) -> io::Result<bool> {
         if !self.is_open(handle) {
-            return Err(down());
+            return Err(stopped_error());
         }
-        let is_free = self.locks.iter().all(|(holder, held)| {
-            *holder == handle || held.0 != node || (held.1, lock) == (Lock::Shared, Lock::Shared)
+        let is_free = self.locks.iter().all(|(holder, (held_node, held_lock))| {
+            let both_share = *held_lock == Lock::Shared && lock == Lock::Shared;
+            *holder == handle || *held_node != node || both_share
         });
         if is_free {
             self.locks.insert(handle, (node, lock));
@@ -99,7 +100,8 @@ impl Machine {
     pub(super) fn entry(&self, path: &Utf8Path) -> io::Result<(usize, String)> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
         let folder = self.find(parent)?;
-        self.folder(folder).map(|_| (folder, name.into()))
+        self.folder(folder)?;
+        Ok((folder, name.into()))
     }
 
     pub(super) fn file(&self, node: usize) -> io::Result<&File> {
@@ -116,9 +118,9 @@ impl Machine {
         }
     }
 
-    pub(super) fn stamp(&self, node: usize) -> Stamp {
+    pub(super) fn stat(&self, node: usize) -> FileStat {
         let (len, changed) = self.file(node).map_or((0, 0), |f| (f.visible.len(), f.version));
-        Stamp { identity: node as u64, len: len as u64, changed }
+        FileStat { identity: node as u64, len: len as u64, changed }
     }
 
     pub(super) fn create(&mut self, path: &Utf8Path, is_folder: bool) -> io::Result<()> {
@@ -131,7 +133,8 @@ impl Machine {
 
     /// Deletes entry by entry, each at an I/O point of its own.
     pub(super) fn remove(&mut self, path: &Utf8Path) -> io::Result<()> {
-        let (node, (folder, name)) = (self.find(path)?, self.entry(path)?);
+        let node = self.find(path)?;
+        let (folder, name) = self.entry(path)?;
         let inside = self.folder(node).map(|f| f.visible.keys().cloned().collect::<Vec<_>>());
         for child in inside.unwrap_or_default() {
             self.remove(&path.join(child))?;
@@ -141,7 +144,7 @@ impl Machine {
 
     pub(super) fn change(&mut self, folder: usize, change: Change) -> io::Result<()> {
         self.io_point(folder, |node, fault, dice| match node {
-            // An error from these means that nothing happened. A death may come just after.
+            // A change that fails has not happened. If the process dies, it may have happened just before.
             Node::Folder(folder) if fault.is_none_or(|f| f != Fault::Fail && dice.flip()) => {
                 folder.change(change);
             }
@@ -167,6 +170,7 @@ impl Machine {
         })
     }
 
+    /// Counts an I/O point, lets `act` do as much as the fault that is due allows, and then fails with it.
     fn io_point(
         &mut self,
         node: usize,
