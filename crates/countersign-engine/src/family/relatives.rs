@@ -12,6 +12,8 @@ pub(crate) struct Relatives {
     named: Named,
     /// What they said, once they have been read. Most replies name none, and need no reading.
     news: News,
+    /// Whether `named` has changed since `news` was read.
+    needs_reading: bool,
 }
 
 #[derive(Default, PartialEq)]
@@ -40,9 +42,9 @@ impl Relatives {
         }
         if named != self.named {
             self.named = named;
-            return None;
+            self.needs_reading = true;
         }
-        Some(&self.news)
+        if self.needs_reading { None } else { Some(&self.news) }
     }
 
     /// Reads the runs that were last asked about.
@@ -54,6 +56,7 @@ impl Relatives {
         }
         self.news.dependency_problems =
             run.engine.check_dependencies(Some(run.id()), dependencies, "contract.depends_on")?;
+        self.needs_reading = false;
         Ok(())
     }
 }
