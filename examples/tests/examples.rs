@@ -248,7 +248,9 @@ fn the_service_serves_mcp_to_the_agent_that_it_identifies_and_for_that_agents_ru
     let store = tempfile::tempdir().unwrap();
     let service = Service::start(store.path());
     let contract = json!({ "goal": "A note", "criteria": ["It exists"] });
-    let own = service.call("/runs", Some(contract.clone())).unwrap();
+    // With the same goal, this run's id would be the start of the guest's, and so a name for that.
+    let own_contract = json!({ "goal": "The service's note", "criteria": ["It exists"] });
+    let own = service.call("/runs", Some(own_contract)).unwrap();
     let as_agent =
         |tool, arguments| service.call_tool(&service.agent_token, tool, arguments).unwrap();
 
@@ -270,10 +272,8 @@ fn the_service_serves_mcp_to_the_agent_that_it_identifies_and_for_that_agents_ru
     let log = as_agent("session", json!({ "action": "read", "record": "log" }))["text"].to_string();
     assert!(log.contains("guest-agent") && !log.contains("someone-else"), "{log}");
 
-    assert_eq!(
-        as_agent("session", json!({ "executionId": own["run"] }))["error"]["code"],
-        "not_found"
-    );
+    let foreign = as_agent("session", json!({ "executionId": own["run"] }));
+    assert_eq!(foreign["error"]["code"], "not_found", "{own} gave {}", foreign["run"]);
     let as_operator = service.call_tool(&service.token, "list", json!({}));
     assert!(matches!(as_operator, Err(ureq::Error::StatusCode(401))));
 

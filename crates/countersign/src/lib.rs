@@ -125,7 +125,7 @@ pub mod watch {
     pub use countersign_engine::Changes;
 }
 
-/// What an [`Error`](crate::Error) carries besides its words, and the means to refuse input of your own
+/// What an [`Error`] carries besides its words, and the means to refuse input of your own
 /// the way the engine does.
 pub mod error {
     pub use countersign_contract::{NextAction, Problems, choose_from};
