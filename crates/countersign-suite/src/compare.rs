@@ -229,9 +229,21 @@ impl<'a> Runs<'a> {
         if judged.reading.results().is_some() && (!self.judges_exit_status || never_had_tests) {
             changed.retain(|finding| finding.problem != Problem::ExitStatus);
         }
-        let known = comparison.failing.iter().chain(&comparison.still_failing);
-        let mut known: HashSet<Subject> = known.map(|finding| finding.subject.clone()).collect();
-        changed.retain(|finding| known.insert(finding.subject.clone()));
+        // A check that is excused for one problem is not excused for another.
+        let key = |finding: &Finding| match &finding.subject {
+            Subject::Check => (Subject::Check, Some(finding.problem)),
+            subject => (subject.clone(), None),
+        };
+        let mut known: HashSet<_> =
+            comparison.failing.iter().chain(&comparison.still_failing).map(key).collect();
+        // A failing test that has moved is reported once, where it now is.
+        let (replayed, now) = (judged.tests(), self.now.tests());
+        for (test, partner) in replayed.iter().zip(pair(&replayed, &now, Likeness::ANY)) {
+            if test.outcome.is_failure() && partner.is_some_and(|it| now[it].outcome.is_failure()) {
+                known.insert((Subject::Test(test.id()), None));
+            }
+        }
+        changed.retain(|finding| known.insert(key(finding)));
 
         let faults = self.control.map(|control| shortfalls(self.now, control)).unwrap_or_default();
         let faults = self.faults_of_the_copy(faults);
@@ -292,12 +304,15 @@ impl<'a> Runs<'a> {
     }
 
     fn added(&self) -> Vec<TestId> {
-        // Without a replay no test has changed. With one, it also knows tests that the baseline could not load.
-        let Some(replay) = self.replay else { return Vec::new() };
         let now = self.now.tests();
         let in_baseline = pair(&now, &self.baseline.tests(), Likeness::ANY);
-        let in_replay = pair(&now, &replay.tests(), Likeness::ANY);
-        let is_new = |index: &usize| in_baseline[*index].is_none() && in_replay[*index].is_none();
+        // A replay also knows the starting tests that the baseline could not load.
+        let in_replay = self.replay.map(|replay| pair(&now, &replay.tests(), Likeness::ANY));
+        let is_new = |index: &usize| match &in_replay {
+            _ if in_baseline[*index].is_some() => false,
+            Some(partners) => partners[*index].is_none(),
+            None => !self.baseline.failed_before(now[*index].suite),
+        };
         (0..now.len()).filter(is_new).map(|index| now[index].id()).collect()
     }
 }

@@ -1,13 +1,13 @@
 //! Which files are tests, and which are their set-up.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_contract::Globs;
 
-use crate::Files;
 use crate::command::{Trail, starts_runner};
 use crate::ecosystems::{cmake, go, jvm, node, python, rust};
 use crate::files::{extension, file_name, parent, read_text};
+use crate::{Files, Results};
 
 /// What a file has to do with the tests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,7 +16,8 @@ pub enum Role {
     Test,
     /// A runner's configuration, or a script that a check runs.
     SetUp,
-    /// A file of which only parts may be about tests: a manifest, a makefile or a Rust source file.
+    /// A file of which only parts may be about tests: a manifest, a makefile, or source with
+    /// tests in it.
     Mixed,
 }
 
@@ -32,10 +33,10 @@ const FOREIGN_FOLDERS: &str =
 pub struct Layout {
     patterns: Globs,
     pub(crate) trail: Trail,
-    /// Files that are set-up because a runner's configuration names them.
-    named: BTreeSet<String>,
-    /// Whether the runner is a module of the project itself, which is then no impostor.
-    owns_runner: bool,
+    /// Files whose role is known from a runner's configuration or its results.
+    known: BTreeMap<String, Role>,
+    /// The project's own modules that share a name with a runner's, and so are no impostors.
+    own_modules: BTreeSet<&'static str>,
     pub(crate) has_tests: bool,
     pub(crate) measures_coverage: bool,
 }
@@ -50,7 +51,7 @@ impl Layout {
         let trail = Trail::follow(commands, starting, &paths);
         let has_threshold = |text: &str| THRESHOLDS.iter().any(|word| text.contains(word));
         let mut measures_coverage = trail.words().any(has_threshold);
-        let mut named = BTreeSet::new();
+        let mut known = BTreeMap::new();
         // A command that names no runner may well be a test in itself.
         let mut has_tests = !trail.commands.iter().any(starts_runner)
             && !trail.words().any(|word| word.contains("no test specified"));
@@ -59,18 +60,34 @@ impl Layout {
             has_tests |=
                 role == Some(Role::Test) || patterns.matches(path) || extension(path) == "rs";
             if role.is_some() && node::is_configuration(path) {
-                named.extend(node::set_up_files(
-                    path,
-                    &read_text(starting, path).unwrap_or_default(),
-                ));
+                let files =
+                    node::set_up_files(path, &read_text(starting, path).unwrap_or_default());
+                known.extend(files.into_iter().map(|file| (file, Role::SetUp)));
             }
             if matches!(role, Some(Role::SetUp | Role::Mixed)) && !path.contains('/') {
                 measures_coverage |= has_threshold(&read_text(starting, path).unwrap_or_default());
             }
         }
-        let owns_runner =
-            paths.iter().any(|path| python::shadows_runner(path) && path.contains("pytest/"));
-        Self { patterns: patterns.clone(), trail, named, owns_runner, has_tests, measures_coverage }
+        let own_modules = paths.iter().filter_map(|path| python::shadowed_module(path)).collect();
+        Self { patterns: patterns.clone(), trail, known, own_modules, has_tests, measures_coverage }
+    }
+
+    /// Adds the files in which a baseline found tests, whatever they are called.
+    pub fn learn(&mut self, baseline: &Results, starting: &dyn Files) {
+        let mut seen = BTreeSet::new();
+        for test in baseline.tests() {
+            self.has_tests = true;
+            let role = python::role_of_result(&test).or_else(|| node::role_of_result(&test));
+            // Vitest can also run tests that stand among the code.
+            if let Some(role) = role
+                && seen.insert((test.suite, role == Role::Test))
+                && read_text(starting, test.suite)
+                    .is_some_and(|it| !it.contains("import.meta.vitest"))
+                && self.role(test.suite) != Some(Role::Test)
+            {
+                self.known.insert(test.suite.to_owned(), role);
+            }
+        }
     }
 
     /// The role of the file at `path`, which need not exist. It reads nothing.
@@ -81,11 +98,12 @@ impl Layout {
         match Self::role_by_name(path) {
             Some(Role::Test) => Some(Role::Test),
             _ if self.trail.make_goals.contains_key(path) => Some(Role::Mixed),
-            _ if self.trail.scripts.contains(path) || self.named.contains(path) => {
-                Some(Role::SetUp)
-            }
-            None if !self.owns_runner && python::shadows_runner(path) => Some(Role::SetUp),
-            role => role,
+            _ if self.trail.scripts.contains(path) => Some(Role::SetUp),
+            Some(role) => Some(role),
+            None => match python::shadowed_module(path) {
+                Some(module) if !self.own_modules.contains(module) => Some(Role::SetUp),
+                _ => self.known.get(path).copied(),
+            },
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::ecosystems::rust_items::Source;
 use crate::ecosystems::rust_source::{self, Versions};
-use crate::ecosystems::{cmake, jvm, make, node, python, rust};
+use crate::ecosystems::{cmake, jvm, make, node, python, python_source, rust};
 use crate::files::{below, decode, extension, file_name, parent, read_text};
 use crate::{Files, Layout, Role};
 
@@ -252,6 +252,7 @@ impl Plan<'_> {
         };
         match file_name(path) {
             "pyproject.toml" => splice_toml(python::splice_pyproject),
+            "config" | "config.toml" => splice_toml(rust::splice_settings),
             "setup.cfg" | "tox.ini" => python::splice_ini(code, tests),
             // The others mean nothing without the rest of the file.
             _ if !exists => None,
@@ -260,6 +261,7 @@ impl Plan<'_> {
             "pom.xml" => jvm::splice_pom(code, tests),
             "build.gradle" | "build.gradle.kts" => jvm::splice_gradle(code, tests),
             "CMakeLists.txt" => cmake::splice(code, tests),
+            name if extension(name) == "py" => python_source::splice(code, tests),
             _ => node::splice_vite(code, tests),
         }
     }

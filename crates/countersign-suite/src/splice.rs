@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::files::{extension, speaks_of_tests};
+
 /// A stretch of a file. A file's parts, in order, add up to its text.
 #[derive(Debug, Clone)]
 pub(crate) struct Part<'a> {
@@ -39,7 +41,8 @@ pub(crate) fn merge(code: &[Part], tests: &[Part]) -> Option<String> {
     }
     let present =
         code.iter().filter(|part| part.is_test).map(|part| (&part.scope, part.text.trim()));
-    if present.eq(wanted) {
+    let has_text = |(_, text): &(&String, &str)| !text.is_empty();
+    if present.filter(has_text).eq(wanted.into_iter().filter(has_text)) {
         return None;
     }
     let mut merged = insertions.remove(&None).unwrap_or_default();
@@ -50,6 +53,29 @@ pub(crate) fn merge(code: &[Part], tests: &[Part]) -> Option<String> {
         }
     }
     Some(merged)
+}
+
+/// A test program may be built from the product's own C sources, and must then follow their list. So
+/// this gives a test part of `tests` the text that it has in `code`, if they differ only in those.
+pub(crate) fn follow_source_lists<'a>(code: &[Part<'a>], tests: &mut [Part<'a>]) {
+    let other_words = |text: &'a str| -> Vec<&'a str> {
+        let words = text.split([' ', '\t', '\n', '(', ')', '\\']);
+        words
+            .filter(|word| !word.is_empty() && (!is_c_source(word) || speaks_of_tests(word)))
+            .collect()
+    };
+    let own = code.iter().filter(|part| part.is_test);
+    let own: HashMap<_, _> = own.map(|part| (other_words(part.text), part.text)).collect();
+    for part in tests
+        .iter_mut()
+        .filter(|part| part.is_test && part.text.split([' ', '\n', ')']).any(is_c_source))
+    {
+        part.text = own.get(&other_words(part.text)).copied().unwrap_or(part.text);
+    }
+}
+
+pub(crate) fn is_c_source(word: &str) -> bool {
+    ["c", "cc", "cpp", "cxx", "h", "hpp", "o", "a"].contains(&extension(word))
 }
 
 /// For each part that is not for tests: its scope, its key, and how many before it had both.
@@ -75,7 +101,9 @@ pub(crate) fn merge_lines(
     split: impl for<'a> Fn(&'a str) -> Vec<Part<'a>>,
 ) -> Option<String> {
     let (code, tests) = (format!("{}\n", code.trim_end()), format!("{}\n", tests.trim_end()));
-    merge(&split(&code), &split(&tests))
+    let (own, mut other) = (split(&code), split(&tests));
+    follow_source_lists(&own, &mut other);
+    merge(&own, &other)
 }
 
 /// Cuts `text` into runs of lines. A run goes on while its brackets are open.

@@ -107,6 +107,7 @@ pub fn splice_gradle(code: &str, tests: &str) -> Option<String> {
                 scope.pop();
             }
             let is_test = has_word(header, &["test", "tests", "testing", "check"])
+                && !has_word(header, &["version"])
                 && !["//", "/*", "*", "import "].iter().any(|start| header.starts_with(start));
             parts.push(Part::new(
                 &scope[..scope.len().min(MOST_DEPTH)].join("/"),

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::command::starts_runner;
-use crate::files::{extension, has_word, speaks_of_tests};
+use crate::files::{has_word, speaks_of_tests};
 use crate::shell;
-use crate::splice::{Part, merge};
+use crate::splice::{Part, follow_source_lists, is_c_source, merge};
 
 /// How many variables are expanded for the recipes of one call, and how long a value may be.
 const MOST_EXPANSIONS: usize = 2000;
@@ -257,10 +257,9 @@ fn classify(line: &str) -> Kind {
 
 /// Whether new code may need a new value here, such as one more source file or library.
 fn is_for_building(name: &str, value: &str) -> bool {
-    let is_source = |word: &str| ["c", "cc", "cpp", "h", "o", "a"].contains(&extension(word));
     ["CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "LDLIBS", "LIBS", "VERSION"].contains(&name)
         || has_word(name, &["src", "srcs", "sources", "obj", "objs", "objects"])
-        || (!value.is_empty() && value.split_whitespace().all(is_source))
+        || (!value.is_empty() && value.split_whitespace().all(is_c_source))
 }
 
 /// `test_targets` comes from [`Makefile::test_targets`] of the starting version.
@@ -274,7 +273,10 @@ pub fn splice(code: &str, tests: &str, test_targets: &BTreeSet<String>) -> Optio
         return Some(tests.clone());
     }
     let used = other.variables_of(test_targets);
-    let merged = merge(&own.parts(test_targets, &used), &other.parts(test_targets, &used));
+    let (own_parts, mut other_parts) =
+        (own.parts(test_targets, &used), other.parts(test_targets, &used));
+    follow_source_lists(&own_parts, &mut other_parts);
+    let merged = merge(&own_parts, &other_parts);
     match goal {
         Some(goal) if has_new_goal => {
             Some(format!("{}.DEFAULT_GOAL := {goal}\n", merged.as_ref().unwrap_or(&code)))

@@ -10,6 +10,7 @@ pub mod jvm;
 pub mod make;
 pub mod node;
 pub mod python;
+pub mod python_source;
 pub mod rust;
 pub mod rust_items;
 pub mod rust_source;

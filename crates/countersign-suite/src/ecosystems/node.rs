@@ -6,10 +6,10 @@ use std::ops::Range;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::Role;
 use crate::files::{extension, file_name, parent, resolve};
 use crate::request::Asking;
 use crate::shell::Command;
+use crate::{Layout, Role, Test};
 
 const EXTENSIONS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
 const HELPERS: [(&str, &str); 5] = [
@@ -57,7 +57,7 @@ fn reporters_of_the_check(asking: &Asking) -> Option<(usize, usize)> {
     let uses_runner = |command: &&Command| match command.program() {
         [program, arguments @ ..] if ["node", "tsx"].contains(&file_name(program)) => arguments
             .iter()
-            .any(|word| word == "--test" || crate::Layout::role_by_name(word) == Some(Role::Test)),
+            .any(|word| word == "--test" || Layout::role_by_name(word) == Some(Role::Test)),
         _ => false,
     };
     let inherited = asking.variable("NODE_OPTIONS").unwrap_or_default();
@@ -86,6 +86,11 @@ pub fn role(path: &str) -> Option<Role> {
         || [".test", "-test", "_test", ".spec", ".test-d"].iter().any(|end| stem.ends_with(end))
         || path.starts_with("spec/");
     if is_test && EXTENSIONS.contains(&extension) { Some(Role::Test) } else { None }
+}
+
+/// The role of a file in which a runner found `test`.
+pub fn role_of_result(test: &Test) -> Option<Role> {
+    if EXTENSIONS.contains(&extension(test.suite)) { Some(Role::Test) } else { None }
 }
 
 pub fn is_configuration(path: &str) -> bool {

@@ -1,9 +1,9 @@
 //! pytest and unittest.
 
-use crate::Role;
 use crate::files::{extension, file_name, parent};
 use crate::request::Asking;
 use crate::splice::{Part, copy_toml_keys, merge_lines};
+use crate::{Role, Test};
 
 const PROGRAMS: [&str; 8] =
     ["python", "python3", "pytest", "py.test", "uv", "poetry", "pdm", "coverage"];
@@ -67,13 +67,32 @@ pub fn role(path: &str) -> Option<Role> {
     }
 }
 
-/// Whether Python would import the file in place of a part of the runner.
-pub fn shadows_runner(path: &str) -> bool {
+/// The role of a file in which pytest found `test`.
+pub fn role_of_result(test: &Test) -> Option<Role> {
+    let name = test.name.split('[').next().unwrap_or_default();
+    match extension(test.suite) {
+        "rst" | "txt" | "md" => Some(Role::Test),
+        // A doctest has the dotted name of what it documents.
+        "py" if name.contains('.') || file_name(test.suite) == format!("{name}.py") => {
+            Some(Role::Mixed)
+        }
+        // Plugins that lint add a result for every source file.
+        "py" if name.contains('_') || name.contains("::") || name.starts_with("test") => {
+            Some(Role::Test)
+        }
+        _ => None,
+    }
+}
+
+/// The part of a runner in whose place Python would import the file.
+pub fn shadowed_module(path: &str) -> Option<&'static str> {
     const MODULES: &str = "pytest _pytest pluggy iniconfig py unittest doctest sitecustomize usercustomize \
                            countersign_pytest countersign_report countersign_unittest";
-    let module = path.strip_prefix("src/").unwrap_or(path).split(['/', '.']).next();
-    ["py", "pyc", "so"].contains(&extension(path))
-        && MODULES.split(' ').any(|name| Some(name) == module)
+    if !["py", "pyc", "so"].contains(&extension(path)) {
+        return None;
+    }
+    let module = path.strip_prefix("src/").unwrap_or(path).split(['/', '.']).next()?;
+    MODULES.split(' ').find(|name| *name == module)
 }
 
 pub fn splice_pyproject(code: &mut toml::Table, tests: &toml::Table) -> bool {

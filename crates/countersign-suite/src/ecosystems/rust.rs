@@ -22,7 +22,7 @@ pub fn ask(asking: &mut Asking) {
 pub fn role(path: &str) -> Option<Role> {
     match (file_name(parent(path)), file_name(path)) {
         (".config", "nextest.toml") => Some(Role::SetUp),
-        (".cargo", "config" | "config.toml") => Some(Role::SetUp),
+        (".cargo", "config" | "config.toml") => Some(Role::Mixed),
         (_, name) if name == "Cargo.toml" || extension(name) == "rs" => Some(Role::Mixed),
         _ => None,
     }
@@ -75,6 +75,17 @@ pub fn build_script_steers_tests(before: &str, now: &str, sources: &[String]) ->
         });
         sets_unused_cfg || line.contains("\"tests/") || line.contains("\"tests\"")
     })
+}
+
+/// For `.cargo/config.toml`. All of it can steer the tests, except where dependencies come from.
+pub fn splice_settings(code: &mut Table, tests: &Table) -> bool {
+    let mut spliced = tests.clone();
+    copy_toml_keys(
+        &mut spliced,
+        code,
+        &["source", "registries", "registry", "patch", "net", "http"],
+    );
+    std::mem::replace(code, spliced) != *code
 }
 
 pub fn splice_manifest(code: &mut Table, tests: &Table) -> bool {

@@ -147,6 +147,7 @@ fn needs_test(conditions: &Group, depth: usize) -> bool {
 /// Reads the item that `tokens` begin with, after its attributes, and returns how many it takes.
 fn read_item(item: &mut Item, tokens: &[TokenTree], depth: usize) -> usize {
     const QUALIFIERS: [&str; 6] = ["pub", "unsafe", "safe", "async", "default", "extern"];
+    const ENDED_BY_SEMICOLON: [&str; 4] = ["const", "static", "use", "type"];
     let mut words: Vec<String> = Vec::new();
     let (mut angles, mut length) = (0_usize, 0);
     for token in tokens {
@@ -169,13 +170,12 @@ fn read_item(item: &mut Item, tokens: &[TokenTree], depth: usize) -> usize {
                 }
                 _ => {}
             },
-            TokenTree::Group(block) if block.delimiter() == Delimiter::Brace && angles == 0 => {
-                if !words
-                    .first()
-                    .is_some_and(|it| ["const", "static", "use", "type"].contains(&&**it))
-                {
-                    break;
-                }
+            TokenTree::Group(block)
+                if block.delimiter() == Delimiter::Brace
+                    && angles == 0
+                    && !words.first().is_some_and(|it| ENDED_BY_SEMICOLON.contains(&&**it)) =>
+            {
+                break;
             }
             _ => {}
         }

@@ -131,9 +131,12 @@ impl<'a> Block<'a> {
     }
 
     fn take_result(&mut self, line: &'a str) {
+        let Some((head, result)) = line.split_once(" ... ") else { return };
         // What a test's child process printed without a line break comes first.
-        let Some((_, rest)) = line.split_once("test ") else { return };
-        let Some((name, result)) = rest.split_once(" ... ") else { return };
+        let Some(name) = head.strip_prefix("test ").or_else(|| Some(head.rsplit_once("test ")?.1))
+        else {
+            return;
+        };
         let outcome = match result.split([',', ' ']).next() {
             Some("ok") => Some(Outcome::Passed),
             Some("FAILED") => Some(Outcome::Failed),
@@ -142,12 +145,14 @@ impl<'a> Block<'a> {
         };
         let modes = [" - should panic", " - compile fail", " - compile"];
         let name = modes.iter().find_map(|mode| name.strip_suffix(mode)).unwrap_or(name);
-        if !name.trim_end().contains(' ') || name.contains("(line ") || line.starts_with("test ") {
-            self.tests.push((name.trim_end(), outcome));
-        }
+        self.tests.push((name.trim_end(), outcome));
     }
 
-    fn conclude(&self, summary: &str, suite: &str, collector: &mut Collector) {
+    fn conclude(&mut self, summary: &str, suite: &str, collector: &mut Collector) {
+        if self.tests.len() > self.announced {
+            // A test that runs cases of its own, as trybuild does, prints their files in the same form.
+            self.tests.retain(|(name, _)| !name.contains('/') || name.contains("(line "));
+        }
         let stated = |label: &str| -> Option<usize> {
             summary.split_once(label)?.0.rsplit(' ').next()?.parse().ok()
         };

@@ -183,7 +183,10 @@ impl Project {
         self.edit(edits);
         let now = self.run();
         let changed: Vec<String> = edits.iter().map(|(path, _)| (*path).to_owned()).collect();
-        let layout = Layout::new(&[&self.argv], &Globs::default(), &starting);
+        let mut layout = Layout::new(&[&self.argv], &Globs::default(), &starting);
+        if let Some(results) = baseline.reading.results() {
+            layout.learn(results, &starting);
+        }
         let plan = layout.replay(&changed, &starting, &self.files);
         let runs = Runs::new(&baseline, &now);
         if plan.edits.is_empty() {

@@ -216,3 +216,22 @@ fn a_results_pattern_is_read_and_must_be_fresh() {
     assert_eq!(project.listing(), "test_a::test_basic Passed\n");
     assert!(matches!(project.run().reading, Reading::Unreadable { .. }));
 }
+
+#[test]
+fn doctests_and_tests_with_unusual_names_go_back_too() {
+    let source = |expected: &str| {
+        format!("def two():\n    \"\"\"\n    >>> two()\n    {expected}\n    \"\"\"\n    return 1\n")
+    };
+    let mut project = Project::new("pytest --doctest-modules", &[("slug.py", &source("2"))]);
+    project.judge(&[("slug.py", &source("1"))]).assert_changed("slug.py::slug.two fails");
+
+    let files = [
+        ("pytest.ini", "[pytest]\npython_files = about_*.py\n"),
+        ("slug.py", BUG),
+        ("about_slug.py", SPACE),
+    ];
+    let loose = SPACE.replace("== 'a-b'", "");
+    Project::new(PYTEST, &files)
+        .judge(&[("about_slug.py", &loose)])
+        .assert_changed("about_slug.py::test_space fails");
+}

@@ -1,0 +1,9 @@
+//! The crate through its public interface, with no runner installed.
+
+mod comparing;
+mod layout;
+mod properties;
+mod reading;
+mod replay;
+mod requests;
+mod support;
