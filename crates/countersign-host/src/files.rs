@@ -1,7 +1,7 @@
 //! Reading files that someone else may change, or replace with something else, at any moment.
 
 use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufRead, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 /// Puts the path into an error's message.
@@ -67,4 +67,26 @@ pub(crate) fn real_place(path: &Path) -> PathBuf {
         (Some(parent), Some(name)) => real_place(parent).join(name),
         _ => path.to_owned(),
     })
+}
+
+/// Shows `each` all the bytes, without holding more than a buffer of them.
+pub(crate) fn for_each_part(
+    bytes: &mut dyn BufRead,
+    mut each: impl FnMut(&[u8]),
+) -> io::Result<()> {
+    while let part @ [_, ..] = bytes.fill_buf()? {
+        let length = part.len();
+        each(part);
+        bytes.consume(length);
+    }
+    Ok(())
+}
+
+/// Why a file that is there cannot be read, if that is a fault of this one file.
+pub(crate) fn fault(error: &io::Error) -> Option<&'static str> {
+    match error.kind() {
+        ErrorKind::PermissionDenied => Some("there is no permission to read it"),
+        ErrorKind::InvalidFilename => Some("its path is too long"),
+        _ => None,
+    }
 }

@@ -14,6 +14,7 @@ mod pages;
 mod process;
 mod process_token;
 mod project;
+mod repository;
 
 use std::sync::Arc;
 

@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-const MARK: char = char::REPLACEMENT_CHARACTER;
+const ESCAPE: char = char::REPLACEMENT_CHARACTER;
 
 /// The written path of `name` in the folder whose written path is `folder`.
 pub(crate) fn join(folder: &str, name: &OsStr) -> String {
@@ -14,15 +14,40 @@ pub(crate) fn join(folder: &str, name: &OsStr) -> String {
     if !folder.is_empty() {
         path.extend([folder, "/"]);
     }
-    for chunk in name.as_encoded_bytes().utf8_chunks() {
-        if chunk.valid().contains(MARK) {
-            path.push_str(&chunk.valid().replace(MARK, "\u{fffd}EF\u{fffd}BF\u{fffd}BD"));
+    push_written(&mut path, name.as_encoded_bytes());
+    path
+}
+
+/// The written form of a path as git prints it.
+pub(crate) fn written_bytes(bytes: &[u8]) -> String {
+    let mut path = String::with_capacity(bytes.len());
+    push_written(&mut path, bytes);
+    path
+}
+
+fn push_written(path: &mut String, bytes: &[u8]) {
+    if let Ok(text) = str::from_utf8(bytes)
+        && text.is_ascii()
+    {
+        return path.push_str(text);
+    }
+    for chunk in bytes.utf8_chunks() {
+        if chunk.valid().contains(ESCAPE) {
+            path.push_str(&chunk.valid().replace(ESCAPE, "\u{fffd}EF\u{fffd}BF\u{fffd}BD"));
         } else {
             path.push_str(chunk.valid());
         }
-        path.extend(chunk.invalid().iter().map(|byte| format!("{MARK}{byte:02X}")));
+        path.extend(chunk.invalid().iter().map(|byte| format!("{ESCAPE}{byte:02X}")));
     }
-    path
+}
+
+/// What follows `folder` in `path`, if the path is below it. The empty folder is the work folder.
+pub(crate) fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    match folder {
+        _ if path.is_empty() => None,
+        "" => Some(path),
+        _ => path.strip_prefix(folder)?.strip_prefix('/'),
+    }
 }
 
 /// The written form of a relative path.
@@ -32,7 +57,7 @@ pub(crate) fn written(path: &Path) -> String {
 
 /// The path that `written` stands for.
 pub(crate) fn original(written: &str) -> OsString {
-    let mut parts = written.split(MARK);
+    let mut parts = written.split(ESCAPE);
     let mut bytes = Vec::from(parts.next().unwrap_or_default());
     for part in parts {
         let escaped = part.split_at_checked(2).and_then(|(digits, rest)| {
@@ -40,11 +65,16 @@ pub(crate) fn original(written: &str) -> OsString {
         });
         match escaped {
             Some((byte, rest)) => bytes.extend([byte].into_iter().chain(rest.bytes())),
-            None => bytes.extend(format!("{MARK}{part}").bytes()),
+            None => bytes.extend(format!("{ESCAPE}{part}").bytes()),
         }
     }
+    from_bytes(&bytes)
+}
+
+/// The name that has these bytes.
+pub(crate) fn from_bytes(bytes: &[u8]) -> OsString {
     #[cfg(unix)]
-    return std::os::unix::ffi::OsStringExt::from_vec(bytes);
+    return std::os::unix::ffi::OsStringExt::from_vec(bytes.to_vec());
     #[cfg(not(unix))]
-    return String::from_utf8_lossy(&bytes).into_owned().into();
+    return String::from_utf8_lossy(bytes).into_owned().into();
 }

@@ -1,4 +1,4 @@
-//! Remembers the digests of files by their stamps, so that unchanged files are not read again.
+//! Remembers the digests of files by what the file system says of them, so that unchanged files are not read again.
 //!
 //! On disk it is `FORMAT`, the entries in order, and a digest of the entries.
 
@@ -10,23 +10,26 @@ use std::time::Duration;
 
 use countersign_contract::Digest;
 
+use super::digest::Hashes;
 use crate::files;
 
-const FORMAT: &[u8] = b"countersign digests 1\n";
+const FORMAT: &[u8] = b"countersign digests 2\n";
 const PREFIX: &str = "digests-";
 const MOST_BYTES: usize = 256 << 20;
 /// A cache that was not written for this long is taken to be that of a removed worktree.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// Stands for a path and its stamp.
+/// A hash of a file's path and of what the file system says of it.
 pub(super) type Key = [u8; 16];
-/// A key, then a digest.
-pub(super) type Entry = [u8; 48];
+/// A key, and then the three hashes of [`Hashes`].
+pub(super) type Entry = [u8; 88];
 
-pub(super) fn entry(key: Key, digest: Digest) -> Entry {
-    let mut entry = [0; 48];
+pub(super) fn entry(key: Key, hashes: &Hashes) -> Entry {
+    let mut entry = [0; 88];
     entry[..16].copy_from_slice(&key);
-    entry[16..].copy_from_slice(digest.as_bytes());
+    entry[16..48].copy_from_slice(hashes.digest.as_bytes());
+    entry[48..68].copy_from_slice(&hashes.blob);
+    entry[68..].copy_from_slice(&hashes.blob_with_lf);
     entry
 }
 
@@ -35,16 +38,24 @@ pub(super) fn entry(key: Key, digest: Digest) -> Entry {
 pub(super) struct Table(Vec<Entry>);
 
 impl Table {
-    pub(super) fn get(&self, key: Key) -> Option<Digest> {
+    pub(super) fn get(&self, key: Key) -> Option<Hashes> {
         let number = |entry: &Entry| entry.first_chunk().copied().map(u128::from_be_bytes);
         let index = self.0.binary_search_by_key(&Some(u128::from_be_bytes(key)), number).ok()?;
-        self.0[index].last_chunk().copied().map(Digest::from_bytes)
+        let entry = &self.0[index];
+        Some(Hashes {
+            digest: Digest::from_bytes(entry[16..48].try_into().ok()?),
+            blob: entry[48..68].try_into().ok()?,
+            blob_with_lf: entry[68..].try_into().ok()?,
+        })
     }
 
     fn load(file: &Path) -> Option<Self> {
         let bytes = files::read_regular(file, MOST_BYTES).ok()??;
         let (entries, seal) = bytes.strip_prefix(FORMAT)?.split_last_chunk()?;
-        (Digest::of(entries).as_bytes() == seal).then(|| Self(entries.as_chunks().0.to_vec()))
+        if Digest::of(entries).as_bytes() != seal {
+            return None;
+        }
+        Some(Self(entries.as_chunks().0.to_vec()))
     }
 
     /// Fails if there is no store, since only a run may bring one into being.

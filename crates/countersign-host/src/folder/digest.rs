@@ -1,166 +1,164 @@
 //! The digest of one entry. Journals hold these, so the bytes that are hashed must never change.
 
-use std::fs::Metadata;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use countersign_contract::Digest;
 use countersign_engine::Bundle;
+use countersign_engine::host::work::{Content, ContentKind};
+use sha1::Sha1;
 use sha2::{Digest as _, Sha256};
 
-use super::cache::Key;
+use super::line_ends::{self, LineEnds};
+use super::stat::FileStat;
 use crate::files;
+use crate::repository::{BlobPrefix, ObjectFormat};
 
-/// What the file system says of an entry. A program can set the modification time, but any write
-/// moves the change time, and a replacement has another inode.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Stamp {
-    inode: u64,
-    size: u64,
-    mode: u32,
-    /// Seconds and nanoseconds.
-    modified: (i64, i64),
-    changed: (i64, i64),
-}
-
-impl Stamp {
-    #[cfg(unix)]
-    pub(super) fn of(found: &Metadata) -> Self {
-        use std::os::unix::fs::MetadataExt;
-        Self {
-            inode: found.ino(),
-            size: found.len(),
-            mode: found.mode(),
-            modified: (found.mtime(), found.mtime_nsec()),
-            changed: (found.ctime(), found.ctime_nsec()),
-        }
-    }
-
-    /// With no change time to go by, a stamp never settles, and files are always read.
-    #[cfg(not(unix))]
-    pub(super) fn of(found: &Metadata) -> Self {
-        let time = found.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        let modified = time.map_or((0, 0), |t| (t.as_secs() as i64, t.subsec_nanos().into()));
-        Self { inode: 0, size: found.len(), mode: 0, modified, changed: (i64::MAX, 0) }
-    }
-
-    /// Whether any write after `now` must give another stamp. Within one tick of the file system's
-    /// clock it need not, and a time in whole seconds is the sign of a clock that ticks slowly.
-    fn is_settled(&self, now: SystemTime) -> bool {
-        let (seconds, nanoseconds) = self.changed;
-        let tick = Duration::from_millis(if nanoseconds == 0 { 3000 } else { 50 });
-        let changed = Duration::new(seconds.unsigned_abs(), nanoseconds as u32);
-        now.duration_since(UNIX_EPOCH).is_ok_and(|now| now.saturating_sub(changed) > tick)
-    }
-
-    fn file_label(&self) -> &'static str {
-        if self.mode & 0o100 != 0 { "executable\0" } else { "file\0" }
-    }
-
-    fn hash(&self, label: &str) -> [u8; 32] {
-        let times = [self.modified.0, self.modified.1, self.changed.0, self.changed.1];
-        Sha256::new()
-            .chain_update([self.inode, self.size].map(u64::to_le_bytes).as_flattened())
-            .chain_update(times.map(i64::to_le_bytes).as_flattened())
-            .chain_update(self.mode.to_le_bytes())
-            .chain_update(label)
-            .finalize()
-            .into()
-    }
-
-    /// What the cache knows the file at `path` by, for as long as it has this stamp.
-    pub(super) fn key(&self, path: &str) -> Key {
-        let hash = self.hash(path);
-        std::array::from_fn(|index| hash[index])
-    }
-}
-
-/// Stands for a bundle, which is left out: a run's record is no part of the work that it speaks of.
+/// The digest given to a bundle, which is left out: a run's record is no part of the work that it
+/// speaks of.
 pub(super) const BUNDLE: Digest = Digest::from_bytes([0; 32]);
 
-pub(super) struct FileDigest {
+/// In place of a blob id that does not apply.
+pub(super) const NO_BLOB: BlobPrefix = [0; 20];
+
+/// Our digest of a file, and the ids by which it is compared with a commit.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Hashes {
     pub(super) digest: Digest,
-    /// The stamp under which the digest may be remembered.
-    pub(super) settled: Option<Stamp>,
+    /// The id of a blob with the same bytes.
+    pub(super) blob: BlobPrefix,
+    /// If every line ends with CRLF: the id of a blob with LF in its place.
+    pub(super) blob_with_lf: BlobPrefix,
 }
 
-/// Digests a regular file, unless it has gone.
-pub(super) fn read_file(place: &Path) -> io::Result<Option<FileDigest>> {
+impl Hashes {
+    pub(super) fn without_blob(digest: Digest) -> Self {
+        Self { digest, blob: NO_BLOB, blob_with_lf: NO_BLOB }
+    }
+
+    pub(super) fn of_link(target: &Path, format: Option<ObjectFormat>) -> Self {
+        let bytes = target.as_os_str().as_encoded_bytes().to_vec();
+        let mut blob = BlobHasher::new(format, bytes.len() as u64);
+        blob.update(&bytes);
+        let digest = Content { kind: ContentKind::Link, bytes }.digest();
+        Self { digest, blob: blob.finish(), blob_with_lf: NO_BLOB }
+    }
+}
+
+pub(super) struct HashedFile {
+    pub(super) hashes: Hashes,
+    pub(super) stat: FileStat,
+    /// Whether the hashes hold for as long as the file has this stat.
+    pub(super) is_settled: bool,
+}
+
+/// Hashes a regular file, unless it has gone.
+pub(super) fn read_file(
+    place: &Path,
+    format: Option<ObjectFormat>,
+) -> io::Result<Option<HashedFile>> {
     let now = SystemTime::now();
-    let (file, found) = match files::open_regular(place) {
-        Ok(Some(opened)) => opened,
-        Ok(None) => return Ok(None),
-        Err(error) if files::is_denied(&error) => {
-            return Ok(unreadable(place)?.map(|digest| FileDigest { digest, settled: None }));
-        }
-        Err(error) => return Err(error),
-    };
-    let stamp = Stamp::of(&found);
-    let mut hasher = Sha256::new_with_prefix(stamp.file_label());
-    // A file that keeps growing is read only as far as its stamp says.
-    let file = io::Read::take(file, stamp.size);
-    let mut reader = BufReader::with_capacity(stamp.size.min(128 << 10) as usize, file);
-    let settled = stamp.is_settled(now).then_some(stamp);
-    if reader.fill_buf()?.starts_with(Bundle::OPENING.as_bytes())
-        && stamp.size <= Bundle::MOST_BYTES as u64
-    {
-        let mut bytes = Vec::new();
-        io::Read::read_to_end(&mut reader, &mut bytes)?;
+    let Some((mut file, found)) = files::open_regular(place)? else { return Ok(None) };
+    let stat = FileStat::of(&found);
+    let capacity = stat.size.min(128 << 10) as usize;
+    // A file that keeps growing is read only as far as its stat says.
+    let mut bytes = BufReader::with_capacity(capacity, (&file).take(stat.size));
+    let (mut blob, mut line_ends) = (BlobHasher::new(format, stat.size), LineEnds::default());
+    let digest = of_stream(stat.kind(), stat.size, &mut bytes, |part| {
+        blob.update(part);
+        line_ends.count(part);
+    })?;
+    let mut hashes = Hashes { digest, blob: blob.finish(), blob_with_lf: NO_BLOB };
+    if let (Some(_), Some(lines)) = (format, line_ends.if_all_crlf()) {
+        // A blob's size is hashed first, so this takes a second pass.
+        file.rewind()?;
+        let mut blob = BlobHasher::new(format, stat.size - lines);
+        let mut bytes = BufReader::with_capacity(capacity, file.take(stat.size));
+        line_ends::to_lf(&mut bytes, |part| blob.update(part))?;
+        hashes.blob_with_lf = blob.finish();
+    }
+    Ok(Some(HashedFile { hashes, stat, is_settled: stat.is_settled(now) }))
+}
+
+/// Digests `size` bytes, and shows each part of them to `also`.
+pub(super) fn of_stream(
+    kind: ContentKind,
+    size: u64,
+    bytes: &mut dyn BufRead,
+    mut also: impl FnMut(&[u8]),
+) -> io::Result<Digest> {
+    let mut hasher = Sha256::new_with_prefix(kind.label());
+    let mut start = Vec::new();
+    bytes.take(Bundle::OPENING.len() as u64).read_to_end(&mut start)?;
+    if start == Bundle::OPENING.as_bytes() && size <= Bundle::MOST_BYTES as u64 {
+        bytes.read_to_end(&mut start)?;
         // Only a whole bundle with a sound chain is left out, so nothing else can hide behind its opening.
-        let digest =
-            if Bundle::parse(&bytes).is_ok() { BUNDLE } else { with_content(&found, &bytes) };
-        return Ok(Some(FileDigest { digest, settled }));
+        if Bundle::parse(&start).is_ok() {
+            return Ok(BUNDLE);
+        }
     }
-    while let bytes @ [_, ..] = reader.fill_buf()? {
-        let length = bytes.len();
-        hasher.update(bytes);
-        reader.consume(length);
-    }
-    let digest = Digest::from_bytes(hasher.finalize().into());
-    Ok(Some(FileDigest { digest, settled }))
+    files::for_each_part(&mut start.as_slice().chain(bytes), |part| {
+        hasher.update(part);
+        also(part);
+    })?;
+    Ok(Digest::from_bytes(hasher.finalize().into()))
 }
 
-pub(super) fn with_content(found: &Metadata, content: &[u8]) -> Digest {
-    Digest::of([Stamp::of(found).file_label().as_bytes(), content].concat())
+/// The digest that the bytes have with CRLF in place of LF.
+pub(super) fn with_crlf(kind: ContentKind, bytes: &mut dyn BufRead) -> io::Result<Digest> {
+    let mut hasher = Sha256::new_with_prefix(kind.label());
+    line_ends::to_crlf(bytes, |part| hasher.update(part))?;
+    Ok(Digest::from_bytes(hasher.finalize().into()))
 }
 
-/// Stands for a file or folder that we may not read. It differs once that is written to.
-pub(super) fn unreadable(place: &Path) -> io::Result<Option<Digest>> {
-    match place.symlink_metadata() {
-        Ok(found) => Ok(Some(labelled("unreadable", &Stamp::of(&found).hash("")))),
-        Err(error) if files::is_absent(&error) => Ok(None),
-        Err(error) => Err(error),
-    }
+pub(super) fn submodule(commit: &str) -> Digest {
+    Content { kind: ContentKind::Submodule, bytes: commit.into() }.digest()
 }
 
-pub(super) fn link(target: &Path) -> Digest {
-    labelled("link", target.as_os_str().as_encoded_bytes())
+/// The stand-in for a file or folder that cannot be read. It differs once that is written to.
+pub(super) fn unreadable(stat: &FileStat) -> Digest {
+    Digest::of([b"unreadable\0".as_slice(), &stat.hash("")].concat())
 }
 
 /// A FIFO, socket or device, which is known by its type alone.
-pub(super) fn special(found: &Metadata) -> Digest {
-    labelled("special", &(Stamp::of(found).mode & 0o170_000).to_le_bytes())
+pub(super) fn special(stat: &FileStat) -> Digest {
+    Digest::of([b"special\0".as_slice(), &(stat.mode & 0o170_000).to_le_bytes()].concat())
 }
 
-fn labelled(kind: &str, content: &[u8]) -> Digest {
-    Digest::of([kind.as_bytes(), b"\0", content].concat())
+/// Works out the id that git gives a blob.
+enum BlobHasher {
+    OutsideGit,
+    Sha1(Sha1),
+    Sha256(Sha256),
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl BlobHasher {
+    fn new(format: Option<ObjectFormat>, size: u64) -> Self {
+        let header = format!("blob {size}\0");
+        match format {
+            None => Self::OutsideGit,
+            Some(ObjectFormat::Sha1) => Self::Sha1(Sha1::new_with_prefix(header)),
+            Some(ObjectFormat::Sha256) => Self::Sha256(Sha256::new_with_prefix(header)),
+        }
+    }
 
-    #[test]
-    fn a_stamp_settles_only_after_a_tick_of_its_clock() {
-        let settled = |changed, now_ms| {
-            let stamp = Stamp { inode: 1, size: 1, mode: 0, modified: (0, 0), changed };
-            stamp.is_settled(UNIX_EPOCH + Duration::from_millis(now_ms))
-        };
-        assert!(!settled((100, 1), 100_010));
-        assert!(settled((100, 1), 100_100));
-        assert!(!settled((100, 0), 102_000), "whole seconds");
-        assert!(settled((100, 0), 104_000));
-        assert!(!settled((200, 1), 104_000), "from the future");
+    fn update(&mut self, bytes: &[u8]) {
+        match self {
+            Self::OutsideGit => {}
+            Self::Sha1(hasher) => hasher.update(bytes),
+            Self::Sha256(hasher) => hasher.update(bytes),
+        }
+    }
+
+    fn finish(self) -> BlobPrefix {
+        match self {
+            Self::OutsideGit => NO_BLOB,
+            Self::Sha1(hasher) => hasher.finalize().into(),
+            Self::Sha256(hasher) => {
+                let id = hasher.finalize();
+                std::array::from_fn(|index| id[index])
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use countersign_engine::host::{WorkFolder, WorkFolders};
+use countersign_engine::host::work::{WorkFolder, WorkFolders};
 
 use super::{DigestCache, LocalFolder};
 use crate::files::{self, At};
@@ -30,6 +30,12 @@ impl LocalFolders {
 
 impl WorkFolders for LocalFolders {
     fn open(&self, path: &Utf8Path) -> io::Result<Arc<dyn WorkFolder>> {
+        Ok(Arc::new(self.open_local(path)?))
+    }
+}
+
+impl LocalFolders {
+    pub(super) fn open_local(&self, path: &Utf8Path) -> io::Result<LocalFolder> {
         let root = path.canonicalize().at(path)?;
         if !root.is_dir() {
             return Err(io::Error::from(io::ErrorKind::NotADirectory)).at(path);
@@ -46,6 +52,6 @@ impl WorkFolders for LocalFolders {
         }
         let new_cache = || Arc::new(DigestCache::new(&root, store.as_deref()));
         let cache = caches.entry(root.clone()).or_insert_with(new_cache).clone();
-        Ok(Arc::new(LocalFolder { root, store, cache }))
+        Ok(LocalFolder { root, store, cache, last_ignored: Mutex::default() })
     }
 }

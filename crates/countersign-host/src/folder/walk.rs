@@ -1,219 +1,539 @@
-//! Finds the files that a scan covers, and those digests that need no file to be read.
+//! Finds the files that a scan covers, and those hashes that need no file to be read.
 
-use std::fs::{self, DirEntry};
+use std::collections::BTreeSet;
+use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::ops::Bound;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use countersign_contract::Digest;
-use countersign_engine::host::Scan;
+use countersign_engine::host::work::{ContentKind, Coverage};
+use rayon::prelude::*;
 
-use super::cache::{self, Entry, Table};
-use super::digest::{self, Stamp};
+use super::cache::Table;
+use super::checkout::Checkout;
+use super::conventions::name_of;
+use super::digest::{self, Hashes};
+use super::listing::{Basis, ListedFile, Listing, Reason, UnreadFile};
 use super::rules::{self, Rules};
-use super::{LocalFolder, parallel};
+use super::stat::FileStat;
+use super::watch::Watch;
+use super::{LINK_TARGET, LocalFolder};
 use crate::files::{self, At};
 use crate::names;
+use crate::repository::{Repository, TreeEntry};
 
 /// A larger `.gitignore` is not applied, which can only bring more files in.
 const MOST_RULE_BYTES: usize = 1 << 20;
+
+/// A link may lead to the whole disk.
+const MOST_ENTRIES_BEHIND_LINKS: usize = 100_000;
 
 /// A name that only a pattern for everything in a folder matches.
 const ANY_NAME: &str = "\u{1}\u{1}\u{1}\u{1}\u{1}\u{1}\u{1}";
 
 pub(super) struct Walk<'a> {
-    pub(super) folder: &'a LocalFolder,
-    pub(super) scan: Scan<'a>,
-    pub(super) known: &'a Table,
+    folder: &'a LocalFolder,
+    basis: Basis<'a>,
+    coverage: &'a Coverage<'a>,
+    watch: &'a Watch<'a>,
+    known: &'a Table,
+    entries_behind_links: AtomicUsize,
 }
 
+/// What was found in one folder.
 #[derive(Default)]
-pub(super) struct Found {
-    pub(super) files: Vec<(String, Digest)>,
-    /// Regular files that must be read.
-    pub(super) unknown: Vec<(String, PathBuf)>,
-    /// The entries of the cache that still hold.
-    pub(super) confirmed: Vec<Entry>,
-    pub(super) rules: Vec<(String, String)>,
+struct Found {
+    listing: Listing,
+    unread: Vec<UnreadFile>,
     subfolders: Vec<Visit>,
 }
 
+/// A folder to go through.
 #[derive(Clone)]
 struct Visit {
     path: String,
     place: PathBuf,
+    stat: FileStat,
     cover: Cover,
+    /// Why the files in it are listed, if the folder settles that: it is ignored, or behind a link.
+    reason: Option<Reason>,
+    rules: IgnoreRules,
+    /// The folders that hold the links which were followed to get here.
+    links_from: Vec<PathBuf>,
 }
 
 /// Which entries of a folder are covered.
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Cover {
-    /// Those that are not left out, and not ignored by both sets of rules.
-    Usual { current: Rules, starting: Rules },
-    /// The folder is left out, and is entered only on the way to a named path.
-    OnlyNamed,
+    /// Those that are neither left out nor ignored.
+    Usual,
+    /// The folder is left out or ignored, and is entered only for named and watched files.
+    OnlyAskedFor,
     /// The folder would be left out, but is named.
     Everything,
 }
 
-impl Walk<'_> {
-    pub(super) fn run(&self) -> io::Result<Found> {
-        let cover = Cover::Usual { current: Rules::default(), starting: Rules::default() };
-        let mut level = vec![Visit { path: String::new(), place: self.folder.root.clone(), cover }];
-        let mut all = Found::default();
+#[derive(Clone)]
+enum IgnoreRules {
+    Git(Arc<Checkout>),
+    /// A path is ignored only if both sets of rules say so.
+    Files {
+        current: Rules,
+        starting: Rules,
+    },
+}
+
+struct Entry {
+    path: String,
+    inner: DirEntry,
+    is_folder: bool,
+    reason: Reason,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(
+        folder: &'a LocalFolder,
+        basis: Basis<'a>,
+        coverage: &'a Coverage<'a>,
+        watch: &'a Watch<'a>,
+        known: &'a Table,
+    ) -> Self {
+        Self { folder, basis, coverage, watch, known, entries_behind_links: AtomicUsize::new(0) }
+    }
+
+    pub(super) fn run(&self, checkout: Option<Checkout>) -> io::Result<(Listing, Vec<UnreadFile>)> {
+        let (mut all, mut unread) = (Listing::default(), Vec::new());
+        let rules = match checkout.map(Arc::new) {
+            Some(checkout) => {
+                all.files.reserve(checkout.index.entries().len() + 64);
+                all.checkouts.push(checkout.clone());
+                IgnoreRules::Git(checkout)
+            }
+            None => IgnoreRules::Files { current: Rules::default(), starting: Rules::default() },
+        };
+        let root = &self.folder.root;
+        let mut level = vec![Visit {
+            path: String::new(),
+            place: root.clone(),
+            stat: FileStat::of(&root.metadata().at(root)?),
+            cover: Cover::Usual,
+            reason: None,
+            rules,
+            links_from: Vec::new(),
+        }];
         while !level.is_empty() {
-            for found in parallel::map(&std::mem::take(&mut level), |visit| self.visit(visit)) {
-                let found = found?;
-                all.files.extend(found.files);
-                all.unknown.extend(found.unknown);
-                all.confirmed.extend(found.confirmed);
-                all.rules.extend(found.rules);
+            let visits = std::mem::take(&mut level).into_par_iter();
+            for found in visits.map(|visit| self.visit(visit)).collect::<io::Result<Vec<_>>>()? {
+                all.files.extend(found.listing.files);
+                all.checkouts.extend(found.listing.checkouts);
+                all.empty_submodules.extend(found.listing.empty_submodules);
+                all.rules.extend(found.listing.rules);
+                all.ignored.extend(found.listing.ignored);
+                all.folders.extend(found.listing.folders);
+                unread.extend(found.unread);
                 level.extend(found.subfolders);
             }
         }
-        Ok(all)
+        Ok((all, unread))
     }
 
-    fn visit(&self, visit: &Visit) -> io::Result<Found> {
-        let Visit { path, place, .. } = visit;
-        match self.list(visit) {
-            Err(error) if path.is_empty() => Err(error).at(place),
-            Err(error) if files::is_absent(&error) => Ok(Found::default()),
-            Err(error) if files::is_denied(&error) => {
-                let stand_in = digest::unreadable(place).at(place)?;
-                let files = stand_in.map(|digest| (path.clone(), digest)).into_iter().collect();
-                Ok(Found { files, ..Found::default() })
-            }
-            listed => listed.at(place),
-        }
-    }
-
-    fn list(&self, visit: &Visit) -> io::Result<Found> {
-        let named = |entry: DirEntry| (names::join(&visit.path, &entry.file_name()), entry);
-        let mut entries = visit
-            .place
-            .read_dir()?
-            .map(|entry| entry.map(named))
-            .collect::<io::Result<Vec<_>>>()?;
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    fn visit(&self, mut visit: Visit) -> io::Result<Found> {
         let mut found = Found::default();
-        let cover = self.cover_within(visit, &entries, &mut found)?;
-        for (path, entry) in entries {
-            match self.take(path, &entry, &cover, &mut found) {
-                Err(error) if files::is_absent(&error) => {}
-                taken => taken?,
+        let Err(error) = self.go_through(&mut visit, &mut found) else { return Ok(found) };
+        let mut found = Found::default();
+        match files::fault(&error) {
+            _ if visit.path.is_empty() => return Err(error).at(&visit.place),
+            // Such a folder was only searched, and nothing says that it holds any of the work.
+            Some(_) if visit.cover == Cover::OnlyAskedFor && !self.is_asked_for(&visit.path) => {}
+            Some(fault) => {
+                let reason = visit.reason.unwrap_or(Reason::Untracked);
+                let stand_in = ListedFile::unreadable(visit.path, &visit.stat, reason, fault);
+                found.listing.files.push(stand_in);
             }
+            None if files::is_absent(&error) => {}
+            None => return Err(error).at(&visit.place),
         }
         Ok(found)
     }
 
-    /// The cover of a folder once its own `.gitignore` is counted.
-    fn cover_within(
-        &self,
-        visit: &Visit,
-        entries: &[(String, DirEntry)],
-        found: &mut Found,
-    ) -> io::Result<Cover> {
-        let mut cover = visit.cover.clone();
-        if let Cover::Usual { current, starting } = &mut cover {
-            let file = names::join(&visit.path, ".gitignore".as_ref());
-            let bytes = match entries.binary_search_by(|(path, _)| path.cmp(&file)) {
-                Ok(at) => files::read_regular(&entries[at].1.path(), MOST_RULE_BYTES + 1)?,
-                Err(_) => None,
+    fn go_through(&self, visit: &mut Visit, found: &mut Found) -> io::Result<()> {
+        let mut entries = self.entries(visit)?;
+        let has_git = entries.iter().any(|entry| name_of(&entry.path) == ".git");
+        entries.retain(|entry| !self.folder.is_private_entry(&entry.path, entry.is_folder));
+        if !visit.path.is_empty() && !self.is_format_1() {
+            let repository = if has_git { Repository::at(&visit.place) } else { None };
+            let is_worktree = repository.as_ref().is_some_and(Repository::is_linked_worktree);
+            if is_worktree && !self.is_tracked_folder(visit) {
+                return Ok(());
+            }
+            self.enter_repository(visit, repository, found)?;
+        }
+        self.add_ignore_file(visit, &entries, found)?;
+        self.find_reasons(visit, &mut entries)?;
+        if visit.cover == Cover::Usual {
+            note_ignored(visit, &entries, &mut found.listing);
+        }
+        if self.coverage.named.contains(&visit.path) && self.hides_everything(visit)? {
+            visit.cover = Cover::Everything;
+        }
+        for entry in entries {
+            let taken = match entry.is_folder {
+                true => self.take_folder(visit, entry, found),
+                false => self.take_file(visit, entry, found),
             };
-            let now = bytes
-                .filter(|bytes| bytes.len() <= MOST_RULE_BYTES)
-                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-            let then = self.scan.starting_rules.map_or(now.as_ref(), |rules| rules.get(&file));
-            let patterns = now.as_deref().map(rules::compile);
-            let earlier_patterns = match then == now.as_ref() {
-                true => patterns.clone(),
-                false => then.map(|text| rules::compile(text)),
-            };
-            for (rules, patterns) in [(current, patterns), (starting, earlier_patterns)] {
-                if let Some(patterns) = patterns {
-                    rules.add(&visit.path, patterns);
-                }
+            match taken {
+                Err(error) if files::is_absent(&error) => {}
+                taken => taken?,
             }
-            found.rules.extend(now.map(|text| (file, text)));
-        }
-        // `dist/*` is as good as `dist`: either would leave a named folder with nothing in it.
-        let is_named = self.scan.always.contains(&visit.path);
-        if is_named && !self.covers(&cover, &names::join(&visit.path, ANY_NAME.as_ref())) {
-            return Ok(Cover::Everything);
-        }
-        Ok(cover)
-    }
-
-    /// Whether the file at `path` is covered without being named.
-    fn covers(&self, cover: &Cover, path: &str) -> bool {
-        match cover {
-            Cover::Usual { current, starting } => {
-                let is_ignored = current.ignore(path, false) && starting.ignore(path, false);
-                !is_ignored && !self.scan.leave_out.matches(path)
-            }
-            Cover::OnlyNamed => false,
-            Cover::Everything => true,
-        }
-    }
-
-    /// The cover of the subfolder at `path`, or `None` if there is no need to enter it.
-    fn cover_of_subfolder(&self, cover: &Cover, path: &str) -> Option<Cover> {
-        // With the `/`, the pattern `dist/**` matches its folder too.
-        let prefix = format!("{path}/");
-        match cover {
-            Cover::Usual { current, starting } => {
-                let is_ignored = current.ignore(path, true) && starting.ignore(path, true);
-                let leave_out = self.scan.leave_out;
-                if !is_ignored && !leave_out.matches(path) && !leave_out.matches(&prefix) {
-                    let (current, starting) = (current.inside(path), starting.inside(path));
-                    return Some(Cover::Usual { current, starting });
-                }
-            }
-            Cover::OnlyNamed => {}
-            Cover::Everything => return Some(Cover::Everything),
-        }
-        let always = self.scan.always;
-        let mut later = always.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
-        let holds_named = later.next().is_some_and(|named| named.starts_with(&prefix));
-        (holds_named || always.contains(path)).then_some(Cover::OnlyNamed)
-    }
-
-    fn take(
-        &self,
-        path: String,
-        entry: &DirEntry,
-        cover: &Cover,
-        found: &mut Found,
-    ) -> io::Result<()> {
-        if entry.file_type()?.is_dir() {
-            let place = entry.path();
-            if !self.folder.is_private(&place, true)
-                && let Some(cover) = self.cover_of_subfolder(cover, &path)
-            {
-                found.subfolders.push(Visit { path, place, cover });
-            }
-            return Ok(());
-        }
-        let is_covered = self.covers(cover, &path) || self.scan.always.contains(&path);
-        if !is_covered || self.folder.is_private(path.as_ref(), false) {
-            return Ok(());
-        }
-        let metadata = entry.metadata()?;
-        if metadata.is_file() {
-            let key = Stamp::of(&metadata).key(&path);
-            match self.known.get(key) {
-                Some(digest) => {
-                    found.confirmed.push(cache::entry(key, digest));
-                    found.files.push((path, digest));
-                }
-                None => found.unknown.push((path, entry.path())),
-            }
-        } else if metadata.is_symlink() {
-            found.files.push((path, digest::link(&fs::read_link(entry.path())?)));
-        } else {
-            found.files.push((path, digest::special(&metadata)));
         }
         Ok(())
+    }
+
+    /// The entries of a folder, in the order of their paths.
+    fn entries(&self, visit: &Visit) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for inner in visit.place.read_dir()? {
+            let inner = inner?;
+            let path = names::join(&visit.path, &inner.file_name());
+            let is_folder = inner.file_type().is_ok_and(|kind| kind.is_dir());
+            let reason = visit.reason.unwrap_or(Reason::Untracked);
+            entries.push(Entry { path, inner, is_folder, reason });
+        }
+        entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        if visit.reason == Some(Reason::BehindLink)
+            && self.entries_behind_links.fetch_add(entries.len(), Ordering::Relaxed)
+                > MOST_ENTRIES_BEHIND_LINKS
+        {
+            return Err(io::Error::other(format!(
+                "more than {MOST_ENTRIES_BEHIND_LINKS} files lie behind watched links, such as the \
+                 one on the way to {:?}. Remove the link, or narrow the pattern that leads to it",
+                visit.path
+            )));
+        }
+        Ok(entries)
+    }
+
+    fn is_format_1(&self) -> bool {
+        matches!(self.basis, Basis::Format1 { .. })
+    }
+
+    fn is_watched(&self, path: &str) -> bool {
+        !self.is_format_1() && self.watch.covers(path)
+    }
+
+    fn is_asked_for(&self, folder: &str) -> bool {
+        has_at_or_below(self.coverage.named, folder) || self.is_watched(folder)
+    }
+
+    fn is_tracked_folder(&self, visit: &Visit) -> bool {
+        let IgnoreRules::Git(checkout) = &visit.rules else { return false };
+        checkout.index.get(&visit.path).is_some()
+            || !checkout.index.starting_with(&format!("{}/", visit.path)).is_empty()
+    }
+
+    /// If the folder is a submodule or another repository, lists its commit and goes on by its rules.
+    fn enter_repository(
+        &self,
+        visit: &mut Visit,
+        repository: Option<Repository>,
+        found: &mut Found,
+    ) -> io::Result<()> {
+        let (IgnoreRules::Git(outer), None) = (&visit.rules, visit.reason) else { return Ok(()) };
+        let link =
+            outer.index.get(&visit.path).filter(|entry| entry.kind == ContentKind::Submodule);
+        let reason = if link.is_some() { Reason::Tracked } else { Reason::Untracked };
+        let commit = match (repository, link) {
+            // To git, a folder that it tracks files in stays an ordinary one.
+            (Some(repository), _) if link.is_some() || !self.is_tracked_folder(visit) => {
+                let head = repository.commit("HEAD")?;
+                let checkout =
+                    Arc::new(Checkout::nested(repository, &visit.path, head.as_deref())?);
+                found.listing.checkouts.push(checkout.clone());
+                visit.rules = IgnoreRules::Git(checkout);
+                head
+            }
+            (_, Some(link)) => {
+                found.listing.empty_submodules.push(visit.path.clone());
+                Some(link.id.to_string())
+            }
+            _ => None,
+        };
+        if let Some(commit) = commit
+            && (visit.cover != Cover::OnlyAskedFor || self.is_asked_for(&visit.path))
+        {
+            found.listing.files.push(ListedFile {
+                path: visit.path.clone(),
+                hashes: Hashes::without_blob(digest::submodule(&commit)),
+                kind: Some(ContentKind::Submodule),
+                reason,
+                fault: None,
+                key: None,
+            });
+        }
+        Ok(())
+    }
+
+    /// Outside git, adds the folder's own `.gitignore` to its rules.
+    fn add_ignore_file(
+        &self,
+        visit: &mut Visit,
+        entries: &[Entry],
+        found: &mut Found,
+    ) -> io::Result<()> {
+        let (IgnoreRules::Files { current, starting }, Cover::Usual) =
+            (&mut visit.rules, visit.cover)
+        else {
+            return Ok(());
+        };
+        let file = names::join(&visit.path, ".gitignore".as_ref());
+        let mut now = None;
+        if let Ok(index) = entries.binary_search_by(|entry| entry.path.cmp(&file))
+            && let Some(bytes) =
+                files::read_regular(&entries[index].inner.path(), MOST_RULE_BYTES + 1)?
+            && bytes.len() <= MOST_RULE_BYTES
+        {
+            now = Some(String::from_utf8_lossy(&bytes).into_owned());
+        }
+        let then = match self.basis {
+            Basis::IgnoreFiles { starting_rules: Some(rules) }
+            | Basis::Format1 { starting_rules: Some(rules) } => rules.get(&file),
+            _ => now.as_ref(),
+        };
+        if let Some(text) = &now {
+            let patterns = rules::compile(text);
+            if then == Some(text) {
+                starting.add(&visit.path, patterns.clone());
+            }
+            current.add(&visit.path, patterns);
+        }
+        if let Some(text) = then
+            && then != now.as_ref()
+        {
+            starting.add(&visit.path, rules::compile(text));
+        }
+        found.listing.rules.extend(now.map(|text| (file, text)));
+        Ok(())
+    }
+
+    /// Finds out which entries are tracked, and which of the others are ignored.
+    fn find_reasons(&self, visit: &Visit, entries: &mut [Entry]) -> io::Result<()> {
+        if visit.reason.is_some() {
+            return Ok(());
+        }
+        match &visit.rules {
+            IgnoreRules::Files { current, starting } => {
+                for Entry { path, is_folder, reason, .. } in entries {
+                    if let Basis::Archive { tracked } = self.basis
+                        && has_at_or_below(tracked, path)
+                    {
+                        *reason = Reason::Tracked;
+                    } else if current.ignore(path, *is_folder) && starting.ignore(path, *is_folder)
+                    {
+                        *reason = Reason::Ignored;
+                    }
+                }
+            }
+            IgnoreRules::Git(checkout) => {
+                let prefix = names::join(&visit.path, "".as_ref());
+                let mut tracked = checkout.index.starting_with(&prefix);
+                let mut untracked = Vec::new();
+                for entry in entries {
+                    // Both lists are in order, so what has been passed is not searched again.
+                    tracked = skip_to(tracked, &entry.path);
+                    let is_tracked = match tracked.first() {
+                        Some(first) if first.path == entry.path => {
+                            !entry.is_folder || first.kind == ContentKind::Submodule
+                        }
+                        _ if entry.is_folder => {
+                            !checkout.index.starting_with(&format!("{}/", entry.path)).is_empty()
+                        }
+                        _ => false,
+                    };
+                    if is_tracked {
+                        entry.reason = Reason::Tracked;
+                    } else {
+                        untracked.push(entry);
+                    }
+                }
+                let paths: Vec<&str> = untracked.iter().map(|entry| entry.path.as_str()).collect();
+                let ignored = checkout.ignores(&paths)?;
+                for (entry, is_ignored) in untracked.into_iter().zip(ignored) {
+                    if is_ignored {
+                        entry.reason = Reason::Ignored;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `dist/*` is as good as `dist`: either would leave a named folder with nothing in it.
+    fn hides_everything(&self, visit: &Visit) -> io::Result<bool> {
+        let any = names::join(&visit.path, ANY_NAME.as_ref());
+        if visit.cover != Cover::Usual || self.coverage.leave_out.matches(&any) {
+            return Ok(true);
+        }
+        Ok(match &visit.rules {
+            IgnoreRules::Git(checkout) => checkout.ignores(&[&any])? == [true],
+            IgnoreRules::Files { current, starting } => {
+                current.ignore(&any, false) && starting.ignore(&any, false)
+            }
+        })
+    }
+
+    fn take_folder(&self, visit: &Visit, entry: Entry, found: &mut Found) -> io::Result<()> {
+        let Entry { path, inner, reason, .. } = entry;
+        let is_hidden = matches!(reason, Reason::Ignored | Reason::BehindLink);
+        let mut cover = visit.cover;
+        if cover == Cover::Usual && (is_hidden || leaves_out_folder(self.coverage, &path)) {
+            cover = Cover::OnlyAskedFor;
+        }
+        if cover == Cover::OnlyAskedFor
+            && !has_at_or_below(self.coverage.named, &path)
+            && (self.is_format_1() || !self.watch.enters(&path))
+        {
+            return Ok(());
+        }
+        let rules = match &visit.rules {
+            IgnoreRules::Git(checkout) => IgnoreRules::Git(checkout.clone()),
+            IgnoreRules::Files { current, starting } => IgnoreRules::Files {
+                current: current.inside(&path),
+                starting: starting.inside(&path),
+            },
+        };
+        found.subfolders.push(Visit {
+            path,
+            place: inner.path(),
+            stat: FileStat::of(&inner.metadata()?),
+            cover,
+            reason: if is_hidden { Some(reason) } else { None },
+            rules,
+            links_from: visit.links_from.clone(),
+        });
+        Ok(())
+    }
+
+    fn take_file(&self, visit: &Visit, entry: Entry, found: &mut Found) -> io::Result<()> {
+        let Entry { path, inner, reason, .. } = entry;
+        if !self.is_format_1() && inner.file_type()?.is_symlink() {
+            self.follow_link(visit, &path, &inner.path(), found)?;
+        }
+        let is_covered = match visit.cover {
+            Cover::Usual => reason != Reason::Ignored && !self.coverage.leave_out.matches(&path),
+            Cover::OnlyAskedFor => false,
+            Cover::Everything => true,
+        };
+        if is_covered || self.coverage.named.contains(&path) || self.is_watched(&path) {
+            self.add_file(visit, path, || inner.path(), &inner.metadata()?, reason, found)?;
+        }
+        Ok(())
+    }
+
+    /// Lists the watched files behind a link, since its own digest says nothing of their contents.
+    fn follow_link(
+        &self,
+        visit: &Visit,
+        path: &str,
+        link: &Path,
+        found: &mut Found,
+    ) -> io::Result<()> {
+        let (is_watched, may_hold_watched) = (self.watch.covers(path), self.watch.follows(path));
+        if !is_watched && !may_hold_watched {
+            return Ok(());
+        }
+        let Ok(place) = link.canonicalize() else { return Ok(()) };
+        let metadata = place.metadata()?;
+        if self.folder.is_within_private(&place) {
+            return Ok(());
+        }
+        if metadata.is_file() && is_watched {
+            let path = format!("{path}/{LINK_TARGET}");
+            return self.add_file(visit, path, || place, &metadata, Reason::BehindLink, found);
+        }
+        let links_from = [visit.links_from.as_slice(), std::slice::from_ref(&visit.place)].concat();
+        let is_circle = links_from.iter().any(|from| from.starts_with(&place));
+        if metadata.is_dir() && may_hold_watched && !is_circle {
+            found.subfolders.push(Visit {
+                path: path.to_owned(),
+                place,
+                stat: FileStat::of(&metadata),
+                cover: Cover::OnlyAskedFor,
+                reason: Some(Reason::BehindLink),
+                rules: visit.rules.clone(),
+                links_from,
+            });
+        }
+        Ok(())
+    }
+
+    fn add_file(
+        &self,
+        visit: &Visit,
+        path: String,
+        place: impl FnOnce() -> PathBuf,
+        metadata: &Metadata,
+        reason: Reason,
+        found: &mut Found,
+    ) -> io::Result<()> {
+        let stat = FileStat::of(metadata);
+        let format = match &visit.rules {
+            IgnoreRules::Git(checkout) => Some(checkout.format),
+            IgnoreRules::Files { .. } => None,
+        };
+        let (hashes, kind, key) = if metadata.is_file() {
+            let key = stat.key(&path, format);
+            match self.known.get(key) {
+                // A write through a memory map can leave the stat as it was.
+                Some(hashes) if !self.coverage.protected.matches(&path) => {
+                    (hashes, Some(stat.kind()), Some(key))
+                }
+                _ => {
+                    found.unread.push(UnreadFile { path, place: place(), stat, reason, format });
+                    return Ok(());
+                }
+            }
+        } else if metadata.is_symlink() {
+            (Hashes::of_link(&fs::read_link(place())?, format), Some(ContentKind::Link), None)
+        } else {
+            (Hashes::without_blob(digest::special(&stat)), None, None)
+        };
+        found.listing.files.push(ListedFile { path, hashes, kind, reason, fault: None, key });
+        Ok(())
+    }
+}
+
+fn note_ignored(visit: &Visit, entries: &[Entry], listing: &mut Listing) {
+    listing.folders.push((visit.place.clone(), visit.stat));
+    let is_ignored = |entry: &Entry| entry.reason == Reason::Ignored;
+    // A folder can ignore itself, with `*` in its own `.gitignore`.
+    if !visit.path.is_empty()
+        && entries.iter().all(is_ignored)
+        && entries.iter().any(|entry| name_of(&entry.path) == ".gitignore")
+    {
+        return listing.ignored.push(format!("{}/", visit.path));
+    }
+    for entry in entries.iter().filter(|entry| is_ignored(entry)) {
+        listing.ignored.push(format!("{}{}", entry.path, if entry.is_folder { "/" } else { "" }));
+    }
+}
+
+pub(super) fn leaves_out_folder(coverage: &Coverage<'_>, path: &str) -> bool {
+    // With the `/`, the pattern `dist/**` matches its folder too.
+    coverage.leave_out.matches(path) || coverage.leave_out.matches(&format!("{path}/"))
+}
+
+pub(super) fn has_at_or_below(paths: &BTreeSet<String>, path: &str) -> bool {
+    let prefix = format!("{path}/");
+    let mut later = paths.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
+    paths.contains(path) || later.next().is_some_and(|other| other.starts_with(&prefix))
+}
+
+/// Drops the entries that come before `path`. Most often that is one.
+fn skip_to<'t>(entries: &'t [TreeEntry], path: &str) -> &'t [TreeEntry] {
+    match entries {
+        [_, next, ..] if next.path == path => &entries[1..],
+        _ => &entries[entries.partition_point(|entry| entry.path.as_str() < path)..],
     }
 }

@@ -7,4 +7,6 @@ mod holders;
 mod launches;
 mod pages;
 mod projects;
+mod repositories;
 mod support;
+mod work;

@@ -54,6 +54,10 @@ impl Tree {
         let mut shell = Command::new("sh");
         shell.args(["-ec", line]).current_dir(&self.root);
         shell.env_clear().env("PATH", env::var_os("PATH").unwrap());
+        for role in ["AUTHOR", "COMMITTER"] {
+            shell.env(format!("GIT_{role}_NAME"), "test");
+            shell.env(format!("GIT_{role}_EMAIL"), "test@example.com");
+        }
         let done = shell.output().unwrap();
         assert!(done.status.success(), "{line}: {}", String::from_utf8_lossy(&done.stderr));
     }

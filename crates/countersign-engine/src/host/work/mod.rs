@@ -17,7 +17,9 @@ use countersign_contract::Digest;
 pub use self::content::{Content, ContentKind};
 pub use self::history::{GitHistory, GitMove, GitMoveKind, Pull};
 pub use self::scan::{CacheUse, Coverage, Difference, IgnoredChange, PathState, Scan, Standing};
-pub use self::start::{GitStart, StartingFiles, StartingPoint};
+pub use self::start::{
+    FileSelection, GitStart, IgnoredPaths, ReflogEnds, StartingFiles, StartingPoint,
+};
 
 /// Opens the folders that runs work in.
 pub trait WorkFolders: Send + Sync + 'static {

@@ -16,7 +16,8 @@ pub struct Coverage<'a> {
     /// More files to watch: the checks' `inputs`, and the configuration's `tests`.
     ///
     /// A watched file is covered even if it is ignored, left out or behind a link. Only a cache, such
-    /// as `__pycache__`, is not, unless the pattern itself names it.
+    /// as `__pycache__`, or an installed dependency is not, unless the pattern itself names it. The file
+    /// that a watched link leads to has the path `LINK/(target)`.
     pub watched: &'a Globs,
     /// Whether a path is a test or a part of the tests' set-up by convention. Such a file is watched
     /// too, except in a cache, a build folder or an installed dependency.
