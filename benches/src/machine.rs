@@ -31,6 +31,7 @@ impl TypedScript {
             config: Default::default(),
             work_folder: None,
             starting_files: None,
+            start_notes: Default::default(),
             owner: None,
             controller: None,
             parent: None,

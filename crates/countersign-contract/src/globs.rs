@@ -23,6 +23,9 @@ struct Compiled {
 }
 
 impl Globs {
+    /// The set that matches nothing.
+    pub const NONE: Self = Self(None);
+
     /// Compiles `patterns`. Each bad one is left out and reported as an item of `place`.
     #[doc(hidden)]
     pub fn compile(patterns: &[String], place: &str, problems: &mut Problems) -> Self {

@@ -30,6 +30,10 @@ pub struct Limits {
     pub output_bytes: usize,
     /// Bytes of JSON in a run's view.
     pub view_bytes: usize,
+    /// Bytes in a file whose content is kept for diffs and undo. A larger one is only digested.
+    pub kept_file_bytes: usize,
+    /// Bytes of content that one start or hand-in keeps. Generated and vendored files are the first to be left out.
+    pub kept_bytes: usize,
 }
 
 impl Default for Limits {
@@ -46,6 +50,8 @@ impl Default for Limits {
             state_bytes: 64 << 10,
             output_bytes: 1 << 20,
             view_bytes: 32 << 10,
+            kept_file_bytes: 16 << 20,
+            kept_bytes: 128 << 20,
         }
     }
 }

@@ -34,13 +34,14 @@ pub use drive::{
 };
 pub use engine::{Engine, Parts};
 pub use error::{Error, Result};
+pub use files::{UndoTo, Undone};
 pub use lookup::{Filter, Listed};
 pub use notify::{Changes, Notice, Notifier, Subscription};
 pub use pages::{PageFault, PageState};
 pub use run::Run;
 pub use start::StartOptions;
 pub use stop::StopSignal;
-pub use verify::{StaleEvidence, Verification};
+pub use verify::Verification;
 pub use worker::{Summary, Waker, Worker, WorkerEvent};
 
 use drive::BackOff;

@@ -71,7 +71,7 @@ impl RunState {
             reason,
             relayed: false,
         };
-        Ok(Conclusion::stay([Event::Decision(Arc::new(decision))]).after_files(changes))
+        Ok(Conclusion::stay([Event::Decision(Arc::new(decision))]))
     }
 
     pub(crate) fn begin_recheck(

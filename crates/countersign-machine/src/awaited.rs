@@ -7,7 +7,7 @@ use countersign_graph::{Activity, Exit, Subject};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{CheckOutcome, FilesSeen, ReplyForm, RunState, VerdictSource};
+use crate::{CheckOutcome, CheckState, FilesSeen, ReplyForm, RunState, VerdictSource};
 
 words! {
     /// Whether a run can go on.
@@ -216,7 +216,7 @@ impl RunState {
     /// The checks that must run at this gate, given the files as they are: those with no pass to reuse.
     pub fn checks_to_run(&self, files: &FilesSeen) -> Vec<CheckName> {
         // Checks prove nothing while the files that define them are tampered with.
-        if self.ending.is_none() && !self.ledger.protected_changes(&files.changes).is_empty() {
+        if self.ending.is_none() && !self.ledger.protected_changes(files).is_empty() {
             return Vec::new();
         }
         self.checks_at_gate().into_iter().filter(|name| !self.has_pass_for(name, files)).collect()
@@ -224,15 +224,21 @@ impl RunState {
 
     /// Whether the check's latest result is a pass on the inputs as they are.
     pub fn has_pass_for(&self, name: &CheckName, files: &FilesSeen) -> bool {
-        let latest = self.ledger.checks.get(name).map(|check| &check.latest);
-        latest.is_some_and(|latest| {
-            latest.outcome == CheckOutcome::Passed
-                && latest.inputs.is_some()
-                && latest.inputs.as_ref() == files.inputs.get(name)
-        })
+        let Some(CheckState { latest, .. }) = self.ledger.checks.get(name) else { return false };
+        // A check that declares no inputs may read anything, such as ignored files or the network,
+        // and an executor may have changed those.
+        let declares_inputs =
+            self.config.checks.get(name).is_some_and(|spec| !spec.inputs.is_empty());
+        let may_be_outdated = self.pins.work_folder.is_some()
+            && !declares_inputs
+            && self.ledger.last_act_of_executor > latest.revision;
+        latest.outcome == CheckOutcome::Passed
+            && !may_be_outdated
+            && latest.inputs.is_some()
+            && latest.inputs.as_ref() == files.inputs.get(name)
     }
 
-    /// Whether an answer to the open directive depends on the work folder.
+    /// Whether an answer to the open directive cannot be judged without the work folder.
     pub fn reply_needs_files(&self) -> bool {
         let Some(awaited) = self.awaited() else { return false };
         awaited.activity != Activity::Intake

@@ -7,7 +7,10 @@ use countersign_contract::{
     Actor, CheckName, ContractDraft, Digest, Mode, Period, Problems, RunId, Timestamp,
 };
 
-use crate::{Admitted, CheckRecord, ChildLink, Config, FileChange, Handover, Reply, Ticket};
+use crate::{
+    Admitted, AdoptedFile, Adoption, ByProduct, ChangeSource, CheckRecord, ChildLink, Config,
+    Event, FileChange, GitMove, Handover, IgnoredFiles, Reply, Ticket,
+};
 
 /// A request to change a run.
 #[derive(Debug, Clone)]
@@ -26,6 +29,26 @@ pub enum Command {
     },
     /// Does whatever the observations now allow: released dependencies, ended children, time-outs.
     Advance,
+    /// Records what was observed of the files, so that nobody who acts later is taken to have changed them.
+    NoteFiles,
+    /// Takes changes into the starting point. Only a user may.
+    Adopt {
+        /// Who.
+        actor: Actor,
+        /// The files.
+        files: Vec<AdoptedFile>,
+        /// Why.
+        reason: Option<String>,
+    },
+    /// Records the changes of an undo or a redo, which are among the observed ones.
+    Undo {
+        /// Who.
+        actor: Actor,
+        /// Whether it goes back further than the last accepted step.
+        reaches_accepted_work: bool,
+    },
+    /// Records that the changes of the last undo or redo are written.
+    FinishUndo,
     /// Holds the directive, renews the hold, or takes over one that has expired.
     Claim {
         /// Who. `None` is the engine, for its checks.
@@ -157,12 +180,60 @@ impl Observed {
 /// What the engine saw in the work folder.
 #[derive(Debug, Clone, Default)]
 pub struct FilesSeen {
-    /// How they differ from the run's record.
+    /// How they differ from the run's record, and then the changes of an undo that is asked for.
     pub changes: Vec<FileChange>,
+    /// The blobs that hold the new contents.
+    pub kept: Vec<Digest>,
+    /// The by-products that the record lacks.
+    pub by_products: Vec<ByProduct>,
+    /// What was pulled from upstream and is not adopted yet.
+    pub pulled: Option<Adoption>,
+    /// The commits and pushes that the record lacks.
+    pub git_moves: Vec<GitMove>,
+    /// What has happened among the ignored files, if that was observed and the record says otherwise.
+    pub ignored: Option<IgnoredFiles>,
+    /// The changed files that cannot be read, each with the reason.
+    pub unreadable: BTreeMap<String, String>,
     /// What is at each path that the reply names or the gate was promised.
     pub paths: BTreeMap<String, PathSeen>,
     /// The digest of the inputs of each check that the gate needs, unless they match no file.
     pub inputs: BTreeMap<CheckName, Digest>,
+}
+
+impl FilesSeen {
+    /// The files that are adopted when this is recorded.
+    pub fn newly_adopted(&self) -> &[AdoptedFile] {
+        self.pulled.as_ref().map_or(&[], |adoption| &adoption.files)
+    }
+
+    /// The events that record this.
+    pub(crate) fn facts(&self) -> Vec<Event> {
+        let mut facts = Vec::new();
+        if !self.changes.is_empty() {
+            facts.push(Event::Files(self.changes.as_slice().into()));
+        }
+        if !self.kept.is_empty() {
+            facts.push(Event::Kept(self.kept.as_slice().into()));
+        }
+        if !self.by_products.is_empty() {
+            facts.push(Event::ByProducts(self.by_products.as_slice().into()));
+        }
+        if let Some(adoption) = &self.pulled {
+            facts.push(Event::Adopted(Arc::new(adoption.clone())));
+        }
+        if !self.git_moves.is_empty() {
+            facts.push(Event::GitMoved(self.git_moves.as_slice().into()));
+        }
+        if let Some(ignored) = &self.ignored {
+            facts.push(Event::Ignored(Arc::new(ignored.clone())));
+        }
+        if let Some(last) = self.changes.last()
+            && last.source.is_written_by_the_engine()
+        {
+            facts.push(Event::Undoing { redo: last.source == ChangeSource::Redo });
+        }
+        facts
+    }
 }
 
 /// What is at an artifact's path.

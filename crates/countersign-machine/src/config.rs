@@ -32,6 +32,9 @@ pub struct Config {
     /// Patterns for files that digests leave out, besides what git ignores.
     #[serde(skip_serializing_if = "is_default")]
     pub ignore: Vec<String>,
+    /// Patterns for files that are tests or their set-up, besides those that conventions name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests: Vec<String>,
     /// The checks, by name. Agents can name them but never define them.
     #[serde(skip_serializing_if = "is_default")]
     pub checks: BTreeMap<CheckName, CheckSpec>,
@@ -284,6 +287,7 @@ impl Config {
     pub fn check(&self, has_code: impl Fn(&CheckName) -> bool, problems: &mut Problems) {
         Globs::compile(&self.protected, "protected", problems);
         Globs::compile(&self.ignore, "ignore", problems);
+        Globs::compile(&self.tests, "tests", problems);
 
         for (name, check) in &self.checks {
             let place = format!("checks.{name}");

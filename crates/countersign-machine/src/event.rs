@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use countersign_budget::{Charge, Counter};
 use countersign_contract::{
-    Actor, Contract, ContractDraft, Mode, Revision, RunId, StepId, Timestamp,
+    Actor, Contract, ContractDraft, Digest, Mode, Revision, RunId, StepId, Timestamp,
 };
 use countersign_graph::Subject;
 use schemars::JsonSchema;
@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::is_default;
 use crate::{
-    Answer, CheckRecord, ChildLink, Claim, Config, Decision, Ending, FileChange, FilesVersion,
-    Fingerprint, HandIn, HandInSource, Handover, Inheritance, Managed, Pins, PlanVersion, Setback,
-    VerdictRecord, VerdictSource,
+    Adoption, Answer, ByProduct, CheckRecord, ChildLink, Claim, Config, Decision, Ending,
+    FileChange, FilesVersion, Fingerprint, GitMove, HandIn, HandInSource, Handover, IgnoredFiles,
+    Inheritance, Managed, Pins, PlanVersion, Setback, VerdictRecord, VerdictSource,
 };
 
 /// One change to a run: the body of one journal line. It applies whole or not at all.
@@ -70,6 +70,26 @@ pub enum Event {
     Planned(Arc<PlanVersion>),
     /// Files were seen to have changed since they were last recorded.
     Files(Arc<[FileChange]>),
+    /// The contents of files are kept in these blobs.
+    Kept(Arc<[Digest]>),
+    /// These files are by-products from now on.
+    ByProducts(Arc<[ByProduct]>),
+    /// Changes were taken into the starting point.
+    Adopted(Arc<Adoption>),
+    /// This is what has happened among the ignored files since the start. It replaces what was known.
+    Ignored(Arc<IgnoredFiles>),
+    /// Commits were made or pushed.
+    GitMoved(Arc<[GitMove]>),
+    /// Someone asked for the changes just recorded, which the engine has yet to write to the files.
+    Undoing {
+        /// Whether they bring back what an undo took.
+        #[serde(default, skip_serializing_if = "is_default")]
+        redo: bool,
+    },
+    /// The engine has written them.
+    Undone,
+    /// The work goes back to its gate as it is, because its pass was void.
+    GateReentered,
     /// Evidence was handed in.
     Evidence(Arc<HandIn>),
     /// A check ran, or its pass was reused.
@@ -232,6 +252,21 @@ impl Entry {
 }
 
 impl Event {
+    /// Whether it only says what became of the files. Such a fact retires no directive.
+    pub fn is_about_files(&self) -> bool {
+        matches!(
+            self,
+            Self::Files(_)
+                | Self::Kept(_)
+                | Self::ByProducts(_)
+                | Self::Adopted(_)
+                | Self::Ignored(_)
+                | Self::GitMoved(_)
+                | Self::Undoing { .. }
+                | Self::Undone
+        )
+    }
+
     /// Whether the engine, and not whoever made the change, is the source of this fact.
     pub(crate) fn is_from_the_engine(&self) -> bool {
         match self {
@@ -239,7 +274,14 @@ impl Event {
             Self::Verdict(record) => {
                 matches!(record.source, VerdictSource::Engine | VerdictSource::Void)
             }
+            Self::Adopted(adoption) => adoption.upstream.is_some(),
             Self::Files(_)
+            | Self::Kept(_)
+            | Self::ByProducts(_)
+            | Self::Ignored(_)
+            | Self::GitMoved(_)
+            | Self::Undone
+            | Self::GateReentered
             | Self::Check(_)
             | Self::Cleared(_)
             | Self::Limit(_)

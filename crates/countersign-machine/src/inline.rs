@@ -4,38 +4,50 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_contract::{Digest, Evidence};
-use rpds::RedBlackTreeMapSync;
+use rpds::{ListSync, RedBlackTreeMapSync};
 
 use crate::{FileChange, FileLog};
 
 /// Texts by name. Every view holds a clone, so a change copies only the part that it touches.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct InlineArtifacts(RedBlackTreeMapSync<Box<str>, Arc<str>>);
+pub struct InlineArtifacts {
+    current: RedBlackTreeMapSync<Box<str>, Arc<str>>,
+    /// The texts that were replaced, each with its digest, the latest first. Diffs need them.
+    replaced: ListSync<(Digest, Arc<str>)>,
+}
 
 impl InlineArtifacts {
     /// The text of the artifact called `name`.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|text| &**text)
+        self.current.get(name).map(|text| &**text)
+    }
+
+    /// The text that the artifact called `name` has or once had, by its digest.
+    pub fn text_with(&self, name: &str, digest: Digest) -> Option<&str> {
+        match self.get(name) {
+            Some(text) if Digest::of(text) == digest => Some(text),
+            _ => self.replaced.iter().find(|(of, _)| *of == digest).map(|(_, text)| &**text),
+        }
     }
 
     /// Whether there is an artifact called `name`.
     pub fn contains(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.current.contains_key(name)
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.current.is_empty()
     }
 
     /// Each name with its text, in the order of the names.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, text)| (&**name, &**text))
+        self.current.iter().map(|(name, text)| (&**name, &**text))
     }
 
     /// The same texts in an ordinary map.
     pub fn to_map(&self) -> BTreeMap<String, Arc<str>> {
-        self.0.iter().map(|(name, text)| (name.to_string(), text.clone())).collect()
+        self.current.iter().map(|(name, text)| (name.to_string(), text.clone())).collect()
     }
 
     /// How the artifacts of `evidence` would change these.
@@ -48,6 +60,9 @@ impl InlineArtifacts {
         for (name, text) in evidence.inline_artifacts() {
             let change = self.change(name, text);
             if change.before != change.after {
+                if let (Some(digest), Some(old)) = (change.before, self.current.get(name)) {
+                    self.replaced.push_front_mut((digest, old.clone()));
+                }
                 log.record([change]);
                 self.insert(name, text.into());
             }
@@ -57,10 +72,10 @@ impl InlineArtifacts {
     fn change(&self, name: &str, text: &str) -> FileChange {
         let before = self.get(name).map(Digest::of);
         let after = Some(Digest::of(text));
-        FileChange { path: name.to_owned(), before, after }
+        FileChange::new(name, before, after)
     }
 
     pub(crate) fn insert(&mut self, name: &str, text: Arc<str>) {
-        self.0.insert_mut(name.into(), text);
+        self.current.insert_mut(name.into(), text);
     }
 }

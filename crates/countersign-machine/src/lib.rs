@@ -34,7 +34,11 @@ pub use awaited::{Awaited, Choice, RunPhase, Waiting};
 pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submission};
 pub use config::{AgentSpec, AgentSpecs, CheckSpec, CommandLine, Config, NotifySpec};
 pub use event::{Change, Entry, Event, Place, Recorded};
-pub use files::{FileChange, FileLog, FilesVersion};
+pub use files::{
+    AdoptedFile, Adoption, ByProduct, ByProductKind, ChangeSource, CheckInputs, FileChange,
+    FileLog, FilesVersion, GitMove, GitMoveKind, IgnoredFiles, StaleEvidence, StartNotes,
+    is_within,
+};
 pub use format::RecordFormat;
 pub use inline::InlineArtifacts;
 pub use ledger::{

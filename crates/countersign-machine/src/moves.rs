@@ -16,7 +16,7 @@ pub(crate) fn out_of_turn(message: impl Into<String>, hint: &str) -> Refusal {
     Refusal::new(ErrorCode::OutOfTurn, message, hint)
 }
 
-fn require_user(actor: &Actor, what: &str, hint: &str) -> Result<(), Refusal> {
+pub(crate) fn require_user(actor: &Actor, what: &str, hint: &str) -> Result<(), Refusal> {
     if actor.is_user() {
         Ok(())
     } else {
@@ -25,7 +25,7 @@ fn require_user(actor: &Actor, what: &str, hint: &str) -> Result<(), Refusal> {
 }
 
 impl RunState {
-    fn require_live(&self) -> Result<(), Refusal> {
+    pub(crate) fn require_live(&self) -> Result<(), Refusal> {
         if self.ending.is_some() || self.cancelling.is_some() {
             Err(self.ended_refusal())
         } else {
@@ -116,7 +116,6 @@ impl RunState {
         actor: &Actor,
         draft: ContractDraft,
         reason: &str,
-        observed: &Observed,
     ) -> Result<Conclusion, Refusal> {
         self.require_live()?;
         require_user(
@@ -155,8 +154,7 @@ impl RunState {
                 ));
             }
         };
-        Ok(Conclusion { facts: self.contract_facts(contract, Some(reason)), next }
-            .after_files(observed.file_changes()))
+        Ok(Conclusion { facts: self.contract_facts(contract, Some(reason)), next })
     }
 
     pub(crate) fn propose(
@@ -311,9 +309,6 @@ impl RunState {
                 _ => {}
             }
         }
-        if facts.is_empty() {
-            return Conclusion::stay([]);
-        }
-        Conclusion::stay(facts).after_files(observed.file_changes())
+        Conclusion::stay(facts)
     }
 }

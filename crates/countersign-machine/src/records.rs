@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::is_default;
-use crate::{Config, RecordFormat, Recorded};
+use crate::{Config, RecordFormat, Recorded, StartNotes};
 
 /// What a run fixes at its start.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +41,9 @@ pub struct Pins {
     /// The blob that lists the files and the git-ignore rules at the start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub starting_files: Option<Digest>,
+    /// What a reader should know of those files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start_notes: StartNotes,
     /// Whose it is. To another owner it does not exist.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owner: Option<String>,

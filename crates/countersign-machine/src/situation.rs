@@ -16,8 +16,8 @@ use serde::Serialize;
 
 use crate::{
     Awaited, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending, Entry,
-    FilesVersion, HandIn, Handover, InlineArtifacts, ItemState, Managed, Pins, Recorded, RunPhase,
-    RunState, StepRecord, Ticket, Unresolved, VerdictRecord, Waiting,
+    FilesVersion, HandIn, Handover, IgnoredFiles, InlineArtifacts, ItemState, Managed, Pins,
+    Recorded, RunPhase, RunState, StepRecord, Ticket, Unresolved, VerdictRecord, Waiting,
 };
 
 /// Where a run stands.
@@ -149,6 +149,14 @@ pub struct Brief {
     pub earlier_evidence: Vec<Recorded<HandIn>>,
     /// The files that changed since the last accepted step. At the last gate, since the start; in a recheck, since they were verified.
     pub changes: Vec<ChangedFile>,
+    /// For a review that follows up findings: the files that changed since those were given.
+    pub repair_changes: Option<Vec<ChangedFile>>,
+    /// The accepted steps whose changes have since been undone, each with those files.
+    pub undone_steps: Vec<(StepId, Vec<String>)>,
+    /// The untracked files that are no part of the work, other than caches.
+    pub by_products: Vec<String>,
+    /// What has happened among the ignored files.
+    pub ignored_files: Option<Arc<IgnoredFiles>>,
     /// The checks that the gate needs, each with its latest result if it has run.
     pub checks: Vec<(CheckName, Option<CheckState>)>,
     /// The paths that the gate was promised.
@@ -339,6 +347,7 @@ impl RunState {
             .collect();
         brief.artifacts = self.artifacts_at_gate().into_iter().collect();
         brief.items = ledger.items.clone();
+        brief.by_products = ledger.by_products().keys().cloned().collect();
         if let (Activity::Execute, Some(record)) = (awaited.activity, step) {
             brief.earlier_evidence = self.earlier_evidence(&record.step);
             return;
@@ -349,7 +358,17 @@ impl RunState {
                 _ if brief.last_gate => FilesVersion::default(),
                 _ => ledger.accepted_at,
             };
-            brief.changes = ledger.changed_files((since, ledger.files.version()), contract);
+            let now = ledger.files.version();
+            brief.changes = ledger.changed_files((since, now), contract);
+            if brief.response.is_some() && awaited.waiting.is_none() {
+                brief.repair_changes =
+                    Some(ledger.changed_files((ledger.gate.findings_at, now), contract));
+            }
+        }
+        brief.ignored_files = ledger.ignored_files().cloned();
+        // This reads every step. That is nothing beside a scan of a work folder, or once at the end.
+        if self.pins.work_folder.is_some() || brief.last_gate {
+            brief.undone_steps = ledger.undone_steps();
         }
         if brief.last_gate {
             brief.steps = ledger.steps.clone();

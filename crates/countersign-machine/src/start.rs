@@ -1,6 +1,6 @@
 //! The start of a run: its pins, and as much of the contract and the plan as the starter gave.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use countersign_contract::{
@@ -11,8 +11,8 @@ use countersign_graph::{Exit, PlanSource};
 
 use crate::transition::{Conclusion, Transition};
 use crate::{
-    Change, Claim, Event, FileChange, FilesVersion, Inheritance, InheritedStep, Observed, Pins,
-    PlanVersion, RunState,
+    Adoption, Change, Claim, Event, FileChange, FilesVersion, Inheritance, InheritedStep, Observed,
+    Pins, PlanVersion, RunState,
 };
 
 /// Everything that a run starts from.
@@ -92,6 +92,7 @@ impl RunState {
         if let (Some(from), Some(contract)) = (from, earlier) {
             transition.inherit(from, contract);
         }
+        transition.record_files();
         transition.settle_first_contract(draft, is_whole, writer)?;
         transition.supply_plan(plan, from)?;
         let Some(mut change) = transition.run(Conclusion::stay([])) else {
@@ -250,7 +251,27 @@ impl Transition<'_> {
         // The accepted changes are recorded before the inheritance, and the rest after it.
         self.emit_files(ledger.files.between(FilesVersion::default(), ledger.accepted_at));
         self.emit(Event::Inherited(Arc::new(inheritance)));
-        self.emit_files(ledger.files.since(ledger.accepted_at, self.observed.file_changes()));
+        self.emit_files(ledger.files.since(ledger.accepted_at, &[]));
+        if !ledger.kept_contents().is_empty() {
+            self.emit(Event::Kept(ledger.kept_contents().into()));
+        }
+        if !ledger.by_products().is_empty() {
+            self.emit(Event::ByProducts(ledger.by_products().values().cloned().collect()));
+        }
+        for adoption in ledger.adoptions() {
+            let mut adoption = Adoption::clone(adoption);
+            // The changes since the adoption are on record by now, so it must speak of the present.
+            let log = self.state.ledger.files.after(FilesVersion::default());
+            let now: HashMap<&String, _> =
+                log.iter().map(|change| (&change.path, change.after)).collect();
+            for file in &mut adoption.files {
+                file.now = now.get(&file.path).copied().unwrap_or(file.now);
+            }
+            self.emit(Event::Adopted(Arc::new(adoption)));
+        }
+        if !ledger.git_moves().is_empty() {
+            self.emit(Event::GitMoved(ledger.git_moves().into()));
+        }
     }
 
     fn emit_files(&mut self, changes: Vec<FileChange>) {

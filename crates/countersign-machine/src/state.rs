@@ -25,6 +25,8 @@ pub struct RunState {
     pub(crate) mode: Option<Mode>,
     pub(crate) node: NodeId,
     pub(crate) arrived_at: Timestamp,
+    /// The change that moved the run to its node.
+    pub(crate) arrived_in: Revision,
     /// The node at which the run gave up.
     pub(crate) stopped_at: Option<NodeId>,
     pub(crate) ticket: Ticket,
@@ -72,6 +74,7 @@ impl RunState {
             mode: None,
             node: NodeId::default(),
             arrived_at: at,
+            arrived_in: Revision(0),
             stopped_at: None,
             ticket: Ticket { issued: Revision(0), salt: Ticket::salt_for(&pins.run) },
             claim: None,
@@ -196,7 +199,7 @@ impl RunState {
             Event::Claimed(_) | Event::Released | Event::Proposed { .. } | Event::Linked(_) => true,
             Event::Mode(_) => !is_at([Activity::Intake, Activity::Decide]),
             Event::Repinned { .. } => !is_at([Activity::Check, Activity::Decide]),
-            _ => false,
+            _ => event.is_about_files(),
         }
     }
 
@@ -212,6 +215,7 @@ impl RunState {
         }
         self.node = next.id();
         self.arrived_at = at;
+        self.arrived_in = self.revision;
         self.ledger.arrive(next.activity(), next.subject());
     }
 

@@ -9,7 +9,7 @@ use countersign_contract::{Actor, Refusal};
 use countersign_graph::{Exit, Interrupt};
 
 use crate::state::Provenance;
-use crate::{Change, Command, Event, Fingerprint, Observed, RunState};
+use crate::{Change, Command, Event, FilesSeen, Fingerprint, Observed, RunState};
 
 /// What a command or an activity concludes: the facts to record, and how the run goes on.
 #[derive(Debug)]
@@ -36,14 +36,6 @@ impl Conclusion {
     pub fn exit(facts: impl Into<Vec<Event>>, exit: Exit) -> Self {
         Self { facts: facts.into(), next: NextMove::Exit(exit.as_str().into()) }
     }
-
-    /// Puts the observed changes to the files in front, so that the facts are bound to them.
-    pub fn after_files(mut self, changes: &[crate::FileChange]) -> Self {
-        if !changes.is_empty() {
-            self.facts.insert(0, Event::Files(changes.into()));
-        }
-        self
-    }
 }
 
 /// A change in the making. Each event is applied as it is emitted, exactly as a replay would apply it.
@@ -53,8 +45,6 @@ pub(crate) struct Transition<'a> {
     provenance: Provenance,
     reply: Option<Fingerprint>,
     events: Vec<Event>,
-    /// Whether the observed changes to the files are in the ledger by now.
-    files_recorded: bool,
 }
 
 impl<'a> Transition<'a> {
@@ -70,7 +60,6 @@ impl<'a> Transition<'a> {
             provenance: Provenance { at: observed.now, by },
             reply,
             events: Vec::new(),
-            files_recorded: false,
         }
     }
 
@@ -79,16 +68,15 @@ impl<'a> Transition<'a> {
             self.events.reserve(8);
             self.state.begin(&self.provenance, self.reply);
         }
-        if matches!(event, Event::Files(_)) {
-            self.files_recorded = true;
-        }
         self.state.record(&self.provenance, &event);
         self.events.push(event);
     }
 
-    /// The observed changes that no event has recorded yet.
-    pub fn unrecorded(&self) -> &'a [crate::FileChange] {
-        if self.files_recorded { &[] } else { self.observed.file_changes() }
+    /// Records what was observed of the files, so that the facts which follow are bound to them.
+    pub fn record_files(&mut self) {
+        for fact in self.observed.files.iter().flat_map(FilesSeen::facts) {
+            self.emit(fact);
+        }
     }
 
     /// Carries out `conclusion`, then every move that needs nobody, until the run awaits someone.
@@ -97,7 +85,7 @@ impl<'a> Transition<'a> {
         // A sound flow passes each node at most once for each step before it awaits someone.
         let mut moves_left =
             (self.state.flow().nodes().len() + 1) * (self.state.ledger.steps.len() + 2);
-        while let Some(conclusion) = self.state.move_unprompted(self.observed, self.unrecorded()) {
+        while let Some(conclusion) = self.state.move_unprompted(self.observed) {
             if moves_left == 0 {
                 self.veto("it goes round without end");
                 break;
@@ -125,11 +113,16 @@ impl RunState {
             Command::Reply(submission) => {
                 (Some(submission.admitted.actor().clone()), Some(submission.admitted.fingerprint()))
             }
-            Command::Checked { .. } | Command::Advance => (None, None),
+            Command::Checked { .. }
+            | Command::Advance
+            | Command::NoteFiles
+            | Command::FinishUndo => (None, None),
             Command::Claim { actor, .. }
             | Command::Release { actor, .. }
             | Command::Link { actor, .. } => (actor.clone(), None),
             Command::Jump { actor, .. }
+            | Command::Adopt { actor, .. }
+            | Command::Undo { actor, .. }
             | Command::Amend { actor, .. }
             | Command::Propose { actor, .. }
             | Command::Repin { actor, .. }
@@ -138,16 +131,25 @@ impl RunState {
             | Command::Accept { actor, .. }
             | Command::Recheck { actor, .. } => (Some(actor.clone()), None),
         };
-        let advances = matches!(command, Command::Advance | Command::Cancel { .. });
+        // What these do depends on the observations, even when the command itself concludes nothing.
+        let acts_on_observations = matches!(
+            command,
+            Command::Advance | Command::Cancel { .. } | Command::NoteFiles | Command::Undo { .. }
+        );
         // The children were observed before this link, so that list lacks the new one. Drop it.
         let only_the_time = Observed::at(observed.now);
         let observed =
             if matches!(command, Command::Link { .. }) { &only_the_time } else { observed };
         let conclusion = self.decide(command, observed)?;
-        if conclusion.facts.is_empty() && matches!(conclusion.next, NextMove::Stay) && !advances {
+        if conclusion.facts.is_empty()
+            && matches!(conclusion.next, NextMove::Stay)
+            && !acts_on_observations
+        {
             return Ok(None);
         }
-        Ok(Transition::new(self, by, reply, observed).run(conclusion))
+        let mut transition = Transition::new(self, by, reply, observed);
+        transition.record_files();
+        Ok(transition.run(conclusion))
     }
 
     fn decide(&self, command: Command, observed: &Observed) -> Result<Conclusion, Refusal> {
@@ -160,6 +162,16 @@ impl RunState {
                 self.report_checks(ticket, runs, &changed_during_rerun, observed)
             }
             Command::Advance => Ok(self.advance(observed)),
+            Command::NoteFiles => Ok(self.note_files(observed)),
+            Command::Adopt { actor, files, reason } => self.adopt(&actor, files, reason),
+            Command::Undo { actor, reaches_accepted_work } => {
+                self.check_may_undo(&actor, reaches_accepted_work, observed)?;
+                Ok(Conclusion::stay([]))
+            }
+            Command::FinishUndo if self.ledger.unwritten_changes().is_empty() => {
+                Ok(Conclusion::stay([]))
+            }
+            Command::FinishUndo => Ok(Conclusion::stay([Event::Undone])),
             Command::Claim { actor, ticket, holder, time } => {
                 self.take_claim(actor.as_ref(), ticket, holder, time, observed)
             }
@@ -167,9 +179,7 @@ impl RunState {
                 self.release_claim(actor.as_ref(), ticket, holder.as_ref())
             }
             Command::Jump { actor, reason } => self.jump(&actor, reason),
-            Command::Amend { actor, contract, reason } => {
-                self.amend(&actor, *contract, &reason, observed)
-            }
+            Command::Amend { actor, contract, reason } => self.amend(&actor, *contract, &reason),
             Command::Propose { contract, reason, .. } => self.propose(*contract, &reason),
             Command::Repin { actor, config, reason } => self.repin(&actor, *config, &reason),
             Command::SetMode { actor, mode } => self.set_mode(&actor, mode),

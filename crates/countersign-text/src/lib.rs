@@ -6,6 +6,7 @@
 //! and agents wrote from becoming markup. [`phrase`] and [`mod@delivery`] word each fact in one way.
 
 pub mod delivery;
+mod diff;
 mod directive;
 mod log;
 pub mod markdown;
@@ -19,11 +20,12 @@ mod templates;
 mod view;
 
 pub use delivery::delivery;
+pub use diff::{Diff, FileContents};
 pub use directive::Directive;
 pub use log::{LogLine, log, log_after};
 pub use pages::pages;
 pub use progress::{CheckProgress, CriterionProgress, CriterionState, StepProgress};
 pub use safe::plain;
-pub use storage::{FileReader, Storage};
+pub use storage::Storage;
 pub use view::json::ViewJson;
 pub use view::{RunResult, View};

@@ -2,7 +2,8 @@
 
 use countersign_contract::{Actor, Revision, StepId, Timestamp};
 use countersign_machine::{
-    Entry, Event, FileChange, HandIn, HandInSource, Managed, Place, RunState, VerdictRecord,
+    ChangeSource, Entry, Event, FileChange, HandIn, HandInSource, Managed, Place, RunState,
+    VerdictRecord,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -91,6 +92,31 @@ fn describe(entry: &Entry) -> Option<(&'static str, String)> {
             )
         }
         Event::Files(changes) => ("files", files(changes)),
+        Event::ByProducts(files) => (
+            "by_products",
+            format!(
+                "set aside as no part of the work: {}",
+                some_of(files.iter().map(|file| file.path.clone()))
+            ),
+        ),
+        Event::Adopted(adoption) => {
+            let paths = some_of(adoption.files.iter().map(|file| file.path.clone()));
+            let whose = if adoption.upstream.is_some() { "upstream's changes to " } else { "" };
+            let why =
+                adoption.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            ("adopted", format!("took {whose}{paths} into the starting point{why}"))
+        }
+        Event::Ignored(files) if !files.is_empty() => {
+            let paths = some_of([&files.appeared[..], &files.edited[..]].concat().into_iter());
+            ("ignored", format!("saw changes among the ignored files: {paths}"))
+        }
+        Event::GitMoved(moves) => {
+            let each = moves.iter().map(|one| format!("a {} of {:.10}", one.kind, one.commit));
+            ("git", format!("saw {}", some_of(each)))
+        }
+        Event::Undoing { redo: false } => ("undo", "took those changes back".to_owned()),
+        Event::Undoing { redo: true } => ("redo", "brought back what was undone".to_owned()),
+        Event::GateReentered => ("reentered", format!("took {subject} back to its gate as it is")),
         Event::Evidence(hand_in) => ("evidence", evidence(hand_in, place)),
         Event::Check(check) => {
             ("check", format!("the check `{}` {}", check.name, phrase::check(check)))
@@ -146,19 +172,29 @@ fn describe(entry: &Entry) -> Option<(&'static str, String)> {
         Event::Rechecked { renewed } => {
             ("rechecked", format!("the evidence was {}renewed", if *renewed { "" } else { "not " }))
         }
-        Event::Budget(_) | Event::Moved(_) => return None,
+        Event::Budget(_) | Event::Moved(_) | Event::Kept(_) | Event::Ignored(_) | Event::Undone => {
+            return None;
+        }
     })
 }
 
 fn files(changes: &[FileChange]) -> String {
+    let describe = |change: &FileChange| match change.source {
+        ChangeSource::Executor => format!("{} {}", change.path, change.status()),
+        other => format!("{} {} {}", change.path, change.status(), other.phrase()),
+    };
+    format!("saw {}", some_of(changes.iter().map(describe)))
+}
+
+/// The first few of `items`, and how many more there are.
+fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
     const MOST_NAMED: usize = 5;
-    let named = changes.iter().take(MOST_NAMED);
-    let mut parts: Vec<String> =
-        named.map(|change| format!("{} {}", change.path, change.status())).collect();
-    if changes.len() > MOST_NAMED {
-        parts.push(format!("{} more", changes.len() - MOST_NAMED));
+    let count = items.len();
+    let mut parts: Vec<String> = items.take(MOST_NAMED).collect();
+    if count > MOST_NAMED {
+        parts.push(format!("{} more", count - MOST_NAMED));
     }
-    format!("saw {}", parts.join(", "))
+    parts.join(", ")
 }
 
 fn evidence(hand_in: &HandIn, place: &Place) -> String {

@@ -1,7 +1,5 @@
 //! Where a run is kept.
 
-use std::sync::Arc;
-
 use camino::{Utf8Path, Utf8PathBuf};
 
 /// Where a run is kept, which decides what its texts may promise and point to.
@@ -20,9 +18,6 @@ pub enum Storage {
     /// In a database, or another store that has no folder.
     Remote,
 }
-
-/// Gives at most the first so many bytes of a file in the work folder, or `None` if it cannot be read.
-pub type FileReader = Arc<dyn Fn(&str, usize) -> Option<Vec<u8>> + Send + Sync>;
 
 impl Storage {
     /// The word that results use for it.

@@ -63,8 +63,7 @@ pub use countersign_engine::host::Clock;
 pub use countersign_engine::{
     Agent, AgentError, Agents, Bundle, BundleOptions, Check, CheckReport, CheckRequest, DriveEvent,
     Error, Filter, IntoResponse, Listed, Notice, Notifier, PageFault, PageState, Response, Result,
-    Run, StaleEvidence, StartOptions, Stop, StopReason, StopSignal, Subscription, Turn,
-    Verification,
+    Run, StartOptions, Stop, StopReason, StopSignal, Subscription, Turn, Verification,
 };
 #[cfg(feature = "tokio")]
 pub use countersign_engine::{AsyncAgent, AsyncAgents};
@@ -76,7 +75,7 @@ pub use countersign_import::{ImportOptions, ImportedPlan};
 pub use countersign_machine::{
     AgentSpec, AgentSpecs, Breach, ChangedFile, CheckSpec, Checkpoint, Choice, Claim, CommandLine,
     Config, Control, Counts, FileStatus, Managed, NotifySpec, Obligation, Promise, RepairNote,
-    Reply, RunPhase, Ticket, Unresolved, Waiting,
+    Reply, RunPhase, StaleEvidence, Ticket, Unresolved, Waiting,
 };
 pub use countersign_report::{BudgetProgress, Progress, ReportFormat};
 pub use countersign_text::{
@@ -118,6 +117,14 @@ pub mod checks {
 pub mod launch {
     pub use countersign_engine::host::{Launch, LaunchEnd, Launcher, Purpose};
     pub use countersign_host::LocalLauncher;
+}
+
+/// A run's changes to its files: reading them, adopting them, and taking them back.
+pub mod work {
+    pub use countersign_diff::{FileDiff, Hunk, Line, LineKind, Page, ReadableDiff, Stat};
+    pub use countersign_engine::{UndoTo, Undone};
+    pub use countersign_machine::{ChangeSource, StartNotes};
+    pub use countersign_text::Diff;
 }
 
 /// Following runs as they change.

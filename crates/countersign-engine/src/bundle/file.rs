@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::commit::read_change;
-use crate::host::Snapshot;
+use crate::host::work::StartingFiles;
 use crate::{Error, Result};
 
 /// A run's record, read from a bundle, with its hash chain checked.
@@ -38,7 +38,7 @@ struct BundleFile<'a> {
     #[serde(borrow)]
     #[schemars(with = "Vec<serde_json::Value>")]
     journal: Vec<&'a RawValue>,
-    starting_files: Option<Snapshot>,
+    starting_files: Option<StartingFiles>,
 }
 
 impl Bundle {

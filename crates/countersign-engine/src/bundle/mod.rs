@@ -6,13 +6,13 @@ mod redact;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use countersign_contract::ErrorCode;
+use countersign_contract::{Digest, ErrorCode};
 use countersign_machine::{Event, Pins};
 use countersign_store::{Commit, Head, MemoryStore, Record, Store};
 
 pub use self::file::Bundle;
 use self::redact::Redactor;
-use crate::commit::read_change;
+use crate::commit::{Loaded, read_change};
 use crate::{Engine, Error, Parts, Result, Run, Verification};
 
 /// Labels serve only to list runs in a store.
@@ -51,19 +51,37 @@ impl Run {
     /// has a hash chain of its own.
     pub fn bundle(&self, options: BundleOptions) -> Result<String> {
         let (pins, starting_files) = self.with_loaded(|loaded| {
-            Ok((loaded.state.pins().clone(), self.starting_files(&loaded.state)?))
+            Ok((loaded.state.pins().clone(), self.spelled_out_start(loaded)?))
         })?;
         let mut redactor =
             Redactor::new(self.engine.host(), pins.work_folder.as_deref(), options.output);
         let mut head = Head::EMPTY;
         let mut records = Vec::new();
         for record in self.engine.parts().store.read(self.id().as_str(), &Head::EMPTY)? {
-            let body = redactor.redact(read_change(self.id(), &record)?).map_err(unwritable)?;
+            let mut change = read_change(self.id(), &record)?;
+            if let Some(Event::Started(pins)) = change.events.first_mut() {
+                Arc::make_mut(pins).starting_files = starting_files.as_ref().map(Digest::of);
+            }
+            let body = redactor.redact(change).map_err(unwritable)?;
             let redacted = Record::seal(&head, NO_LABELS, &body)?;
             head = redacted.head();
             records.push(redacted);
         }
         Ok(file::write(self.id(), &records, starting_files.as_deref()))
+    }
+
+    /// The starting files as JSON, each one listed, since the checkout that is verified may lack the starting commit.
+    fn spelled_out_start(&self, loaded: &mut Loaded) -> Result<Option<Vec<u8>>> {
+        let Some(mut start) = self.starting_files(loaded)? else { return Ok(None) };
+        if (start.git.is_some() || !start.ignored.is_empty())
+            && let Some(folder) = self.engine.work_folder_of(&loaded.state)?
+        {
+            let spelled_out = folder.spelled_out(&start);
+            start = Arc::new(
+                spelled_out.map_err(|error| Error::io("list the starting files", &error))?,
+            );
+        }
+        Ok(Some(serde_json::to_vec(&start).map_err(unwritable)?))
     }
 }
 
@@ -84,7 +102,7 @@ impl Engine {
             checks_at_once: None,
             claim_time: parts.claim_time,
         });
-        detached.handle(&bundle.run).verify()
+        detached.handle(&bundle.run).verify_folder(true)
     }
 
     /// A store in memory that holds the bundle's run, as if it had worked in this engine's work folder.

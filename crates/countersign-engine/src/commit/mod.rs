@@ -4,14 +4,17 @@ mod journal;
 pub(crate) mod labels;
 mod open_run;
 
-use countersign_contract::ErrorCode;
-use countersign_machine::{Change, Command, Observed, RunState};
+use std::sync::Arc;
+
+use countersign_contract::{ErrorCode, Timestamp};
+use countersign_machine::{Change, Command, Event, Observed, Pins, RunState};
 use countersign_store::Blob;
 use countersign_text::{Storage, View};
 
 pub(crate) use self::journal::{damaged, read_change, seal};
 use self::open_run::Slot;
 pub(crate) use self::open_run::{Loaded, OpenRun, OpenRuns};
+use crate::files::keep_commit;
 use crate::pages::Pages;
 use crate::{Error, Result, Run};
 
@@ -133,6 +136,7 @@ impl Run {
                 _ => Err(error),
             };
         }
+        self.keep_pulled_commit(&loaded.state, change);
         pages.write(new_pages, loaded);
         let (view, config) = (self.view_of(&loaded.state), loaded.state.config().clone());
         // Listeners may call the run again.
@@ -159,6 +163,26 @@ impl Run {
     /// Like [`with_loaded`](Self::with_loaded), for a caller that needs only the state.
     pub(crate) fn with_state<T>(&self, read: impl FnOnce(&RunState) -> T) -> Result<T> {
         self.with_loaded(|loaded| Ok(read(&loaded.state)))
+    }
+
+    /// The run's pins and when it started, with no trip to the store if they are in memory.
+    pub(crate) fn pins_and_start(&self) -> Result<(Arc<Pins>, Timestamp)> {
+        match self.open.pins_and_start() {
+            Some(known) => Ok(known),
+            None => self.with_state(|state| (state.pins().clone(), state.started_at())),
+        }
+    }
+
+    /// Keeps git from collecting a commit that `change` adopts files from, since their contents are not stored.
+    fn keep_pulled_commit(&self, state: &RunState, change: &Change) {
+        for event in &change.events {
+            if let Event::Adopted(adoption) = event
+                && let Some(commit) = &adoption.upstream
+                && let Ok(Some(folder)) = self.engine.work_folder_of(state)
+            {
+                keep_commit(&*folder, self.id(), commit);
+            }
+        }
     }
 
     /// Refuses a move by a handle that expects another revision.

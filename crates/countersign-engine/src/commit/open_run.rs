@@ -3,13 +3,14 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use countersign_contract::{Limits, RunId};
-use countersign_machine::RunState;
+use countersign_contract::{Limits, Revision, RunId, Timestamp};
+use countersign_machine::{Pins, RunState};
 use countersign_store::Head;
 use countersign_text::Storage;
 
 use super::labels;
-use crate::files::KnownFiles;
+use crate::files::Scanned;
+use crate::host::work::StartingFiles;
 use crate::lock;
 
 /// How many runs stay in memory when no handle is left, so that a server which reopens a run for
@@ -79,6 +80,11 @@ impl OpenRun {
         self.lock().as_ref().map(|loaded| loaded.state.config().limits)
     }
 
+    /// What never changes about the run, if it has been read: its pins, and when it started.
+    pub fn pins_and_start(&self) -> Option<(Arc<Pins>, Timestamp)> {
+        self.lock().as_ref().map(|loaded| (loaded.state.pins().clone(), loaded.state.started_at()))
+    }
+
     /// Makes the next call read the journal from its first line.
     pub fn forget(&self) {
         *self.lock() = None;
@@ -90,7 +96,9 @@ pub(crate) struct Loaded {
     pub state: RunState,
     pub head: Head,
     /// Read from the store when they are first needed.
-    pub files: Option<KnownFiles>,
+    pub starting_files: Option<Arc<StartingFiles>>,
+    /// The scan behind a reply that this process is about to follow with its gate, and the revision that the reply made.
+    pub scan_of_reply: Option<(Revision, Scanned)>,
     /// How many entries of the history are known to have their pages.
     pub entries_with_pages: usize,
     pub(super) fixed_labels: Vec<String>,
@@ -99,6 +107,13 @@ pub(crate) struct Loaded {
 impl Loaded {
     pub fn new(state: RunState, head: Head) -> Self {
         let fixed_labels = labels::fixed(&state);
-        Self { state, head, files: None, entries_with_pages: 0, fixed_labels }
+        Self {
+            state,
+            head,
+            starting_files: None,
+            scan_of_reply: None,
+            entries_with_pages: 0,
+            fixed_labels,
+        }
     }
 }

@@ -119,6 +119,7 @@ impl Driver {
             return Ok(Next::Stop(Stop { reason: StopReason::Waiting, view }));
         }
         let agent = self.roster.agent_for(directive.role, directive.activity, risk, &config)?;
+        self.run.note_files_before_claim()?;
         self.claim(directive, agent, config)
     }
 

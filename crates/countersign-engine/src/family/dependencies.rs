@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use countersign_contract::{Problems, RunId};
+use countersign_contract::{Digest, Problems, RunId};
 use countersign_machine::{DependencySeen, FilesVersion, Handover, RunState};
 
 use super::children_of;
-use crate::files::Manifest;
+use crate::files::Scanned;
 use crate::{Engine, Error, Result};
 
 impl Engine {
@@ -104,7 +104,7 @@ fn outcome_for_dependants(state: &RunState) -> Option<DependencySeen> {
         return Some(DependencySeen::Failed(state.id().clone(), ending.outcome.clone()));
     }
     ledger.acceptance()?;
-    let changes = ledger.files().between(FilesVersion::default(), ledger.verified_at());
+    let changes = ledger.files().work_between(FilesVersion::default(), ledger.verified_at());
     let of_steps = ledger.steps().iter().filter_map(|record| record.evidence.as_ref());
     let hand_ins = of_steps.chain(ledger.final_evidence());
     Some(DependencySeen::Accepted(Arc::new(Handover {
@@ -119,14 +119,25 @@ fn outcome_for_dependants(state: &RunState) -> Option<DependencySeen> {
 }
 
 /// Notes which of each handover's files the dependant does not have in the form that they were handed over in.
-pub(crate) fn note_lacking(dependencies: &mut [DependencySeen], own_files: &Manifest) {
+pub(crate) fn note_lacking(
+    dependencies: &mut [DependencySeen],
+    state: &RunState,
+    scanned: Option<&Scanned>,
+) -> Result<()> {
+    let own_digest = |path: &str| -> Result<Option<Digest>> {
+        let Some(scanned) = scanned else {
+            return Ok(state.ledger().inline_artifacts().get(path).map(Digest::of));
+        };
+        scanned.digest_now(path)
+    };
     for dependency in dependencies {
         let DependencySeen::Accepted(handover) = dependency else { continue };
         let handover = Arc::make_mut(handover);
         for (path, digest) in &handover.files {
-            if own_files.get(path) != digest.as_ref() {
+            if own_digest(path)? != *digest {
                 handover.lacking.insert(path.clone());
             }
         }
     }
+    Ok(())
 }

@@ -6,7 +6,6 @@ mod pages;
 mod paths;
 mod processes;
 pub mod work;
-mod work_folder;
 
 use std::sync::Arc;
 
@@ -15,7 +14,6 @@ pub use launcher::{Launch, LaunchEnd, Launcher, Purpose};
 pub use pages::PageFiles;
 pub use paths::{real_folder, utf8};
 pub use processes::Processes;
-pub use work_folder::{CacheUse, IgnoreRules, PathState, Scan, Snapshot, WorkFolder, WorkFolders};
 
 /// The machine that an engine runs on. Each part can be replaced without the others.
 #[derive(Clone)]
@@ -23,7 +21,7 @@ pub struct Host {
     /// Runs checks, agents and notifications.
     pub launcher: Arc<dyn Launcher>,
     /// Opens the folders that runs work in.
-    pub work_folders: Arc<dyn WorkFolders>,
+    pub work_folders: Arc<dyn work::WorkFolders>,
     /// Writes and reads the readable pages of runs.
     pub pages: Arc<dyn PageFiles>,
     /// Knows this process, and whether others have died.

@@ -78,7 +78,11 @@ impl Engine {
     }
 
     /// The runs that the labels alone admit, the latest first.
-    fn listings(&self, filter: &Filter, prefix: Option<&str>) -> Result<Vec<(RunId, Listing)>> {
+    pub(crate) fn listings(
+        &self,
+        filter: &Filter,
+        prefix: Option<&str>,
+    ) -> Result<Vec<(RunId, Listing)>> {
         let mut query = Query { prefix: prefix.map(str::to_owned), ..Query::default() };
         if filter.live {
             query.labels.push(LIVE.to_owned());

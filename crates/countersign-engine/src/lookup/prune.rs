@@ -28,10 +28,17 @@ impl Engine {
         Ok(prunable)
     }
 
-    /// Removes the runs that [`prunable`](Self::prunable) lists, with their pages, and returns their ids.
+    /// Removes the runs that [`prunable`](Self::prunable) lists, with their pages and kept contents, and returns their ids.
     pub fn prune(&self, age: Duration) -> Result<Vec<RunId>> {
         let runs = self.prunable(age)?;
         for id in &runs {
+            // If the folder has gone, so has the repository that kept its commits.
+            if let Ok(Ok(Some(folder))) =
+                self.handle(id).with_state(|state| self.work_folder_of(state))
+                && let Err(error) = folder.release_commits(id.as_str())
+            {
+                tracing::warn!(run = %id, %error, "git still keeps the commits that the run started from");
+            }
             self.store().remove(id.as_str())?;
             self.handle(id).open.forget();
         }

@@ -6,7 +6,8 @@ use camino::Utf8Path;
 use countersign_contract::ErrorCode;
 use countersign_text::Storage;
 
-use crate::host::{WorkFolder, utf8};
+use crate::host::utf8;
+use crate::host::work::WorkFolder;
 use crate::{Error, Result, Run};
 
 /// Pages.

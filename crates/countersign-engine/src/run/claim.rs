@@ -7,7 +7,7 @@ use countersign_contract::{Actor, ErrorCode};
 use countersign_machine::{Command, Ticket};
 use countersign_text::View;
 
-use crate::commit::Intent;
+use crate::files::Need;
 use crate::start::random_suffix;
 use crate::{Error, Result, Run, StopSignal};
 
@@ -124,14 +124,19 @@ impl Keeper {
 
     fn release(&self) {
         let Self { run, actor, holder, ticket } = self;
-        let released = run.commit(|loaded| {
-            if loaded.state.ticket() != *ticket {
-                return Ok(Intent::AlreadyDone);
-            }
-            let holder = Some(holder.clone());
-            let command = Command::Release { actor: actor.clone(), ticket: *ticket, holder };
-            Ok(Intent::apply(command, run.observe(&loaded.state)))
-        });
+        let release = Command::Release {
+            actor: actor.clone(),
+            ticket: *ticket,
+            holder: Some(holder.clone()),
+        };
+        let released = match run.with_state(|state| state.ticket() == *ticket) {
+            // What the holder changed is noted now, so that later changes can be told from it.
+            Ok(true) => run
+                .command_on_files(release.clone(), Need::IfPresent)
+                .or_else(|_| run.command(release))
+                .map(drop),
+            answered_or_failed => answered_or_failed.map(drop),
+        };
         if let Err(error) = released {
             tracing::debug!(run = %run.id(), %error, "the claim was not released, and will expire");
         }

@@ -1,16 +1,16 @@
 //! The moves that answer no directive.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use countersign_contract::{Actor, ContractDraft, Mode};
 use countersign_graph::Activity;
-use countersign_machine::{Command, Config, Observed, Reply, RunState, Ticket};
+use countersign_machine::{ChangeSource, Command, Config, Observed, Reply, RunState, Ticket};
 use countersign_text::View;
 
 use super::claim::process_of;
 use crate::commit::Intent;
 use crate::family::refuse_with;
+use crate::files::{Attribution, Need, Neighbours};
 use crate::start::check_commands_can_run;
 use crate::{Result, Run};
 
@@ -26,11 +26,14 @@ impl Run {
     /// Changes the fields of the contract that `changes` gives, which leads to replanning. Only a user may.
     pub fn amend(&self, user: &Actor, changes: ContractDraft, reason: &str) -> Result<View> {
         self.check_amendment(&changes)?;
-        let view = self.command_on_files(Command::Amend {
-            actor: user.clone(),
-            contract: Box::new(changes),
-            reason: reason.to_owned(),
-        })?;
+        let view = self.command_on_files(
+            Command::Amend {
+                actor: user.clone(),
+                contract: Box::new(changes),
+                reason: reason.to_owned(),
+            },
+            Need::Required,
+        )?;
         Ok(self.then_settle(view))
     }
 
@@ -78,8 +81,10 @@ impl Run {
 
     /// Cancels the run and its children. The intent is saved first, and repeating the call finishes what a crash left.
     pub fn cancel(&self, actor: &Actor, reason: &str) -> Result<View> {
-        let view =
-            self.command(Command::Cancel { actor: actor.clone(), reason: reason.to_owned() })?;
+        let cancel = Command::Cancel { actor: actor.clone(), reason: reason.to_owned() };
+        let view = self.command_on_files(cancel.clone(), Need::IfPresent);
+        // The files are noted for a later undo. That they cannot be read is no reason to go on.
+        let view = view.or_else(|_| self.command(cancel))?;
         if view.result.is_some() { Ok(view) } else { self.unconditional().advance() }
     }
 
@@ -93,7 +98,10 @@ impl Run {
                 let reply = Reply::Decision { choice, reason, condition: None, about: None };
                 self.submit(coordinator, &directive.ticket, reply)
             }
-            _ => self.command_on_files(Command::Accept { actor: coordinator.clone(), reason }),
+            _ => self.command_on_files(
+                Command::Accept { actor: coordinator.clone(), reason },
+                Need::Required,
+            ),
         }
     }
 
@@ -102,20 +110,37 @@ impl Run {
     /// [`verify`](Self::verify) then says whether the evidence holds.
     pub fn recheck(&self, actor: &Actor, reason: Option<&str>) -> Result<View> {
         let reason = reason.map(str::to_owned);
-        let view = self.command_on_files(Command::Recheck { actor: actor.clone(), reason })?;
+        let view = self
+            .command_on_files(Command::Recheck { actor: actor.clone(), reason }, Need::Required)?;
         Ok(self.then_settle(view))
     }
 
     /// Holds the directive for `time`, renews the hold, or takes over one that has expired. A takeover
     /// retires the ticket, so answer with the one in the returned view. Claiming work makes `actor` an author.
     pub fn claim(&self, actor: &Actor, ticket: &Ticket, time: Duration) -> Result<View> {
-        let actor = Some(actor.clone());
-        self.command(Command::Claim { actor, ticket: *ticket, holder: None, time: time.into() })
+        let claim = Command::Claim {
+            actor: Some(actor.clone()),
+            ticket: *ticket,
+            holder: None,
+            time: time.into(),
+        };
+        let neighbours = Neighbours::of(self)?;
+        self.commit(|loaded| {
+            let state = &loaded.state;
+            if state.claim().is_some() || !state.awaits_an_author() {
+                return Ok(Intent::apply(claim.clone(), self.observe(state)));
+            }
+            // What changed before anyone held the directive is not the claimant's doing.
+            let attribution = Attribution::new(ChangeSource::Unknown, &neighbours);
+            self.intent_on_files(loaded, claim.clone(), Need::IfPresent, &attribution)
+        })
     }
 
     /// Lets go of a claim without an answer. The directive is then marked as interrupted.
     pub fn release(&self, actor: &Actor, ticket: &Ticket) -> Result<View> {
-        self.command(Command::Release { actor: Some(actor.clone()), ticket: *ticket, holder: None })
+        let release =
+            Command::Release { actor: Some(actor.clone()), ticket: *ticket, holder: None };
+        self.command_on_files(release, Need::IfPresent)
     }
 
     /// What every command is told: the time, and whether the claim's process is dead.
@@ -131,11 +156,39 @@ impl Run {
         self.commit(|loaded| Ok(Intent::apply(command.clone(), self.observe(&loaded.state))))
     }
 
-    /// Like [`command`](Self::command), for one that must also be told of the files.
-    fn command_on_files(&self, command: Command) -> Result<View> {
+    /// Like [`command`](Self::command), for one that is also told of the files.
+    pub(crate) fn command_on_files(&self, command: Command, need: Need) -> Result<View> {
+        let neighbours = Neighbours::of(self)?;
         self.commit(|loaded| {
-            let files = self.observe_work_folder(loaded, BTreeSet::new())?;
-            Ok(Intent::apply(command.clone(), Observed { files, ..self.observe(&loaded.state) }))
+            let attribution = Attribution::by_onlooker(&loaded.state, &neighbours);
+            self.intent_on_files(loaded, command.clone(), need, &attribution)
         })
+    }
+
+    /// Records the changes that were made while nobody held the directive, so that whoever claims it
+    /// next is not taken to have made them. If they would void a review, the run moves on.
+    pub(crate) fn note_files_before_claim(&self) -> Result<()> {
+        if self.pins_and_start()?.0.work_folder.is_none() {
+            return Ok(());
+        }
+        let (run, neighbours) = (self.unconditional(), Neighbours::of(self)?);
+        run.commit(|loaded| {
+            let state = &loaded.state;
+            if state.awaited().is_none() || state.live_claim(&run.observe(state)).is_some() {
+                return Ok(Intent::AlreadyDone);
+            }
+            // The holder of a claim that lapsed may have changed files before dying.
+            let source = match state.claim() {
+                Some(_) => state.source_of_new_changes(),
+                None => ChangeSource::Unknown,
+            };
+            run.intent_on_files(
+                loaded,
+                Command::NoteFiles,
+                Need::IfPresent,
+                &Attribution::new(source, &neighbours),
+            )
+        })?;
+        Ok(())
     }
 }

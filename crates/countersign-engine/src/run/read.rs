@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use countersign_contract::{ErrorCode, NextAction, Revision, RunId};
 use countersign_machine::{CheckRecord, Config, Event, RunState};
 use countersign_report::{Progress, ReportFormat};
-use countersign_text::{FileReader, LogLine, View};
+use countersign_text::{FileContents, LogLine, View};
 
+use crate::files::{Contents, Need};
 use crate::{BackOff, Error, Result, Run};
 
 /// Reading. None of these writes anything.
@@ -27,9 +28,15 @@ impl Run {
         self.with_state(|state| self.view_of(state))
     }
 
-    /// The view, with every step and stage.
+    /// The view, with every step and stage, and with what has become of the files since they were verified.
     pub fn progress(&self) -> Result<Progress> {
-        self.with_state(|state| Progress::new(state, self.view_of(state)))
+        self.with_loaded(|loaded| {
+            let (stale, by_products) = self.compare_with_folder(loaded, Need::IfPresent, false)?;
+            let mut progress = Progress::new(&loaded.state, self.view_of(&loaded.state));
+            progress.stale = stale;
+            progress.by_products = by_products;
+            Ok(progress)
+        })
     }
 
     /// What has happened, in order.
@@ -89,16 +96,11 @@ impl Run {
     }
 
     pub(crate) fn view_of(&self, state: &RunState) -> View {
-        View::new(state.situation(), &self.open.storage, self.file_reader(state))
-    }
-
-    /// What a prompt quotes the work folder's files with.
-    fn file_reader(&self, state: &RunState) -> Option<FileReader> {
-        let path = state.pins().work_folder.clone()?;
-        let work_folders = self.engine.host().work_folders.clone();
-        Some(Arc::new(move |file: &str, most_bytes: usize| {
-            work_folders.open(&path).ok()?.read(file, most_bytes).ok()?
-        }))
+        let mut contents: Option<Arc<dyn FileContents>> = None;
+        if state.pins().work_folder.is_some() {
+            contents = Some(Arc::new(Contents::of(&self.engine, state)));
+        }
+        View::new(state.situation(), &self.open.storage, contents)
     }
 }
 

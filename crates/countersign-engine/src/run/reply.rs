@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 
 use countersign_contract::input::{Document, decode};
-use countersign_contract::{Actor, Artifact, ErrorCode, Limits, Problems, Revision};
+use countersign_contract::{Actor, Artifact, ErrorCode, Limits, Problems, Revision, relative_path};
 use countersign_graph::Activity;
 use countersign_machine::{
-    Admission, Command, Control, Fingerprint, Reply, RunState, Submission, Ticket,
+    Admission, ChangeSource, Command, Control, Fingerprint, Reply, RunState, Submission, Ticket,
 };
 use countersign_text::View;
 use serde_json::Value;
 
 use crate::commit::{Attempt, Intent, Loaded};
 use crate::family::Relatives;
+use crate::files::{Attribution, Need, Neighbours, Observation};
+use crate::host::work::CacheUse;
 use crate::{Error, Result, Run};
 
 /// A reply on its way to the machine.
@@ -75,13 +77,16 @@ impl Run {
     fn answer(&self, answer: &Answer<'_>) -> Result<View> {
         let (ticket, actor) = (answer.ticket, answer.actor.name());
         let _span = tracing::info_span!("submit", run = %self.id(), %ticket, %actor).entered();
-        let mut relatives = Relatives::default();
-        loop {
-            match self.attempt(|loaded| self.prepare_reply(loaded, answer, &mut relatives))? {
-                Attempt::Done(view) => return Ok(self.then_settle(view)),
+        let (mut relatives, neighbours) = (Relatives::default(), Neighbours::of(self)?);
+        let view = loop {
+            match self
+                .attempt(|loaded| self.prepare_reply(loaded, answer, &mut relatives, &neighbours))?
+            {
+                Attempt::Done(view) => break view,
                 Attempt::StartOver => relatives.read(self)?,
             }
-        }
+        };
+        Ok(self.then_settle(view))
     }
 
     /// Admits the reply, reads it, and observes what the machine needs in order to judge it.
@@ -90,6 +95,7 @@ impl Run {
         loaded: &mut Loaded,
         answer: &Answer<'_>,
         relatives: &mut Relatives,
+        neighbours: &Neighbours,
     ) -> Result<Intent> {
         let state = &loaded.state;
         check_size(answer.json, &state.config().limits)?;
@@ -117,11 +123,48 @@ impl Run {
         for problem in news.dependency_problems.as_slice() {
             problems.push(problem.clone());
         }
-        if state.reply_needs_files() {
-            let paths = artifact_paths(state, &reply);
-            observed.files = self.observe_work_folder(loaded, paths)?;
+        let files = self.observe_files_for(loaded, &reply, neighbours)?;
+        Ok(Observation::intent(
+            files,
+            Command::Reply(Submission { admitted, reply, problems }),
+            observed,
+        ))
+    }
+
+    /// What has become of the files, with the changes of the undo that the reply may ask for.
+    fn observe_files_for(
+        &self,
+        loaded: &mut Loaded,
+        reply: &Reply,
+        neighbours: &Neighbours,
+    ) -> Result<Option<Observation>> {
+        let undo = if let Reply::AfterUndo { paths, .. } = reply { Some(paths) } else { None };
+        if loaded.state.pins().work_folder.is_none() && undo.is_none() {
+            return Ok(None);
         }
-        Ok(Intent::apply(Command::Reply(Submission { admitted, reply, problems }), observed))
+        let named = artifact_paths(&loaded.state, reply);
+        let is_needed = loaded.state.reply_needs_files() || undo.is_some();
+        let need = if is_needed { Need::Required } else { Need::IfPresent };
+        let Some(scanned) = self.scan(loaded, &named, need, CacheUse::Read)? else {
+            if undo.is_none() {
+                return Ok(None);
+            }
+            let message = "the run has no work folder, so there are no files to undo";
+            return Err(Error::new(ErrorCode::InvalidInput, message, "Leave `undo` out."));
+        };
+        let state = &loaded.state;
+        let source =
+            if state.awaits_an_author() { ChangeSource::Executor } else { ChangeSource::Unknown };
+        let mut observation = scanned.observe(state, &Attribution::new(source, neighbours))?;
+        let planned = reply.steps().iter().flat_map(|step| &step.artifacts);
+        let planned = planned.filter_map(|path| relative_path(path).ok());
+        observation.seen.paths = scanned.inspect(named.into_iter().chain(planned))?;
+        if let Some(paths) = undo {
+            self.plan_undo_for_reply(state, &scanned, &mut observation, paths)?;
+        } else if !self.defers_checks {
+            loaded.scan_of_reply = Some((Revision(state.revision().0 + 1), scanned));
+        }
+        Ok(Some(observation))
     }
 }
 

@@ -9,7 +9,8 @@ use countersign_text::View;
 
 use crate::commit::Intent;
 use crate::family::{Damaged, children_of, note_lacking};
-use crate::host::CacheUse;
+use crate::files::{Attribution, Need, Neighbours, Observation};
+use crate::host::work::CacheUse;
 use crate::{Result, Run};
 
 /// The engine's own moves.
@@ -28,6 +29,9 @@ impl Run {
 
     /// Follows the stored move that led to `view` with the engine's own work, and returns the view after that.
     pub(crate) fn then_settle(&self, view: View) -> View {
+        if view.work_folder().is_some() {
+            self.finish_undo_quietly();
+        }
         let is_engines_turn = view.directive.as_ref().is_some_and(|next| next.role == Role::Engine);
         if self.defers_checks || !is_engines_turn {
             return view;
@@ -46,8 +50,18 @@ impl Run {
         }
     }
 
+    /// Writes the undo that a stored reply asked for. After a failure, the engine's next move tries again.
+    fn finish_undo_quietly(&self) {
+        if let Err(error) = self.finish_undo() {
+            tracing::warn!(run = %self.id(), %error, "an undo is left unfinished");
+        }
+    }
+
     /// Makes the engine's moves until the run awaits someone or something else.
     pub(crate) fn settle(&self) -> Result<()> {
+        if self.pins_and_start()?.0.work_folder.is_some() {
+            self.finish_undo()?;
+        }
         while !self.stop.is_stopped()
             && let Some((awaited, ticket)) = self.engines_move()?
         {
@@ -98,6 +112,7 @@ impl Run {
             Some(Waiting::Dependencies) => self.engine.see_dependencies(pending)?,
             _ => Vec::new(),
         };
+        let neighbours = Neighbours::of(self)?;
         let view = self.commit(|loaded| {
             if loaded.state.revision() != revision {
                 // Someone else has moved the run meanwhile, so what was read may be beside the point.
@@ -106,14 +121,22 @@ impl Run {
             let mut observed = self.observe(&loaded.state);
             observed.live_children = Some(live_children.clone());
             observed.dependencies = dependencies.clone();
-            if dependencies.iter().any(|seen| matches!(seen, DependencySeen::Accepted(_))) {
-                let now = self.observe_files(loaded, BTreeSet::new(), &[], CacheUse::Read)?;
-                note_lacking(&mut observed.dependencies, &now.files);
-                observed.files = Some(now.seen);
-            } else if waiting == Some(Waiting::End) && live_children.is_empty() {
-                observed.files = self.observe_work_folder(loaded, BTreeSet::new())?;
+            let is_handed_over =
+                dependencies.iter().any(|seen| matches!(seen, DependencySeen::Accepted(_)));
+            let may_end = waiting == Some(Waiting::End) && live_children.is_empty();
+            let mut files = None;
+            if is_handed_over || may_end {
+                let scanned =
+                    self.scan(loaded, &BTreeSet::new(), Need::Required, CacheUse::Read)?;
+                note_lacking(&mut observed.dependencies, &loaded.state, scanned.as_ref())?;
+                if let Some(scanned) = scanned {
+                    files = Some(scanned.observe(
+                        &loaded.state,
+                        &Attribution::by_onlooker(&loaded.state, &neighbours),
+                    )?);
+                }
             }
-            Ok(Intent::apply(Command::Advance, observed))
+            Ok(Observation::intent(files, Command::Advance, observed))
         })?;
         Ok(view.revision != revision)
     }

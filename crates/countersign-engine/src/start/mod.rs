@@ -8,7 +8,7 @@ mod prepare;
 use countersign_contract::{ContractDraft, ErrorCode, Revision, RunId};
 use countersign_graph::Flow;
 use countersign_machine::{Event, RunState};
-use countersign_store::{Blob, Commit, Created, Head};
+use countersign_store::{Commit, Created, Head};
 
 pub(crate) use self::naming::random_suffix;
 pub(crate) use self::new_run::NewRun;
@@ -77,11 +77,14 @@ impl Engine {
         let (state, change) = new.begin(id)?;
         let record = seal(&state, &labels::fixed(&state), &Head::EMPTY, &change)?;
         let head = record.head();
-        let blobs = Vec::from_iter(new.starting_files.clone().map(Blob::new));
+        let blobs = new.files.as_ref().map(|files| files.blobs.clone()).unwrap_or_default();
         match self.store().create(id.as_str(), new.key().as_deref(), Commit { record, blobs })? {
             Created::IdTaken => Ok(None),
             Created::KeyUsed(existing) => self.started_before(&existing.parse()?, new).map(Some),
             Created::New => {
+                if let Some(files) = &new.files {
+                    files.keep_commits(id);
+                }
                 let run = self.handle(id);
                 run.take_up_new(Loaded::new(state, head), &change);
                 Ok(Some(run))

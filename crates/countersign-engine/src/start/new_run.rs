@@ -11,6 +11,7 @@ use countersign_machine::{
 };
 
 use super::naming::name_for;
+use crate::files::FilesAtStart;
 use crate::{Result, StartOptions};
 
 /// How long a detached job has to report, unless its start says otherwise.
@@ -27,7 +28,7 @@ pub(crate) struct NewRun {
     pub(super) parent_mode: Option<Mode>,
     /// The run that this one continues.
     pub(super) earlier: Option<RunState>,
-    pub(super) starting_files: Option<Vec<u8>>,
+    pub(super) files: Option<FilesAtStart>,
     pub(super) observed: Observed,
 }
 
@@ -36,12 +37,13 @@ impl NewRun {
     pub fn begin(&self, id: &RunId) -> Result<(RunState, Change)> {
         let options = &self.options;
         let pins = Pins {
-            format: RecordFormat::CURRENT,
+            format: self.files.as_ref().map_or(RecordFormat::CURRENT, |files| files.format),
             run: id.clone(),
             flow: self.flow.clone(),
             config: self.config.clone(),
             work_folder: self.work_folder.clone(),
-            starting_files: self.starting_files.as_ref().map(Digest::of),
+            starting_files: self.files.as_ref().map(|files| files.id),
+            start_notes: self.files.as_ref().map(|files| files.notes.clone()).unwrap_or_default(),
             owner: self.owner.clone(),
             controller: options.controller.clone(),
             parent: self.parent.clone(),

@@ -13,6 +13,7 @@ use countersign_machine::CheckSpec;
 pub struct StartOptions {
     pub(crate) mode: Option<Mode>,
     pub(crate) work_folder: Option<PathBuf>,
+    pub(crate) base: Option<String>,
     pub(crate) checks: BTreeMap<CheckName, CheckSpec>,
     pub(crate) budgets: Budgets,
     pub(crate) plan: Option<ImportedPlan>,
@@ -49,6 +50,12 @@ impl StartOptions {
     /// Sets the folder that the work is done in. Without one, artifacts are inline texts.
     pub fn work_folder(self, folder: impl AsRef<Path>) -> Self {
         Self { work_folder: Some(folder.as_ref().to_owned()), ..self }
+    }
+
+    /// Starts from the merge base of `revision` and the work folder's branch. What the branch has
+    /// changed since then, committed or not, is the run's work, to be checked and reviewed.
+    pub fn base(self, revision: impl Into<String>) -> Self {
+        Self { base: Some(revision.into()), ..self }
     }
 
     /// Adds a check to the configured ones, or replaces the one of that name.

@@ -1,18 +1,17 @@
 //! Working out what a new run pins: its configuration, its owner, its work folder and its starting files.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use countersign_budget::Budgets;
-use countersign_contract::{ContractDraft, ErrorCode, Limits, Mode, Problems, relative_path};
+use countersign_contract::{ContractDraft, ErrorCode, Limits, Mode, Problems};
 use countersign_graph::Flow;
-use countersign_machine::{Config, FilesSeen, Observed, Parent, RunState};
+use countersign_machine::{Config, Observed, Parent, RunState};
 
 use super::NewRun;
 use crate::family::refuse_with;
-use crate::files::{compile, left_out, scan};
-use crate::host::{CacheUse, Scan, real_folder};
+use crate::files::FilesAtStart;
+use crate::host::real_folder;
 use crate::{Engine, Error, Result, StartOptions};
 
 impl Engine {
@@ -59,7 +58,7 @@ impl Engine {
             parent_mode: inherited.as_ref().and_then(|inherited| inherited.mode),
             parent: inherited.map(|inherited| inherited.parent),
             earlier,
-            starting_files: None,
+            files: None,
             observed,
         };
         self.add_starting_files(&mut new)?;
@@ -121,34 +120,26 @@ impl Engine {
 
     /// A continued run keeps the earlier one's starting files. Any other starts from its folder as it is.
     fn add_starting_files(&self, new: &mut NewRun) -> Result<()> {
-        if let Some(earlier) = &new.earlier {
-            let run = self.handle(earlier.id());
-            new.observed.files =
-                run.with_loaded(|loaded| run.observe_work_folder(loaded, BTreeSet::new()))?;
-            new.starting_files = run.starting_files(earlier)?;
-        } else if let Some(folder) = &new.work_folder {
-            new.starting_files = Some(self.list_starting_files(folder, new)?);
-            new.observed.files = Some(FilesSeen::default());
+        let base = new.options.base.as_deref();
+        if base.is_some() && (new.earlier.is_some() || new.work_folder.is_none()) {
+            let message = "a base needs a work folder, and a run that continues no other";
+            return Err(Error::new(ErrorCode::InvalidInput, message, "Leave the base out."));
         }
+        if let Some(earlier) = &new.earlier {
+            new.files = FilesAtStart::continuing(&self.handle(earlier.id()))?;
+        } else if let Some(folder) = &new.work_folder {
+            let steps = new.options.plan.as_ref().map_or(&[][..], |plan| &plan.steps);
+            new.files = Some(FilesAtStart::of_folder(
+                self,
+                folder,
+                &new.config,
+                &new.contract,
+                steps,
+                base,
+            )?);
+        }
+        new.observed.files = new.files.as_ref().map(|files| files.seen.clone());
         Ok(())
-    }
-
-    fn list_starting_files(&self, folder: &Utf8Path, new: &NewRun) -> Result<Vec<u8>> {
-        let NewRun { config, contract, options, .. } = new;
-        let protected = compile(config.protected.iter().chain(contract.protected.iter().flatten()));
-        let steps = options.plan.iter().flat_map(|plan| &plan.steps);
-        let artifacts =
-            contract.artifacts.iter().flatten().chain(steps.flat_map(|step| &step.artifacts));
-        let named = artifacts.map(String::as_str).chain(protected.literals());
-        let request = Scan {
-            starting_rules: None,
-            leave_out: &left_out(config),
-            always: &named.filter_map(|path| relative_path(path).ok()).collect(),
-            cache: CacheUse::Read,
-        };
-        let snapshot = scan(&*self.open_work_folder(folder)?, &request)?;
-        serde_json::to_vec(&snapshot)
-            .map_err(|error| Error::io("list the starting files", &error.into()))
     }
 }
 

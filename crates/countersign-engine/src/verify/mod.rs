@@ -1,17 +1,13 @@
 //! Checking a run's record against itself, against the files and against its pages.
 
-mod stale;
-
-use std::collections::BTreeSet;
-
 use countersign_contract::{Revision, RunId, Status};
 use countersign_graph::Flow;
-use countersign_machine::{Breach, RunState, audit};
+use countersign_machine::{Breach, RunState, StaleEvidence, audit};
 use countersign_store::Head;
 use serde::Serialize;
 
-pub use self::stale::StaleEvidence;
 use crate::commit::read_change;
+use crate::files::Need;
 use crate::pages::Pages;
 use crate::{PageFault, Result, Run};
 
@@ -33,6 +29,8 @@ pub struct Verification {
     pub breaches: Vec<Breach>,
     /// The evidence that no longer speaks of the work folder.
     pub stale: StaleEvidence,
+    /// The untracked files that are no part of the work, and so were not verified.
+    pub by_products: Vec<String>,
     /// The pages that are not what the record gives.
     pub pages: Vec<PageFault>,
 }
@@ -49,13 +47,17 @@ impl Run {
     /// Reads the whole journal again, rechecks its hash chain and, with a checker of its own, the
     /// promises. It then compares the evidence with the work folder, and the pages with the record.
     pub fn verify(&self) -> Result<Verification> {
+        self.verify_folder(false)
+    }
+
+    /// Verifies the run against its own work folder, or against a checkout that stands in for that.
+    pub(crate) fn verify_folder(&self, is_checkout: bool) -> Result<Verification> {
         self.open.forget();
         self.with_loaded(|loaded| {
             let breaches = self.audit(&loaded.state)?;
-            let seen = self.observe_work_folder(loaded, BTreeSet::new())?.unwrap_or_default();
+            let (stale, by_products) =
+                self.compare_with_folder(loaded, Need::Required, is_checkout)?;
             let state = &loaded.state;
-            let folder = self.engine.work_folder_of(state)?;
-            let stale = StaleEvidence::of(state, &seen.changes, folder.as_deref());
             let pages = Pages::of(self).faults(state)?;
             Ok(Verification {
                 run: self.id().clone(),
@@ -65,6 +67,7 @@ impl Run {
                 outcome: state.ending().map(|ending| ending.outcome.clone()),
                 breaches,
                 stale,
+                by_products,
                 pages,
             })
         })

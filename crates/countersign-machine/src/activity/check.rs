@@ -76,7 +76,7 @@ impl RunState {
         let verdict = self.examine(subject, &ran, changed_during_rerun, files);
         let mut facts = self.reused_passes(&ran, files);
         facts.extend(runs.into_iter().map(|run| Event::Check(Arc::new(run))));
-        Ok(self.conclude(subject, verdict, facts, files).after_files(&files.changes))
+        Ok(self.conclude(subject, verdict, facts, files))
     }
 
     /// Decides the gate at once if the run has no work folder and no check to run.
@@ -157,6 +157,7 @@ impl RunState {
         let is_last_gate = self.is_at_last_gate();
         let mut objections = Objections::default();
         self.examine_protected_files(files, &mut objections);
+        self.examine_changed_files(subject, files, &mut objections);
         self.examine_checks(subject, ran, changed_during_rerun, files, &mut objections);
         self.examine_artifacts(subject, is_last_gate, files, &mut objections);
         self.examine_criteria(is_last_gate, &mut objections);
@@ -181,15 +182,51 @@ impl RunState {
         if self.ending.is_some() {
             return;
         }
-        let tampered = self.ledger.protected_changes(&files.changes);
-        if tampered.is_empty() {
-            return;
+        let (own, others): (Vec<_>, Vec<_>) = self
+            .ledger
+            .protected_changes(files)
+            .into_iter()
+            .partition(|change| change.source.is_own());
+        if !own.is_empty() {
+            let paths = list_paths(own.iter().map(|change| &change.path));
+            let detail = format!(
+                "Protected files were changed or deleted: {paths}. If you changed them, name them in `undo`, and the engine restores them exactly. If you did not, or if they are wrong, leave them and answer `blocked`: only a user can adopt a change or lift the protection."
+            );
+            objections.findings.push(Finding::new(
+                Topic::Constraint.as_str(),
+                Cause::Artifact,
+                detail,
+            ));
         }
-        let paths = list_paths(tampered.iter().map(|change| &change.path));
-        let detail = format!(
-            "Protected files were changed or deleted: {paths}. Restore them exactly. If they are wrong, say so: only a user can lift the protection."
-        );
-        objections.findings.push(Finding::new(Topic::Constraint.as_str(), Cause::Artifact, detail));
+        if let Some(first) = others.first() {
+            let paths = list_paths(others.iter().map(|change| &change.path));
+            objections.obstacles.push(format!(
+                "Protected files were changed {}: {paths}. That is not the executor's to undo. A user can `adopt` the change, or take it back.",
+                first.source.phrase()
+            ));
+        }
+    }
+
+    fn examine_changed_files(
+        &self,
+        subject: Subject,
+        files: &FilesSeen,
+        objections: &mut Objections,
+    ) {
+        const MOST_NAMED: usize = 20;
+        for (path, why) in files.unreadable.iter().take(MOST_NAMED) {
+            let about = self.finding_about(None, subject, Topic::Constraint);
+            let detail =
+                format!("The file `{path}` cannot be read, so it cannot be verified: {why}");
+            objections.findings.push(Finding::new(about, Cause::Artifact, detail));
+        }
+        let restless = &self.ledger.folder.voided_again;
+        if !restless.is_empty() {
+            objections.obstacles.push(format!(
+                "{} changed after the checks for the second time, so no pass can hold. If a tool writes there, the owner lists the path under `ignore` in the configuration, and pins that again.",
+                list_paths(restless)
+            ));
+        }
     }
 
     fn examine_checks(

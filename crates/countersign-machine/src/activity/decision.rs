@@ -70,8 +70,7 @@ impl RunState {
                 facts: vec![decision],
                 next: NextMove::Exit(choice.into()),
             }),
-            _ => Conclusion::exit([decision, self.rejection(about, text)], Exit::Reject)
-                .after_files(changes),
+            _ => Conclusion::exit([decision, self.rejection(about, text)], Exit::Reject),
         })
     }
 

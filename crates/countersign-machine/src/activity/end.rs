@@ -6,11 +6,11 @@ use countersign_contract::{Route, RunId};
 use countersign_graph::Flow;
 
 use crate::transition::Conclusion;
-use crate::{Ending, Event, FileChange, Observed, RunState, Unresolved};
+use crate::{Ending, Event, Observed, RunState, Unresolved};
 
 impl RunState {
     /// Ends a run that has reached an end node, unless something must be observed or finished first.
-    pub(super) fn end(&self, observed: &Observed, unrecorded: &[FileChange]) -> Option<Conclusion> {
+    pub(super) fn end(&self, observed: &Observed) -> Option<Conclusion> {
         let node = self.node();
         if !node.is_complete_end() {
             let outcome = node.spec().outcome.as_deref().unwrap_or(self.fallback_outcome());
@@ -22,10 +22,11 @@ impl RunState {
         }
         // `complete` vouches for the files and the children, so it waits until the engine has read both.
         let files_are_unknown = self.pins.work_folder.is_some() && observed.files.is_none();
-        if files_are_unknown || !self.live_children(observed)?.is_empty() {
+        let undo_is_unwritten = !self.ledger.unwritten_changes().is_empty();
+        if files_are_unknown || undo_is_unwritten || !self.live_children(observed)?.is_empty() {
             return None;
         }
-        if let Some(stale) = self.void_if_stale(unrecorded) {
+        if let Some(stale) = self.void_if_stale(&[]) {
             return Some(stale);
         }
         let unresolved = self.unresolved(&[]);

@@ -9,6 +9,7 @@ mod end;
 mod intake;
 mod plan;
 mod review;
+mod void;
 mod work;
 
 use std::sync::Arc;
@@ -21,8 +22,7 @@ pub(crate) use plan::single_step_plan;
 use crate::ledger::Owed;
 use crate::transition::Conclusion;
 use crate::{
-    Event, FileChange, Observed, Reply, ReplyForm, RunState, Setback, SetbackKind, Submission,
-    Waiting,
+    Event, Observed, Reply, ReplyForm, RunState, Setback, SetbackKind, Submission, Waiting,
 };
 
 /// Who gave a reply, what the engine observed, and what is wrong with the reply so far. Activities
@@ -57,6 +57,11 @@ impl RunState {
         let context = &mut ReplyContext { actor: admitted.actor(), observed, problems };
         let is_at_checkpoint =
             self.awaited().is_some_and(|awaited| awaited.waiting == Some(Waiting::Checkpoint));
+        // The engine has worked the undo out, and its changes are among the observed ones.
+        let reply = match reply {
+            Reply::AfterUndo { reply, .. } => *reply,
+            reply => reply,
+        };
         match (form, reply) {
             (Form::Intake, Reply::Intake { contract, mode }) => {
                 self.intake(contract.map(|draft| *draft), mode, context)
@@ -144,23 +149,20 @@ impl RunState {
     }
 
     /// The move that the run makes by itself from where it is, if it makes one.
-    pub(crate) fn move_unprompted(
-        &self,
-        observed: &Observed,
-        unrecorded: &[FileChange],
-    ) -> Option<Conclusion> {
+    pub(crate) fn move_unprompted(&self, observed: &Observed) -> Option<Conclusion> {
         let awaited = self.awaited()?;
         let exit = |exit| Some(Conclusion::exit([], exit));
         let ledger = &self.ledger;
         match (awaited.waiting, awaited.activity) {
             (Some(Waiting::Cancel), _) => self.finish_cancel(observed),
-            (Some(Waiting::End), _) => self.end(observed, unrecorded),
+            (Some(Waiting::End), _) => self.end(observed),
             (Some(_), _) => None,
             (_, Activity::Intake) if ledger.contract.is_some() && self.mode.is_some() => {
                 exit(Exit::Ready)
             }
             (_, Activity::Plan) if ledger.plan.supplied => exit(Exit::Planned),
             (_, Activity::Execute) => self.hand_in_unprompted(),
+            (_, Activity::Repair) => self.reenter_gate(),
             (_, Activity::Check) => self.check_unprompted(),
             (_, Activity::Decide)
                 if self.mode == Some(Mode::Autonomous)

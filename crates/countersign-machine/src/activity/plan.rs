@@ -11,7 +11,7 @@ use countersign_graph::{Exit, Subject};
 
 use super::ReplyContext;
 use crate::transition::Conclusion;
-use crate::{Event, Ledger, PlanVersion, RepairNote, RunState};
+use crate::{Event, FilesVersion, Ledger, PathSeen, PlanVersion, RepairNote, RunState};
 
 impl RunState {
     pub(super) fn plan(
@@ -34,6 +34,7 @@ impl RunState {
                 return Err(std::mem::take(&mut context.problems).refuse("the reply"));
             }
         };
+        self.check_spares_protected_files(steps.steps(), context);
         context.refuse_if_faulty()?;
         let ledger = &self.ledger;
         let unfinished = &ledger.steps[ledger.cursor..];
@@ -69,6 +70,30 @@ impl RunState {
             [Event::Planned(Arc::new(PlanVersion { steps, supplied: false, ticked, repair }))],
             exit,
         ))
+    }
+
+    /// Says now that a step promises to change a protected file, and not after its work is done.
+    fn check_spares_protected_files(&self, steps: &[Arc<Step>], context: &mut ReplyContext<'_>) {
+        let (Some(contract), Some(files)) = (&self.ledger.contract, &context.observed.files) else {
+            return;
+        };
+        // The run's own new files under a protected pattern may be changed again.
+        let changes = self.ledger.files.since(FilesVersion::default(), &files.changes);
+        let is_new = |path: &String| {
+            changes.iter().any(|change| change.path == *path && change.before.is_none())
+        };
+        for (index, step) in steps.iter().enumerate() {
+            for path in &step.artifacts {
+                let is_a_file = matches!(files.paths.get(path), Some(PathSeen::Present(_)));
+                if is_a_file && contract.protected().matches(path) && !is_new(path) {
+                    context.problems.add(
+                        format!("steps[{index}].artifacts"),
+                        format!("`{path}` is protected, so no step can change it"),
+                        "Plan the work without changing it; a new file beside it is allowed. If it must change, answer `question` or `blocked`, since only a user can allow that.",
+                    );
+                }
+            }
+        }
     }
 
     /// Checks that `steps`, following the finished steps, make a plan for the contract.

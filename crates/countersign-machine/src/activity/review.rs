@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use countersign_contract::{Cause, Finding, Problems, Refusal, Route, Topic, Verdict, choose_from};
+use countersign_contract::{Problems, Refusal, Route, Topic, Verdict, choose_from};
 use countersign_graph::{Exit, Subject};
 
 use super::ReplyContext;
-use crate::files::list_paths;
 use crate::transition::Conclusion;
-use crate::{Event, FileChange, RunState, VerdictRecord, VerdictSource};
+use crate::{Event, RunState, VerdictRecord, VerdictSource};
 
 pub(super) fn exit_for(route: Route) -> Exit {
     match route {
@@ -42,7 +41,7 @@ impl RunState {
         } else {
             verdict.route_for_work()
         };
-        let changes = if subject == Subject::Plan { &[] } else { context.observed.file_changes() };
+        let changes = context.observed.file_changes();
         if self.ending.is_some() {
             self.require_observed_files(context.observed)?;
         }
@@ -71,11 +70,10 @@ impl RunState {
             };
             (Event::Verdict(Arc::new(record)), exit_for(route))
         };
-        let conclusion = match self.ending {
+        Ok(match self.ending {
             None => Conclusion::exit([event], exit),
             Some(_) => Conclusion::stay([event, Event::Rechecked { renewed: exit == Exit::Pass }]),
-        };
-        Ok(conclusion.after_files(changes))
+        })
     }
 
     /// Trims each `about`, and reports one that names no criterion, step or fixed topic.
@@ -111,47 +109,5 @@ impl RunState {
                 );
             }
         }
-    }
-
-    /// Turns a pass into a finding against the evidence. `files` are those that changed after the
-    /// checks. If there are none, the checks themselves were redefined.
-    fn void_verdict(&self, subject: Subject, mut verdict: Verdict, files: Vec<String>) -> Event {
-        let detail = if files.is_empty() {
-            "The checks were redefined after they ran. Hand the evidence in again, so that they run.".to_owned()
-        } else {
-            format!(
-                "These files differ from the ones that the evidence is bound to: {}. Adopt the change or revert it.",
-                list_paths(&files)
-            )
-        };
-        let step = self.step_id(subject);
-        verdict.findings = vec![Finding::new(
-            step.as_ref().map_or(Topic::Regression.as_str(), |id| id.as_str()),
-            Cause::Evidence,
-            detail,
-        )];
-        Event::Verdict(Arc::new(VerdictRecord {
-            subject,
-            step,
-            verdict,
-            route: Route::Evidence,
-            source: VerdictSource::Void,
-            files,
-        }))
-    }
-
-    /// Voids the last review if the files are no longer the ones that it passed.
-    pub(super) fn void_if_stale(&self, unrecorded: &[FileChange]) -> Option<Conclusion> {
-        let review = self.ledger.last_review()?;
-        let drift = self.ledger.drift_since_verified(unrecorded);
-        if drift.is_empty() && !self.ledger.checks_outdated {
-            return None;
-        }
-        let mut verdict = review.verdict.clone();
-        verdict.summary = format!("The last review's pass is void. It said: {}", verdict.summary);
-        Some(
-            Conclusion::exit([self.void_verdict(Subject::Final, verdict, drift)], Exit::Stale)
-                .after_files(unrecorded),
-        )
     }
 }

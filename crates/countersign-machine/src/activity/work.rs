@@ -62,7 +62,7 @@ impl RunState {
         };
         let step = self.ledger.current_step().map(|record| record.step.id.clone());
         let hand_in = HandIn { step, evidence, digests, repair, source: HandInSource::Executor };
-        Ok(Conclusion::exit([Event::Evidence(Arc::new(hand_in))], exit).after_files(seen))
+        Ok(Conclusion::exit([Event::Evidence(Arc::new(hand_in))], exit))
     }
 
     /// A ticked step, and one that meets its gate again after an earlier step was reopened, need no executor.
@@ -110,14 +110,15 @@ impl RunState {
             };
             context.problems.add("outcome", why, "Answer `changed`, `reassess` or `blocked`.");
         }
-        let changed =
+        let mut changed =
             self.ledger.files.since(self.ledger.gate.opened_at, context.observed.file_changes());
+        changed.retain(|change| change.source.is_own());
         if is_of_work && !changed.is_empty() {
             let message = format!(
                 "a dispute says that the work was right as it was, but {} changed since",
                 list_paths(changed.iter().map(|change| &change.path))
             );
-            context.problems.add("outcome", message, "Answer `changed`, or undo the change.");
+            context.problems.add("outcome", message, "Answer `changed`, and say what you changed.");
         }
         context.refuse_if_faulty()?;
         Ok(Conclusion::exit([setback(SetbackKind::Disputed, reason)], Exit::Disputed))
@@ -325,7 +326,10 @@ impl RunState {
     fn changes_the_result(&self, changes: &[FileChange]) -> bool {
         let gate = &self.ledger.gate;
         let differs_from = |version| !self.ledger.files.since(version, changes).is_empty();
-        differs_from(gate.bound_to) || (gate.open_verdict.is_some() && differs_from(gate.opened_at))
+        let was_adopted = !self.ledger.files.adopted_after(gate.bound_to).is_empty();
+        was_adopted
+            || differs_from(gate.bound_to)
+            || (gate.open_verdict.is_some() && differs_from(gate.opened_at))
     }
 
     /// A controller that finishes again must have something new to show.

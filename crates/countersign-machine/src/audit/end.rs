@@ -131,10 +131,19 @@ impl<'a> Auditor<'a> {
                 recheck
             }
             (Event::Claimed(_) | Event::Released | Event::TakenOver, Some(_)) => recheck,
-            (Event::Files(changes), _) if is_complete => {
+            (Event::Files(changes), _) => {
                 self.change_files(changes);
                 recheck
             }
+            (Event::Adopted(adoption), _) if adoption.upstream.is_some() => recheck,
+            (Event::Kept(_) | Event::ByProducts(_) | Event::Ignored(_) | Event::GitMoved(_), _) => {
+                recheck
+            }
+            (Event::Undoing { .. }, _) => {
+                self.require_user("undoes the work of a run that has ended");
+                recheck
+            }
+            (Event::Undone, _) => recheck,
             (Event::Check(check), Some(Recheck::Begun)) => {
                 self.note_check(check);
                 recheck

@@ -6,7 +6,7 @@ use std::mem::take;
 use countersign_contract::{Digest, Evidence, Globs};
 
 use super::{Auditor, Promise};
-use crate::{FileChange, Handover};
+use crate::{Adoption, FileChange, Handover};
 
 /// A file's digest, or `None` where there is no file.
 type Content = Option<Digest>;
@@ -20,6 +20,12 @@ impl<'a> Drift<'a> {
         if *self.0.entry(path).or_insert(before) == after {
             self.0.remove(path);
         }
+    }
+
+    /// Compares `path`, which is as `now`, with `start` from here on.
+    fn restart(&mut self, path: &'a str, start: Content, now: Content) {
+        self.0.remove(path);
+        self.note(path, start, now);
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &'a str> {
@@ -126,13 +132,31 @@ impl<'a> Files<'a> {
 
 impl<'a> Auditor<'a> {
     pub(super) fn change_files(&mut self, changes: &'a [FileChange]) {
-        for FileChange { path, before, after } in changes {
+        for FileChange { path, before, after, .. } in changes {
             let known = *self.files.now.get(&**path).unwrap_or(before);
             if known != *before {
                 let detail = format!("`{path}` changes from a content that it did not have");
                 self.breach(Promise::BoundToContent, detail);
             }
             self.files.change(path, known, *after);
+        }
+    }
+
+    /// An adopted file is protected in its new form from then on.
+    pub(super) fn adopt(&mut self, adoption: &'a Adoption) {
+        // A continued run takes over the adoptions of the earlier one in its first change.
+        if adoption.upstream.is_none() && !self.is_start() {
+            self.require_user("adopts a change");
+        }
+        let files = &mut self.files;
+        for file in &adoption.files {
+            let path = file.path.as_str();
+            let now = *files.now.entry(path).or_insert(file.now);
+            files.since_start.restart(path, file.new_start, now);
+            if files.protected.is_some_and(|globs| globs.matches(path)) {
+                files.pinned.insert(path, file.new_start);
+                files.update_tampered(path);
+            }
         }
     }
 

@@ -32,6 +32,8 @@ pub(super) struct GatesPassed<'a> {
     pub accepted: bool,
     /// The latest verdict went against the whole result.
     pub result_is_faulted: bool,
+    /// The latest finding was that a pass is void.
+    pass_was_void: bool,
 }
 
 impl GatesPassed<'_> {
@@ -149,6 +151,9 @@ impl<'a> Auditor<'a> {
         if record.route == Route::Pass {
             return self.pass(subject);
         }
+        if record.route != Route::Blocked {
+            self.gates.pass_was_void = record.source == VerdictSource::Void;
+        }
         // A reviewer who could not judge has found nothing against the checks or the evidence.
         let keeps_checks =
             record.route == Route::Blocked && record.source == VerdictSource::Reviewer;
@@ -170,6 +175,14 @@ impl<'a> Auditor<'a> {
             self.gates.last_gate = last_gate;
         }
         self.gates.result_is_faulted = self.work.current().is_none();
+    }
+
+    /// Only a void pass lets work go back to its gate with nobody having answered the findings.
+    pub(super) fn reenter_gate(&mut self) {
+        if !self.gates.pass_was_void {
+            self.breach(Promise::PinnedFlow, "the work returns to its gate with no repair");
+        }
+        self.gates.reset_result();
     }
 
     pub(super) fn check_reviewer(&mut self, record: &VerdictRecord) {

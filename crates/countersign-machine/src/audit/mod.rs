@@ -161,6 +161,8 @@ impl<'a> Auditor<'a> {
             Event::Inherited(inheritance) => self.inherit(inheritance),
             Event::Planned(version) => self.plan(version),
             Event::Files(changes) => self.change_files(changes),
+            Event::Adopted(adoption) => self.adopt(adoption),
+            Event::GateReentered => self.reenter_gate(),
             Event::Evidence(hand_in) => self.hand_in(hand_in),
             Event::Check(check) => self.note_check(check),
             Event::Cleared(subject) => self.clear(*subject),
@@ -188,7 +190,13 @@ impl<'a> Auditor<'a> {
             Event::Rechecking { .. } | Event::Rechecked { .. } => {
                 self.breach(Promise::PinnedFlow, "a run that has not ended is rechecked");
             }
-            Event::Proposed { .. }
+            Event::Kept(_)
+            | Event::ByProducts(_)
+            | Event::Ignored(_)
+            | Event::GitMoved(_)
+            | Event::Undoing { .. }
+            | Event::Undone
+            | Event::Proposed { .. }
             | Event::Setback(_)
             | Event::Summary(_)
             | Event::Limit(_)
@@ -218,7 +226,7 @@ impl<'a> Auditor<'a> {
             self.breach(Promise::HandoffFirst, detail);
         }
         let ends_it = matches!(event, Event::Ended(_) | Event::Claimed(_) | Event::Released);
-        if self.cancelling && !ends_it {
+        if self.cancelling && !ends_it && !event.is_about_files() {
             self.breach(Promise::ImmutableRecord, "the run goes on after it was cancelled");
         }
     }

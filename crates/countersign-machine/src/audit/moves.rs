@@ -89,6 +89,11 @@ impl<'a> Auditor<'a> {
                 ("evidence", !at_plan, Some(LeaveReason::Exit(["changed", "evidence"])))
             }
             Event::Evidence(_) => ("evidence", matches!(activity, Execute | Control), exit("done")),
+            Event::GateReentered => (
+                "a return to the gate",
+                activity == Repair && !at_plan,
+                Some(LeaveReason::Exit(["changed", "evidence"])),
+            ),
             Event::Check(_) => ("a check", activity == Check, None),
             Event::Cleared(gate) => {
                 ("a cleared gate", activity == Check && subject == Some(*gate), exit("pass"))

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use countersign_contract::{Contract, Globs, StepId, words};
+use countersign_contract::{Contract, Digest, Globs, StepId, words};
 use serde::Serialize;
 
 use super::{Ledger, StepRecord};
 use crate::files::is_within;
-use crate::{FileChange, FilesVersion};
+use crate::{ChangeSource, FileChange, FileLog, FilesSeen, FilesVersion};
 
 words! {
     /// How a file changed.
@@ -33,6 +33,17 @@ pub struct ChangedFile {
     pub out_of_scope: bool,
     /// It lies under a protected pattern. A new file there is allowed, but deserves a careful review.
     pub protected: bool,
+    /// Who or what changed it. Only the run's own changes are the executor's to answer for.
+    pub source: ChangeSource,
+    /// Git ignores it, so its text is never shown.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
+    /// Its digest before, if it was there.
+    #[serde(skip)]
+    pub before: Option<Digest>,
+    /// Its digest after, if it is there.
+    #[serde(skip)]
+    pub after: Option<Digest>,
 }
 
 impl FileChange {
@@ -47,25 +58,101 @@ impl FileChange {
 }
 
 impl Ledger {
-    /// The run's own changes between two moments, judged against `contract`. A file that is just as
-    /// a dependency handed it over is not among them.
+    /// The changes between two moments, judged against `contract`. A file that is just as it was
+    /// adopted, or as a dependency handed it over, is not among them.
     pub fn changed_files(
         &self,
         (from, to): (FilesVersion, FilesVersion),
         contract: &Contract,
     ) -> Vec<ChangedFile> {
-        let own = self
-            .files
-            .between(from, to)
-            .into_iter()
-            .filter(|change| !self.is_as_handed_over(change));
-        own.map(|change| ChangedFile {
-            status: change.status(),
-            out_of_scope: !contract.is_in_scope(&change.path),
-            protected: contract.protected().matches(&change.path),
-            path: change.path,
-        })
-        .collect()
+        self.describe_under(self.files.work_between(from, to), Some(contract))
+    }
+
+    /// The run's changes: up to its end if it has ended, and otherwise up to what is `seen` now.
+    pub fn changes_of_run(&self, seen: &FilesSeen) -> Vec<ChangedFile> {
+        let start = FilesVersion::default();
+        let changes = match self.ended_at {
+            Some(_) if self.is_complete == Some(true) => {
+                self.files.work_between(start, self.verified_at())
+            }
+            Some(end) => self.files.work_between(start, end),
+            None => self.files.work_since(start, &seen.changes, seen.newly_adopted()),
+        };
+        self.describe(changes)
+    }
+
+    /// The changes that were accepted with the step and, if it is the open one, those made for it so far.
+    pub fn changes_of_step(&self, id: &StepId, seen: &FilesSeen) -> Option<Vec<ChangedFile>> {
+        let position = self.steps.iter().position(|record| record.step.id == *id)?;
+        let mut stretches = FileLog::default();
+        for (from, to) in &self.steps[position].spans {
+            stretches.record(self.files.work_between(*from, *to));
+        }
+        if position == self.cursor {
+            stretches.record(match self.ended_at {
+                Some(end) => self.files.work_between(self.accepted_at, end),
+                None => {
+                    self.files.work_since(self.accepted_at, &seen.changes, seen.newly_adopted())
+                }
+            });
+        }
+        Some(self.describe(stretches.since(FilesVersion::default(), &[])))
+    }
+
+    /// Judges `changes` against the contract. A file that is just as a dependency handed it over is left out.
+    pub fn describe(&self, changes: Vec<FileChange>) -> Vec<ChangedFile> {
+        self.describe_under(changes, self.contract.as_deref())
+    }
+
+    fn describe_under(
+        &self,
+        changes: Vec<FileChange>,
+        contract: Option<&Contract>,
+    ) -> Vec<ChangedFile> {
+        let mut files = Vec::with_capacity(changes.len());
+        for change in changes {
+            if self.is_as_handed_over(&change) {
+                continue;
+            }
+            let is_in_scope = contract.is_none_or(|contract| contract.is_in_scope(&change.path));
+            files.push(ChangedFile {
+                status: change.status(),
+                out_of_scope: change.source.is_own() && !is_in_scope,
+                protected: contract
+                    .is_some_and(|contract| contract.protected().matches(&change.path)),
+                source: change.source,
+                ignored: change.ignored,
+                before: change.before,
+                after: change.after,
+                path: change.path,
+            });
+        }
+        files
+    }
+
+    /// The accepted steps that changed files which are now as they were before, each with those files.
+    pub fn undone_steps(&self) -> Vec<(StepId, Vec<String>)> {
+        let until = self.ended_at.unwrap_or(self.files.version());
+        let now: BTreeMap<&str, Option<Digest>> = (self.files.changes_up_to(until).iter())
+            .map(|change| (change.path.as_str(), change.after))
+            .collect();
+        let mut undone = Vec::new();
+        for record in self.steps[..self.cursor].iter().filter(|record| record.skipped.is_none()) {
+            let mut paths = BTreeSet::new();
+            for (from, to) in &record.spans {
+                for change in self.files.work_between(*from, *to) {
+                    if change.source.is_own()
+                        && now.get(change.path.as_str()) == Some(&change.before)
+                    {
+                        paths.insert(change.path);
+                    }
+                }
+            }
+            if !paths.is_empty() {
+                undone.push((record.step.id.clone(), paths.into_iter().collect()));
+            }
+        }
+        undone
     }
 
     /// The moment of the files that the result is verified for, or else of those last accepted.
@@ -110,7 +197,7 @@ impl Ledger {
     }
 
     /// The protected files that were changed or deleted while they were protected.
-    pub(crate) fn protected_changes(&self, unrecorded: &[FileChange]) -> Vec<FileChange> {
+    pub(crate) fn protected_changes(&self, seen: &FilesSeen) -> Vec<FileChange> {
         let Some((protected, _)) = self.protection.last() else { return Vec::new() };
         if protected.is_empty() {
             return Vec::new();
@@ -119,7 +206,7 @@ impl Ledger {
             self.protection.iter().map(|(_, since)| *since).collect();
         let mut broken = BTreeMap::new();
         for version in versions {
-            for change in self.files.since(version, unrecorded) {
+            for change in self.files.work_since(version, &seen.changes, seen.newly_adopted()) {
                 // A new file under a protected pattern is allowed, unless a dependency handed one over there.
                 if self.protected_since(&change.path) == Some(version)
                     && (change.before.is_some() || self.was_handed_over(&change.path))
@@ -129,7 +216,7 @@ impl Ledger {
                 }
             }
         }
-        for deletion in self.deleted_handovers(protected, unrecorded) {
+        for deletion in self.deleted_handovers(protected, &seen.changes) {
             broken.insert(deletion.path.clone(), deletion);
         }
         broken.into_values().collect()
@@ -165,11 +252,7 @@ impl Ledger {
                 && !differing.contains(&change.path)
                 && self.was_absent_at_start(&change.path)
             {
-                deletions.push(FileChange {
-                    path: change.path.clone(),
-                    before: change.after,
-                    after: None,
-                });
+                deletions.push(FileChange::new(&change.path, change.after, None));
             }
         }
         deletions

@@ -3,7 +3,7 @@
 use countersign_contract::{Artifact, Role, Route, Status};
 use countersign_graph::{Activity, Exit, Shape, Subject};
 
-use super::{CheckInputs, CheckState, ItemState, Ledger, Owed};
+use super::{CheckState, InputsOfRun, ItemState, Ledger, Owed};
 use crate::{
     CheckOutcome, CheckRecord, Decision, Entry, HandIn, HandInSource, Recorded, SetbackKind,
     VerdictRecord, VerdictSource,
@@ -55,7 +55,10 @@ impl Ledger {
     }
 
     /// The work goes back to its gate.
-    fn resubmit(&mut self, entry: &Entry) {
+    pub(super) fn resubmit(&mut self, entry: &Entry) {
+        if entry.by.is_some() {
+            self.last_act_of_executor = entry.revision;
+        }
         self.gate.owed = Owed::Gate;
         self.gate.cleared = false;
         // The reviewer is shown the answer to their own findings, not a later answer to the engine's.
@@ -80,8 +83,8 @@ impl Ledger {
 
     pub(super) fn note_check(&mut self, check: Recorded<CheckRecord>) {
         let inputs = match check.inputs {
-            Some(digest) => CheckInputs::Digest(digest),
-            None => CheckInputs::Files(self.files.version()),
+            Some(digest) => InputsOfRun::Digest(digest),
+            None => InputsOfRun::Files(self.files.version()),
         };
         let before = self.checks.remove(&check.name);
         let mut failed_on = before.as_ref().and_then(|before| before.failed_on);
@@ -123,6 +126,11 @@ impl Ledger {
         if record.route == Route::Pass {
             self.pass(record, shape);
             return;
+        }
+        match record.source {
+            VerdictSource::Void => self.note_void(&record),
+            VerdictSource::Engine => self.folder.voided_again.clear(),
+            VerdictSource::Reviewer | VerdictSource::Rejection => {}
         }
         self.turn_back(&record);
         if record.route != Route::Blocked {
@@ -187,6 +195,7 @@ impl Ledger {
         gate.earlier_findings.extend(keys);
         if matches!(record.source, VerdictSource::Reviewer | VerdictSource::Rejection) {
             gate.last_findings = Some(record.clone());
+            gate.findings_at = gate.bound_to;
             gate.response = None;
         }
         if record.subject != Subject::Plan {

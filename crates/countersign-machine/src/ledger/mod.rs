@@ -1,6 +1,7 @@
 //! What is true of a run, whatever its graph says. The ledger alone decides whether a run is complete.
 
 mod changes;
+mod folder;
 mod gate;
 mod needs;
 mod obligations;
@@ -10,8 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use countersign_contract::{
-    ActorName, Cause, CheckName, Contract, CriterionId, Digest, Finding, Globs, Role, Row,
-    RowResult, RunId, Status, Step, StepId,
+    ActorName, Cause, CheckName, Contract, CriterionId, Digest, Finding, Globs, Revision, Role,
+    Row, RowResult, RunId, Status, Step, StepId,
 };
 use countersign_graph::{Shape, Subject};
 use foldhash::{HashMap, HashSet};
@@ -41,6 +42,11 @@ pub struct Ledger {
     pub(crate) gate: GateState,
     pub(crate) result: ResultRecord,
     pub(crate) files: FileLog,
+    pub(crate) folder: folder::FolderRecord,
+    /// The latest change in which an executor handed something in.
+    pub(crate) last_act_of_executor: Revision,
+    /// The files when the run ended.
+    ended_at: Option<FilesVersion>,
     /// The files when the last step was accepted.
     pub(crate) accepted_at: FilesVersion,
     pub(crate) inline: InlineArtifacts,
@@ -94,6 +100,8 @@ pub(crate) struct GateState {
     pub disputed: bool,
     /// The last findings by a reviewer or a user, which stand until a review passes.
     pub last_findings: Option<Recorded<VerdictRecord>>,
+    /// The files when they were given.
+    pub findings_at: FilesVersion,
     /// The repair or dispute that answers them.
     pub response: Option<Entry>,
     /// The reviewer who last gave a verdict here.
@@ -166,6 +174,9 @@ pub struct StepRecord {
     /// It was accepted before an earlier step was reopened, so its evidence meets the gate again.
     #[serde(skip)]
     pub(crate) meets_gate_again: bool,
+    /// The files when it was last accepted.
+    #[serde(skip)]
+    pub(crate) accepted_at: Option<FilesVersion>,
     /// The stretches of the file log that hold its accepted changes.
     #[serde(skip)]
     pub(crate) spans: Vec<(FilesVersion, FilesVersion)>,
@@ -204,12 +215,12 @@ pub struct CheckState {
     /// Whether it ever failed and then passed with nothing changed.
     pub passed_on_rerun: bool,
     #[serde(skip)]
-    failed_on: Option<CheckInputs>,
+    failed_on: Option<InputsOfRun>,
 }
 
 /// Tells whether two runs of a check had the same inputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum CheckInputs {
+enum InputsOfRun {
     Digest(Digest),
     /// Its inputs matched no file, so the version of all the files is compared.
     Files(FilesVersion),

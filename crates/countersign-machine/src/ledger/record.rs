@@ -24,7 +24,7 @@ impl Ledger {
             Event::Contract { contract, .. } => self.adopt_contract(contract),
             Event::Inherited(inheritance) => self.inherit(inheritance),
             Event::Planned(version) => self.adopt_plan(version, entry, mode),
-            Event::Files(changes) => self.files.record(changes.iter().cloned()),
+            event if event.is_about_files() => self.record_of_files(entry),
             Event::Evidence(hand_in) => self.hand_in(entry.recorded(hand_in), entry),
             Event::Check(check) => self.note_check(entry.recorded(check)),
             Event::Cleared(subject) => self.clear(*subject, shape),
@@ -34,7 +34,11 @@ impl Ledger {
             Event::StepAccepted(_) => self.accept_step(),
             Event::StepSkipped { reason, .. } => self.skip_step(reason),
             Event::StepReopened(step) => self.reopen(step),
-            Event::Ended(ending) => self.is_complete = Some(ending.is_complete()),
+            Event::GateReentered => self.resubmit(entry),
+            Event::Ended(ending) => {
+                self.is_complete = Some(ending.is_complete());
+                self.ended_at = Some(self.files.version());
+            }
             Event::Linked(child) => self.children.push(child.clone()),
             Event::Handover(handover) => self.handovers.push(handover.clone()),
             Event::DependencyFailed { run, outcome } => {
@@ -47,7 +51,7 @@ impl Ledger {
     /// Records a fact of a run that has ended. Nothing here can change what the run achieved.
     pub(crate) fn record_after_end(&mut self, entry: &Entry) {
         match &entry.event {
-            Event::Files(changes) => self.files.record(changes.iter().cloned()),
+            event if event.is_about_files() => self.record_of_files(entry),
             Event::Check(check) => self.note_check(entry.recorded(check)),
             Event::Cleared(_) => self.gate.bound_to = self.files.version(),
             Event::Verdict(record) if record.source == VerdictSource::Reviewer => {
@@ -173,6 +177,7 @@ impl Ledger {
             skipped: None,
             ticked,
             meets_gate_again: false,
+            accepted_at: None,
             spans: Vec::new(),
         });
     }
@@ -190,6 +195,7 @@ impl Ledger {
             }
             let record = &mut self.steps[self.cursor];
             record.status = Status::AcceptedForHandoff;
+            record.accepted_at = Some(self.files.version());
             record.due = inherited.due.clone();
             record.evidence = inherited.evidence.clone();
             record.review = inherited.review.clone();
@@ -292,10 +298,11 @@ impl Ledger {
 
     fn accept_step(&mut self) {
         self.move_step(Status::AcceptedForHandoff, Role::Engine);
-        if self.accepted_at != self.gate.bound_to
-            && let Some(step) = self.steps.get_mut(self.cursor)
-        {
-            step.spans.push((self.accepted_at, self.gate.bound_to));
+        if let Some(step) = self.steps.get_mut(self.cursor) {
+            step.accepted_at = Some(self.gate.bound_to);
+            if self.accepted_at != self.gate.bound_to {
+                step.spans.push((self.accepted_at, self.gate.bound_to));
+            }
         }
         self.accepted_at = self.gate.bound_to;
         self.leave_step();

@@ -201,15 +201,19 @@ struct PlanReply {
     /// For `blocked`, the cause. For `question`, the question.
     #[serde(default)]
     reason: String,
+    /// Files or folders for the engine to put back first, as they were at the last accepted step. "." is all of them.
+    #[serde(default)]
+    undo: Vec<String>,
 }
 
 impl IntoReply for PlanReply {
     fn into_reply(self) -> Reply {
-        match self.outcome {
+        let reply = match self.outcome {
             None | Some(PlanOutcome::Done) => Reply::Plan(self.steps),
             Some(PlanOutcome::Blocked) => Reply::Blocked(self.reason),
             Some(PlanOutcome::Question) => Reply::Question(self.reason),
-        }
+        };
+        reply.after_undoing(self.undo)
     }
 }
 
@@ -279,6 +283,9 @@ form_with_evidence! {
         approach: Option<String>,
         /// What changed outside the files, if no file did.
         outside_change: Option<String>,
+        /// Files or folders for the engine to put back first, as they were at the last accepted step. "." is all of them.
+        #[serde(default)]
+        undo: Vec<String>,
     }
 }
 
@@ -290,7 +297,10 @@ impl IntoReply for RepairReply {
             approach: self.approach,
             outside_change: self.outside_change,
         };
-        self.outcome.setback(self.reason).unwrap_or(Reply::Changed(note, evidence))
+        self.outcome
+            .setback(self.reason)
+            .unwrap_or(Reply::Changed(note, evidence))
+            .after_undoing(self.undo)
     }
 }
 
@@ -310,6 +320,9 @@ struct PlanRepairReply {
     /// All the unfinished steps, in order.
     #[serde(default)]
     steps: Vec<Step>,
+    /// Files or folders for the engine to put back first, as they were at the last accepted step. "." is all of them.
+    #[serde(default)]
+    undo: Vec<String>,
 }
 
 impl IntoReply for PlanRepairReply {
@@ -319,7 +332,10 @@ impl IntoReply for PlanRepairReply {
             approach: self.approach,
             outside_change: None,
         };
-        self.outcome.setback(self.reason).unwrap_or(Reply::PlanChanged(note, self.steps))
+        self.outcome
+            .setback(self.reason)
+            .unwrap_or(Reply::PlanChanged(note, self.steps))
+            .after_undoing(self.undo)
     }
 }
 

@@ -63,6 +63,13 @@ pub enum Reply {
     },
     /// For `control`.
     Control(Control),
+    /// Another reply, for which the engine first takes changes back. [`after_undoing`](Self::after_undoing) makes one.
+    AfterUndo {
+        /// The files and folders to put back as they were at the last accepted step. `.` is all of them.
+        paths: Vec<String>,
+        /// A repair, or a plan.
+        reply: Box<Reply>,
+    },
 }
 
 /// A move by the controller of a managed run.
@@ -167,12 +174,30 @@ impl Reply {
         Self::Summary(summary.into())
     }
 
+    /// Has the engine take back the run's own changes to `paths` since the last accepted step, before
+    /// it judges this repair or plan. `.` stands for every file. Others' changes stay.
+    #[must_use]
+    pub fn after_undoing(self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let paths: Vec<String> = paths.into_iter().map(Into::into).collect();
+        if paths.is_empty() { self } else { Self::AfterUndo { paths, reply: Box::new(self) } }
+    }
+
+    /// The steps that it carries.
+    pub fn steps(&self) -> &[Step] {
+        match self {
+            Self::Plan(steps) | Self::PlanChanged(_, steps) => steps,
+            Self::AfterUndo { reply, .. } => reply.steps(),
+            _ => &[],
+        }
+    }
+
     /// The evidence that it carries.
     pub fn evidence(&self) -> Option<&Evidence> {
         match self {
             Self::Done(evidence)
             | Self::Changed(_, evidence)
             | Self::Control(Control::Finish(evidence)) => Some(evidence),
+            Self::AfterUndo { reply, .. } => reply.evidence(),
             _ => None,
         }
     }
@@ -183,6 +208,7 @@ impl Reply {
             |outcome: &str, reason: &String| json!({ "outcome": outcome, "reason": reason });
         let parts = match self {
             Self::Intake { contract, mode } => vec![json!({ "contract": contract, "mode": mode })],
+            Self::AfterUndo { paths, reply } => vec![reply.to_json(), json!({ "undo": paths })],
             Self::Plan(steps) => vec![json!({ "steps": steps })],
             Self::Done(evidence) => vec![json!({ "outcome": "done" }), json!(evidence)],
             Self::Changed(note, evidence) => {

@@ -110,6 +110,7 @@ impl Setup {
                 config: Arc::new(self.config.clone()),
                 work_folder: world.has_folder.then(|| "/work".into()),
                 starting_files: None,
+                start_notes: Default::default(),
                 owner: None,
                 controller: None,
                 parent: self.parent.clone(),

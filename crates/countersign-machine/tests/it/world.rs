@@ -150,10 +150,8 @@ impl World {
         let now: BTreeMap<_, _> =
             self.files.iter().map(|(path, text)| (path.clone(), Digest::of(text))).collect();
         let paths: BTreeSet<&String> = now.keys().chain(self.recorded.keys()).collect();
-        let change = |path: &String| FileChange {
-            path: path.clone(),
-            before: self.recorded.get(path).copied(),
-            after: now.get(path).copied(),
+        let change = |path: &String| {
+            FileChange::new(path, self.recorded.get(path).copied(), now.get(path).copied())
         };
         let changes = paths.into_iter().map(change).filter(|one| one.before != one.after);
         let present = now.iter().map(|(path, digest)| (path.clone(), PathSeen::Present(*digest)));
@@ -162,6 +160,7 @@ impl World {
             changes: changes.filter(|_| self.has_folder).collect(),
             paths: present.filter(|_| self.has_folder).collect(),
             inputs: inputs.into_iter().flatten().collect(),
+            ..FilesSeen::default()
         }
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use countersign_contract::Contract;
 use countersign_graph::{StageLink, StageProgress};
-use countersign_machine::ChangedFile;
+use countersign_machine::{ChangedFile, StaleEvidence};
 use countersign_text::{CheckProgress, CriterionProgress, StepProgress, ViewJson};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
@@ -28,6 +28,10 @@ struct ProgressJson<'a> {
     /// The files that the open directive is told have changed.
     #[schemars(with = "Vec<Value>")]
     changed_files: &'a [ChangedFile],
+    /// The evidence that later changes to the files have outdated.
+    stale: &'a StaleEvidence,
+    /// The untracked files that are no part of the work.
+    by_products: &'a [String],
 }
 
 impl Serialize for Progress {
@@ -39,6 +43,8 @@ impl Serialize for Progress {
             links: &self.links,
             checks: &self.checks,
             budgets: &self.budgets,
+            stale: &self.stale,
+            by_products: &self.by_products,
             contract: self.view.contract(),
             changed_files: self
                 .view

@@ -5,7 +5,7 @@ mod json;
 mod stages;
 
 use countersign_graph::{StageLink, StageProgress};
-use countersign_machine::RunState;
+use countersign_machine::{RunState, StaleEvidence};
 use countersign_text::{CheckProgress, CriterionProgress, StepProgress, View};
 
 pub use budget::BudgetProgress;
@@ -31,10 +31,14 @@ pub struct Progress {
     pub checks: Vec<CheckProgress>,
     /// The budgets that the flow uses.
     pub budgets: Vec<BudgetProgress>,
+    /// The evidence that later changes to the files have outdated.
+    pub stale: StaleEvidence,
+    /// The untracked files that are no part of the work: they block nothing, and are not verified.
+    pub by_products: Vec<String>,
 }
 
 impl Progress {
-    /// The progress of the run whose state and view these are.
+    /// The progress of the run whose state and view these are, as far as its record tells.
     pub fn new(state: &RunState, view: View) -> Self {
         Self {
             steps: StepProgress::all(state),
@@ -46,6 +50,8 @@ impl Progress {
             ),
             checks: CheckProgress::all(state),
             budgets: BudgetProgress::all(state, &view),
+            stale: StaleEvidence::default(),
+            by_products: state.ledger().by_products().keys().cloned().collect(),
             view,
         }
     }

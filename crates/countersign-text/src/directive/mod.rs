@@ -22,6 +22,7 @@ use countersign_machine::{
 
 pub(crate) use instruction::Audience;
 
+use crate::Diff;
 use crate::view::Source;
 
 /// The one thing that a run needs next, and who is to do it.
@@ -87,6 +88,23 @@ impl Directive {
     /// The run that it belongs to.
     pub fn run(&self) -> &RunId {
         &self.source.situation.pins.run
+    }
+
+    /// The [`changed_files`](Self::changed_files) with their contents.
+    pub fn diff(&self) -> Diff {
+        self.diff_of(&self.brief().changes)
+    }
+
+    /// For a review that follows up findings: what has changed since they were given.
+    pub fn repair_diff(&self) -> Option<Diff> {
+        Some(self.diff_of(self.brief().repair_changes.as_ref()?))
+    }
+
+    fn diff_of(&self, files: &[ChangedFile]) -> Diff {
+        match &self.source.files {
+            Some(contents) => Diff::new(files, contents.clone()),
+            None => Diff::new(files, Arc::new(self.brief().inline.clone())),
+        }
     }
 
     /// The options, each with what choosing it does.

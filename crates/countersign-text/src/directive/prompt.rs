@@ -99,8 +99,16 @@ impl Directive {
     fn read(&self, path: &str, most: usize) -> Option<Vec<u8>> {
         match (self.inline_artifact(path), &self.source.files) {
             (Some(text), _) => Some(text.as_bytes()[..text.len().min(most)].to_vec()),
-            (None, Some(read)) => read(path, most),
-            (None, None) => None,
+            (None, _) => {
+                let file =
+                    self.brief().changes.iter().find(|file| file.path == path && !file.ignored)?;
+                match self.source.files.as_ref()?.load(std::slice::from_ref(file)).pop()? {
+                    (_, countersign_diff::FileState::Present(_, bytes)) => {
+                        Some(bytes[..bytes.len().min(most)].to_vec())
+                    }
+                    _ => None,
+                }
+            }
         }
     }
 

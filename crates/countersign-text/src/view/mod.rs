@@ -17,7 +17,7 @@ use countersign_machine::{Counts, Event, Managed, RunPhase, Situation};
 
 pub use result::RunResult;
 
-use crate::{Directive, FileReader, Storage};
+use crate::{Directive, FileContents, Storage};
 
 /// Where a run stands, and what it needs next. It is a snapshot, and cheap to clone.
 ///
@@ -47,7 +47,8 @@ pub struct View {
 pub(crate) struct Source {
     pub situation: Situation,
     pub storage: Arc<Storage>,
-    pub files: Option<FileReader>,
+    /// `None` if the run has no work folder.
+    pub files: Option<Arc<dyn FileContents>>,
 }
 
 impl fmt::Debug for Source {
@@ -109,7 +110,11 @@ impl Source {
 
 impl View {
     #[doc(hidden)]
-    pub fn new(situation: Situation, storage: &Arc<Storage>, files: Option<FileReader>) -> Self {
+    pub fn new(
+        situation: Situation,
+        storage: &Arc<Storage>,
+        files: Option<Arc<dyn FileContents>>,
+    ) -> Self {
         let source = Arc::new(Source { situation, storage: storage.clone(), files });
         let situation = &source.situation;
         Self {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use countersign_contract::{
     Actor, ContractDraft, Digest, Limits, Mode, Period, Problems, Refusal, Role, Timestamp,
 };
+use countersign_diff::{FileKind, FileState, Unavailable};
 use countersign_graph::{Activity, Flow};
 use countersign_machine::{
-    Admission, CheckRecord, Command, Config, FileChange, FilesSeen, Fingerprint, Observed,
-    PathSeen, Pins, RunState, Start, Submission,
+    Admission, ChangedFile, CheckRecord, Command, Config, FileChange, FilesSeen, Fingerprint,
+    Observed, PathSeen, Pins, RunState, Start, Submission,
 };
-use countersign_text::{Directive, FileReader, Storage, View, pages};
+use countersign_text::{Directive, FileContents, Storage, View, pages};
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use serde_json::{Value, json};
 
@@ -67,6 +68,7 @@ impl Setup {
             config: Arc::new(serde_json::from_value::<Config>(self.config).unwrap()),
             work_folder: (!self.in_memory).then(|| WORK_FOLDER.into()),
             starting_files: None,
+            start_notes: Default::default(),
             owner: None,
             controller: None,
             parent: None,
@@ -135,12 +137,30 @@ pub fn two_steps() -> Value {
     ] })
 }
 
+/// The texts that the files have or had.
+struct Texts(Vec<String>);
+
+impl FileContents for Texts {
+    fn load(&self, files: &[ChangedFile]) -> Vec<(FileState, FileState)> {
+        let state = |digest: Option<Digest>| {
+            let Some(digest) = digest else { return FileState::Absent };
+            match self.0.iter().find(|text| Digest::of(text) == digest) {
+                Some(text) => FileState::file(text.as_str()),
+                None => FileState::Unavailable(FileKind::File, Unavailable::Lost),
+            }
+        };
+        files.iter().map(|file| (state(file.before), state(file.after))).collect()
+    }
+
+    fn is_test(&self, path: &str) -> bool {
+        path.starts_with("tests/")
+    }
+}
+
 impl Scripted {
     pub fn view(&self) -> View {
-        let files = self.files.clone();
-        let reader: FileReader = Arc::new(move |path, most| {
-            files.get(path).map(|text| text.bytes().take(most).collect())
-        });
+        let reader: Arc<dyn FileContents> =
+            Arc::new(Texts(self.files.values().chain(self.recorded.values()).cloned().collect()));
         View::new(
             self.state.situation(),
             &self.storage,
@@ -161,10 +181,8 @@ impl Scripted {
         if self.state.pins().work_folder.is_none() {
             return FilesSeen::default();
         }
-        let change = |(path, text): (&String, &String)| FileChange {
-            path: path.clone(),
-            before: self.recorded.get(path).map(Digest::of),
-            after: Some(Digest::of(text)),
+        let change = |(path, text): (&String, &String)| {
+            FileChange::new(path, self.recorded.get(path).map(Digest::of), Some(Digest::of(text)))
         };
         let paths = self.state.artifacts_at_gate().into_iter().chain(named.iter().cloned());
         let inputs = Digest::of(format!("{:?}", self.files));
@@ -186,6 +204,7 @@ impl Scripted {
                 })
                 .collect(),
             inputs: self.state.config().checks.keys().map(|name| (name.clone(), inputs)).collect(),
+            ..FilesSeen::default()
         }
     }
 

@@ -70,6 +70,13 @@ pub enum Standing {
     Ignored,
 }
 
+impl Standing {
+    /// Whether git would add the file, but has not been asked to.
+    pub fn is_untracked(self) -> bool {
+        matches!(self, Self::Untracked | Self::Disposable | Self::OwnOutput)
+    }
+}
+
 /// Something that has happened among the ignored files.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum IgnoredChange {

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_contract::{CheckName, StepId};
-use countersign_machine::{CheckOutcome, FileChange, RunState};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::files::CheckInputs;
-use crate::host::WorkFolder;
+use crate::{CheckOutcome, FileChange, RunState};
 
 /// The evidence that later changes to the files have outdated.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StaleEvidence {
     /// The files that differ from the verified ones.
@@ -25,10 +24,10 @@ pub struct StaleEvidence {
 
 impl StaleEvidence {
     /// What `unrecorded` and earlier changes have outdated.
-    pub(super) fn of(
+    pub fn of(
         state: &RunState,
         unrecorded: &[FileChange],
-        folder: Option<&dyn WorkFolder>,
+        differs_only_in_line_endings: impl Fn(&FileChange) -> bool,
     ) -> Self {
         let ledger = state.ledger();
         let is_reviewed = ledger.last_review().is_some();
@@ -48,37 +47,19 @@ impl StaleEvidence {
             if !is_reviewed && check.latest.outcome != CheckOutcome::Passed {
                 continue;
             }
-            let inputs = CheckInputs::of(state.config(), name);
+            let inputs = state.config().inputs_of(name);
             let read: Vec<String> =
                 files.iter().filter(|path| inputs.include(path)).cloned().collect();
             if !read.is_empty() {
                 stale.checks.insert(name.clone(), read);
             }
         }
-        if let Some(folder) = folder {
-            for change in &differing {
-                if files.contains(&change.path) && differs_only_in_line_endings(folder, change) {
-                    stale.line_endings_only.push(change.path.clone());
-                }
+        for change in &differing {
+            if files.contains(&change.path) && differs_only_in_line_endings(change) {
+                stale.line_endings_only.push(change.path.clone());
             }
         }
         stale.files = files.into_iter().collect();
         stale
     }
-}
-
-fn differs_only_in_line_endings(folder: &dyn WorkFolder, change: &FileChange) -> bool {
-    const MOST_BYTES: usize = 16 << 20;
-    let Some(verified) = change.before else { return false };
-    let Ok(Some(bytes)) = folder.read(&change.path, MOST_BYTES) else { return false };
-    let mut lines: Vec<&[u8]> = bytes.split(|byte| *byte == b'\n').collect();
-    // The last piece is not followed by a line ending.
-    let ended_lines = lines.len() - 1;
-    for line in &mut lines[..ended_lines] {
-        *line = line.strip_suffix(b"\r").unwrap_or(line);
-    }
-    let gives_verified = |ending: &[u8]| {
-        folder.digest_with(&change.path, &lines.join(ending)).is_ok_and(|digest| digest == verified)
-    };
-    gives_verified(b"\n") || gives_verified(b"\r\n")
 }

@@ -1,0 +1,160 @@
+//! Gives back the contents that a run's files have had: from the folder, from git, or from the store.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use countersign_contract::Digest;
+use countersign_diff::{FileKind, FileState, ObjectFormat, Unavailable};
+use countersign_machine::{ChangedFile, Config, Pins, RunState};
+use countersign_text::FileContents;
+
+use super::coverage::is_test_by_name;
+use super::packs;
+use crate::host::work::{Content, ContentKind, PathState, WorkFolder};
+use crate::{Engine, lock};
+
+/// The contents of one run. It holds no lock of the run's, so a view can carry it.
+pub(crate) struct Contents {
+    engine: Engine,
+    pins: Arc<Pins>,
+    config: Arc<Config>,
+    /// The starting commit, and then each that was pulled.
+    commits: Vec<String>,
+    folder: OnceLock<Option<Arc<dyn WorkFolder>>>,
+    named_tests: OnceLock<countersign_contract::Globs>,
+    packs: Mutex<Packs>,
+}
+
+/// Packs are read only as far back as it takes to find a content.
+struct Packs {
+    unread: Vec<Digest>,
+    read: HashMap<Digest, Content>,
+}
+
+impl Contents {
+    pub fn of(engine: &Engine, state: &RunState) -> Self {
+        let ledger = state.ledger();
+        let pulled = ledger.adoptions().iter().filter_map(|adoption| adoption.upstream.clone());
+        Self {
+            engine: engine.clone(),
+            pins: state.pins().clone(),
+            config: state.config().clone(),
+            commits: state.pins().start_notes.commit.iter().cloned().chain(pulled).collect(),
+            folder: OnceLock::new(),
+            named_tests: OnceLock::new(),
+            packs: Mutex::new(Packs {
+                unread: ledger.kept_contents().to_vec(),
+                read: HashMap::new(),
+            }),
+        }
+    }
+
+    /// Also looks in a commit that was pulled, but is not on record yet.
+    pub fn with_commit(mut self, commit: Option<String>) -> Self {
+        self.commits.extend(commit);
+        self
+    }
+
+    fn folder(&self) -> Option<&dyn WorkFolder> {
+        let open = || self.engine.open_work_folder(self.pins.work_folder.as_deref()?).ok();
+        self.folder.get_or_init(open).as_deref()
+    }
+
+    /// Those of the contents that can be had. Each is asked for by a path that had it, and its digest.
+    pub fn find(&self, wanted: &[(&str, Digest)]) -> BTreeMap<Digest, Content> {
+        let most_bytes = self.config.limits.kept_file_bytes;
+        let mut found = BTreeMap::new();
+        let mut missing = wanted.to_vec();
+        if let Some(folder) = self.folder() {
+            for (path, digest) in wanted {
+                if let Ok(Some(content)) = folder.content(path, most_bytes)
+                    && content.digest() == *digest
+                {
+                    found.insert(*digest, content);
+                }
+            }
+            for commit in &self.commits {
+                missing.retain(|(_, digest)| !found.contains_key(digest));
+                if !missing.is_empty() {
+                    found
+                        .extend(folder.committed(commit, &missing, most_bytes).unwrap_or_default());
+                }
+            }
+        }
+        for (_, digest) in missing {
+            if !found.contains_key(&digest) {
+                found.extend(self.find_in_packs(digest).map(|content| (digest, content)));
+            }
+        }
+        found
+    }
+
+    fn find_in_packs(&self, digest: Digest) -> Option<Content> {
+        let mut packs = lock(&self.packs);
+        while !packs.read.contains_key(&digest) {
+            let pack = packs.unread.pop()?;
+            match self.engine.store().blob(self.pins.run.as_str(), &pack.to_string()) {
+                Ok(bytes) => packs.read.extend(packs::unpack(&bytes)),
+                Err(error) => {
+                    tracing::warn!(run = %self.pins.run, %error, "kept contents cannot be read")
+                }
+            }
+        }
+        packs.read.get(&digest).cloned()
+    }
+
+    /// Why a content cannot be had.
+    pub fn why_missing(&self, path: &str) -> Unavailable {
+        let most_bytes = self.config.limits.kept_file_bytes;
+        let is_too_large = self.folder().is_some_and(|folder| {
+            matches!(folder.inspect(path), Ok(PathState::File(_)))
+                && matches!(folder.content(path, most_bytes), Ok(None))
+        });
+        if is_too_large { Unavailable::TooLarge } else { Unavailable::Lost }
+    }
+}
+
+impl FileContents for Contents {
+    fn load(&self, files: &[ChangedFile]) -> Vec<(FileState, FileState)> {
+        let mut wanted = Vec::new();
+        for file in files.iter().filter(|file| !file.ignored) {
+            wanted.extend(
+                [file.before, file.after]
+                    .into_iter()
+                    .flatten()
+                    .map(|digest| (file.path.as_str(), digest)),
+            );
+        }
+        let found = self.find(&wanted);
+        let state = |path: &str, digest: Option<Digest>| {
+            let Some(digest) = digest else { return FileState::Absent };
+            let Some(content) = found.get(&digest) else {
+                return FileState::Unavailable(FileKind::File, self.why_missing(path));
+            };
+            let kind = match content.kind {
+                ContentKind::File => FileKind::File,
+                ContentKind::Executable => FileKind::Executable,
+                ContentKind::Link => FileKind::Link,
+                ContentKind::Submodule => FileKind::Submodule,
+            };
+            FileState::Present(kind, content.bytes.clone())
+        };
+        files
+            .iter()
+            .map(|file| (state(&file.path, file.before), state(&file.path, file.after)))
+            .collect()
+    }
+
+    fn is_test(&self, path: &str) -> bool {
+        is_test_by_name(path)
+            || self.named_tests.get_or_init(|| self.config.named_tests()).matches(path)
+    }
+
+    fn object_format(&self) -> ObjectFormat {
+        const SHA256_DIGITS: usize = 64;
+        match self.commits.first() {
+            Some(commit) if commit.len() == SHA256_DIGITS => ObjectFormat::Sha256,
+            _ => ObjectFormat::Sha1,
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Which files a run's scans cover.
+
+use std::collections::BTreeSet;
+
+use countersign_contract::Globs;
+use countersign_machine::{Config, RunState};
+use countersign_suite::{Layout, Role};
+
+use crate::host::work::Coverage;
+
+/// The patterns behind a [`Coverage`].
+pub(crate) struct Patterns {
+    pub leave_out: Globs,
+    pub named: BTreeSet<String>,
+    pub protected: Globs,
+    watched: Globs,
+    /// A run of the first format listed its starting files without these, so they would all seem new.
+    watches_ignored_files: bool,
+}
+
+impl Patterns {
+    pub fn new(config: &Config, protected: Globs, named: BTreeSet<String>) -> Self {
+        let (leave_out, watched) = (config.left_out(), config.watched());
+        Self { leave_out, named, protected, watched, watches_ignored_files: true }
+    }
+
+    /// What the run covers, and the `more_named` paths too.
+    pub fn of(state: &RunState, more_named: &BTreeSet<String>) -> Self {
+        let protected = match state.ledger().contract() {
+            Some(contract) => contract.protected().clone(),
+            None => super::starting::protected_by(state.config(), state.pins().draft.as_ref()),
+        };
+        let mut named = state.ledger().named_paths() | more_named;
+        if state.ledger().contract().is_none() {
+            named.extend(super::starting::named_by(&protected, state.pins().draft.as_ref(), &[]));
+        }
+        let watches_ignored_files =
+            state.starting_format() > countersign_machine::RecordFormat::FIRST;
+        Self { watches_ignored_files, ..Self::new(state.config(), protected, named) }
+    }
+
+    pub fn coverage(&self) -> Coverage<'_> {
+        static NOTHING: Globs = Globs::NONE;
+        let Self { leave_out, named, protected, watched, .. } = self;
+        if self.watches_ignored_files {
+            Coverage { leave_out, named, protected, watched, is_test_file: &is_test_by_name }
+        } else {
+            Coverage {
+                leave_out,
+                named,
+                protected: &NOTHING,
+                watched: &NOTHING,
+                is_test_file: &|_| false,
+            }
+        }
+    }
+
+    /// Whether `path`, or a folder that it lies in, is a named artifact.
+    pub fn is_named(&self, path: &str) -> bool {
+        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+        folders.chain([path]).any(|part| self.named.contains(part))
+    }
+
+    /// Whether the file counts wherever it came from, because it can decide what a check shows.
+    pub fn is_watched(&self, path: &str) -> bool {
+        self.protected.matches(path) || self.watched.matches(path) || is_test_by_name(path)
+    }
+}
+
+/// Whether conventions make `path` a test or a part of the tests' set-up. Any Rust file may hold
+/// tests, which does not make it one.
+pub(crate) fn is_test_by_name(path: &str) -> bool {
+    match Layout::role_by_name(path) {
+        Some(Role::Test | Role::SetUp) => true,
+        Some(Role::Mixed) => !path.ends_with(".rs"),
+        None => false,
+    }
+}
