@@ -1,6 +1,9 @@
 //! The README's first program: a task carried to a verified delivery, with scripted agents.
 
-use countersign::*;
+use countersign::{
+    Activity, Agents, ContractDraft, Engine, Evidence, Flow, Reply, Result, StartOptions, Step,
+    Turn,
+};
 
 fn main() -> Result<()> {
     let engine = Engine::open(".countersign")?;
