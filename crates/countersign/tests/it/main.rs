@@ -8,4 +8,5 @@ mod bundles;
 mod durability;
 mod flows;
 mod rules;
+mod work;
 mod worker;
