@@ -171,12 +171,16 @@ impl Classifier<'_> {
             Standing::Tracked | Standing::Ignored => return false,
             Standing::Disposable => return !is_work_so_far && !patterns.named.contains(path),
             Standing::OwnOutput => ByProductKind::Output,
-            Standing::Untracked if patterns.is_named(path) || patterns.is_watched(path) => {
+            Standing::Untracked if patterns.is_named(path) => return false,
+            Standing::Untracked
+                if patterns.is_watched(path) && !patterns.is_only_among_tests(path) =>
+            {
                 return false;
             }
             Standing::Untracked => match known {
                 Some(known) if known.kind != ByProductKind::Unknown => return true,
                 _ if self.is_rewritten_by_checks(change) => ByProductKind::Check,
+                _ if patterns.is_watched(path) => return false,
                 // Whatever made it, an executor who changes it has made it work.
                 Some(known) if change.source == ChangeSource::Executor => {
                     return known.digest == difference.now;

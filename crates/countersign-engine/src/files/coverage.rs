@@ -14,14 +14,12 @@ pub(crate) struct Patterns {
     pub named: BTreeSet<String>,
     pub protected: Globs,
     watched: Globs,
-    /// A run of the first format listed its starting files without these, so they would all seem new.
-    watches_ignored_files: bool,
 }
 
 impl Patterns {
     pub fn new(config: &Config, protected: Globs, named: BTreeSet<String>) -> Self {
         let (leave_out, watched) = (config.left_out(), config.watched());
-        Self { leave_out, named, protected, watched, watches_ignored_files: true }
+        Self { leave_out, named, protected, watched }
     }
 
     /// What the run covers, and the `more_named` paths too.
@@ -34,31 +32,24 @@ impl Patterns {
         if state.ledger().contract().is_none() {
             named.extend(super::starting::named_by(&protected, state.pins().draft.as_ref(), &[]));
         }
-        let watches_ignored_files =
-            state.starting_format() > countersign_machine::RecordFormat::FIRST;
-        Self { watches_ignored_files, ..Self::new(state.config(), protected, named) }
+        Self::new(state.config(), protected, named)
     }
 
     pub fn coverage(&self) -> Coverage<'_> {
-        static NOTHING: Globs = Globs::NONE;
-        let Self { leave_out, named, protected, watched, .. } = self;
-        if self.watches_ignored_files {
-            Coverage { leave_out, named, protected, watched, is_test_file: &is_test_by_name }
-        } else {
-            Coverage {
-                leave_out,
-                named,
-                protected: &NOTHING,
-                watched: &NOTHING,
-                is_test_file: &|_| false,
-            }
-        }
+        let Self { leave_out, named, protected, watched } = self;
+        Coverage { leave_out, named, protected, watched, is_test_file: &is_test_by_name }
     }
 
     /// Whether `path`, or a folder that it lies in, is a named artifact.
     pub fn is_named(&self, path: &str) -> bool {
         let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
         folders.chain([path]).any(|part| self.named.contains(part))
+    }
+
+    /// Whether the file is one that tests may merely write among themselves: it is watched only
+    /// because of the folder that it is in.
+    pub fn is_only_among_tests(&self, path: &str) -> bool {
+        Layout::role_by_name(path) == Some(Role::Test) && !self.protected.matches(path)
     }
 
     /// Whether the file counts wherever it came from, because it can decide what a check shows.

@@ -265,7 +265,11 @@ impl<'a> Comparison<'a> {
             Standing::Disposable
         } else if is_outside_git && self.start.files.contains_key(path) {
             Standing::Tracked
-        } else if !is_named && conventions::is_log(path) && !self.coverage.protected.matches(path) {
+        } else if !is_named
+            && conventions::is_log(path)
+            && !self.coverage.protected.matches(path)
+            && !(self.coverage.is_test_file)(path)
+        {
             Standing::Disposable
         } else {
             Standing::Untracked

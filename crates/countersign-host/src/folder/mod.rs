@@ -13,7 +13,6 @@ mod history;
 mod ignored;
 mod line_ends;
 mod listing;
-mod old_trait;
 mod open;
 mod paths;
 mod replace;

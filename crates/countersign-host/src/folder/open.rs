@@ -30,12 +30,6 @@ impl LocalFolders {
 
 impl WorkFolders for LocalFolders {
     fn open(&self, path: &Utf8Path) -> io::Result<Arc<dyn WorkFolder>> {
-        Ok(Arc::new(self.open_local(path)?))
-    }
-}
-
-impl LocalFolders {
-    pub(super) fn open_local(&self, path: &Utf8Path) -> io::Result<LocalFolder> {
         let root = path.canonicalize().at(path)?;
         if !root.is_dir() {
             return Err(io::Error::from(io::ErrorKind::NotADirectory)).at(path);
@@ -52,6 +46,6 @@ impl LocalFolders {
         }
         let new_cache = || Arc::new(DigestCache::new(&root, store.as_deref()));
         let cache = caches.entry(root.clone()).or_insert_with(new_cache).clone();
-        Ok(LocalFolder { root, store, cache, last_ignored: Mutex::default() })
+        Ok(Arc::new(LocalFolder { root, store, cache, last_ignored: Mutex::default() }))
     }
 }

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::{fs, thread};
 
 use countersign_contract::Digest;
-use countersign_engine::host::{PathState, WorkFolders};
+use countersign_engine::host::work::{PathState, WorkFolders};
 use countersign_host::LocalFolders;
 
 use crate::support::{Tree, paths};
@@ -188,7 +188,8 @@ fn inspecting_and_reading_stay_inside() {
     let folder = LocalFolders::new(Some(tree.at("runs"))).open(&tree.root).unwrap();
     let (long, absolute) = ("x".repeat(300), other.at("secret"));
     for (state, paths) in [
-        (PathState::Present, vec!["src", "near"]),
+        (PathState::Folder, vec!["src"]),
+        (PathState::File(Digest::of("link\0src/a.txt")), vec!["near"]),
         (PathState::Absent, vec!["no", "broken", "loop", "fifo", "src/a.txt/x", &long, "a\0"]),
         (
             PathState::Outside,
@@ -200,6 +201,9 @@ fn inspecting_and_reading_stay_inside() {
             assert_eq!(folder.read(path, 99).unwrap(), None, "{path}");
         }
     }
-    assert_eq!(folder.inspect("src/a.txt").unwrap(), PathState::Present);
+    assert_eq!(
+        folder.inspect("src/a.txt").unwrap(),
+        PathState::File(Digest::of("file\0src/a.txt"))
+    );
     assert_eq!(folder.read("src/a.txt", 3).unwrap().unwrap(), b"src");
 }

@@ -1,12 +1,12 @@
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use countersign_contract::{Globs, Problems};
-use countersign_engine::host::{CacheUse, IgnoreRules, Scan, Snapshot, WorkFolders};
+use countersign_contract::{Digest, Globs, Problems};
+use countersign_engine::host::work::{CacheUse, Coverage, StartingFiles, WorkFolders};
 use countersign_host::LocalFolders;
 
 /// A temporary folder.
@@ -72,24 +72,53 @@ impl Tree {
 
     /// A scan that may write nothing.
     pub fn read_on(&self, host: &LocalFolders) -> Snapshot {
-        let (leave_out, always) = (&Globs::default(), &BTreeSet::new());
-        let scan = Scan { starting_rules: None, leave_out, always, cache: CacheUse::Read };
-        host.open(&self.root).unwrap().scan(&scan).unwrap()
+        self.list(host, None, &[], &[], CacheUse::Read)
     }
 
     pub fn scan_with(
         &self,
         host: &LocalFolders,
-        starting_rules: Option<&IgnoreRules>,
+        starting_rules: Option<&BTreeMap<String, String>>,
         leave_out: &[&str],
-        always: &[&str],
+        named: &[&str],
+    ) -> Snapshot {
+        self.list(host, starting_rules, leave_out, named, CacheUse::Update)
+    }
+
+    /// Every file, as a run in journal format 1 sees it: such a run's start has no word of git.
+    fn list(
+        &self,
+        host: &LocalFolders,
+        starting_rules: Option<&BTreeMap<String, String>>,
+        leave_out: &[&str],
+        named: &[&str],
+        cache: CacheUse,
     ) -> Snapshot {
         let patterns: Vec<String> = leave_out.iter().map(ToString::to_string).collect();
-        let leave_out = &Globs::compile(&patterns, "", &mut Problems::new());
-        let always: &BTreeSet<String> = &always.iter().map(ToString::to_string).collect();
+        let coverage = Coverage {
+            leave_out: &Globs::compile(&patterns, "", &mut Problems::new()),
+            named: &named.iter().map(ToString::to_string).collect(),
+            protected: &Globs::NONE,
+            watched: &Globs::NONE,
+            is_test_file: &|_| false,
+        };
         let folder = host.open(&self.root).unwrap();
-        folder.scan(&Scan { starting_rules, leave_out, always, cache: CacheUse::Update }).unwrap()
+        let rules = match starting_rules {
+            Some(rules) => rules.clone(),
+            None => folder.starting_point(&coverage, None, cache).unwrap().files.rules,
+        };
+        let empty = StartingFiles { rules: rules.clone(), ..StartingFiles::default() };
+        let differing = folder.scan(&empty, &coverage, cache).unwrap().differing;
+        let files = differing.into_iter().map(|(path, difference)| (path, difference.now.unwrap()));
+        Snapshot { files: files.collect(), rules }
     }
+}
+
+/// The digest of each file, and the text of each `.gitignore`.
+#[derive(Debug, PartialEq)]
+pub struct Snapshot {
+    pub files: BTreeMap<String, Digest>,
+    pub rules: BTreeMap<String, String>,
 }
 
 pub fn paths(snapshot: &Snapshot) -> Vec<&str> {

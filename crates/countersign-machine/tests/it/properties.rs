@@ -80,6 +80,10 @@ fn name_of(request: &Request) -> &'static str {
         Command::Cancel { .. } => "cancel",
         Command::Accept { .. } => "accept",
         Command::Recheck { .. } => "recheck",
+        Command::NoteFiles => "note files",
+        Command::Adopt { .. } => "adopt",
+        Command::Undo { .. } => "undo",
+        Command::FinishUndo => "finish undo",
     }
 }
 

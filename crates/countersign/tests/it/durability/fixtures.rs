@@ -18,7 +18,16 @@ use crate::harness::*;
 const WITH_FILES: &str = "with-files-20300102-0304";
 
 /// The kinds of event that format 1 did not have, and that its runs therefore cannot use.
-const EVENTS_NEW_IN_FORMAT_2: &[&str] = &["kept", "by_products", "adopted", "ignored", "git_moved", "undoing", "undone", "gate_reentered"];
+const EVENTS_NEW_IN_FORMAT_2: &[&str] = &[
+    "kept",
+    "by_products",
+    "adopted",
+    "ignored",
+    "git_moved",
+    "undoing",
+    "undone",
+    "gate_reentered",
+];
 
 pub fn fixtures_of(format: u32) -> Utf8PathBuf {
     Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/v{format}"))

@@ -23,7 +23,9 @@ fn caches_and_what_a_reviewer_leaves_behind_void_nothing(scene: &Scene) {
     repository(scene);
     let task = scene.autonomous(Flow::handoff());
     let calls = drive(&task, |call| {
-        scene.shell("mkdir -p tests/__pycache__; echo x >> tests/__pycache__/a.pyc; echo x >> .coverage");
+        scene.shell(
+            "mkdir -p tests/__pycache__; echo x >> tests/__pycache__/a.pyc; echo x >> .coverage",
+        );
         if call != "execute task" {
             scene.shell("echo x >> reviewer-notes.txt");
         }

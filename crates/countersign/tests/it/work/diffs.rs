@@ -85,7 +85,9 @@ fn a_run_with_no_work_folder_has_diffs_of_its_inline_artifacts(scene: &Scene) {
     scene.without_work_folder();
     let task = scene.autonomous(Flow::handoff());
     let essay = |text| json!({ "artifacts": [{ "name": "essay", "text": text }] });
-    task.comply_with(essay("Title\nfirst\n")).fault("c1", "artifact").comply_with(essay("Title\nsecond\n"));
+    task.comply_with(essay("Title\nfirst\n"))
+        .fault("c1", "artifact")
+        .comply_with(essay("Title\nsecond\n"));
     mentions(text(&task.directive().repair_diff().unwrap()), &[" Title\n-first\n+second"]);
     mentions(text(&task.diff().unwrap()), &["+Title\n+second"]);
     task.refuses_call(OutOfTurn, |run| run.undo(&user(), Default::default()));

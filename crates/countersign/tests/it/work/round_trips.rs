@@ -25,10 +25,12 @@ type Edit = (&'static str, Option<Entry>);
 fn edits() -> impl Strategy<Value = Vec<Edit>> {
     // `b` and `b/c` take each other's place.
     let path = select(&["a.txt", "b", "b/c", "d/e/f.bin", "with space é.txt", "lib.txt"][..]);
-    let piece = select(&[&b"line\n"[..], b"other\r\n", b"no end", b"\xff\xfe", b"\0", b"\n"][..]);
-    let file = (vec(piece, 0..6), any::<bool>())
-        .prop_map(|(pieces, is_executable)| Some(Entry::File { bytes: pieces.concat(), is_executable }));
-    let link = select(&["a.txt", "nowhere"][..]).prop_map(|target| Some(Entry::Link(target.to_owned())));
+    let piece = select(vec![&b"line\n"[..], b"other\r\n", b"no end", b"\xff\xfe", b"\0", b"\n"]);
+    let file = (vec(piece, 0..6), any::<bool>()).prop_map(|(pieces, is_executable)| {
+        Some(Entry::File { bytes: pieces.concat(), is_executable })
+    });
+    let link =
+        select(&["a.txt", "nowhere"][..]).prop_map(|target| Some(Entry::Link(target.to_owned())));
     vec((path, prop_oneof![5 => file, 1 => link, 2 => Just(None)]), 0..5)
 }
 
@@ -79,8 +81,10 @@ fn tree(root: &Utf8Path) -> BTreeMap<String, Entry> {
 #[test]
 fn diff_then_apply_and_undo_then_redo_give_the_exact_bytes() {
     let cases = if std::env::var_os("COUNTERSIGN_LONG").is_some() { 2000 } else { 24 };
-    let config = Config { cases, failure_persistence: None, max_shrink_iters: 100, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let config =
+        Config { cases, failure_persistence: None, max_shrink_iters: 100, ..Config::default() };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let story = (any::<bool>(), [edits(), edits(), edits(), edits()]);
     let outcome = runner.run(&story, |(is_repository, [committed, uncommitted, first, second])| {
         let scene = Scene::new(Backend::memory());
@@ -97,7 +101,8 @@ fn diff_then_apply_and_undo_then_redo_give_the_exact_bytes() {
         let end = tree(&scene.work);
         let patch = task.diff().unwrap().patch().unwrap();
 
-        let has_undone = !scene.reopen(&task).undo(&user(), UndoTo::Start).unwrap().files.is_empty();
+        let has_undone =
+            !scene.reopen(&task).undo(&user(), UndoTo::Start).unwrap().files.is_empty();
         prop_assert_eq!(&tree(&scene.work), &start);
         prop_assert_eq!(has_undone, start != end);
         if has_undone {

@@ -25,12 +25,19 @@ fn what_a_stopped_executor_changed_is_told_from_what_came_later(scene: &Scene) {
     task.drive(Agents::new().executor(failing).reviewer(failing)).unwrap();
     scene.write("README.md", "Edited while nothing ran.");
     drive(&task, |_| ());
-    assert_eq!(sources(task.ended("complete")), ["README.md unknown", "half.txt executor", "task.txt executor"]);
+    assert_eq!(
+        sources(task.ended("complete")),
+        ["README.md unknown", "half.txt executor", "task.txt executor"]
+    );
 }
 
 fn someone_elses_change_to_a_protected_file_waits_for_a_user_who_can_adopt_it(scene: &Scene) {
     repository(scene);
-    let task = scene.start(Flow::handoff(), json!({ "protected": ["tests/**"] }), StartOptions::interactive());
+    let task = scene.start(
+        Flow::handoff(),
+        json!({ "protected": ["tests/**"] }),
+        StartOptions::interactive(),
+    );
     scene.write("tests/check.sh", "true # The user's comment\n");
     begin(&task).comply().awaits("decide task");
     mentions(task.instruction(), &["tests/check.sh", "adopt"]);
@@ -80,7 +87,8 @@ fn a_pull_moves_the_starting_point_even_of_a_file_that_the_run_changed(scene: &S
 fn an_executors_own_push_is_not_upstreams(scene: &Scene) {
     with_upstream(scene);
     let task = scene.autonomous_with(Flow::handoff(), json!({ "protected": ["tests/**"] }));
-    scene.shell("echo loosened > tests/check.sh; git commit -qam Loosen; git push -q; git fetch -q");
+    scene
+        .shell("echo loosened > tests/check.sh; git commit -qam Loosen; git push -q; git fetch -q");
     mentions(task.comply().awaits("repair task").findings(), &["tests/check.sh"]);
     mentions(task.logged("git").concat(), &["a commit", "a push"]);
 }
@@ -100,10 +108,14 @@ fn with_a_base_what_the_branch_has_changed_is_the_runs_work(scene: &Scene) {
     repository(scene);
     scene.shell("git checkout -qb topic; echo branch >> lib.txt; git commit -qam Topic; echo loose > loose.txt");
     scene.shell("git checkout -q main; echo later > later.txt; git add later.txt; git commit -qm Later; git checkout -q topic");
-    let start = |base| scene.try_start(Flow::handoff(), json!({}), StartOptions::autonomous().base(base));
+    let start =
+        |base| scene.try_start(Flow::handoff(), json!({}), StartOptions::autonomous().base(base));
     mentions(refused(start("no-such-branch"), InvalidInput), &["no-such-branch"]);
     let task = start("main").unwrap();
-    assert_eq!(task.claim_success().awaits("review task").changed_files(), ["lib.txt", "loose.txt"]);
+    assert_eq!(
+        task.claim_success().awaits("review task").changed_files(),
+        ["lib.txt", "loose.txt"]
+    );
     mentions(task.directive().diff().pages(8000).next().unwrap().text, &["+branch", "+loose"]);
 }
 

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use countersign::store::{Commit, Created, Head, Listing, Location, MemoryStore, Query, Record, Store, StoreError};
+use countersign::store::{
+    Commit, Created, Head, Listing, Location, MemoryStore, Query, Record, Store, StoreError,
+};
 use countersign::work::UndoTo;
 
 use super::*;
@@ -38,7 +40,8 @@ fn it_goes_back_to_the_last_accepted_step_or_further_for_a_user(scene: &Scene) {
 fn it_keeps_others_changes_to_the_same_file_or_refuses_by_name(scene: &Scene) {
     repository(scene);
     let task = scene.autonomous(Flow::handoff());
-    let with_lines = |first: &str, last: &str| format!("{first}\n2\n3\n4\n5\n6\n7\n8\n9\n10\n11\n{last}\n");
+    let with_lines =
+        |first: &str, last: &str| format!("{first}\n2\n3\n4\n5\n6\n7\n8\n9\n10\n11\n{last}\n");
     scene.write("lib.txt", &with_lines("executor", "12"));
     task.comply().awaits("review task");
 
