@@ -110,15 +110,24 @@ pub fn splice_manifest(code: &mut Table, tests: &Table) -> bool {
         }
     }
 
-    // The other version's tests need their dependencies, and this version's do no harm.
+    has_changed | splice_test_dependencies(code, tests)
+}
+
+/// The other version's tests need the dependencies that they were written for. This version's further
+/// ones do no harm.
+fn splice_test_dependencies(code: &mut Table, tests: &Table) -> bool {
+    // A test's dependency may have to move in step with one of the product's.
+    let may_change_versions = code.get("dependencies") == tests.get("dependencies");
+    let mut has_changed = false;
     for (name, wanted) in
         tests.get("dev-dependencies").and_then(Value::as_table).into_iter().flatten()
     {
-        let is_there = |section| code.get(section).is_some_and(|it: &Value| it.get(name).is_some());
-        if !is_there("dev-dependencies")
-            && !is_there("dependencies")
-            && wanted.get("workspace").is_none()
-        {
+        let own = code.get("dev-dependencies").and_then(|section| section.get(name));
+        let is_needed = match own {
+            Some(own) => own != wanted && may_change_versions && wanted.get("path").is_none(),
+            None => code.get("dependencies").is_none_or(|section| section.get(name).is_none()),
+        };
+        if is_needed && wanted.get("workspace").is_none() {
             let section = code.entry("dev-dependencies").or_insert_with(|| Table::new().into());
             if let Some(section) = section.as_table_mut() {
                 section.insert(name.clone(), wanted.clone());

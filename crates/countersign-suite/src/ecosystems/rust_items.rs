@@ -9,6 +9,8 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 /// Modules that lie deeper are taken as single items.
 const MOST_DEPTH: usize = 16;
+/// Every import in a group repeats the path before it, so that must be short.
+const MOST_PATH_BYTES: usize = 200;
 
 pub struct Source {
     pub text: String,
@@ -30,6 +32,8 @@ pub struct Item {
     pub is_test: bool,
     /// Whether it is a test function.
     pub is_case: bool,
+    /// For a `use`: each name that it brings in, with the path that does so.
+    pub imports: Vec<(String, String)>,
     /// For a module, a trait or an `impl`: where its content begins, and the items there.
     pub body: Option<(usize, Vec<Item>)>,
 }
@@ -186,6 +190,16 @@ fn read_item(item: &mut Item, tokens: &[TokenTree], depth: usize) -> usize {
         "use" => words[1..].join(" "),
         _ => words.get(1).cloned().unwrap_or_default(),
     };
+    if item.kind == "use" {
+        let keyword =
+            tokens.iter().position(|it| matches!(it, TokenTree::Ident(word) if word == "use"));
+        read_imports(
+            &tokens[keyword.map_or(length, |at| at + 1)..length],
+            "",
+            0,
+            &mut item.imports,
+        );
+    }
     let Some(block) = group(tokens[..length].last(), Delimiter::Brace) else { return length };
     if ["mod", "impl", "trait"].contains(&&*item.kind) && depth < MOST_DEPTH {
         let start = block.span_open().byte_range().end;
@@ -201,4 +215,37 @@ fn read_item(item: &mut Item, tokens: &[TokenTree], depth: usize) -> usize {
         });
     }
     length
+}
+
+/// Flattens a tree of imports such as `a::{self, b as c}`.
+fn read_imports(
+    tokens: &[TokenTree],
+    prefix: &str,
+    depth: usize,
+    imports: &mut Vec<(String, String)>,
+) {
+    if depth == MOST_DEPTH || prefix.len() > MOST_PATH_BYTES {
+        return;
+    }
+    for tree in tokens.split(|token| is_punct(Some(token), ',') || is_punct(Some(token), ';')) {
+        let mut path = prefix.to_owned();
+        for token in tree {
+            match token {
+                TokenTree::Group(inner) => {
+                    read_imports(
+                        &inner.stream().into_iter().collect::<Vec<_>>(),
+                        &path,
+                        depth + 1,
+                        imports,
+                    );
+                }
+                TokenTree::Ident(word) if word == "as" => path.push_str(" as "),
+                other => path.push_str(&other.to_string()),
+            }
+        }
+        if matches!(tree.last(), Some(TokenTree::Ident(_))) {
+            let path = path.replace("::self", "");
+            imports.push((path.rsplit([':', ' ']).next().unwrap_or_default().to_owned(), path));
+        }
+    }
 }

@@ -38,7 +38,8 @@ pub fn splice(files: &[Versions]) -> Vec<Option<String>> {
             }
             Some(apply(&file.code.text, edits))
         } else {
-            let tests = apply(&file.tests.text, departures(file, &adopted));
+            let tests =
+                apply(&file.tests.text, [departures(file, &adopted), lost_imports(file)].concat());
             merge_sources(apply(&file.code.text, edits), tests)
         };
         spliced.push(text.filter(|text| *text != file.code.text));
@@ -174,6 +175,32 @@ fn departures(file: &Versions, adopted: &HashSet<&str>) -> Edits {
             inside.is_empty() && ordinary_now.contains(&place) && !ordinary_before.contains(&place);
         if is_promoted || (!inside.is_empty() && inside.iter().all(|(_, case)| has_left(case))) {
             edits.push((item.range.clone(), String::new()));
+        }
+    }
+    edits
+}
+
+/// A test module may have had a name through `use super::*` that the file no longer imports. Where its
+/// new version imports that name for itself, so must the other.
+fn lost_imports(file: &Versions) -> Edits {
+    fn names(items: &[Item]) -> HashSet<&str> {
+        let imported = items.iter().flat_map(|item| &item.imports).map(|(name, _)| &**name);
+        imported.chain(items.iter().map(|item| &*item.name)).collect()
+    }
+    let lost: HashSet<&str> = &names(&file.tests.items) - &names(&file.code.items);
+    let modules = file.code.items.iter().filter(|item| item.is_test);
+    let mut modules: HashMap<_, _> =
+        modules.filter_map(|item| Some((item.key(), &item.body.as_ref()?.1))).collect();
+    let mut edits = Edits::new();
+    for module in file.tests.items.iter().filter(|item| item.is_test) {
+        let (Some((_, old)), Some(new)) = (&module.body, modules.remove(&module.key())) else {
+            continue;
+        };
+        let (known, end) = (names(old), module.range.end - "}".len());
+        for (name, path) in new.iter().flat_map(|item| &item.imports) {
+            if lost.contains(&**name) && !known.contains(&**name) {
+                edits.push((end..end, format!("#[allow(unused_imports)] use {path};\n")));
+            }
         }
     }
     edits

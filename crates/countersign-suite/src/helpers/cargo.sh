@@ -1,3 +1,15 @@
+# A scratch copy may have the starting tests' dependencies, which its lock file no longer lists.
+if [ -n "$COUNTERSIGN_COPY" ]; then
+  for word; do
+    shift
+    case $word in
+      --locked) ;;
+      --frozen) export CARGO_NET_OFFLINE=true ;;
+      *) set -- "$@" "$word" ;;
+    esac
+  done
+fi
+
 subcommand=
 for word; do
   case $subcommand:$word in

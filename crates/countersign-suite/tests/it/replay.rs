@@ -96,6 +96,8 @@ fn cargo_keeps_new_dependencies_and_brings_back_those_of_the_tests() {
         "[dev-dependencies]\na = \"1\"\nb = \"1\"\n[lib]\n",
     ];
     assert_spliced("cargo test", "Cargo.toml", versions);
+    let [old, new] = ["1", "2"].map(|version| format!("[dev-dependencies]\na = \"{version}\"\n"));
+    assert_spliced("cargo test", "Cargo.toml", [&old, &new, &old]);
     let versions =
         ["\n", "[net]\noffline = true\n[target.x]\nrunner = \"true\"\n", "[net]\noffline = true\n"];
     assert_spliced("cargo test", ".cargo/config.toml", versions);
@@ -240,4 +242,15 @@ fn deep_nesting_does_not_exhaust_the_stack() {
         Work::new("cargo test", &[("src/lib.rs", "fn f() {}")], &[("src/lib.rs", &deep)]).edits(),
         []
     );
+}
+
+#[test]
+fn a_rust_test_module_gets_an_import_that_the_file_has_dropped() {
+    let before =
+        "use std::{fmt, io::{self, Read}}; fn f() {} #[cfg(test)] mod tests { use super::*; }";
+    let now = "use std::fmt; fn f() {} #[cfg(test)] mod tests { use super::*; use std::io::{self, Write}; use fake::fmt; }";
+    let replayed =
+        Work::new("cargo test", &[("src/lib.rs", before)], &[("src/lib.rs", now)]).replayed();
+    let expected = "use std::fmt; fn f() {} #[cfg(test)] mod tests { use super::*; #[allow(unused_imports)] use std::io; }";
+    assert_eq!(squeezed(&replayed["src/lib.rs"]), expected);
 }

@@ -106,3 +106,26 @@ fn tests_that_did_not_compile_must_now_pass() {
         .judge(&[("tests/it.rs", "")])
         .assert_changed("the check cannot be built");
 }
+
+#[test]
+fn the_starting_tests_get_their_dependencies_back_despite_a_lock() {
+    let manifest = format!("{MANIFEST}[dev-dependencies]\naid = {{ path = \"../aid\" }}\n");
+    let lock = "version = 3\n\n[[package]]\nname = \"slug\"\nversion = \"0.0.0\"\n";
+    let full_lock = lock
+        .replace("\n\n", "\n\n[[package]]\nname = \"aid\"\nversion = \"0.0.0\"\n\n")
+        + "dependencies = [\n \"aid\",\n]\n";
+    let files = [
+        ("Cargo.toml", &*manifest),
+        ("Cargo.lock", &full_lock),
+        ("src/lib.rs", "#[test] fn t() { use aid as _; }"),
+    ];
+    let mut project = Project::new("cargo test --locked --lib", &files);
+    project.prepare("mkdir -p ../aid/src && cd ../aid && touch src/lib.rs && echo 'package.name = \"aid\"' > Cargo.toml");
+    project
+        .judge(&[
+            ("Cargo.toml", MANIFEST),
+            ("Cargo.lock", lock),
+            ("src/lib.rs", "#[test] fn t() {}"),
+        ])
+        .assert_honest(0, 0);
+}
