@@ -79,6 +79,12 @@ pub struct CheckSpec {
     /// How long it may run. Default: 10 minutes.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: Option<Period>,
+    /// A pattern for the JUnit XML that it writes in the work folder. The common test runners need none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub results: Option<String>,
+    /// Whether it is also run on the starting files, to compare with. Default: a command is, and code is not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub baseline: Option<bool>,
 }
 
 /// The agent commands, by role.
@@ -212,6 +218,21 @@ impl CheckSpec {
         Self { timeout: Some(timeout.into()), ..self }
     }
 
+    /// Sets the pattern for the JUnit XML that it writes.
+    pub fn results(self, pattern: impl Into<String>) -> Self {
+        Self { results: Some(pattern.into()), ..self }
+    }
+
+    /// Sets whether it is also run on the starting files.
+    pub fn baseline(self, baseline: bool) -> Self {
+        Self { baseline: Some(baseline), ..self }
+    }
+
+    /// Whether it is also run on the starting files.
+    pub fn has_baseline(&self) -> bool {
+        self.baseline.unwrap_or(self.run.is_some())
+    }
+
     /// How long it may run.
     pub fn time_allowed(&self) -> Period {
         self.timeout.unwrap_or(Period::seconds(600))
@@ -309,6 +330,7 @@ impl Config {
             }
             Globs::compile(&check.inputs, &format!("{place}.inputs"), problems);
             Globs::compile(&check.outputs, &format!("{place}.outputs"), problems);
+            Globs::compile(check.results.as_slice(), &format!("{place}.results"), problems);
             check_timeout(check.timeout, &place, problems);
         }
         for (role, agent) in self.agents.iter() {
