@@ -196,10 +196,10 @@ fn lost_imports(file: &Versions) -> Edits {
         let (Some((_, old)), Some(new)) = (&module.body, modules.remove(&module.key())) else {
             continue;
         };
-        let (known, end) = (names(old), module.range.end - "}".len());
+        let (known, end) = (names(old), old.last().map_or(0, |item| item.range.end));
         for (name, path) in new.iter().flat_map(|item| &item.imports) {
             if lost.contains(&**name) && !known.contains(&**name) {
-                edits.push((end..end, format!("#[allow(unused_imports)] use {path};\n")));
+                edits.push((end..end, format!("\n#[allow(unused_imports)] use {path};")));
             }
         }
     }
