@@ -1,6 +1,7 @@
 //! The status card for a terminal.
 
 use countersign_graph::PlanSource;
+use countersign_text::paths::in_a_sentence;
 use countersign_text::safe::line;
 use countersign_text::{CriterionState, Storage, phrase};
 use unicode_width::UnicodeWidthStr;
@@ -87,8 +88,11 @@ impl Progress {
         self.write_steps(&mut card);
         self.write_criteria(&mut card);
         self.write_problems(&mut card);
+        self.write_stale_evidence(&mut card);
+        self.write_disclosures(&mut card);
         card.gap();
         self.write_checks(&mut card);
+        self.write_other_files(&mut card);
         self.write_budgets(&mut card);
         self.write_next(&mut card);
         format!("{}\n", card.lines.join("\n").trim_end())
@@ -99,11 +103,55 @@ impl Progress {
         card.paragraph("", &self.byline(), 3);
         let (_, badge) = self.badge();
         let memory = if *self.view.storage() == Storage::Memory { " · in-memory" } else { "" };
-        card.paragraph(
-            "",
-            &format!("{} · {}{memory}", phrase::capital(badge), self.view.status),
-            2,
-        );
+        let outcome = self.with_headline(&phrase::capital(badge));
+        let stale = if self.stale.files.is_empty() { "" } else { " · stale evidence" };
+        card.paragraph("", &format!("{outcome} · {}{stale}{memory}", self.view.status), 8);
+    }
+
+    /// The first few disclosures of each kind, so that many of one cannot hide another.
+    fn write_disclosures(&self, card: &mut Card) {
+        const OF_ONE_KIND: usize = 3;
+        if !self.disclosures.is_empty() {
+            card.gap();
+        }
+        for alike in self.disclosures.chunk_by(|one, next| one.kind == next.kind) {
+            card.paragraph("", alike[0].kind.title(), 2);
+            for one in alike.iter().take(OF_ONE_KIND) {
+                card.paragraph("  ! ", &one.detail, 3);
+            }
+            card.more(alike.len().saturating_sub(OF_ONE_KIND), "more");
+        }
+    }
+
+    fn write_stale_evidence(&self, card: &mut Card) {
+        let stale = &self.stale;
+        if stale.files.is_empty() {
+            return;
+        }
+        card.gap();
+        card.paragraph("", "Files that changed after they were verified", 2);
+        card.paragraph("  ✗ ", &in_a_sentence(&stale.files), 6);
+        if !stale.line_endings_only.is_empty() {
+            let files = in_a_sentence(&stale.line_endings_only);
+            card.paragraph("    ", &format!("Only the line endings differ in {files}"), 3);
+        }
+        let steps = stale.steps.iter().map(|(id, files)| (format!("step {id}"), files));
+        let checks = stale.checks.iter().map(|(name, files)| (format!("check {name}"), files));
+        let evidence: Vec<_> =
+            steps.chain(checks).map(|(name, files)| (name, in_a_sentence(files))).collect();
+        let rows = evidence.iter().map(|(name, files)| (name.clone(), files.as_str()));
+        card.problems("Evidence that is now stale", rows);
+    }
+
+    /// The files that are no part of the work.
+    fn write_other_files(&self, card: &mut Card) {
+        if !self.by_products.is_empty() {
+            let files = in_a_sentence(&self.by_products);
+            card.paragraph("By-products: ", &format!("{files} (not verified)"), 6);
+        }
+        for note in self.view.start_notes() {
+            card.paragraph("Note: ", &note, 4);
+        }
     }
 
     fn write_stages(&self, card: &mut Card) {

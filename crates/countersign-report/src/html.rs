@@ -39,7 +39,7 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
     let context = context! {
         title => text(&clip(progress.title(), 300)),
         byline => line(&progress.byline()),
-        badge => chip(tone, badge),
+        badge => chip(tone, &progress.with_headline(badge)),
         outcome,
         ended => view.result.is_some(),
         complete => view.is_complete(),
@@ -62,7 +62,7 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
         lanes => lanes(state, progress),
         checks => checks(state, progress),
         budgets => budgets(progress),
-        disclosures => disclosures(state),
+        disclosures => disclosures(state, progress),
         summary => state.summary().map(text),
     };
     // No data can make the template fail, so a failure is our fault and says so.
@@ -169,10 +169,12 @@ fn budgets(progress: &Progress) -> Value {
     })
 }
 
-fn disclosures(state: &RunState) -> Value {
-    list(delivery::disclosures(state), |disclosure| {
-        let items = list(&disclosure.items, |item| clean(state, item));
-        context! { title => disclosure.title, items }
+/// The disclosures by kind.
+fn disclosures(state: &RunState, progress: &Progress) -> Value {
+    list(progress.disclosures.chunk_by(|one, next| one.kind == next.kind), |alike| {
+        let kind = alike[0].kind;
+        let items = list(alike, |one| clean(state, &one.detail));
+        context! { title => kind.title(), is_headline => kind.is_headline(), items }
     })
 }
 

@@ -13,16 +13,13 @@ const CELL: usize = 300;
 
 pub(super) fn report(state: &RunState, progress: &Progress) -> String {
     let mut page = Markdown::titled(state, &clip(progress.title(), CELL));
-    let (outcome, tally) = delivery::headline(state, &progress.criteria);
-    page.lead(outcome, &tally);
+    delivery::write_outcome(&mut page, state, &progress.criteria, &progress.disclosures);
     write_overview(&mut page, state, progress);
     write_problems(&mut page, progress);
     write_criteria(&mut page, state, progress);
     let checks = progress.checks.iter().map(|check| format!("`{}` {}", check.name, check.summary));
     page.section(2, "Checks that the engine ran", checks);
-    for disclosure in delivery::disclosures(state) {
-        page.section(2, disclosure.title, disclosure.items);
-    }
+    delivery::write_disclosures(&mut page, &progress.disclosures);
     write_steps(&mut page, progress);
     delivery::summary(&mut page, state);
     page.finish()

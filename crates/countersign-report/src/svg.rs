@@ -81,7 +81,8 @@ pub(super) fn report(progress: &Progress) -> String {
         picture.stage(index, stage);
     }
     let (height, body) = (picture.y - GAP + MARGIN, picture.body);
-    let title = escaped(&clip(&format!("{}: {}", progress.badge().1, progress.title()), 200));
+    let outcome = progress.with_headline(progress.badge().1);
+    let title = escaped(&clip(&format!("{outcome}: {}", progress.title()), 200));
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\" role=\"img\">\n\
          <title>{title}</title>\n<style>\n{STYLE}</style>\n\
@@ -136,6 +137,12 @@ impl Picture<'_> {
             self.y + 14,
             &clip(&progress.byline(), columns(WIDTH - 2 * MARGIN, 12)),
         );
+        if let Some(headline) = progress.headline() {
+            for line in wrap(&format!("Note: {headline}"), columns(WIDTH - 2 * MARGIN, 13), 3) {
+                self.y += LINE + 2;
+                self.text("small strong partial", MARGIN, self.y + 14, &line);
+            }
+        }
         self.y += 34;
 
         let half = (WIDTH - 2 * MARGIN - 24) / 2;

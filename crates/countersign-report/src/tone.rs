@@ -3,7 +3,7 @@
 use countersign_contract::Status;
 use countersign_graph::{StageLink, StageProgress, StageState};
 use countersign_machine::RunPhase;
-use countersign_text::{CriterionState, StepProgress};
+use countersign_text::{CriterionState, Disclosure, StepProgress};
 
 use crate::Progress;
 
@@ -52,12 +52,25 @@ impl Progress {
     /// The outcome, or else whether the run can go on.
     pub(super) fn badge(&self) -> (Tone, &str) {
         match (&self.view.result, self.view.state) {
-            (Some(result), _) => {
-                (if result.is_complete() { Tone::Good } else { Tone::Bad }, &result.outcome)
-            }
+            (Some(result), _) if !result.is_complete() => (Tone::Bad, &result.outcome),
+            (Some(result), _) if self.headline().is_some() => (Tone::Partial, &result.outcome),
+            (Some(result), _) => (Tone::Good, &result.outcome),
             (_, RunPhase::Blocked) => (Tone::Bad, "blocked"),
             (_, RunPhase::Waiting) => (Tone::Partial, "waiting"),
             (_, phase) => (Tone::Now, phase.as_str()),
+        }
+    }
+
+    /// The disclosures that stand beside the outcome, in a few words.
+    pub(super) fn headline(&self) -> Option<String> {
+        Disclosure::headline(&self.disclosures)
+    }
+
+    /// "complete (no change)".
+    pub(super) fn with_headline(&self, outcome: &str) -> String {
+        match self.headline() {
+            Some(headline) => format!("{outcome} ({headline})"),
+            None => outcome.to_owned(),
         }
     }
 

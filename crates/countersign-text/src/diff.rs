@@ -57,6 +57,10 @@ pub struct Diff {
 }
 
 impl Diff {
+    /// The size of the pages that instructions refer their readers to. Every front end uses it, so
+    /// that a page's number means the same everywhere.
+    pub const PAGE_BYTES: usize = 12 << 10;
+
     #[doc(hidden)]
     pub fn new(files: impl Into<Arc<[ChangedFile]>>, contents: Arc<dyn FileContents>) -> Self {
         Self { files: files.into(), contents }

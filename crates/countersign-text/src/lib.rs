@@ -3,14 +3,16 @@
 //! This crate is pure. Prose is rendered only when it is asked for.
 //!
 //! The public modules are for other crates that show a run. [`safe`] and [`markdown`] keep what users
-//! and agents wrote from becoming markup. [`phrase`] and [`mod@delivery`] word each fact in one way.
+//! and agents wrote from becoming markup. [`phrase`], [`paths`] and [`mod@delivery`] word each fact in one way.
 
 pub mod delivery;
 mod diff;
 mod directive;
+mod disclosures;
 mod log;
 pub mod markdown;
 mod pages;
+pub mod paths;
 pub mod phrase;
 mod progress;
 mod room;
@@ -22,8 +24,9 @@ mod view;
 pub use delivery::delivery;
 pub use diff::{Diff, FileContents};
 pub use directive::Directive;
+pub use disclosures::{Disclosure, DisclosureKind, disclosures};
 pub use log::{LogLine, log, log_after};
-pub use pages::pages;
+pub use pages::{pages, pages_of_earlier_release};
 pub use progress::{CheckProgress, CriterionProgress, CriterionState, StepProgress};
 pub use safe::plain;
 pub use storage::Storage;

@@ -8,7 +8,7 @@ use countersign_machine::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::phrase::{self, count};
+use crate::phrase::{self, count, some_of};
 use crate::safe::line;
 
 /// One thing that happened in a run.
@@ -184,17 +184,6 @@ fn files(changes: &[FileChange]) -> String {
         other => format!("{} {} {}", change.path, change.status(), other.phrase()),
     };
     format!("saw {}", some_of(changes.iter().map(describe)))
-}
-
-/// The first few of `items`, and how many more there are.
-fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
-    const MOST_NAMED: usize = 5;
-    let count = items.len();
-    let mut parts: Vec<String> = items.take(MOST_NAMED).collect();
-    if count > MOST_NAMED {
-        parts.push(format!("{} more", count - MOST_NAMED));
-    }
-    parts.join(", ")
 }
 
 fn evidence(hand_in: &HandIn, place: &Place) -> String {

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use countersign_budget::Counter;
-use countersign_contract::{Actor, Route, Status};
+use countersign_contract::{Actor, Route, Status, StepId};
 use countersign_graph::Subject;
 use countersign_machine::{
-    ChangedFile, CheckOutcome, CheckRecord, Decision, Pins, Place, SetbackKind, Unresolved,
-    VerdictRecord, VerdictSource,
+    ChangeSource, ChangedFile, CheckOutcome, CheckRecord, Decision, IgnoredFiles, Pins, Place,
+    SetbackKind, StartNotes, Unresolved, VerdictRecord, VerdictSource,
 };
+
+use crate::paths::in_a_sentence;
 
 /// "1 step", "3 steps".
 pub fn count(number: usize, one: &str, many: &str) -> String {
@@ -19,6 +21,17 @@ pub fn count(number: usize, one: &str, many: &str) -> String {
 /// The `items` as text, with `between` between them.
 pub fn joined(items: impl IntoIterator<Item = impl Display>, between: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(between)
+}
+
+/// The first few of `items`, and how many more there are.
+pub(crate) fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
+    const MOST_NAMED: usize = 5;
+    let count = items.len();
+    let mut parts: Vec<String> = items.take(MOST_NAMED).collect();
+    if count > MOST_NAMED {
+        parts.push(format!("{} more", count - MOST_NAMED));
+    }
+    parts.join(", ")
 }
 
 /// ": the reason", or nothing if there is none.
@@ -139,7 +152,59 @@ pub fn duration(millis: u64) -> String {
 pub(crate) fn change(file: &ChangedFile) -> String {
     let scope = if file.out_of_scope { ", outside the scope" } else { "" };
     let protected = if file.protected { ", under a protected pattern" } else { "" };
-    format!("{}{scope}{protected}", file.status)
+    match file.source {
+        ChangeSource::Executor => format!("{}{scope}{protected}", file.status),
+        other => format!("{} {}{scope}{protected}", file.status, other.phrase()),
+    }
+}
+
+/// What has happened among the ignored files, in a line for each way.
+pub(crate) fn ignored_files(ignored: &IgnoredFiles) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (what, paths) in [("Appeared", &ignored.appeared), ("Edited", &ignored.edited)] {
+        if !paths.is_empty() {
+            lines.push(format!("{what} among the ignored files: {}", in_a_sentence(paths)));
+        }
+    }
+    lines
+}
+
+pub(crate) fn undone_step(step: &StepId, files: &[String]) -> String {
+    format!(
+        "Step `{step}` was accepted, but its change to {} has since been undone.",
+        in_a_sentence(files)
+    )
+}
+
+/// What a reader should know of the files that a run started from, in a line each.
+pub(crate) fn start_notes(notes: &StartNotes) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(base) = &notes.base {
+        lines.push(format!(
+            "The run starts from the merge base with `{base}`, so what the branch had already changed is part of its work."
+        ));
+    }
+    if !notes.uncommitted.is_empty() {
+        let more = match notes.more_uncommitted {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        lines.push(format!(
+            "Uncommitted changes at the start, which are not the run's work: {}{more}",
+            in_a_sentence(&notes.uncommitted)
+        ));
+    }
+    if !notes.unmatched.is_empty() {
+        let patterns = some_of(notes.unmatched.iter().map(|pattern| format!("`{pattern}`")));
+        lines.push(format!("Patterns that matched no file at the start: {patterns}"));
+    }
+    if !notes.protected_in_plan.is_empty() {
+        lines.push(format!(
+            "Protected files that the supplied plan names, and that no step may change: {}",
+            in_a_sentence(&notes.protected_in_plan)
+        ));
+    }
+    lines
 }
 
 /// Something that a run still owes, with its kind and id.

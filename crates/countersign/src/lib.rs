@@ -127,6 +127,11 @@ pub mod work {
     pub use countersign_text::Diff;
 }
 
+/// What a reader must know before trusting a run's outcome.
+pub mod disclosures {
+    pub use countersign_text::{Disclosure, DisclosureKind};
+}
+
 /// Following runs as they change.
 pub mod watch {
     pub use countersign_engine::Changes;

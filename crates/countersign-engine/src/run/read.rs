@@ -100,7 +100,7 @@ impl Run {
         if state.pins().work_folder.is_some() {
             contents = Some(Arc::new(Contents::of(&self.engine, state)));
         }
-        View::new(state.situation(), &self.open.storage, contents)
+        View::new(state, &self.open.storage, contents)
     }
 }
 

@@ -4,6 +4,7 @@ use countersign_contract::{Revision, RunId, Status};
 use countersign_graph::Flow;
 use countersign_machine::{Breach, RunState, StaleEvidence, audit};
 use countersign_store::Head;
+use countersign_text::{Disclosure, disclosures};
 use serde::Serialize;
 
 use crate::commit::read_change;
@@ -25,6 +26,8 @@ pub struct Verification {
     pub status: Status,
     /// Its outcome, if it has ended.
     pub outcome: Option<String>,
+    /// What a reader must know before trusting the outcome. None of it makes `ok` false.
+    pub disclosures: Vec<Disclosure>,
     /// The promises that its record breaks.
     pub breaches: Vec<Breach>,
     /// The evidence that no longer speaks of the work folder.
@@ -65,6 +68,7 @@ impl Run {
                 revision: state.revision(),
                 status: state.ledger().status(),
                 outcome: state.ending().map(|ending| ending.outcome.clone()),
+                disclosures: disclosures(state),
                 breaches,
                 stale,
                 by_products,

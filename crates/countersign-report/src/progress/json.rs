@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use countersign_contract::Contract;
 use countersign_graph::{StageLink, StageProgress};
 use countersign_machine::{ChangedFile, StaleEvidence};
-use countersign_text::{CheckProgress, CriterionProgress, StepProgress, ViewJson};
+use countersign_text::{CheckProgress, CriterionProgress, Disclosure, StepProgress, ViewJson};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::Value;
@@ -28,6 +28,8 @@ struct ProgressJson<'a> {
     /// The files that the open directive is told have changed.
     #[schemars(with = "Vec<Value>")]
     changed_files: &'a [ChangedFile],
+    /// What a reader must know before trusting the outcome.
+    disclosures: &'a [Disclosure],
     /// The evidence that later changes to the files have outdated.
     stale: &'a StaleEvidence,
     /// The untracked files that are no part of the work.
@@ -43,6 +45,7 @@ impl Serialize for Progress {
             links: &self.links,
             checks: &self.checks,
             budgets: &self.budgets,
+            disclosures: &self.disclosures,
             stale: &self.stale,
             by_products: &self.by_products,
             contract: self.view.contract(),

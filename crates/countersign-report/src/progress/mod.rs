@@ -6,7 +6,9 @@ mod stages;
 
 use countersign_graph::{StageLink, StageProgress};
 use countersign_machine::{RunState, StaleEvidence};
-use countersign_text::{CheckProgress, CriterionProgress, StepProgress, View};
+use countersign_text::{
+    CheckProgress, CriterionProgress, Disclosure, StepProgress, View, disclosures,
+};
 
 pub use budget::BudgetProgress;
 
@@ -31,6 +33,8 @@ pub struct Progress {
     pub checks: Vec<CheckProgress>,
     /// The budgets that the flow uses.
     pub budgets: Vec<BudgetProgress>,
+    /// What a reader must know before trusting the outcome, so far.
+    pub disclosures: Vec<Disclosure>,
     /// The evidence that later changes to the files have outdated.
     pub stale: StaleEvidence,
     /// The untracked files that are no part of the work: they block nothing, and are not verified.
@@ -50,6 +54,10 @@ impl Progress {
             ),
             checks: CheckProgress::all(state),
             budgets: BudgetProgress::all(state, &view),
+            disclosures: match &view.result {
+                Some(result) => result.disclosures.clone(),
+                None => disclosures(state),
+            },
             stale: StaleEvidence::default(),
             by_products: state.ledger().by_products().keys().cloned().collect(),
             view,

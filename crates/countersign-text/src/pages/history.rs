@@ -6,8 +6,8 @@ use std::sync::Arc;
 use countersign_contract::{Contract, Step};
 use countersign_machine::{Entry, Event, RunState};
 
-use super::records;
 use super::slot::Slot;
+use super::{Edition, records};
 use crate::markdown::Markdown;
 use crate::phrase;
 
@@ -16,7 +16,7 @@ const GUIDE: &str = include_str!("../../templates/workflow-guide.md");
 const PASSED_UNREVIEWED: &str =
     "by the engine, which found nothing against it. No reviewer judged this step on its own.";
 
-pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
+pub(super) fn pages(state: &RunState, from: usize, edition: Edition) -> Vec<(String, String)> {
     let history = state.history();
     let mut contract = contract_before(state, from);
     let (mut pages, mut uses) = (Vec::new(), HashMap::new());
@@ -33,7 +33,7 @@ pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
             _ => {}
         }
         let note = Slot::of_repair_note(entry).map(|slot| (slot, repair_page(state, entry)));
-        let own = Slot::of(history, at).map(|slot| (slot, page(state, at, contract)));
+        let own = Slot::of(history, at).map(|slot| (slot, page(state, at, contract, edition)));
         for (slot, page) in note.into_iter().chain(own) {
             let used = uses.entry(slot).or_insert_with(|| slot.uses_before(history, from));
             *used += 1;
@@ -90,7 +90,7 @@ fn title(entry: &Entry) -> String {
 }
 
 /// The page of the entry at `at`, which must have a [`Slot`].
-fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
+fn page(state: &RunState, at: usize, contract: Option<&Contract>, edition: Edition) -> Markdown {
     let entry = &state.history()[at];
     let who = phrase::who(entry.by.as_ref());
     let mut page = titled(state, &title(entry), entry);
@@ -117,7 +117,7 @@ fn page(state: &RunState, at: usize, contract: Option<&Contract>) -> Markdown {
         Event::Evidence(hand_in) => {
             records::evidence(&mut page, 2, hand_in);
             let changes = state.ledger().files().between(entry.files.0, entry.files.1);
-            records::changes(&mut page, &changes, contract);
+            records::changes(&mut page, &changes, contract, edition);
         }
         Event::Verdict(record) => records::verdict(&mut page, 2, entry.by.as_ref(), record),
         Event::StepAccepted(_) => page.lead("Passed", PASSED_UNREVIEWED),

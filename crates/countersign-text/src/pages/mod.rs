@@ -10,21 +10,57 @@ mod records;
 mod slot;
 
 use countersign_graph::Layout;
-use countersign_machine::RunState;
+use countersign_machine::{RecordFormat, RunState};
+
+/// Whose rules a page is written by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Edition {
+    /// Those of release 0.1.0, which named every file and had fewer kinds of disclosure. Pages in
+    /// this edition are never written, only compared with those that users still have.
+    First,
+    Current,
+}
+
+impl Edition {
+    /// The most that one list of files may take.
+    pub fn bytes_for_files(self) -> usize {
+        match self {
+            Self::First => usize::MAX,
+            Self::Current => 4000,
+        }
+    }
+}
 
 /// The pages that are created or changed by the history's entries from `from_entry` on. With 0, that
 /// is all of them. Each comes once, as its path in the run's folder and its text.
 pub fn pages(state: &RunState, from_entry: usize) -> Vec<(String, String)> {
+    pages_in(Edition::Current, state, from_entry)
+}
+
+/// All the pages as the release that started the run wrote them, if that was an earlier one.
+/// A stored page that equals its counterpart here has not been edited.
+pub fn pages_of_earlier_release(state: &RunState) -> Vec<(String, String)> {
+    if state.starting_format() == RecordFormat::FIRST {
+        pages_in(Edition::First, state, 0)
+    } else {
+        Vec::new()
+    }
+}
+
+fn pages_in(edition: Edition, state: &RunState, from_entry: usize) -> Vec<(String, String)> {
     if from_entry >= state.history().len() {
         return Vec::new();
     }
     let layout = state.flow().spec().workspace;
     let mut pages = match layout {
-        Layout::History => history::pages(state, from_entry),
+        Layout::History => history::pages(state, from_entry, edition),
         Layout::CurrentState => current::pages(state, from_entry),
     };
     if state.ending().is_some() {
-        pages.push((delivery_file(layout).to_owned(), crate::delivery::page(state).finish()));
+        pages.push((
+            delivery_file(layout).to_owned(),
+            crate::delivery::page(state, edition).finish(),
+        ));
     }
     pages
 }

@@ -5,13 +5,14 @@ use std::fmt::Display;
 use countersign_contract::{Actor, Contract, Digest, Revision, Step, Timestamp};
 use countersign_graph::Subject;
 use countersign_machine::{
-    CheckOutcome, Event, FileChange, HandIn, HandInSource, Place, RepairNote, RunState,
-    VerdictRecord,
+    ChangeSource, CheckOutcome, Event, FileChange, HandIn, HandInSource, Place, RepairNote,
+    RunState, VerdictRecord,
 };
 
+use super::Edition;
 use crate::markdown::Markdown;
-use crate::phrase;
 use crate::safe::plain;
+use crate::{paths, phrase};
 
 /// "step s1, attempt 2", "the plan, version 1".
 pub(super) fn attempt(place: &Place) -> String {
@@ -139,15 +140,21 @@ pub(super) fn evidence(page: &mut Markdown, level: usize, hand_in: &HandIn) {
     }
 }
 
-pub(super) fn changes(page: &mut Markdown, changes: &[FileChange], contract: Option<&Contract>) {
-    let lines = changes.iter().map(|change| {
-        let is_outside = contract.is_some_and(|contract| !contract.is_in_scope(&change.path));
-        format!(
-            "`{}`: {}{}",
-            change.path,
-            change.status(),
-            if is_outside { ", outside the scope" } else { "" }
-        )
+pub(super) fn changes(
+    page: &mut Markdown,
+    changes: &[FileChange],
+    contract: Option<&Contract>,
+    edition: Edition,
+) {
+    let files = changes.iter().map(|change| (change.path.as_str(), change));
+    let lines = paths::lines(files, edition.bytes_for_files(), |change| {
+        let is_outside = change.source.is_own()
+            && contract.is_some_and(|contract| !contract.is_in_scope(&change.path));
+        let scope = if is_outside { ", outside the scope" } else { "" };
+        match change.source {
+            ChangeSource::Executor => format!("{}{scope}", change.status()),
+            other => format!("{} {}{scope}", change.status(), other.phrase()),
+        }
     });
     page.section(2, "Files changed, as the engine saw", lines);
 }

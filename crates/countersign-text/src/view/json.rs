@@ -67,6 +67,9 @@ pub struct ViewJson<'a, Criteria = Vec<CriterionJson<'a>>> {
     storage: &'static str,
     /// The folder that the work is done in.
     work_folder: Option<&'a str>,
+    /// What to know of the files that the run started from. A view has it until a step is accepted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    start_notes: Vec<String>,
     directive: Option<DirectiveJson<'a>>,
     result: Option<ResultJson<'a>>,
     flow: Cow<'a, str>,
@@ -211,7 +214,9 @@ impl View {
             .directive
             .as_ref()
             .map(|directive| directive.json_with(directive.instruction(), room));
-        self.json_with(directive, criteria, room, Omitted::default())
+        let mut json = self.json_with(directive, criteria, room, Omitted::default());
+        json.start_notes = self.start_notes();
+        json
     }
 
     fn json_in(&self, room: Room, is_cut: bool) -> ViewJson<'_> {
@@ -244,6 +249,9 @@ impl View {
         let proposal = self.proposal().map(|(contract, reason)| {
             json!({ "contract": omitted.value("proposal.contract", contract, recap), "reason": recap.text(reason) })
         });
+        let is_near_start = self.result.is_none() && self.progress().accepted == 0;
+        let start_notes = if is_near_start { self.start_notes() } else { Vec::new() };
+        let start_notes = recap.list(start_notes, |note| recap.text(&note).into_owned());
         ViewJson {
             run: &self.run,
             revision: self.revision,
@@ -254,6 +262,7 @@ impl View {
             workspace: self.workspace().map(|path| path.as_str()),
             storage: self.storage().as_str(),
             work_folder: self.work_folder().map(|path| path.as_str()),
+            start_notes: omitted.list("start_notes", start_notes),
             directive,
             result: self.result.as_ref().map(|result| result.to_json(room)),
             flow: room.text(self.flow().name()),

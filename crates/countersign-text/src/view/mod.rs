@@ -13,7 +13,7 @@ use countersign_contract::{
     ActorName, Contract, ContractDraft, Finding, Mode, Revision, RunId, Status, Timestamp,
 };
 use countersign_graph::{Flow, Node};
-use countersign_machine::{Counts, Event, Managed, RunPhase, Situation};
+use countersign_machine::{Counts, Event, Managed, RunPhase, RunState, Situation};
 
 pub use result::RunResult;
 
@@ -111,11 +111,12 @@ impl Source {
 impl View {
     #[doc(hidden)]
     pub fn new(
-        situation: Situation,
+        state: &RunState,
         storage: &Arc<Storage>,
         files: Option<Arc<dyn FileContents>>,
     ) -> Self {
-        let source = Arc::new(Source { situation, storage: storage.clone(), files });
+        let source =
+            Arc::new(Source { situation: state.situation(), storage: storage.clone(), files });
         let situation = &source.situation;
         Self {
             run: situation.pins.run.clone(),
@@ -124,7 +125,7 @@ impl View {
             state: situation.phase,
             status: situation.status,
             directive: Directive::new(&source),
-            result: RunResult::new(&source),
+            result: RunResult::new(&source, state),
             source,
         }
     }
@@ -178,6 +179,11 @@ impl View {
     /// The folder that the work is done in, if it has one.
     pub fn work_folder(&self) -> Option<&Utf8Path> {
         self.source.situation.pins.work_folder.as_deref()
+    }
+
+    /// What a reader should know of the files that it started from, in a line each.
+    pub fn start_notes(&self) -> Vec<String> {
+        crate::phrase::start_notes(&self.source.situation.pins.start_notes)
     }
 
     /// How far its plan has come.

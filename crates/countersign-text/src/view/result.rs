@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use countersign_graph::{Flow, ResultField};
-use countersign_machine::{Obligation, Unresolved};
+use countersign_machine::{Obligation, RunState, Unresolved};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Source;
-use crate::Storage;
+use crate::disclosures::{disclosures, headline_kinds};
 use crate::room::Room;
+use crate::{Disclosure, DisclosureKind, Storage};
 
 /// How a run ended. Its JSON also has the fields that the flow adds, such as `delivery_file`.
 #[derive(Debug, Clone)]
@@ -27,6 +28,8 @@ pub struct RunResult {
     pub unresolved: Vec<Unresolved>,
     /// For a complete run, an agent's summary if there is one. Any other run's begins with its outcome.
     pub summary: String,
+    /// What a reader must know before trusting the outcome. Those of the headline come first.
+    pub disclosures: Vec<Disclosure>,
     source: Arc<Source>,
 }
 
@@ -36,6 +39,9 @@ pub struct RunResult {
 pub(crate) struct ResultJson<'a> {
     /// `complete`, or the flow's word for how it fell short.
     outcome: Cow<'a, str>,
+    /// The kinds of disclosure that weaken the outcome. Say them wherever you say it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    headline: Vec<DisclosureKind>,
     /// Why it is not `complete`.
     reason: Option<Cow<'a, str>>,
     /// What is still owed.
@@ -43,6 +49,11 @@ pub(crate) struct ResultJson<'a> {
     /// How many more things are owed than are listed.
     #[serde(default, skip_serializing_if = "super::json::is_zero")]
     unresolved_omitted: usize,
+    /// What a reader must know before trusting the outcome.
+    disclosures: Vec<Disclosure>,
+    /// How many more disclosures there are than are listed.
+    #[serde(default, skip_serializing_if = "super::json::is_zero")]
+    disclosures_omitted: usize,
     /// A summary, which never decides the outcome.
     summary: Cow<'a, str>,
     #[serde(flatten)]
@@ -59,7 +70,7 @@ struct UnresolvedJson<'a> {
 }
 
 impl RunResult {
-    pub(super) fn new(source: &Arc<Source>) -> Option<Self> {
+    pub(super) fn new(source: &Arc<Source>, state: &RunState) -> Option<Self> {
         let situation = &source.situation;
         let ending = situation.ending.as_ref()?;
         let counts = situation.counts;
@@ -77,6 +88,7 @@ impl RunResult {
             reason: ending.reason.clone(),
             unresolved: ending.unresolved.clone(),
             summary,
+            disclosures: disclosures(state),
             source: source.clone(),
         })
     }
@@ -101,9 +113,16 @@ impl RunResult {
             id: &one.id,
             detail: room.part(8).text(&one.detail),
         });
+        let disclosures = room.list(&self.disclosures, |one| Disclosure {
+            kind: one.kind,
+            detail: room.part(8).text(&one.detail).into_owned(),
+        });
         let fields = self.source.flow().spec().result.iter();
         ResultJson {
             outcome: room.text(&self.outcome),
+            headline: headline_kinds(&self.disclosures),
+            disclosures: disclosures.items,
+            disclosures_omitted: disclosures.more,
             reason: self.reason.as_deref().map(|reason| room.text(reason)),
             unresolved: unresolved.items,
             unresolved_omitted: unresolved.more,

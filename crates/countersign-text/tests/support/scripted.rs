@@ -162,7 +162,7 @@ impl Scripted {
         let reader: Arc<dyn FileContents> =
             Arc::new(Texts(self.files.values().chain(self.recorded.values()).cloned().collect()));
         View::new(
-            self.state.situation(),
+            &self.state,
             &self.storage,
             self.state.pins().work_folder.as_ref().map(|_| reader),
         )

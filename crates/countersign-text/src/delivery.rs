@@ -1,18 +1,17 @@
 //! The delivery: what was verified and what was not, from the record alone.
 
-mod disclosures;
-
-use countersign_machine::{RunState, Unresolved};
-
-pub use disclosures::{Disclosure, disclosures, independence};
+use countersign_contract::{Independence, Route};
+use countersign_graph::Subject;
+use countersign_machine::{ChangedFile, Event, FilesVersion, RunState, Unresolved};
 
 use crate::markdown::Markdown;
+use crate::pages::Edition;
 use crate::progress::{CheckProgress, CriterionProgress, CriterionState, StepProgress};
-use crate::{Storage, phrase};
+use crate::{Disclosure, Storage, disclosures, paths, phrase};
 
 /// The delivery as Markdown. For a run that has not ended, it says so and gives the account so far.
 pub fn delivery(state: &RunState, storage: &Storage) -> String {
-    let mut page = page(state);
+    let mut page = page(state, Edition::Current);
     if *storage == Storage::Memory {
         page.heading(2, "Storage");
         page.paragraph("This run was kept in-memory. Its record is in no file, and cannot be recovered once its process ends.");
@@ -49,6 +48,68 @@ pub fn headline(state: &RunState, criteria: &[CriterionProgress]) -> (&'static s
     }
 }
 
+/// The files that the run itself changed. What a recheck found later is not its work.
+pub(crate) fn changed_files(state: &RunState) -> Vec<ChangedFile> {
+    let ledger = state.ledger();
+    let end = state.history().iter().rfind(|entry| matches!(entry.event, Event::Ended(_)));
+    let until = end.map_or(ledger.files().version(), |end| end.files.1);
+    ledger
+        .contract()
+        .map(|contract| ledger.changed_files((FilesVersion::default(), until), contract))
+        .unwrap_or_default()
+}
+
+/// The weakest grade among the passes that the run rests on, with what it means.
+pub fn independence(state: &RunState) -> &'static str {
+    let ledger = state.ledger();
+    let of_work = ledger
+        .steps()
+        .iter()
+        .filter_map(|record| record.review.as_ref())
+        .chain(ledger.last_review());
+    let since_plan = state.history().iter().filter(|entry| {
+        entry.place.plan == ledger.plan_version() && entry.place.subject != Some(Subject::Step)
+    });
+    let others = since_plan.filter(
+        |entry| matches!(&entry.event, Event::Verdict(record) if record.route == Route::Pass),
+    );
+    let reviewers = of_work
+        .filter_map(|review| review.by.as_ref())
+        .chain(others.filter_map(|entry| entry.by.as_ref()));
+    match reviewers.map(|by| by.independence()).min() {
+        None => "no review has passed",
+        Some(Independence::Declared) => "declared (at its weakest, a reviewer only named itself)",
+        Some(Independence::Launched) => {
+            "launched (the engine called each reviewer itself, or had its credential)"
+        }
+        Some(Independence::Authenticated) => "authenticated (a credential named each reviewer)",
+    }
+}
+
+/// The outcome, with the disclosures that stand beside it.
+pub fn write_outcome(
+    page: &mut Markdown,
+    state: &RunState,
+    criteria: &[CriterionProgress],
+    disclosures: &[Disclosure],
+) {
+    let (outcome, tally) = headline(state, criteria);
+    page.lead(outcome, &tally);
+    for one in disclosures.iter().filter(|one| one.kind.is_headline()) {
+        page.lead(format_args!("{}.", one.kind.title()), &one.detail);
+    }
+}
+
+/// The other disclosures, in a section for each kind.
+pub fn write_disclosures(page: &mut Markdown, disclosures: &[Disclosure]) {
+    for alike in disclosures.chunk_by(|one, next| one.kind == next.kind) {
+        let kind = alike[0].kind;
+        if !kind.is_headline() {
+            page.section(2, kind.title(), alike.iter().map(|one| &one.detail));
+        }
+    }
+}
+
 /// The agent's summary, under a heading that says whose words they are.
 pub fn summary(page: &mut Markdown, state: &RunState) {
     if let Some(summary) = state.summary() {
@@ -60,22 +121,21 @@ pub fn summary(page: &mut Markdown, state: &RunState) {
     }
 }
 
-pub(crate) fn page(state: &RunState) -> Markdown {
+pub(crate) fn page(state: &RunState, edition: Edition) -> Markdown {
+    let files = changed_files(state);
+    let disclosures = disclosures::in_edition(state, &files, edition);
     let criteria = CriterionProgress::all(state, &[]);
     let outcome = state.ending().map_or("not ended", |ending| &ending.outcome);
     let mut page = Markdown::titled(state, &format!("Delivery: {outcome}"));
-    let (lead, tally) = headline(state, &criteria);
-    page.lead(lead, &tally);
+    write_outcome(&mut page, state, &criteria, &disclosures);
     write_overview(&mut page, state);
     page.section(2, "Unresolved", unresolved(state).iter().map(phrase::unresolved));
     write_criteria(&mut page, state, &criteria);
     write_checks(&mut page, state);
     write_final_review(&mut page, state);
-    for disclosure in disclosures(state) {
-        page.section(2, disclosure.title, disclosure.items);
-    }
+    write_disclosures(&mut page, &disclosures);
     page.section(2, "Steps", StepProgress::all(state).iter().map(step_line));
-    write_files(&mut page, state);
+    write_files(&mut page, &files, edition);
     summary(&mut page, state);
     page
 }
@@ -132,8 +192,8 @@ fn step_line(step: &StepProgress) -> String {
     format!("`{}` ({}{attempts}): {}", step.id, step.standing(), step.action)
 }
 
-fn write_files(page: &mut Markdown, state: &RunState) {
-    let files = disclosures::changed_files(state);
-    let lines = files.iter().map(|file| format!("`{}`: {}", file.path, phrase::change(file)));
+fn write_files(page: &mut Markdown, files: &[ChangedFile], edition: Edition) {
+    let files = files.iter().map(|file| (file.path.as_str(), file));
+    let lines = paths::lines(files, edition.bytes_for_files(), |file| phrase::change(file));
     page.section(2, "Files changed", lines);
 }

@@ -1,56 +1,22 @@
-//! Whatever a reader must know before trusting the outcome.
+//! What a reader must know of how a run went: its terms, decisions, declared gaps and reviews.
 
 use std::collections::{BTreeSet, HashMap};
 
-use countersign_contract::{Contract, Independence, Route};
+use countersign_contract::{Contract, Route};
 use countersign_graph::{Activity, Subject};
-use countersign_machine::{
-    ChangedFile, Config, Entry, Event, FileStatus, FilesVersion, ItemState, RunState, VerdictSource,
-};
+use countersign_machine::{Config, Entry, Event, ItemState, RecordFormat, RunState, VerdictSource};
 
 use crate::phrase::{self, joined};
 
-/// One kind of thing to disclose, in text that is not yet escaped.
-pub struct Disclosure {
-    /// Its heading.
-    pub title: &'static str,
-    /// Each thing of this kind.
-    pub items: Vec<String>,
+pub(super) fn older_format(state: &RunState) -> Vec<String> {
+    if state.starting_format() != RecordFormat::FIRST {
+        return Vec::new();
+    }
+    let detail = "The run started under release 0.1.0, which kept no contents of files and ran no baseline of the checks. Its diffs may lack the old side, and its checks were not compared with the start.";
+    vec![detail.to_owned()]
 }
 
-/// The disclosures that the run has, in the order in which they are shown.
-pub fn disclosures(state: &RunState) -> Vec<Disclosure> {
-    let files = changed_files(state);
-    let outside_scope = files.iter().filter(|file| file.out_of_scope);
-    let new_and_protected =
-        files.iter().filter(|file| file.protected && file.status == FileStatus::Added);
-    let all = [
-        ("Changes to the terms", changed_terms(state)),
-        ("Decisions at limits and blocks", decisions(state)),
-        ("Skipped steps", skipped_steps(state)),
-        ("Limitations that executors declared", limitations(state)),
-        ("Not checked", skipped_items(state)),
-        ("Evidence for this kind of work, as executors claim", shown_items(state)),
-        ("Changes outside the scope", outside_scope.map(file_line).collect()),
-        ("New files under a protected pattern", new_and_protected.map(file_line).collect()),
-        ("Checks that passed only on a rerun", passed_on_rerun(state)),
-        ("Follow-ups by a different reviewer", changed_reviewers(state)),
-        ("Approvals", approvals(state)),
-        ("Work from other runs", other_runs(state)),
-        ("Rechecks", rechecks(state)),
-        ("Acceptance", acceptance(state)),
-    ];
-    all.into_iter()
-        .filter(|(_, items)| !items.is_empty())
-        .map(|(title, items)| Disclosure { title, items })
-        .collect()
-}
-
-fn file_line(file: &ChangedFile) -> String {
-    format!("`{}`: {}", file.path, file.status)
-}
-
-fn decisions(state: &RunState) -> Vec<String> {
+pub(super) fn decisions(state: &RunState) -> Vec<String> {
     who_did_what(state, |entry| match &entry.event {
         Event::Decision(decision) if decision.activity == Activity::Decide => {
             Some(phrase::decision_on(decision, Some(&phrase::subject(&entry.place))))
@@ -59,7 +25,7 @@ fn decisions(state: &RunState) -> Vec<String> {
     })
 }
 
-fn skipped_steps(state: &RunState) -> Vec<String> {
+pub(super) fn skipped_steps(state: &RunState) -> Vec<String> {
     let mut lines = Vec::new();
     for record in state.ledger().steps() {
         if let Some(reason) = &record.skipped {
@@ -69,7 +35,7 @@ fn skipped_steps(state: &RunState) -> Vec<String> {
     lines
 }
 
-fn limitations(state: &RunState) -> Vec<String> {
+pub(super) fn limitations(state: &RunState) -> Vec<String> {
     let ledger = state.ledger();
     let of_steps = ledger.steps().iter().filter_map(|record| record.evidence.as_ref());
     let mut lines = Vec::new();
@@ -82,7 +48,7 @@ fn limitations(state: &RunState) -> Vec<String> {
     lines
 }
 
-fn skipped_items(state: &RunState) -> Vec<String> {
+pub(super) fn skipped_items(state: &RunState) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, item) in state.ledger().evidence_items().iter() {
         if let ItemState::Skipped(impact) = item {
@@ -92,7 +58,7 @@ fn skipped_items(state: &RunState) -> Vec<String> {
     lines
 }
 
-fn shown_items(state: &RunState) -> Vec<String> {
+pub(super) fn shown_items(state: &RunState) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, item) in state.ledger().evidence_items().iter() {
         if let ItemState::Shown(evidence) = item {
@@ -102,7 +68,7 @@ fn shown_items(state: &RunState) -> Vec<String> {
     lines
 }
 
-fn passed_on_rerun(state: &RunState) -> Vec<String> {
+pub(super) fn passed_on_rerun(state: &RunState) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, check) in state.ledger().checks().iter() {
         if check.passed_on_rerun {
@@ -112,7 +78,7 @@ fn passed_on_rerun(state: &RunState) -> Vec<String> {
     lines
 }
 
-fn approvals(state: &RunState) -> Vec<String> {
+pub(super) fn approvals(state: &RunState) -> Vec<String> {
     who_did_what(state, |entry| match &entry.event {
         Event::Decision(decision) if decision.relayed => {
             Some(format!("{}, so the user's part is only its claim", phrase::decision(decision)))
@@ -129,7 +95,7 @@ fn approvals(state: &RunState) -> Vec<String> {
     })
 }
 
-fn rechecks(state: &RunState) -> Vec<String> {
+pub(super) fn rechecks(state: &RunState) -> Vec<String> {
     let mut lines = Vec::new();
     for entry in state.history() {
         if let Event::Rechecked { renewed } = entry.event {
@@ -143,49 +109,11 @@ fn rechecks(state: &RunState) -> Vec<String> {
     lines
 }
 
-fn acceptance(state: &RunState) -> Vec<String> {
+pub(super) fn acceptance(state: &RunState) -> Vec<String> {
     let Some(accepted) = state.ledger().acceptance() else { return Vec::new() };
     let by = phrase::reviewer(accepted.by.as_ref());
     let reason = phrase::after_colon(accepted.reason.as_ref());
     vec![format!("Accepted for handoff by {by} at {}{reason}", accepted.at)]
-}
-
-/// The files that the run itself changed. What a recheck found later is not its work.
-pub(super) fn changed_files(state: &RunState) -> Vec<ChangedFile> {
-    let ledger = state.ledger();
-    let end = state.history().iter().rfind(|entry| matches!(entry.event, Event::Ended(_)));
-    let until = end.map_or(ledger.files().version(), |end| end.files.1);
-    ledger
-        .contract()
-        .map(|contract| ledger.changed_files((FilesVersion::default(), until), contract))
-        .unwrap_or_default()
-}
-
-/// The weakest grade among the passes that the run rests on, with what it means.
-pub fn independence(state: &RunState) -> &'static str {
-    let ledger = state.ledger();
-    let of_work = ledger
-        .steps()
-        .iter()
-        .filter_map(|record| record.review.as_ref())
-        .chain(ledger.last_review());
-    let since_plan = state.history().iter().filter(|entry| {
-        entry.place.plan == ledger.plan_version() && entry.place.subject != Some(Subject::Step)
-    });
-    let others = since_plan.filter(
-        |entry| matches!(&entry.event, Event::Verdict(record) if record.route == Route::Pass),
-    );
-    let reviewers = of_work
-        .filter_map(|review| review.by.as_ref())
-        .chain(others.filter_map(|entry| entry.by.as_ref()));
-    match reviewers.map(|by| by.independence()).min() {
-        None => "no review has passed",
-        Some(Independence::Declared) => "declared (at its weakest, a reviewer only named itself)",
-        Some(Independence::Launched) => {
-            "launched (the engine called each reviewer itself, or had its credential)"
-        }
-        Some(Independence::Authenticated) => "authenticated (a credential named each reviewer)",
-    }
 }
 
 /// A line for each entry that `action` has words for, beginning with who did it.
@@ -202,7 +130,7 @@ fn who_did_what<'a>(
     lines
 }
 
-fn changed_terms(state: &RunState) -> Vec<String> {
+pub(super) fn changed_terms(state: &RunState) -> Vec<String> {
     // The terms so far. The first contract and the first mode change nothing, so they give no line.
     let mut contract = None;
     let mut config = &state.pins().config;
@@ -282,7 +210,7 @@ fn config_difference(old: &Config, new: &Config) -> String {
 }
 
 /// Verdicts given by someone other than the reviewer who last refused to pass the same gate.
-fn changed_reviewers(state: &RunState) -> Vec<String> {
+pub(super) fn changed_reviewers(state: &RunState) -> Vec<String> {
     let mut objectors = HashMap::new();
     who_did_what(state, |entry| {
         let (Event::Verdict(record), Some(by)) = (&entry.event, &entry.by) else { return None };
@@ -305,7 +233,7 @@ fn changed_reviewers(state: &RunState) -> Vec<String> {
     })
 }
 
-fn other_runs(state: &RunState) -> Vec<String> {
+pub(super) fn other_runs(state: &RunState) -> Vec<String> {
     let lines = state.history().iter().filter_map(|entry| match &entry.event {
         Event::Inherited(inheritance) if inheritance.steps.is_empty() => {
             Some(format!("Continues `{}`, which had no accepted step", inheritance.from))
