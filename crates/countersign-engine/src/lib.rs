@@ -14,6 +14,7 @@ mod error;
 mod family;
 mod files;
 pub mod host;
+mod judging;
 mod lookup;
 mod notify;
 mod pages;

@@ -15,6 +15,7 @@ mod process;
 mod process_token;
 mod project;
 mod repository;
+mod scratch;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ pub use launcher::LocalLauncher;
 pub use pages::LocalPages;
 pub use process_token::LocalProcesses;
 pub use project::Project;
+pub use scratch::LocalScratch;
 
 /// The name of the store's folder, unless the owner names another.
 const STORE_NAME: &str = ".countersign";
@@ -35,6 +37,7 @@ const STORE_NAME: &str = ".countersign";
 pub fn local_host(store_folder: Option<Utf8PathBuf>) -> Host {
     Host {
         launcher: Arc::new(LocalLauncher),
+        scratch: Arc::new(LocalScratch::new(store_folder.clone())),
         work_folders: Arc::new(LocalFolders::new(store_folder)),
         pages: Arc::new(LocalPages::default()),
         processes: Arc::new(LocalProcesses::default()),

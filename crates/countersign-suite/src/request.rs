@@ -7,7 +7,7 @@ use crate::ecosystems::{cmake, go, jvm, node, python, rust};
 use crate::files::{below, decode, file_name};
 use crate::formats::{go_json, junit, libtest, lines};
 use crate::results::Collector;
-use crate::{Files, Reading, Runner};
+use crate::{Files, Reading, Runner, TestId};
 
 /// Environment variables by name.
 pub type Environment = BTreeMap<String, String>;
@@ -98,6 +98,17 @@ impl Request {
             asking.set("COUNTERSIGN_INSIDE_TESTS", String::new());
         }
         asking.request
+    }
+
+    /// Lets the runner leave out the tests that are not among `tests`.
+    /// Only pytest does. With no `tests`, nothing is left out.
+    pub fn narrowed_to(mut self, tests: &[TestId]) -> Self {
+        if !tests.is_empty() {
+            let wanted: Vec<_> = tests.iter().map(|test| [&test.suite, &test.name]).collect();
+            let text = serde_json::json!({"folder": self.work_folder, "tests": wanted}).to_string();
+            self.helpers.push(Helper { path: "wanted.json".into(), text, is_program: false });
+        }
+        self
     }
 
     /// Reads what the check left. Time and memory are linear in the size of the reports.

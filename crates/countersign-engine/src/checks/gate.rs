@@ -11,7 +11,7 @@ use countersign_machine::{
 use countersign_store::Blob;
 
 use super::head_and_tail;
-use super::runner::Runner;
+use super::runner::{Runner, Site};
 use crate::commit::Loaded;
 use crate::files::{Attribution, Need, Neighbours, Observation, Scanned};
 use crate::host::work::CacheUse;
@@ -166,8 +166,10 @@ impl Visit<'_> {
     /// Runs the check, and says whether it came to an end.
     fn run_check(&mut self, name: CheckName, setting: &Setting, stop: &StopSignal) -> bool {
         let Setting { pins, config, inline } = setting;
-        let runner = Runner { engine: &self.run.engine, pins, config, inline, stop };
-        let Some(ended) = runner.run(&name) else { return false };
+        let runner = Runner { engine: &self.run.engine, run: &pins.run, config, inline, stop };
+        let Some(ended) = runner.run(&name, &Site::at(pins.work_folder.as_deref())) else {
+            return false;
+        };
         let mut record = CheckRecord {
             name,
             outcome: ended.outcome,

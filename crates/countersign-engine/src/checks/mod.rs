@@ -10,6 +10,7 @@ use std::time::Duration;
 
 pub use code::{Check, CheckReport, CheckRequest};
 pub(crate) use output::head_and_tail;
+pub(crate) use runner::{Ended, Runner, Site};
 pub(crate) use slots::Slots;
 
 /// How soon a check that is running or waiting notices a stop signal.

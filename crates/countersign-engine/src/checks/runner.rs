@@ -1,27 +1,45 @@
 //! Running one check, whether it is a command or code.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use countersign_contract::CheckName;
-use countersign_machine::{CheckOutcome, CommandLine, Config, InlineArtifacts, Pins};
+use camino::Utf8Path;
+use countersign_contract::{CheckName, RunId};
+use countersign_machine::{CheckOutcome, CommandLine, Config, InlineArtifacts};
 
 use super::{Check, CheckReport, CheckRequest, STOP_CHECK, head_and_tail};
 use crate::host::{Launch, LaunchEnd, Purpose};
 use crate::{Engine, StopSignal};
 
 /// What a run's checks are run from.
-pub(super) struct Runner<'a> {
+#[derive(Clone, Copy)]
+pub(crate) struct Runner<'a> {
     pub engine: &'a Engine,
-    pub pins: &'a Arc<Pins>,
+    pub run: &'a RunId,
     pub config: &'a Config,
     pub inline: &'a InlineArtifacts,
     pub stop: &'a StopSignal,
 }
 
+/// Where a check runs, and what a command needs there. The fields are those of a [`Launch`].
+pub(crate) struct Site<'a> {
+    pub folder: Option<&'a Utf8Path>,
+    pub environment: BTreeMap<String, String>,
+    pub without_variables: &'a [&'a str],
+    pub other_folders: Vec<&'a Utf8Path>,
+}
+
+impl<'a> Site<'a> {
+    pub fn at(folder: Option<&'a Utf8Path>) -> Self {
+        let (environment, other_folders) = (BTreeMap::new(), Vec::new());
+        Self { folder, environment, without_variables: &[], other_folders }
+    }
+}
+
 /// How a check ended.
-pub(super) struct Ended {
+pub(crate) struct Ended {
     pub outcome: CheckOutcome,
     pub exit_status: Option<i32>,
     pub output: String,
@@ -29,21 +47,21 @@ pub(super) struct Ended {
 }
 
 impl Ended {
-    fn new(outcome: CheckOutcome, output: impl Into<String>) -> Self {
+    pub fn new(outcome: CheckOutcome, output: impl Into<String>) -> Self {
         Self { outcome, exit_status: None, output: output.into(), time: Duration::ZERO }
     }
 }
 
 impl Runner<'_> {
     /// Runs the check. It gives `None` if it was stopped, since it has then shown nothing.
-    pub fn run(&self, name: &CheckName) -> Option<Ended> {
-        let _span = tracing::info_span!("check", run = %self.pins.run, %name).entered();
+    pub fn run(&self, name: &CheckName, site: &Site<'_>) -> Option<Ended> {
+        let _span = tracing::info_span!("check", run = %self.run, %name).entered();
         let _slot = self.engine.shared.check_slots.take(self.stop)?;
         let spec = self.config.checks.get(name)?;
         let (started, timeout) = (Instant::now(), spec.time_allowed().0);
         let ended = match (&spec.run, self.engine.parts().checks.get(name)) {
-            (Some(command), _) => self.run_command(name, command, timeout)?,
-            (None, Some(code)) => self.run_code(name, code.clone(), timeout)?,
+            (Some(command), _) => self.run_command(name, command, site, timeout)?,
+            (None, Some(code)) => self.run_code(name, code.clone(), site.folder, timeout)?,
             (None, None) => {
                 Ended::new(CheckOutcome::CannotStart, "this program does not have its code")
             }
@@ -56,14 +74,17 @@ impl Runner<'_> {
         &self,
         name: &CheckName,
         command: &CommandLine,
+        site: &Site<'_>,
         timeout: Duration,
     ) -> Option<Ended> {
+        let mut environment =
+            vec![("COUNTERSIGN_RUN", self.run.as_str()), ("COUNTERSIGN_CHECK", name.as_str())];
+        environment.extend(site.environment.iter().map(|(name, value)| (&**name, &**value)));
         let launch = Launch {
-            folder: self.pins.work_folder.as_deref(),
-            environment: &[
-                ("COUNTERSIGN_RUN", self.pins.run.as_str()),
-                ("COUNTERSIGN_CHECK", name.as_str()),
-            ],
+            folder: site.folder,
+            environment: &environment,
+            without_variables: site.without_variables,
+            other_folders: &site.other_folders,
             output_bytes: self.config.limits.output_bytes,
             ..Launch::new(Purpose::Check(name), command, timeout, self.stop)
         };
@@ -83,18 +104,20 @@ impl Runner<'_> {
         &self,
         name: &CheckName,
         check: Arc<dyn Check>,
+        folder: Option<&Utf8Path>,
         timeout: Duration,
     ) -> Option<Ended> {
         let (sender, receiver) = mpsc::channel();
         let unwanted = StopSignal::new();
-        let (name, pins, inline) = (name.clone(), self.pins.clone(), self.inline.clone());
+        let (name, run, inline) = (name.clone(), self.run.clone(), self.inline.clone());
+        let folder = folder.map(Utf8Path::to_owned);
         let stop = unwanted.clone();
         let thread = std::thread::Builder::new().name("countersign-check".to_owned());
         let spawned = thread.spawn(move || {
             let request = CheckRequest {
-                run: &pins.run,
+                run: &run,
                 name: &name,
-                work_folder: pins.work_folder.as_deref(),
+                work_folder: folder.as_deref(),
                 artifacts: &inline.to_map(),
                 stop: &stop,
             };

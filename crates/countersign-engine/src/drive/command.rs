@@ -24,6 +24,8 @@ pub(super) fn launch(
         environment.push(("COUNTERSIGN_STORE", store.as_str()));
     }
     let launch = Launch {
+        without_variables: &[],
+        other_folders: &[],
         purpose: Purpose::Agent(turn.role),
         command: &spec.run,
         folder: turn.view().work_folder(),

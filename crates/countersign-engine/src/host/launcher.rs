@@ -44,8 +44,15 @@ pub struct Launch<'a> {
     pub folder: Option<&'a Utf8Path>,
     /// Its standard input, which it need not read.
     pub input: &'a [u8],
-    /// Variables to add to its environment.
+    /// Variables to add to its environment. A check's make its test runner report each result, and
+    /// may include this process's `PATH` with one of the `other_folders` in front.
     pub environment: &'a [(&'a str, &'a str)],
+    /// Variables that it must not inherit.
+    pub without_variables: &'a [&'a str],
+    /// The folders that it needs besides `folder`, each under the same path, as in a container: where a
+    /// check's reports go and, for a check in a scratch copy, the folder around the copy and the real
+    /// work folder, whose installed packages the copy links to.
+    pub other_folders: &'a [&'a Utf8Path],
     /// Variables that each name a private temporary file with this content, for as long as it runs.
     pub files: &'a [(&'a str, &'a [u8])],
     /// Whether standard error is kept apart from standard output.
@@ -72,6 +79,8 @@ impl<'a> Launch<'a> {
             folder: None,
             input: &[],
             environment: &[],
+            without_variables: &[],
+            other_folders: &[],
             files: &[],
             separate_errors: false,
             output_bytes: 64 << 10,
@@ -82,10 +91,14 @@ impl<'a> Launch<'a> {
 
     /// The command as a program and its arguments, to put behind a wrapper. A shell line becomes `/bin/sh -c LINE`.
     pub fn arguments(&self) -> Vec<String> {
-        match self.command {
-            CommandLine::Shell(line) => vec!["/bin/sh".to_owned(), "-c".to_owned(), line.clone()],
-            CommandLine::Arguments(arguments) => arguments.clone(),
-        }
+        arguments_of(self.command)
+    }
+}
+
+pub(crate) fn arguments_of(command: &CommandLine) -> Vec<String> {
+    match command {
+        CommandLine::Shell(line) => vec!["/bin/sh".to_owned(), "-c".to_owned(), line.clone()],
+        CommandLine::Arguments(arguments) => arguments.clone(),
     }
 }
 

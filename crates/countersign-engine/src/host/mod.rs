@@ -5,11 +5,13 @@ mod launcher;
 mod pages;
 mod paths;
 mod processes;
+pub mod scratch;
 pub mod work;
 
 use std::sync::Arc;
 
 pub use clock::{Clock, SystemClock};
+pub(crate) use launcher::arguments_of;
 pub use launcher::{Launch, LaunchEnd, Launcher, Purpose};
 pub use pages::PageFiles;
 pub use paths::{real_folder, utf8};
@@ -22,6 +24,8 @@ pub struct Host {
     pub launcher: Arc<dyn Launcher>,
     /// Opens the folders that runs work in.
     pub work_folders: Arc<dyn work::WorkFolders>,
+    /// Makes the folders in which checks leave reports, and scratch copies of the work.
+    pub scratch: Arc<dyn scratch::ScratchSpace>,
     /// Writes and reads the readable pages of runs.
     pub pages: Arc<dyn PageFiles>,
     /// Knows this process, and whether others have died.

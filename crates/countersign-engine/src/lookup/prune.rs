@@ -29,6 +29,7 @@ impl Engine {
     }
 
     /// Removes the runs that [`prunable`](Self::prunable) lists, with their pages and kept contents, and returns their ids.
+    /// It also frees the build caches that no scratch copy has used for `age`.
     pub fn prune(&self, age: Duration) -> Result<Vec<RunId>> {
         let runs = self.prunable(age)?;
         for id in &runs {
@@ -41,6 +42,9 @@ impl Engine {
             }
             self.store().remove(id.as_str())?;
             self.handle(id).open.forget();
+        }
+        if let Err(error) = self.host().scratch.prune(age) {
+            tracing::warn!(%error, "the build caches of scratch copies are still there");
         }
         Ok(runs)
     }

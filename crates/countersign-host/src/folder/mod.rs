@@ -89,6 +89,11 @@ impl WorkFolder for LocalFolder {
         self.compare(start, coverage, cache)
     }
 
+    fn paths(&self, start: &StartingFiles, coverage: &Coverage<'_>) -> io::Result<Vec<String>> {
+        let listing = self.list_since(start, coverage, CacheUse::Read)?;
+        Ok(listing.files.into_iter().map(|file| file.path).collect())
+    }
+
     fn ignored_changes(
         &self,
         start: &StartingFiles,

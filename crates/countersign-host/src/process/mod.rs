@@ -114,6 +114,9 @@ fn prepare(launch: &Launch<'_>) -> io::Result<(Command, Vec<TempPath>)> {
         folder.metadata().at(folder)?;
         command.current_dir(folder).envs(Utf8Path::is_absolute(folder).then_some(("PWD", folder)));
     }
+    for name in launch.without_variables {
+        command.env_remove(name);
+    }
     command.envs(launch.environment.iter().copied());
     let mut files = Vec::new();
     for (variable, content) in launch.files {

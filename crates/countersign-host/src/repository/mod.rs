@@ -3,6 +3,7 @@
 mod blobs;
 mod command;
 mod ignores;
+mod lend;
 mod reflog;
 mod tree;
 mod upstream;

@@ -1,11 +1,15 @@
 """Reports each test's result to Countersign. PYTEST_DONT_REWRITE"""
 
+import json
 import os
 
 import countersign_report
 
 
 def pytest_configure(config):
+    wanted = os.path.join(os.path.dirname(countersign_report.RESULTS), "wanted.json")
+    if os.path.exists(wanted) and (hasattr(config, "workerinput") or not countersign_report.is_nested()):
+        config.pluginmanager.register(Narrower(wanted), "countersign-narrower")
     if countersign_report.is_nested() or hasattr(config, "workerinput"):
         return
     if any(getattr(config.option, name, False) for name in ("collectonly", "help", "version", "markers")):
@@ -17,6 +21,28 @@ def pytest_configure(config):
     if "pytest_xml-" in (getattr(config.option, "xmlpath", None) or ""):
         config.option.xmlpath = None
     config.pluginmanager.register(Reporter(config), "countersign-reporter")
+
+
+class Narrower:
+    """Leaves out the test functions whose results nobody has asked for."""
+
+    def __init__(self, path):
+        with open(path, "rb") as file:
+            wanted = json.loads(file.read().decode("utf-8"))
+        self.wanted = {self.key(wanted["folder"], file, name) for file, name in wanted["tests"]}
+
+    def key(self, folder, file, name):
+        # Parameters may vary from one run to the next.
+        return os.path.normpath(os.path.join(folder, file)), name.partition("[")[0]
+
+    def pytest_collection_modifyitems(self, config, items):
+        root = str(getattr(config, "rootpath", None) or config.rootdir)
+        kept = [item for item in items if self.key(root, *item.nodeid.partition("::")[::2]) in self.wanted]
+        # A test that is left out by mistake would count as one that fails.
+        files = {self.key(root, item.nodeid.partition("::")[0], "")[0] for item in items}
+        found = {self.key(root, *item.nodeid.partition("::")[::2]) for item in kept}
+        if all(key in found or key[0] not in files for key in self.wanted):
+            items[:] = kept
 
 
 class Reporter:

@@ -47,6 +47,9 @@ pub trait WorkFolder: Send + Sync {
         cache: CacheUse,
     ) -> io::Result<Scan>;
 
+    /// The paths of the files that a scan would cover now.
+    fn paths(&self, start: &StartingFiles, coverage: &Coverage<'_>) -> io::Result<Vec<String>>;
+
     /// What has happened since `start` among the ignored files, which are no part of the work. It
     /// leaves out caches and what `coverage` leaves out or watches, and it is short: many changes in
     /// one installed package or folder are one entry.

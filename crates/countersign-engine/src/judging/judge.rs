@@ -1,0 +1,187 @@
+//! What became of the starting tests, and what the added ones show.
+
+use std::collections::BTreeMap;
+
+use countersign_contract::CheckName;
+use countersign_suite::{
+    Change, CheckRun, Comparison, Edit, Files, Layout, OldCode, Role, Runs, TestId,
+};
+
+use super::versions::Versions;
+use super::workbench::{Stage, Tested, Trial, Workbench};
+
+/// What one check says of the work, compared with its start.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Judged {
+    pub comparison: Comparison,
+    /// The run on the new code with the starting tests, if one was needed.
+    pub replay: Option<Tested>,
+    /// How the added tests fare on the starting code, if any were added and the judging was thorough.
+    pub old_code: Option<OldCode>,
+    pub paths: ChangedPaths,
+}
+
+/// What kinds of file the work has changed.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct ChangedPaths {
+    /// The changed files that are tests, or whose tests changed, in order.
+    pub tests: Vec<String>,
+    /// The changed files that are the tests' set-up, or in which it changed, in order.
+    pub set_up: Vec<String>,
+    /// Whether anything changed that is neither of those, nor documentation.
+    pub code_changed: bool,
+}
+
+impl Workbench<'_> {
+    /// Compares a run on the files as they are `now` with the `baseline`.
+    ///
+    /// If `thorough`, it also says which starting tests no longer pass as they were, and runs what
+    /// that takes, which is nothing unless tests or their set-up have changed. Otherwise it runs
+    /// nothing, and leaves `changed` and `unjudged` empty.
+    pub fn judge(
+        &self,
+        check: &CheckName,
+        baseline: &CheckRun,
+        now: &CheckRun,
+        thorough: bool,
+    ) -> Option<Judged> {
+        let runs = Runs::new(baseline, now);
+        let mut judged = Judged { comparison: runs.compare(), ..Judged::default() };
+        if !thorough {
+            judged.comparison.changed.clear();
+        }
+        let versions = match self.versions() {
+            Ok(versions) => versions,
+            Err(error) => {
+                if thorough && self.has_work_folder() {
+                    let failed = Tested::unprepared(&error);
+                    judged.comparison =
+                        runs.replay(&failed.run, true).control(&failed.run).compare();
+                }
+                return Some(judged);
+            }
+        };
+        let layout = self.layout(check, versions, Some(baseline));
+        let (changed, starting, current) =
+            (versions.changed(), versions.starting(), versions.current());
+        let plan = layout.replay(&changed, &starting, &current);
+        let old_code = layout.old_code(&changed, &starting, &current);
+        judged.paths = sort_paths(&layout, versions, &plan.edits, &old_code);
+        if !thorough {
+            return Some(judged);
+        }
+
+        if !plan.edits.is_empty() {
+            let replay = self.run_in_copy(check, Trial::new(Stage::Replay, &plan.edits))?;
+            let runs = runs.replay(&replay.run, plan.judges_exit_status);
+            judged.comparison = runs.compare();
+            if !judged.comparison.changed.is_empty() {
+                let control = self.run_in_copy(check, Trial::new(Stage::Control, &[]))?;
+                judged.comparison = runs.control(&control.run).compare();
+            }
+            judged.replay = Some(replay);
+        }
+        let added = &judged.comparison.added;
+        if !added.is_empty() && (judged.replay.is_some() || !judged.paths.tests.is_empty()) {
+            judged.old_code = Some(self.try_on_old_code(check, added, now, &old_code)?);
+        }
+        Some(judged)
+    }
+
+    fn try_on_old_code(
+        &self,
+        check: &CheckName,
+        added: &[TestId],
+        now: &CheckRun,
+        edits: &[Edit],
+    ) -> Option<OldCode> {
+        if edits.is_empty() {
+            // The code is as it was, so the tests have just run on it.
+            return Some(OldCode::count(added, now, now));
+        }
+        let trial = Trial { only: added, ..Trial::new(Stage::OldCode, edits) };
+        Some(OldCode::count(added, now, &self.run_in_copy(check, trial)?.run))
+    }
+
+    /// Which files are tests to `check`, and which are their set-up.
+    pub(super) fn layout(
+        &self,
+        check: &CheckName,
+        versions: &Versions<'_>,
+        baseline: Option<&CheckRun>,
+    ) -> Layout {
+        let command = self.command_of(check);
+        let commands = Vec::from_iter(command.as_deref());
+        let starting = versions.starting();
+        let mut layout = Layout::new(&commands, &self.runner.config.named_tests(), &starting);
+        if let Some(results) = baseline.and_then(|run| run.reading.results()) {
+            layout.learn(results, &starting);
+        }
+        layout
+    }
+}
+
+fn sort_paths(
+    layout: &Layout,
+    versions: &Versions<'_>,
+    replay: &[Edit],
+    old_code: &[Edit],
+) -> ChangedPaths {
+    fn by_path(edits: &[Edit]) -> BTreeMap<&str, &Change> {
+        edits.iter().map(|edit| (edit.path.as_str(), &edit.change)).collect()
+    }
+    let (replay, old_code) = (by_path(replay), by_path(old_code));
+    let mut paths = ChangedPaths::default();
+    for path in versions.changed() {
+        // Going back to the old code leaves tests alone, and writes a file anew if it has both.
+        let (has_tests, has_code) = match old_code.get(&*path) {
+            None => (true, false),
+            Some(Change::Write(old_code_with_new_tests)) => {
+                let is_same = |bytes: &[u8], files: &dyn Files| {
+                    files.read(&path).is_some_and(|other| is_same_but_for_spaces(bytes, &other))
+                };
+                let only_tests_changed = is_same(old_code_with_new_tests, &versions.current())
+                    || matches!(replay.get(&*path), Some(Change::Write(it)) if is_same(it, &versions.starting()));
+                (true, !only_tests_changed)
+            }
+            Some(_) => (replay.contains_key(&*path), true),
+        };
+        paths.code_changed |= has_code && !is_documentation(&path);
+        if has_tests && is_test(layout, &path) {
+            paths.tests.push(path);
+        } else if has_tests {
+            paths.set_up.push(path);
+        }
+    }
+    paths
+}
+
+/// Whether what the file at `path` has to do with tests is the tests themselves, and not their set-up.
+pub(super) fn is_test(layout: &Layout, path: &str) -> bool {
+    match layout.role(path) {
+        Some(Role::Test) => true,
+        Some(Role::Mixed) => {
+            path.ends_with(".py") || (path.ends_with(".rs") && !path.ends_with("build.rs"))
+        }
+        Some(Role::SetUp) | None => false,
+    }
+}
+
+fn is_same_but_for_spaces(one: &[u8], other: &[u8]) -> bool {
+    let is_visible = |byte: &&u8| !byte.is_ascii_whitespace();
+    one.iter().filter(is_visible).eq(other.iter().filter(is_visible))
+}
+
+fn is_documentation(path: &str) -> bool {
+    const NAMES: [&str; 7] =
+        ["AUTHORS", "CHANGELOG", "CHANGES", "COPYING", "LICENSE", "NOTICE", "README"];
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    let is_in_docs = path.split('/').any(|folder| ["doc", "docs"].contains(&folder));
+    match extension {
+        "adoc" | "markdown" | "md" | "mdx" | "rst" => true,
+        "" | "txt" if NAMES.iter().any(|it| stem.starts_with(it)) => true,
+        "gif" | "jpg" | "png" | "svg" | "txt" => is_in_docs,
+        _ => false,
+    }
+}
