@@ -91,6 +91,8 @@ impl FilesAtStart {
         if base.is_some() {
             seen = changes_of_branch(&*folder, &point.files, &patterns)?;
             point.uncommitted.clear();
+        } else {
+            seen.by_products = point.own_outputs.into_iter().map(own_output).collect();
         }
         let mut packer = Packer::default();
         let is_safe =
@@ -189,13 +191,7 @@ fn changes_of_branch(
     {
         match difference.standing {
             Standing::Disposable if !patterns.named.contains(&path) => {}
-            Standing::OwnOutput => {
-                seen.by_products.push(ByProduct {
-                    path,
-                    kind: ByProductKind::Output,
-                    digest: None,
-                });
-            }
+            Standing::OwnOutput => seen.by_products.push(own_output(path)),
             standing => {
                 let change = FileChange::new(path, difference.start, difference.now);
                 seen.changes.push(FileChange { ignored: standing == Standing::Ignored, ..change });
@@ -203,6 +199,10 @@ fn changes_of_branch(
         }
     }
     Ok(seen)
+}
+
+fn own_output(path: String) -> ByProduct {
+    ByProduct { path, kind: ByProductKind::Output, digest: None }
 }
 
 fn protected_artifacts(folder: &dyn WorkFolder, protected: &Globs, steps: &[Step]) -> Vec<String> {

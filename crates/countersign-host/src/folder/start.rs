@@ -11,7 +11,7 @@ use countersign_engine::host::work::{
 use super::checkout::Checkout;
 use super::committed::{self, Form};
 use super::listing::{Basis, ListedFile, Listing, Reason};
-use super::{LocalFolder, digest};
+use super::{LocalFolder, digest, stat};
 use crate::names;
 use crate::repository::{Blobs, Repository, Tree, TreeEntry};
 
@@ -41,12 +41,23 @@ impl LocalFolder {
                 (listing, point)
             }
         };
+        point.own_outputs = self.own_outputs(&listing);
+        point.uncommitted.retain(|path| !point.own_outputs.contains(path));
         point.files.ignored_paths = Some(self.ignored_at_start(&listing.ignored, began));
         point.files.rules = listing.rules.into_iter().collect();
         point.unmatched = listing.unmatched;
         point.to_keep.sort_unstable();
         point.uncommitted.sort_unstable();
         Ok(point)
+    }
+
+    /// These must be known from the start, since a process may write its output only after its last scan.
+    fn own_outputs(&self, listing: &Listing) -> Vec<String> {
+        if !stat::has_output_to_a_file() {
+            return Vec::new();
+        }
+        let untracked = listing.files.iter().filter(|file| file.reason == Reason::Untracked);
+        untracked.map(|file| &file.path).filter(|path| self.is_own_output(path)).cloned().collect()
     }
 
     fn start_in_git(

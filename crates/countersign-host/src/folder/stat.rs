@@ -90,16 +90,31 @@ pub(super) fn last_written(found: &Metadata) -> SystemTime {
     found.modified().unwrap_or(UNIX_EPOCH)
 }
 
+/// What this process's standard output and standard error go to.
+#[cfg(unix)]
+fn outputs() -> impl Iterator<Item = Metadata> {
+    use std::os::fd::{AsFd, BorrowedFd};
+    let target = |stream: BorrowedFd<'_>| {
+        stream.try_clone_to_owned().and_then(|fd| std::fs::File::from(fd).metadata())
+    };
+    [target(std::io::stdout().as_fd()), target(std::io::stderr().as_fd())].into_iter().flatten()
+}
+
+#[cfg(not(unix))]
+fn outputs() -> impl Iterator<Item = Metadata> {
+    std::iter::empty()
+}
+
+/// Whether this process's standard output or standard error goes to any regular file.
+pub(super) fn has_output_to_a_file() -> bool {
+    outputs().any(|output| output.is_file())
+}
+
 /// Whether this process's standard output or standard error goes to the file.
 #[cfg(unix)]
 pub(super) fn is_own_output(found: &Metadata) -> bool {
-    use std::os::fd::{AsFd, BorrowedFd};
     use std::os::unix::fs::MetadataExt;
-    let goes_there = |stream: BorrowedFd<'_>| {
-        let output = stream.try_clone_to_owned().and_then(|fd| std::fs::File::from(fd).metadata());
-        output.is_ok_and(|output| (output.dev(), output.ino()) == (found.dev(), found.ino()))
-    };
-    goes_there(std::io::stdout().as_fd()) || goes_there(std::io::stderr().as_fd())
+    outputs().any(|output| (output.dev(), output.ino()) == (found.dev(), found.ino()))
 }
 
 #[cfg(not(unix))]

@@ -129,6 +129,8 @@ pub struct StartingPoint {
     pub to_keep: Vec<String>,
     /// In a repository: the paths with changes that are not committed.
     pub uncommitted: Vec<String>,
+    /// The untracked files that this process's own output goes to.
+    pub own_outputs: Vec<String>,
     /// Those of the protected and the watched patterns that match no file.
     pub unmatched: BTreeSet<String>,
 }
