@@ -105,6 +105,15 @@ impl FileDiff {
         Self { path: path.into(), old, new }
     }
 
+    /// The same change, with `folder` put before its path. An empty `folder` leaves it as it is.
+    #[must_use]
+    pub fn within(self, folder: &str) -> Self {
+        if folder.is_empty() {
+            return self;
+        }
+        Self { path: format!("{folder}/{}", self.path), ..self }
+    }
+
     /// Whether the file was added, modified or deleted.
     pub fn status(&self) -> Status {
         match (&self.old, &self.new) {

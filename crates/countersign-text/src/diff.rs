@@ -21,6 +21,11 @@ pub trait FileContents: Send + Sync {
     /// Whether the file is a test, or sets tests up.
     fn is_test(&self, path: &str) -> bool;
 
+    /// The path to the files' folder from the top of the git checkout that it is in.
+    fn path_in_checkout(&self) -> String {
+        String::new()
+    }
+
     /// How the repository names contents.
     fn object_format(&self) -> ObjectFormat {
         ObjectFormat::default()
@@ -86,10 +91,13 @@ impl Diff {
 
     /// A patch that `git apply` takes in the work folder, and that gives the exact bytes. It leaves
     /// out ignored files. If a content was not kept it is refused, since part of a patch would mislead.
+    ///
+    /// Like git's own, its paths start at the top of the checkout. Git would silently skip any others.
     pub fn patch(&self) -> Result<Vec<u8>, Refusal> {
+        let folder = self.contents.path_in_checkout();
         let mut patch = Vec::new();
         for (file, diff) in self.file_diffs().filter(|(file, _)| !file.ignored) {
-            match diff.patch(self.contents.object_format()) {
+            match diff.within(&folder).patch(self.contents.object_format()) {
                 Ok(part) => patch.extend(part),
                 Err(why) => {
                     let message = format!("there is no patch for `{}`: {why}", file.path);
@@ -121,6 +129,14 @@ impl Diff {
         countersign_diff::pages(paths, page_bytes, move |path| {
             let mut loaded = self.load(std::slice::from_ref(by_path[path]));
             loaded.pop().unwrap_or((FileState::Absent, FileState::Absent))
+        })
+    }
+
+    /// One of the numbered pages that directives refer to. The first is 1.
+    pub fn page(&self, number: usize) -> Result<Page, Refusal> {
+        self.pages(Self::PAGE_BYTES).find(|page| page.number == number).ok_or_else(|| {
+            let hint = "Start at page 1, and go on while there is a next one.";
+            Refusal::new(ErrorCode::InvalidInput, format!("the diff has no page {number}"), hint)
         })
     }
 

@@ -150,6 +150,10 @@ impl FileContents for Contents {
             || self.named_tests.get_or_init(|| self.config.named_tests()).matches(path)
     }
 
+    fn path_in_checkout(&self) -> String {
+        self.folder().map(WorkFolder::path_in_checkout).unwrap_or_default()
+    }
+
     fn object_format(&self) -> ObjectFormat {
         const SHA256_DIGITS: usize = 64;
         match self.commits.first() {

@@ -143,6 +143,10 @@ impl WorkFolder for LocalFolder {
         self.replace_if_expected(path, expected, content)
     }
 
+    fn path_in_checkout(&self) -> String {
+        Repository::around(&self.root).map(|repository| repository.folder()).unwrap_or_default()
+    }
+
     fn keep_commit(&self, keeper: &str, commit: &str) -> io::Result<()> {
         self.repository_with(commit)?.keep_commit(keeper, commit)
     }

@@ -93,6 +93,11 @@ impl RunResult {
         })
     }
 
+    /// The kinds of disclosure that stand beside the outcome, each once.
+    pub fn headline(&self) -> Vec<DisclosureKind> {
+        headline_kinds(&self.disclosures)
+    }
+
     /// Whether every obligation was met.
     pub fn is_complete(&self) -> bool {
         self.outcome == Flow::COMPLETE
@@ -120,7 +125,7 @@ impl RunResult {
         let fields = self.source.flow().spec().result.iter();
         ResultJson {
             outcome: room.text(&self.outcome),
-            headline: headline_kinds(&self.disclosures),
+            headline: self.headline(),
             disclosures: disclosures.items,
             disclosures_omitted: disclosures.more,
             reason: self.reason.as_deref().map(|reason| room.text(reason)),

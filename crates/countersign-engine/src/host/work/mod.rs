@@ -97,6 +97,10 @@ pub trait WorkFolder: Send + Sync {
         content: Option<&Content>,
     ) -> io::Result<bool>;
 
+    /// The path to the folder from the top of the git checkout that it is in. It is empty at the top,
+    /// and outside git.
+    fn path_in_checkout(&self) -> String;
+
     /// Keeps git from collecting `commit` for as long as `keeper` needs it. A keeper is any text.
     fn keep_commit(&self, keeper: &str, commit: &str) -> io::Result<()>;
 
