@@ -8,8 +8,8 @@ use clap::{Args, Parser, Subcommand};
 use countersign::{Actor, Period, Refusal, Result, Revision, Role, Run};
 
 use crate::commands::{
-    claim, decide, drive, editor, export, flow, hook, init, list, mcp, moves, prune, read, start,
-    submit, token, verify, work,
+    claim, decide, diff, drive, editor, export, flow, hook, init, list, mcp, moves, prune, read,
+    start, submit, token, undo, verify, work,
 };
 use crate::context::Context;
 use crate::exit::Exit;
@@ -74,6 +74,10 @@ pub enum Command {
     Accept(decide::Accept),
     /// Change the contract, or propose a change
     Amend(moves::Amend),
+    /// Take your own changes into the run's starting point, so that they are no part of its work
+    Adopt(moves::Adopt),
+    /// Take back the run's own changes to the files, or bring them back
+    Undo(undo::Undo),
     /// Leave execution for replanning
     Jump(moves::Jump),
     /// Cancel a run and its children
@@ -92,6 +96,8 @@ pub enum Command {
     Release(claim::Release),
     /// Show how far a run has come
     Status(read::Status),
+    /// Show what a run has changed. Piped or redirected, it is a patch that `git apply` takes
+    Diff(diff::Diff),
     /// List the runs, the latest first
     List(list::List),
     /// Show what has happened in a run, or a check's output
@@ -139,6 +145,8 @@ impl Command {
             Self::Decide(command) => command.run(context),
             Self::Accept(command) => command.run(context),
             Self::Amend(command) => command.run(context),
+            Self::Adopt(command) => command.run(context),
+            Self::Undo(command) => command.run(context),
             Self::Jump(command) => command.run(context),
             Self::Cancel(command) => command.run(context),
             Self::Recheck(command) => command.run(context),
@@ -148,6 +156,7 @@ impl Command {
             Self::Claim(command) => command.run(context),
             Self::Release(command) => command.run(context),
             Self::Status(command) => command.run(context),
+            Self::Diff(command) => command.run(context),
             Self::List(command) => command.run(context),
             Self::Log(command) => command.run(context),
             Self::Report(command) => command.run(context),

@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use console::Style;
 use countersign::{Error, Result, plain};
 use serde::Serialize;
 
@@ -63,10 +64,32 @@ fn escape_unsafe(json: &str) -> String {
     safe
 }
 
+/// Prints a page of a diff, in colour if standard output is a terminal that wants it.
+pub fn diff(page: &str) -> Result<()> {
+    let mut text = String::new();
+    for line in plain(page).lines() {
+        let style = match line.chars().next() {
+            Some('+') => Style::new().green(),
+            Some('-') => Style::new().red(),
+            Some('@') => Style::new().cyan(),
+            Some('=') => Style::new().bold(),
+            _ => Style::new(),
+        };
+        _ = writeln!(text, "{}", style.apply_to(line));
+    }
+    write(&text)
+}
+
 fn write(text: &str) -> Result<()> {
+    exact_bytes(text.as_bytes())?;
+    if text.is_empty() || text.ends_with('\n') { Ok(()) } else { exact_bytes(b"\n") }
+}
+
+/// Prints bytes as they are, escape codes included. What an agent wrote may go here only if standard
+/// output is no terminal.
+pub fn exact_bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    match write!(stdout, "{text}{end}").and_then(|()| stdout.flush()) {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         // A reader that has seen enough, such as `head`, is no failure.
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Error::io("write to standard output", &error))
@@ -111,6 +134,17 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
         _ = writeln!(text, "{}", line.trim_end());
     }
     text
+}
+
+/// The first of `items`, each on an indented line, and how many more there are.
+pub fn listed(items: &[impl AsRef<str>]) -> String {
+    const MOST: usize = 50;
+    let mut lines: Vec<String> =
+        items.iter().take(MOST).map(|item| format!("  {}", line(item.as_ref(), 400))).collect();
+    if items.len() > MOST {
+        lines.push(format!("  and {} more, which `--json` lists", items.len() - MOST));
+    }
+    lines.join("\n")
 }
 
 /// "1 run", "2 runs".

@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
+use countersign::disclosures::Disclosure;
 use countersign::{Activity, Directive, LogLine, Result, Role, Run, RunResult, View};
 
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output::{count, line};
+use crate::output::{count, line, listed};
 
 /// The longest list that is shown here. `status` and `log` have the rest.
 const MOST_LINES: usize = 20;
@@ -112,6 +113,7 @@ Do not save the reply in the work folder, where it would count as a change. `{pr
 /// How a run ended.
 pub fn ended(view: &View, result: &RunResult) -> String {
     let mut text = format!("Run {} ended {} ({}).\n", view.run, result.outcome, view.status);
+    text.push_str(&headline(&result.disclosures));
     if let Some(reason) = &result.reason {
         _ = writeln!(text, "Reason: {}", line(reason, 1000));
     }
@@ -125,9 +127,52 @@ pub fn ended(view: &View, result: &RunResult) -> String {
     if result.unresolved.len() > MOST_LINES {
         _ = writeln!(text, "  and {} more", result.unresolved.len() - MOST_LINES);
     }
+    text.push_str(&also_disclosed(&result.disclosures));
     _ = match result.delivery_path() {
         Some(path) => writeln!(text, "Delivery: {path}"),
         None => writeln!(text, "`countersign report {}` prints the delivery.", view.run),
     };
     text
+}
+
+/// The outcome in a few words, with whatever weakens it.
+pub fn outcome(result: &RunResult) -> String {
+    let outcome = line(&result.outcome, 24);
+    match Disclosure::headline(&result.disclosures) {
+        Some(headline) => format!("{outcome} ({headline})"),
+        None => outcome,
+    }
+}
+
+/// A line for each disclosure that stands beside the outcome.
+pub fn headline(disclosures: &[Disclosure]) -> String {
+    let mut text = String::new();
+    for Disclosure { kind, detail, .. } in disclosures {
+        if kind.is_headline() {
+            _ = writeln!(text, "! {}: {}", kind.title(), line(detail, 400));
+        }
+    }
+    text
+}
+
+/// A line that names the other kinds of disclosure, if there are any. The delivery has their details.
+pub fn also_disclosed(disclosures: &[Disclosure]) -> String {
+    let kinds = disclosures.iter().map(|one| one.kind).filter(|kind| !kind.is_headline());
+    let mut titles: Vec<String> = kinds.map(|kind| kind.title().to_lowercase()).collect();
+    titles.dedup();
+    if titles.is_empty() {
+        return String::new();
+    }
+    format!("Disclosed in the delivery: {}.\n", titles.join("; "))
+}
+
+/// A paragraph that names the by-products, if there are any.
+pub fn by_products(paths: &[String]) -> String {
+    if paths.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\nBy-products, which are not verified and should not be committed:\n{}\n",
+        listed(paths)
+    )
 }

@@ -50,6 +50,15 @@ impl Arguments {
         self.value(name)?.as_u64()
     }
 
+    pub fn flag(&mut self, name: &str) -> bool {
+        self.value(name) == Some(Value::Bool(true))
+    }
+
+    /// The number of a page or a part. The default is the first, 1.
+    pub fn position(&mut self, name: &str) -> usize {
+        self.count(name).map_or(1, |number| number.try_into().unwrap_or(usize::MAX))
+    }
+
     pub fn required_text(&mut self, name: &str, hint: &str) -> Result<String> {
         self.text(name).ok_or_else(|| missing(name, hint))
     }

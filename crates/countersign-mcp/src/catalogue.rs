@@ -95,6 +95,11 @@ pub const TOOLS: &[Tool] = &[
                 Kind::Document,
                 "A plan that you already have: a Markdown checklist, JSON with `steps`, or the path of a plan file in the work folder.",
             ),
+            parameter(
+                "base",
+                Kind::Text,
+                "A branch or commit. What has changed since the merge base with it becomes the run's work. Default: the files as they are.",
+            ),
             KEY,
             ACTOR,
         ],
@@ -125,7 +130,7 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "session",
-        description: "Read runs. If you have lost your context, call it with no arguments: it returns all that you need to go on. `current_step`: the open directive. `execution_context`: that, the contract and the latest events. `progress`: stages, steps and checks. `executions`: all runs. `read`: one record, or with no `record` their names. `cancel` ends a run and its children, and is the only action that changes anything.",
+        description: "Read runs. If you have lost your context, call it with no arguments: it returns all that you need to go on. `current_step`: the open directive. `execution_context`: that, the contract and the latest events. `progress`: stages, steps and checks. `executions`: all runs. `read`: one record, or with no `record` their names. Only these change anything: `undo` takes back your changes to the files since the last accepted step, `redo` brings them back, and `cancel` ends a run and its children.",
         parameters: &[
             parameter(
                 "action",
@@ -135,6 +140,8 @@ pub const TOOLS: &[Tool] = &[
                     "progress",
                     "executions",
                     "read",
+                    "undo",
+                    "redo",
                     "cancel",
                 ]),
                 "Default: `current_step`.",
@@ -142,7 +149,7 @@ pub const TOOLS: &[Tool] = &[
             parameter(
                 "executionId",
                 Kind::Text,
-                "The run. Default, except for `cancel`: the only live run, or else the latest.",
+                "The run. Default, for the actions that only read: the only live run, or else the latest.",
             ),
             parameter(
                 "record",
@@ -159,6 +166,27 @@ pub const TOOLS: &[Tool] = &[
         ],
         required: &[],
         only_reads: false,
+    },
+    Tool {
+        name: "diff",
+        description: "Read what a run has changed in the files, a page at a time. The first page names every file. Changes to existing tests come first.",
+        parameters: &[
+            parameter(
+                "executionId",
+                Kind::Text,
+                "The run. Default: the only live run, or else the latest.",
+            ),
+            parameter("step", Kind::Text, "Only the changes of the plan's step with this id."),
+            parameter("stat", Kind::Flag, "Only name the files, and count their changed lines."),
+            parameter("page", Kind::Count, "The first is 1."),
+            parameter(
+                "part",
+                Kind::Count,
+                "Only when a result says that its page has another part.",
+            ),
+        ],
+        required: &[],
+        only_reads: true,
     },
     Tool {
         name: "flow",

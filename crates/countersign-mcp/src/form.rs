@@ -35,7 +35,12 @@ pub fn request(standing: &Standing, users_command: Option<&str>) -> Option<Elici
     let schema = whole_within(schema, standing.limit / 8)?;
     let room = standing.limit * 3 / 4;
     let rest = match users_command {
-        Some(program) => format!("\n\nThe whole is in `{program} next {}`.", directive.run()),
+        Some(program) => {
+            let run = directive.run();
+            format!(
+                "\n\nThe whole is in `{program} next {run}`, and the changes in `{program} diff {run}`."
+            )
+        }
         None => "\n\nThe whole is in the run's directive, which the agent can read out.".to_owned(),
     };
     let question = plain(&directive.question()).into_owned();

@@ -1,4 +1,4 @@
-//! Countersign's MCP server: six tools through which the agent in an MCP client carries out runs.
+//! Countersign's MCP server: seven tools through which the agent in an MCP client carries out runs.
 //!
 //! A [`Server`] speaks on standard input and output, or over streamable HTTP as a part of your own
 //! axum service. It translates tool calls into calls on an [`Engine`](countersign::Engine), holds no

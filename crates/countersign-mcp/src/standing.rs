@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use countersign::disclosures::Disclosure;
 use countersign::{Activity, Directive, Error, Independence, Result, Role, Run, View, Waiting};
 use serde_json::json;
 
@@ -121,9 +122,14 @@ impl Standing {
         let run = &self.view.run;
         let Some(directive) = &self.view.directive else {
             let outcome = self.view.result.as_ref().map_or("", |result| &result.outcome);
+            let disclosures = self.view.result.as_ref().map_or(&[][..], |it| &it.disclosures);
+            let headline = match Disclosure::headline(disclosures) {
+                Some(headline) => format!(" ({headline})"),
+                None => String::new(),
+            };
             let read = json!({ "action": "read", "executionId": run, "record": "delivery" });
             return format!(
-                "The run has ended `{}`. Tell the user exactly that. For the delivery, call `session` with {read}.",
+                "The run has ended `{}`{headline}. Tell the user exactly that. For the delivery, call `session` with {read}.",
                 clip(outcome, 100)
             );
         };

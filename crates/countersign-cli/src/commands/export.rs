@@ -11,6 +11,7 @@ use crate::cli::Named;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::output::count;
+use crate::present;
 
 #[derive(Debug, Args)]
 pub struct Export {
@@ -30,10 +31,12 @@ pub struct Export {
 impl Export {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let run = self.named.open(context)?;
+        let by_products = run.progress()?.by_products;
+        let warning = present::by_products(&by_products);
         if let Some(file) = &self.bundle {
             write_bundle(file, &run.bundle(BundleOptions::new().with_output(self.with_output))?)?;
-            let value = json!({ "run": run.id(), "bundle": file });
-            context.out.show(&value, || format!("Wrote {file}."))?;
+            let value = json!({ "run": run.id(), "bundle": file, "by_products": by_products });
+            context.out.show(&value, || format!("Wrote {file}.\n{warning}"))?;
             return Ok(Exit::Done);
         }
         let view = run.view()?;
@@ -42,8 +45,10 @@ impl Export {
             Error::new(ErrorCode::InvalidInput, message, "Name a folder with `--to DIR`.")
         })?;
         let pages = run.export(folder)?;
-        let value = json!({ "run": run.id(), "folder": folder, "pages": pages });
-        context.out.show(&value, || format!("Wrote {} to {folder}.", count(pages, "page")))?;
+        let value = json!({ "run": run.id(), "folder": folder, "pages": pages, "by_products": by_products });
+        context
+            .out
+            .show(&value, || format!("Wrote {} to {folder}.\n{warning}", count(pages, "page")))?;
         Ok(Exit::Done)
     }
 }

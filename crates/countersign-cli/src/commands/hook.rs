@@ -1,4 +1,5 @@
-//! `hook`: Claude Code's Stop and SubagentStop. It asks an agent to answer the directive that it holds.
+//! `hook`: Claude Code's Stop and SubagentStop. It asks an agent to answer the directive that it holds,
+//! and tells the user of an outcome that falls short.
 //!
 //! A hook is not told who holds what, so it goes by the agent's transcript. In any doubt, and on any
 //! error, the agent may stop.
@@ -8,8 +9,8 @@ use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
 use clap::Args;
 use countersign::{
-    Activity, Directive, Error, ErrorCode, Filter, Independence, Result, Role, Run, RunPhase,
-    Utf8Path, Utf8PathBuf, View,
+    Activity, Directive, Error, ErrorCode, Filter, Independence, Listed, Result, Role, Run, RunId,
+    RunPhase, Utf8Path, Utf8PathBuf, View,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 use super::submit::read_stdin;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output;
+use crate::{output, present};
 
 /// How often an agent is kept from stopping for one directive.
 const MOST_BLOCKS: u32 = 3;
@@ -50,9 +51,13 @@ impl Hook {
             Some(folder) if folder.is_dir() => folder,
             _ => Utf8Path::new("."),
         };
-        match reason_to_go_on(&context.in_folder(folder), &input)? {
-            Some(reason) => output::json(&json!({ "decision": "block", "reason": reason }))?,
-            None => context.out.show(&json!({}), String::new)?,
+        let context = &context.in_folder(folder);
+        if let Some(reason) = reason_to_go_on(context, &input)? {
+            output::json(&json!({ "decision": "block", "reason": reason }))?;
+        } else if let Some(message) = news_of_the_end(context, &input)? {
+            output::json(&json!({ "systemMessage": message }))?;
+        } else {
+            context.out.show(&json!({}), String::new)?;
         }
         Ok(Exit::Done)
     }
@@ -76,10 +81,7 @@ fn reason_to_go_on(context: &Context, input: &Input) -> Result<Option<String>> {
         if !holds || is_driven(&engine.run(view.run.as_str())?, directive)? {
             continue;
         }
-        let folder = context.state_folder()?;
-        let may_block = count_block(&folder, directive)
-            .map_err(|error| Error::io(format_args!("write in `{folder}`"), &error))?;
-        if may_block {
+        if may_speak(context, &view.run, &directive.ticket.to_string(), MOST_BLOCKS)? {
             let program = context.program();
             let run = &view.run;
             return Ok(Some(format!(
@@ -89,6 +91,28 @@ fn reason_to_go_on(context: &Context, input: &Input) -> Result<Option<String>> {
         }
     }
     Ok(None)
+}
+
+/// The outcome of the folder's latest run, unless that is a plain `complete`. The user is shown it
+/// when a session that knows the run first stops after its end, whatever the agent has made of it.
+fn news_of_the_end(context: &Context, input: &Input) -> Result<Option<String>> {
+    if context.is_launched() || !matches!(input.hook_event_name.as_deref(), None | Some("Stop")) {
+        return Ok(None);
+    }
+    let filter = Filter::all().work_folder(&context.project()?.work_folder).limit(1);
+    let Some(Listed { run, view: Ok(view), .. }) = context.engine()?.list(&filter)?.pop() else {
+        return Ok(None);
+    };
+    let (Some(result), None) = (&view.result, &view.directive) else { return Ok(None) };
+    if result.is_complete() && result.headline().is_empty() {
+        return Ok(None);
+    }
+    let knows_the_run =
+        transcript_lines(input.transcript_path.as_deref()).any(|line| line.contains(run.as_str()));
+    if !knows_the_run || !may_speak(context, &run, "ended", 1)? {
+        return Ok(None);
+    }
+    Ok(Some(format!("The Countersign run {run} ended {}.", present::outcome(result))))
 }
 
 /// The directive, if an agent that names itself could answer it now.
@@ -155,30 +179,42 @@ fn transcript_lines(path: Option<&Utf8Path>) -> impl Iterator<Item = String> {
     lines.map_while(Result::ok).map(|line| String::from_utf8_lossy(&line).into_owned())
 }
 
-/// Counts one more block for the ticket, and says whether it is within the allowance.
-fn count_block(state_folder: &Utf8Path, directive: &Directive) -> io::Result<bool> {
+/// Counts one more message on `subject`, and says whether there have been no more than `most`.
+fn may_speak(context: &Context, run: &RunId, subject: &str, most: u32) -> Result<bool> {
+    let folder = context.state_folder()?;
+    count_message(&folder, run, subject, most)
+        .map_err(|error| Error::io(format_args!("write in `{folder}`"), &error))
+}
+
+/// Only the count for a run's latest subject is kept.
+fn count_message(
+    state_folder: &Utf8Path,
+    run: &RunId,
+    subject: &str,
+    most: u32,
+) -> io::Result<bool> {
     let folder = state_folder.join(".cache/hook");
     fs::create_dir_all(&folder)?;
     // With a remote store, nothing else keeps this folder out of git.
     fs::write(folder.join(".gitignore"), "*\n")?;
-    let path = folder.join(directive.run().as_str());
+    let path = folder.join(run.as_str());
     let mut file =
         File::options().read(true).write(true).create(true).truncate(false).open(path)?;
     file.lock()?;
     let mut saved = Vec::new();
     file.read_to_end(&mut saved)?;
-    let ticket = format!("{} ", directive.ticket);
+    let prefix = format!("{subject} ");
     let saved = String::from_utf8_lossy(&saved);
-    let blocks = match saved.strip_prefix(&ticket) {
+    let messages = match saved.strip_prefix(&prefix) {
         // A count that cannot be read lets the agent stop.
-        Some(count) => count.parse().unwrap_or(MOST_BLOCKS),
+        Some(count) => count.parse().unwrap_or(most),
         None => 0,
     };
-    if blocks >= MOST_BLOCKS {
+    if messages >= most {
         return Ok(false);
     }
     file.set_len(0)?;
     file.rewind()?;
-    write!(file, "{ticket}{}", blocks + 1)?;
+    write!(file, "{prefix}{}", messages + 1)?;
     Ok(true)
 }

@@ -1,7 +1,8 @@
 //! `list`.
 
 use clap::Args;
-use countersign::{Error, Filter, Listed, Result, Role, RunId, RunPhase, Status};
+use countersign::disclosures::DisclosureKind;
+use countersign::{Error, Filter, Listed, Result, Role, RunId, RunPhase, RunResult, Status};
 use serde::Serialize;
 use serde_json::json;
 
@@ -9,6 +10,7 @@ use crate::context::Context;
 use crate::exit::Exit;
 use crate::next_action::with_command;
 use crate::output::{line, table};
+use crate::present;
 
 #[derive(Debug, Args)]
 pub struct List {
@@ -35,6 +37,11 @@ enum Row<'a> {
         stage: &'a str,
         role: Option<Role>,
         outcome: Option<&'a str>,
+        /// The kinds of disclosure that weaken the outcome.
+        headline: Vec<DisclosureKind>,
+        /// The state or the outcome, as the table has it.
+        #[serde(skip)]
+        standing: String,
     },
     Damaged {
         run: &'a RunId,
@@ -54,6 +61,8 @@ impl<'a> Row<'a> {
                 stage: view.stage(),
                 role: view.directive.as_ref().map(|directive| directive.role),
                 outcome: view.result.as_ref().map(|result| &*result.outcome),
+                headline: view.result.as_ref().map(RunResult::headline).unwrap_or_default(),
+                standing: view.result.as_ref().map_or(view.state.to_string(), present::outcome),
             },
             Err(error) => Self::Damaged { run, error: with_command(error) },
         }
@@ -61,10 +70,10 @@ impl<'a> Row<'a> {
 
     fn cells(&self) -> [String; 5] {
         match self {
-            Self::Readable { run, flow, goal, state, role, outcome, .. } => [
+            Self::Readable { run, flow, goal, role, standing, .. } => [
                 run.to_string(),
                 line(flow, 24),
-                outcome.map_or(state.to_string(), |outcome| line(outcome, 24)),
+                standing.clone(),
                 role.map_or("-", Role::as_str).to_owned(),
                 line(goal.as_deref().unwrap_or("-"), 60),
             ],

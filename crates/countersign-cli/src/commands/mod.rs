@@ -2,6 +2,7 @@
 
 pub mod claim;
 pub mod decide;
+pub mod diff;
 pub mod drive;
 pub mod editor;
 pub mod export;
@@ -16,5 +17,6 @@ pub mod read;
 pub mod start;
 pub mod submit;
 pub mod token;
+pub mod undo;
 pub mod verify;
 pub mod work;

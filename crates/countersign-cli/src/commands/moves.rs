@@ -1,7 +1,11 @@
 //! The moves that answer no directive.
 
+use std::io::{self, ErrorKind};
+
 use clap::Args;
-use countersign::{Error, ErrorCode, Mode, Result, Run, Ticket, Utf8PathBuf, View, files};
+use countersign::{
+    Error, ErrorCode, Mode, Result, Run, Ticket, Utf8Path, Utf8PathBuf, View, files,
+};
 
 use crate::cli::{Caller, Target, one_of};
 use crate::context::Context;
@@ -113,6 +117,46 @@ impl Amend {
                 run.amend(&caller.person(), changes.clone(), reason)
             }
         })
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("run", |run| run.long("run")))]
+pub struct Adopt {
+    /// The files or folders whose changes are yours
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<Utf8PathBuf>,
+    #[command(flatten)]
+    on: Move,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Adopt {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let mut paths = Vec::new();
+        for path in &self.paths {
+            let cannot_find = |error| Error::io(format_args!("find `{path}`"), &error);
+            paths.push(absolute(path).map_err(cannot_find)?);
+        }
+        self.on.make(context, |run| {
+            run.adopt(&self.on.caller.person(), paths.clone(), self.reason.as_deref())
+        })
+    }
+}
+
+/// The path from the root, with the links among its folders followed, as they are in a work folder's.
+/// The file itself may be a link, and it may have been deleted together with its folders.
+fn absolute(path: &Utf8Path) -> io::Result<Utf8PathBuf> {
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+        return path.canonicalize_utf8();
+    };
+    let folder = if folder == "" { Utf8Path::new(".") } else { folder };
+    match folder.canonicalize_utf8() {
+        Ok(folder) => Ok(folder.join(name)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(absolute(folder)?.join(name)),
+        Err(error) => Err(error),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use countersign::{
     Config, ContractDraft, Error, ErrorCode, Flow, ImportOptions, Mode, Result, Risk, Run,
     StartOptions, Utf8PathBuf, View, files,
@@ -48,8 +49,11 @@ pub struct Task {
     /// Whether the run waits for you to approve and decide
     #[arg(long, value_parser = one_of(Mode::ALL, Mode::as_str))]
     mode: Option<Mode>,
+    /// Start from the merge base with this branch or commit, so that what has changed since is the run's work
+    #[arg(long, value_name = "REF", conflicts_with = "from", value_parser = NonEmptyStringValueParser::new())]
+    base: Option<String>,
     /// Make the start safe to repeat: the same key gives the same run
-    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     key: Option<String>,
     /// Make it a child of this run
     #[arg(long, value_name = "RUN")]
@@ -87,7 +91,7 @@ pub struct Started {
     pub notes: Vec<String>,
 }
 
-/// A view, with the notes of the plan's import.
+/// A view, with what was noted of the plan's import and of the starting files.
 #[derive(Serialize)]
 pub struct Noted<'a> {
     #[serde(flatten)]
@@ -139,6 +143,9 @@ impl Task {
         if let Some(mode) = self.mode {
             options = options.mode(mode);
         }
+        if let Some(base) = self.base {
+            options = options.base(base);
+        }
         if let Some(key) = self.key {
             options = options.key(key);
         }
@@ -175,11 +182,13 @@ impl Prepared {
     pub fn start(self, context: &Context) -> Result<Started> {
         let engine = context.engine()?;
         let created = engine.start_deferring_checks(self.flow, self.contract, self.options)?;
-        for text in &self.notes {
+        let mut notes = self.notes;
+        notes.extend(created.view()?.start_notes());
+        for text in &notes {
             note(format_args!("note: {}", line(text, 2000)));
         }
         let run = engine.run(created.id().as_str())?.stopping_on(context.stop());
-        Ok(Started { run, replayed: created.was_started_before(), notes: self.notes })
+        Ok(Started { run, replayed: created.was_started_before(), notes })
     }
 }
 

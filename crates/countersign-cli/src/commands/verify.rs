@@ -11,7 +11,8 @@ use serde::Serialize;
 use crate::cli::Named;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output::{count, line};
+use crate::output::{count, line, listed};
+use crate::present;
 
 #[derive(Debug, Args)]
 pub struct Verify {
@@ -44,7 +45,9 @@ impl Verify {
         if unmet.is_some() {
             found.ok = false;
         }
-        context.out.show(&Verified { found: &found, required }, || text(&found, unmet))?;
+        context.out.show(&Verified { found: &found, required }, || {
+            text(&found, unmet) + &present::by_products(&found.by_products)
+        })?;
         Ok(if found.ok { Exit::Done } else { Exit::Refused })
     }
 }
@@ -58,17 +61,19 @@ fn verify_bundle(context: &Context, file: &Utf8Path) -> Result<Verification> {
 
 fn text(found: &Verification, unmet: Option<&str>) -> String {
     let Verification { run, stale, .. } = found;
-    let standing = match &found.outcome {
-        Some(outcome) => format!("It ended {} ({}).", line(outcome, 80), found.status),
-        None => format!("It has not ended ({}).", found.status),
+    let mut standing = match &found.outcome {
+        Some(outcome) => format!("It ended {} ({}).\n", line(outcome, 80), found.status),
+        None => format!("It has not ended ({}).\n", found.status),
     };
+    standing.push_str(&present::headline(&found.disclosures));
+    standing.push_str(&present::also_disclosed(&found.disclosures));
     let records = count(found.revision.0 as usize, "record");
     if found.ok {
         return format!(
             "Run {run} is in order: {records}, no broken promise, no stale evidence.\n{standing}"
         );
     }
-    let mut text = format!("Run {run} does not verify. {standing}\n");
+    let mut text = format!("Run {run} does not verify. {standing}");
     if let Some(outcome) = unmet {
         _ = writeln!(text, "\nThe outcome `{outcome}` is required.");
     }
@@ -104,16 +109,8 @@ fn text(found: &Verification, unmet: Option<&str>) -> String {
 
 /// Adds a titled list, unless it is empty.
 fn section(text: &mut String, title: &str, items: impl Iterator<Item = String>) {
-    const MOST: usize = 50;
     let items: Vec<String> = items.collect();
-    if items.is_empty() {
-        return;
-    }
-    _ = writeln!(text, "\n{title}");
-    for item in items.iter().take(MOST) {
-        _ = writeln!(text, "  {}", line(item, 400));
-    }
-    if items.len() > MOST {
-        _ = writeln!(text, "  and {} more, which `--json` lists", items.len() - MOST);
+    if !items.is_empty() {
+        _ = writeln!(text, "\n{title}\n{}", listed(&items));
     }
 }

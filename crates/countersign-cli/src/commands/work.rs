@@ -14,6 +14,7 @@ use crate::exit::Exit;
 use crate::live::describe;
 use crate::next_action::with_command;
 use crate::output::{count, line, note};
+use crate::present;
 
 #[derive(Debug, Args)]
 pub struct Work {
@@ -60,7 +61,7 @@ fn show_event(event: WorkerEvent) {
         }
         WorkerEvent::Ended { view } => {
             if let Some(result) = &view.result {
-                note(format_args!("{}: ended {}", view.run, line(&result.outcome, 80)));
+                note(format_args!("{}: ended {}", view.run, present::outcome(result)));
             }
         }
         WorkerEvent::Failed { run, error } => {

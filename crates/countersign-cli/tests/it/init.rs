@@ -115,3 +115,19 @@ fn what_python_and_node_tools_leave_behind_is_no_change() {
     assert!(project.path("app/__pycache__/x").exists());
     project.text("verify");
 }
+
+#[test]
+fn a_package_takes_the_tool_of_the_nearest_lock_file_in_its_repository() {
+    for (above, check) in [
+        ("pnpm-lock.yaml", "pnpm run test"),
+        ("pnpm-workspace.yaml", "pnpm run test"),
+        ("yarn.lock", "yarn run test"),
+        ("../yarn.lock", "npm test"),
+    ] {
+        let project = Project::empty();
+        project.write("apps/web/package.json", r#"{"scripts":{"test":"vitest run"}}"#);
+        project.write(above, "");
+        project.commit_all();
+        has(&project.sh("cd apps/web; countersign init"), &format!("`tests`: {check}\n"));
+    }
+}

@@ -2,7 +2,9 @@
 #![cfg(unix)]
 
 mod bad_agents;
+mod checkout;
 mod decisions;
+mod diffs;
 mod driving;
 #[cfg(feature = "server-tests")]
 mod fleet;
@@ -16,5 +18,6 @@ mod project;
 mod record;
 mod steps;
 mod terminal;
+mod undoing;
 mod usage;
 mod workers;

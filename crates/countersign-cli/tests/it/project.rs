@@ -94,8 +94,26 @@ impl Project {
         for name in ["STORE", "DIRECTIVE", "RUN", "LOG"] {
             command.env_remove(format!("COUNTERSIGN_{name}"));
         }
+        command.env_remove("NO_COLOR");
+        // Git must behave the same whatever the settings of whoever runs the tests.
+        command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        for role in ["AUTHOR", "COMMITTER"] {
+            command.env(format!("GIT_{role}_NAME"), "test");
+            command.env(format!("GIT_{role}_EMAIL"), "test@example.com");
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// The output of a script in which every command must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        Ran::from(self.shell(&format!("set -e; {script}")).output().unwrap()).exits(0).out
+    }
+
+    /// Makes the work folder a repository, with all its files in one commit on `main`.
+    pub fn commit_all(&self) {
+        self.sh("git init -q -b main; git add -A; git commit -qm Start");
     }
 
     pub fn command(&self, arguments: &str) -> Command {

@@ -132,7 +132,7 @@ async function managedFlow() {
 
 try {
   await startServer();
-  assert.equal((await agent.listTools()).tools.length, 6);
+  assert.equal((await agent.listTools()).tools.length, 7);
   for (const scenario of [robustTask, managedFlow]) {
     const view = await scenario();
     assert.equal(view.result.outcome, "complete");

@@ -33,7 +33,7 @@ async def server(work, user=None):
     mode = "auto" if REVISION == "2026-07-28" else "legacy"
     async with Client(command, mode=mode, elicitation_callback=user) as client:
         assert client.protocol_version == REVISION, client.protocol_version
-        assert len((await client.list_tools()).tools) == 6
+        assert len((await client.list_tools()).tools) == 7
         yield client
 
 

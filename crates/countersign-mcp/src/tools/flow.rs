@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use countersign::{Actor, Error, ErrorCode, Flow, Period, Result, Revision, Run, View, parse};
+use countersign::{
+    Actor, Error, ErrorCode, Flow, Period, Result, Revision, Run, RunResult, View, parse,
+};
 use serde_json::{Value, json};
 
 use super::start::Start;
@@ -250,6 +252,7 @@ fn flow_summary(view: &View, shown: &Value) -> Value {
         "flowId": view.run,
         "revision": view.revision,
         "status": status,
+        "headline": view.result.as_ref().map(RunResult::headline).unwrap_or_default(),
         "goal": shown["goal"],
         "controller": view.controller(),
         "step": shown["managed"]["step"],

@@ -1,5 +1,6 @@
 //! Each tool, as a translation of its arguments to the engine's calls. All of it blocks.
 
+mod diff;
 mod flow;
 mod records;
 mod session;
@@ -16,13 +17,14 @@ use crate::catalogue::Tool;
 use crate::standing::Standing;
 use crate::tool_result::ToolResult;
 
-pub const TOPICS: [&str; 6] =
-    ["overview", "contract", "review", "decisions", "managed", "recovery"];
+pub const TOPICS: [&str; 7] =
+    ["overview", "contract", "review", "files", "decisions", "managed", "recovery"];
 
 const HELP: [&str; TOPICS.len()] = [
     include_str!("../help/overview.md"),
     include_str!("../help/contract.md"),
     include_str!("../help/review.md"),
+    include_str!("../help/files.md"),
     include_str!("../help/decisions.md"),
     include_str!("../help/managed.md"),
     include_str!("../help/recovery.md"),
@@ -74,6 +76,7 @@ pub fn call(tool: &Tool, mut arguments: Arguments, caller: &Caller) -> Result<Ou
         "step" => step::call(arguments, &actor, caller),
         "session" => session::call(arguments, &actor, caller),
         "flow" => flow::call(arguments, &actor, caller),
+        "diff" => diff::call(arguments, caller),
         "list" => Ok(Outcome::Done(list())),
         _ => Ok(Outcome::Done(help(arguments.text("topic").as_deref()))),
     }

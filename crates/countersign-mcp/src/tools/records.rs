@@ -54,15 +54,7 @@ pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<ToolResult
         Some(record) => text_of(run, record)?,
         None => index(run)?,
     };
-    // A page is sent twice, as text and as data.
-    let room = run.config()?.limits.view_bytes.saturating_sub(3072).max(1024) / 2;
-    let mut rest = &*whole;
-    let mut pieces = Vec::new();
-    while !rest.is_empty() {
-        let piece = start_within(rest, room);
-        rest = &rest[piece.len()..];
-        pieces.push(piece);
-    }
+    let pieces = pieces(&whole, run.config()?.limits.view_bytes);
     let page = Page::of(&pieces, 1, number)?;
     let text = page.items.concat();
     let next = match (page.next_number(), record) {
@@ -85,6 +77,20 @@ pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<ToolResult
             "next": next,
         }),
     ))
+}
+
+/// `text` in pieces, each of which fits in a result of `limit` bytes.
+pub fn pieces(text: &str, limit: usize) -> Vec<&str> {
+    // A piece is sent twice, as text and as data.
+    let room = limit.saturating_sub(3072).max(1024) / 2;
+    let mut rest = text;
+    let mut pieces = Vec::new();
+    while !rest.is_empty() {
+        let piece = start_within(rest, room);
+        rest = &rest[piece.len()..];
+        pieces.push(piece);
+    }
+    pieces
 }
 
 /// The names of the run's records, one on each line.

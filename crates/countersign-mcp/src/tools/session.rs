@@ -1,8 +1,9 @@
-//! `session`: reading runs, and cancelling one.
+//! `session`: reading runs, undoing changes, and cancelling.
 
 use std::fmt::Write;
 
-use countersign::{Actor, ErrorCode, Filter, Listed, Result, Run};
+use countersign::work::{UndoTo, Undone};
+use countersign::{Actor, ErrorCode, Filter, Listed, Result, Run, RunResult};
 use serde_json::{Value, json};
 
 use super::records::{self, Page};
@@ -15,14 +16,16 @@ use crate::tool_result::{ToolResult, clip, whole_within};
 pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<Outcome> {
     let action = arguments.text("action").unwrap_or_else(|| "current_step".to_owned());
     let id = arguments.text("executionId");
-    let number = arguments.count("page").map_or(1, |page| page.try_into().unwrap_or(usize::MAX));
+    let number = arguments.position("page");
     let record = if action == "read" { arguments.text("record") } else { None };
     let reason = if action == "cancel" { arguments.text("reason") } else { None };
     arguments.finish(&format!("`{action}`"))?;
 
     let run = match (&*action, id) {
         ("executions", _) => return executions(Filter::all(), number, caller).map(Outcome::Done),
-        ("cancel", None) => return Err(missing("executionId", "Name the run to cancel.")),
+        ("cancel" | "undo" | "redo", None) => {
+            return Err(missing("executionId", &format!("`{action}` needs the run's id.")));
+        }
         (_, Some(id)) => caller.engine.run(id)?,
         (_, None) => match caller.engine.current_run() {
             Err(error) if error.code() == ErrorCode::Ambiguous => {
@@ -43,6 +46,18 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
                 Err(error) => refused(&error, &run, caller),
             };
         }
+        "undo" | "redo" => {
+            caller.check_may_move()?;
+            let run = run.deferring_checks();
+            let undone = match &*action {
+                "undo" => run.undo(actor, UndoTo::LastAccepted),
+                _ => run.redo(actor),
+            };
+            return match undone {
+                Ok(undone) => Ok(Outcome::Moved(run, receipt_of_undo(&action, &undone))),
+                Err(error) => refused(&error, &run, caller),
+            };
+        }
         "read" => records::read(&run, record.as_deref(), number),
         "progress" => progress(&run, number, caller),
         "execution_context" => context(&run, caller),
@@ -52,6 +67,25 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         Ok(result) => Ok(Outcome::Done(result)),
         Err(error) => refused(&error, &run, caller),
     }
+}
+
+/// Says what an undo or a redo has changed, and how to reverse that.
+fn receipt_of_undo(action: &str, Undone { files, .. }: &Undone) -> Receipt {
+    const MOST_NAMED: usize = 20;
+    if files.is_empty() {
+        return Receipt {
+            notes: vec![format!("There was nothing to {action}.")],
+            ..Receipt::default()
+        };
+    }
+    let reverse = if action == "undo" { "redo" } else { "undo" };
+    let paths: Vec<&str> = files.iter().take(MOST_NAMED).map(|file| file.path.as_str()).collect();
+    let mut changed = format!("It changed {}", json!(paths));
+    if files.len() > MOST_NAMED {
+        _ = write!(changed, " and {} more", files.len() - MOST_NAMED);
+    }
+    let done = format!("The {action} is done. The action `{reverse}` reverses it.");
+    Receipt { notes: vec![done, changed + "."], ..Receipt::default() }
 }
 
 fn current_step(run: &Run, caller: &Caller) -> Result<ToolResult> {
@@ -95,6 +129,7 @@ fn row(listed: &Listed) -> Value {
             "goal": view.goal().map(|goal| clip(goal, 160)),
             "awaits": view.directive.as_ref().map(|directive| directive.role),
             "outcome": view.result.as_ref().map(|result| clip(&result.outcome, 40)),
+            "headline": view.result.as_ref().map(RunResult::headline).unwrap_or_default(),
         }),
         Err(error) => json!({ "run": listed.run, "error": clip(error.message(), 300) }),
     }

@@ -20,7 +20,7 @@ pub const ALIASES: [(&str, &str); 2] =
 pub fn call(mut arguments: Arguments, named: Option<String>, caller: &Caller) -> Result<Outcome> {
     caller.check_may_move()?;
     let mut request =
-        arguments.fields(&["workflowId", "parentExecutionId", "contract", "mode", "plan"]);
+        arguments.fields(&["workflowId", "parentExecutionId", "contract", "mode", "plan", "base"]);
     let action = arguments.text("action");
     let attempt = arguments.text("startAttemptId");
     let (run, receipt) = match (action.as_deref(), attempt) {
@@ -127,6 +127,9 @@ impl Start {
         {
             options = options.parent(caller.engine.run(parent)?.id());
         }
+        if let Some(base) = text("base") {
+            options = options.base(base);
+        }
         let mut notes = Vec::new();
         if let Some(plan) = request.get("plan") {
             let mut plan = read_plan(plan, caller)?;
@@ -143,7 +146,9 @@ impl Start {
         };
         let run = caller.engine.start_deferring_checks(self.flow, self.contract, options)?;
         let replayed = run.was_started_before();
-        Ok((run, Receipt { replayed, notes: self.notes, ..Receipt::default() }))
+        let mut notes = self.notes;
+        notes.extend(run.view()?.start_notes());
+        Ok((run, Receipt { replayed, notes, ..Receipt::default() }))
     }
 }
 

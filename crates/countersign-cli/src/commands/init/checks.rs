@@ -64,13 +64,7 @@ impl Found {
     fn node(&mut self) {
         let Some(package) = read("package.json") else { return };
         self.ignore.push("**/node_modules");
-        let locks = [
-            ("pnpm-lock.yaml", "pnpm"),
-            ("yarn.lock", "yarn"),
-            ("bun.lock", "bun"),
-            ("bun.lockb", "bun"),
-        ];
-        let tool = locks.into_iter().find(|(lock, _)| exists(lock)).map_or("npm", |(_, tool)| tool);
+        let tool = package_manager();
         let package: Value = serde_json::from_str(&package).unwrap_or_default();
         let scripts: [(_, _, &[&str]); 3] = [
             ("test", "tests", &["coverage", ".nyc_output"]),
@@ -162,6 +156,28 @@ impl Found {
             None => {}
         }
     }
+}
+
+/// The tool that the nearest lock file belongs to. In a monorepo that lies above the package.
+fn package_manager() -> &'static str {
+    const SIGNS: [(&str, &str); 6] = [
+        ("pnpm-lock.yaml", "pnpm"),
+        ("pnpm-workspace.yaml", "pnpm"),
+        ("yarn.lock", "yarn"),
+        ("bun.lock", "bun"),
+        ("bun.lockb", "bun"),
+        ("package-lock.json", "npm"),
+    ];
+    for folder in std::env::current_dir().unwrap_or_default().ancestors() {
+        if let Some((_, tool)) = SIGNS.into_iter().find(|(file, _)| folder.join(file).exists()) {
+            return tool;
+        }
+        // What lies above the repository is another project's.
+        if folder.join(".git").exists() {
+            break;
+        }
+    }
+    "npm"
 }
 
 /// Whether a rule of this Makefile has `name` among its targets.

@@ -4,6 +4,7 @@ mod background;
 mod bounds;
 mod client;
 mod decisions;
+mod files;
 mod flow;
 mod http;
 mod protocol;

@@ -25,9 +25,10 @@ fn schemas_are_flat_and_have_the_fixed_names() {
     let fixed = [
         ("list", ""),
         ("help", "topic"),
-        ("start", "action workflowId parentExecutionId startAttemptId contract mode plan"),
+        ("start", "action workflowId parentExecutionId startAttemptId contract mode plan base"),
         ("step", "processId attemptId input actor teleportTo reason"),
         ("session", "action executionId"),
+        ("diff", "executionId step stat page"),
         ("flow", "action flowId flowExpectedRevision approve token"),
     ];
     assert_eq!(tools.len(), fixed.len());
@@ -61,7 +62,7 @@ fn each_listed_flow_and_topic_exists() {
     let topics = client.ok("help", json!({}))["topics"].take();
     let texts = topics.as_array().unwrap().iter();
     let texts = texts.map(|topic| client.ok("help", json!({ "topic": topic }))["text"].to_string());
-    assert_eq!(texts.collect::<std::collections::HashSet<_>>().len(), 6);
+    assert_eq!(texts.collect::<std::collections::HashSet<_>>().len(), 7);
 }
 
 #[test]
