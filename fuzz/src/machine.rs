@@ -70,6 +70,7 @@ impl Machine {
         let clock = self.clone();
         Engine::new(Parts {
             store,
+            project: None,
             host: Host {
                 launcher: Arc::new(self.clone()),
                 work_folders: Arc::new(self.clone()),

@@ -10,7 +10,7 @@ use countersign::{
 
 use crate::cli::Globals;
 use crate::exit::Exit;
-use crate::output::Output;
+use crate::output::{Output, note};
 use crate::signals;
 
 /// The surroundings of one invocation.
@@ -80,13 +80,18 @@ impl Context {
         self.engine.get_or_init(|| self.engine_with(|builder| builder)).clone()
     }
 
-    /// The run that was named, or else the launched agent's own, or else this folder's.
+    /// The run that was named, or else the launched agent's own, or else this folder's. The user
+    /// is told if it works in another folder, or has followed its project to this one.
     pub fn run(&self, named: Option<&str>) -> Result<Run> {
         let own = if self.is_launched() { variable("COUNTERSIGN_RUN") } else { None };
-        match named.or(own.as_deref()) {
-            Some(id) => self.engine()?.run(id),
-            None => self.engine()?.current_run(),
+        let run = match named.or(own.as_deref()) {
+            Some(id) => self.engine()?.run(id)?,
+            None => self.engine()?.current_run()?,
+        };
+        if let Some(notice) = run.folder_notice()? {
+            note(notice);
         }
+        Ok(run)
     }
 
     /// Whether this process runs inside an agent that a driver launched.
@@ -123,7 +128,7 @@ impl Context {
     pub fn state_folder(&self) -> Result<Utf8PathBuf> {
         match self.engine()?.location() {
             Location::Folder(folder) => Ok(folder.clone()),
-            _ => Ok(self.project()?.store_folder),
+            _ => Ok(self.project()?.records_folder),
         }
     }
 

@@ -11,7 +11,7 @@ use countersign_text::Storage;
 
 use crate::checks::Slots;
 use crate::commit::{OpenRun, OpenRuns};
-use crate::host::{Clock, Host};
+use crate::host::{Clock, Host, StoreProject};
 use crate::notify::Subscribers;
 use crate::{Check, Notifier, Result, Run};
 
@@ -19,6 +19,8 @@ use crate::{Check, Notifier, Result, Run};
 pub struct Parts {
     /// Where runs are kept.
     pub store: Arc<dyn Store>,
+    /// The project that the store belongs to, if any.
+    pub project: Option<Arc<dyn StoreProject>>,
     /// The machine that it runs on.
     pub host: Host,
     /// The time.
@@ -31,7 +33,7 @@ pub struct Parts {
     pub checks: BTreeMap<CheckName, Arc<dyn Check>>,
     /// Where notifications go, besides the configured command.
     pub notifier: Option<Arc<dyn Notifier>>,
-    /// Whether a folder store gets readable pages beside each journal.
+    /// Whether a folder store gets readable pages.
     pub pages: bool,
     /// How many checks run at once. `None` is the number of cores.
     pub checks_at_once: Option<usize>,
@@ -102,6 +104,11 @@ impl Engine {
         &self.shared.parts.host
     }
 
+    /// The folder of every run's pages, if the journals are kept somewhere else.
+    pub(crate) fn separate_pages(&self) -> Option<&Utf8Path> {
+        self.project()?.separate_pages()
+    }
+
     /// A handle on the run, whether or not it exists.
     pub(crate) fn handle(&self, id: &RunId) -> Run {
         let open =
@@ -112,7 +119,8 @@ impl Engine {
     fn storage_of(&self, id: &RunId) -> Storage {
         match &self.shared.location {
             Location::Memory => Storage::Memory,
-            Location::Folder(root) => {
+            Location::Folder(records) => {
+                let root = self.separate_pages().unwrap_or(records);
                 Storage::Folder { workspace: root.join(id.as_str()), pages: self.parts().pages }
             }
             Location::Remote(_) => Storage::Remote,

@@ -36,7 +36,7 @@ pub use drive::{
 pub use engine::{Engine, Parts};
 pub use error::{Error, Result};
 pub use files::{UndoTo, Undone};
-pub use lookup::{Filter, Listed};
+pub use lookup::{Filter, FolderNotice, Listed};
 pub use notify::{Changes, Notice, Notifier, Subscription};
 pub use pages::{PageFault, PageState};
 pub use run::Run;

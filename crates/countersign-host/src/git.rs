@@ -4,34 +4,95 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::files;
 
-/// A checkout whose `.git` is a file: a linked worktree, a submodule, or one with a separate git folder.
-pub(crate) struct Worktree {
+/// The name of our folder in git's common folder.
+const OUR_FOLDER: &str = "countersign";
+
+/// One worktree of a repository. The paths are canonical.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Checkout {
     pub(crate) root: Utf8PathBuf,
-    /// The main worktree. Where git knows of none, as in a bare repository, a folder in the
-    /// repository stands in for it.
-    pub(crate) main: Utf8PathBuf,
+    /// The main worktree, unless git knows of none, as in a bare repository.
+    pub(crate) main: Option<Utf8PathBuf>,
+    /// The folder that all the worktrees share, which is the main one's `.git`.
+    common: Utf8PathBuf,
 }
 
-impl Worktree {
-    /// The checkout that the canonical `folder` is in, unless that is an ordinary one or its
-    /// repository is not on this machine.
+impl Checkout {
+    /// The checkout that the canonical `folder` is in, unless its repository is not on this machine.
     pub(crate) fn around(folder: &Utf8Path) -> Option<Self> {
-        let root = folder.ancestors().find(|folder| folder.join(".git").exists())?;
-        let own = follow(root, text(&root.join(".git"))?.strip_prefix("gitdir:")?)?;
+        let root = folder.ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
+        let dot_git = root.join(".git");
+        if is_repository(&dot_git) {
+            let common = dot_git.canonicalize_utf8().ok()?;
+            return Some(Self { main: Some(root.clone()), root, common });
+        }
+        let own = follow(&root, text(&dot_git)?.strip_prefix("gitdir:")?)?;
         let common = match text(&own.join("commondir")) {
             Some(path) => follow(&own, &path)?,
             None => own,
         };
-        let main = main_worktree(&common).unwrap_or_else(|| common.join("countersign"));
-        Some(Self { root: root.to_owned(), main })
+        Some(Self { root, main: main_worktree(&common), common })
     }
 
-    /// The place in the main worktree that matches `folder` in this one.
-    pub(crate) fn in_main(&self, folder: &Utf8Path) -> Utf8PathBuf {
-        let mut place = self.main.clone();
-        place.extend(folder.strip_prefix(&self.root).into_iter().flatten());
-        place
+    /// The checkout that `folder` is in, and its path there. What is below [our folder](Self::our_folder)
+    /// stands for the same path in a checkout.
+    pub(crate) fn holding(folder: &Utf8Path) -> Option<(Self, Utf8PathBuf)> {
+        let is_ours = |it: &&Utf8Path| {
+            it.file_name() == Some(OUR_FOLDER) && it.parent().is_some_and(is_repository)
+        };
+        let checkout = match folder.ancestors().find(is_ours) {
+            Some(ours) => {
+                let common = ours.parent()?.to_owned();
+                Self { root: ours.to_owned(), main: main_worktree(&common), common }
+            }
+            None => Self::around(folder)?,
+        };
+        let path = folder.strip_prefix(&checkout.root).ok()?.to_owned();
+        Some((checkout, path))
     }
+
+    /// Our folder in the repository, which `git clean` never touches.
+    pub(crate) fn our_folder(&self) -> Utf8PathBuf {
+        self.common.join(OUR_FOLDER)
+    }
+
+    /// The main worktree or, where there is none, our folder in its place.
+    pub(crate) fn main_or_stand_in(&self) -> Utf8PathBuf {
+        self.main.clone().unwrap_or_else(|| self.our_folder())
+    }
+
+    /// Whether the repository belongs to the user who owns `folder`. A run names commands to launch, so
+    /// it must not come from a repository that someone else has put above the project.
+    #[cfg(unix)]
+    pub(crate) fn has_owner_of(&self, folder: &Utf8Path) -> bool {
+        use std::os::unix::fs::MetadataExt;
+        let owner = |path: &Utf8Path| Some(path.metadata().ok()?.uid());
+        // Whoever owns the checkout may let others make folders in it, as a container does.
+        let owners = [folder.ancestors().find_map(owner), owner(&self.root)];
+        owners.contains(&owner(&self.common))
+    }
+
+    #[cfg(not(unix))]
+    pub(crate) fn has_owner_of(&self, _folder: &Utf8Path) -> bool {
+        true
+    }
+
+    /// The roots of the linked worktrees that still exist.
+    pub(crate) fn linked_worktrees(&self) -> Vec<Utf8PathBuf> {
+        let mut roots = Vec::new();
+        for entry in self.common.join("worktrees").read_dir_utf8().into_iter().flatten().flatten() {
+            if let Some(link) = text(&entry.path().join("gitdir"))
+                && let Some(dot_git) = follow(entry.path(), &link)
+            {
+                roots.extend(dot_git.parent().map(Utf8Path::to_owned));
+            }
+        }
+        roots
+    }
+}
+
+fn is_repository(folder: &Utf8Path) -> bool {
+    folder.join("HEAD").is_file() && folder.join("objects").is_dir()
 }
 
 fn main_worktree(common: &Utf8Path) -> Option<Utf8PathBuf> {
@@ -66,7 +127,7 @@ fn follow(from: &Utf8Path, path: &str) -> Option<Utf8PathBuf> {
     from.join(path.trim()).canonicalize_utf8().ok()
 }
 
-fn text(path: &Utf8Path) -> Option<String> {
+pub(crate) fn text(path: &Utf8Path) -> Option<String> {
     let bytes = files::read_regular(&path.canonicalize().ok()?, 1 << 20).ok()??;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

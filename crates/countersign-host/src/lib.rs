@@ -16,6 +16,7 @@ mod process_token;
 mod project;
 mod repository;
 mod scratch;
+mod store_folders;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ pub use pages::LocalPages;
 pub use process_token::LocalProcesses;
 pub use project::Project;
 pub use scratch::LocalScratch;
+pub use store_folders::StoreFolders;
 
 /// The name of the store's folder, unless the owner names another.
 const STORE_NAME: &str = ".countersign";

@@ -7,8 +7,8 @@ use countersign_contract::input::Document;
 use countersign_contract::{ErrorCode, Limits, Refusal};
 use countersign_machine::Config;
 
-use crate::git::Worktree;
-use crate::{STORE_NAME, read_input};
+use crate::git::Checkout;
+use crate::{StoreFolders, read_input};
 
 const CONFIG_NAME: &str = "countersign.toml";
 
@@ -20,8 +20,12 @@ pub struct Project {
     pub work_folder: Utf8PathBuf,
     /// The nearest `countersign.toml`.
     pub config_file: Option<Utf8PathBuf>,
-    /// The store, which may not exist yet. The worktrees of a git repository share one.
+    /// The project's `.countersign`, which names its store and holds the pages. It may not exist yet.
+    /// The worktrees of a git repository share one.
     pub store_folder: Utf8PathBuf,
+    /// Where that store keeps its journals, blobs and caches: under git's common folder, or outside git
+    /// in the same folder.
+    pub records_folder: Utf8PathBuf,
 }
 
 impl Project {
@@ -41,14 +45,17 @@ impl Project {
         // A broken link counts, so that it is reported, and its checks are not silently lost.
         let configured =
             from.ancestors().find(|folder| folder.join(CONFIG_NAME).symlink_metadata().is_ok());
-        let work_folder = match (configured, Worktree::around(&from)) {
+        let work_folder = match (configured, Checkout::around(&from)) {
             // A worktree that is kept inside the main one borrows its configuration, not its files.
-            (Some(folder), Some(worktree)) if folder == worktree.main => worktree.root,
+            (Some(folder), Some(checkout)) if checkout.main.as_deref() == Some(folder) => {
+                checkout.root
+            }
             _ => configured.unwrap_or(&from).to_owned(),
         };
-        let home = Worktree::around(&work_folder).map(|worktree| worktree.in_main(&work_folder));
+        let store = StoreFolders::of_project(&work_folder);
         Ok(Self {
-            store_folder: home.as_ref().unwrap_or(&work_folder).join(STORE_NAME),
+            store_folder: store.pages,
+            records_folder: store.records,
             config_file: configured.map(|folder| folder.join(CONFIG_NAME)),
             work_folder,
         })

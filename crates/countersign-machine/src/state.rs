@@ -261,6 +261,22 @@ impl RunState {
         &self.pins
     }
 
+    /// The pins as they were recorded, before any [`bind_to_work_folder`](Self::bind_to_work_folder).
+    /// Pages are made with these, so that they read the same wherever the project is.
+    pub fn pins_at_start(&self) -> &Arc<Pins> {
+        match self.history().first().map(|entry| &entry.event) {
+            Some(Event::Started(pins)) => pins,
+            _ => &self.pins,
+        }
+    }
+
+    /// Makes `folder` the work folder, because the project is now there. The record does not change.
+    pub fn bind_to_work_folder(&mut self, folder: camino::Utf8PathBuf) {
+        if self.pins.work_folder.as_ref().is_some_and(|pinned| *pinned != folder) {
+            Arc::make_mut(&mut self.pins).work_folder = Some(folder);
+        }
+    }
+
     /// The format that it started in. A run lacks whatever later formats record at the start.
     pub fn starting_format(&self) -> RecordFormat {
         self.pins.format

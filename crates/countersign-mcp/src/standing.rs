@@ -25,7 +25,7 @@ impl Standing {
             view: run.view()?,
             limit: config.limits.view_bytes,
             launches_reviewer: config.agents.reviewer.is_some(),
-            notes: Vec::new(),
+            notes: run.folder_notice()?.iter().map(ToString::to_string).collect(),
         })
     }
 

@@ -27,7 +27,7 @@ fn list<T>(items: impl IntoIterator<Item = T>, show: impl FnMut(T) -> Value) -> 
 
 /// A user's or an agent's text, made plain and without the path of the work folder.
 fn clean(state: &RunState, text: &str) -> Value {
-    Value::from(phrase::relative(&plain(text), state.pins()).trim())
+    Value::from(phrase::relative(&plain(text), state.pins_at_start()).trim())
 }
 
 pub(super) fn report(state: &RunState, progress: &Progress) -> String {
@@ -233,7 +233,7 @@ fn lane(state: &RunState, id: &str, title: &str, chip: Option<Value>, dots: &[Do
     context! {
         id,
         chip,
-        title => clip(&phrase::relative(title, state.pins()), 200),
+        title => clip(&phrase::relative(title, state.pins_at_start()), 200),
         from => percent(from),
         length => percent(to.saturating_sub(from)),
         dots,

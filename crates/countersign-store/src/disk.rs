@@ -15,6 +15,14 @@ pub trait Disk: Send + Sync + 'static {
     fn names(&self, folder: &Utf8Path) -> io::Result<Vec<String>>;
     /// Makes one folder, whose parent exists.
     fn create_folder(&self, path: &Utf8Path) -> io::Result<()>;
+    /// Makes one folder that only its user can open, or makes it so if it exists. The default suits a
+    /// disk that has no users.
+    fn make_private_folder(&self, path: &Utf8Path) -> io::Result<()> {
+        match self.create_folder(path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            other => other,
+        }
+    }
     /// Renames a file or folder within its folder, in one step.
     fn rename(&self, from: &Utf8Path, to: &Utf8Path) -> io::Result<()>;
     /// Deletes a file.
@@ -95,6 +103,19 @@ impl Disk for OsDisk {
 
     fn create_folder(&self, path: &Utf8Path) -> io::Result<()> {
         fs::create_dir(path)
+    }
+
+    #[cfg(unix)]
+    fn make_private_folder(&self, path: &Utf8Path) -> io::Result<()> {
+        use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+        match fs::DirBuilder::new().mode(0o700).create(path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                // Some file systems have no permissions to set, and a store works there all the same.
+                let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+                Ok(())
+            }
+            other => other,
+        }
     }
 
     fn rename(&self, from: &Utf8Path, to: &Utf8Path) -> io::Result<()> {

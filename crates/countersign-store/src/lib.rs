@@ -32,7 +32,7 @@ mod store;
 pub use blob::Blob;
 pub use disk::Disk;
 pub use error::{Damage, StoreError};
-pub use file::FileStore;
+pub use file::{FileStore, MovingStore};
 pub use memory::MemoryStore;
 pub use name::{MAX_RUN_ID_BYTES, check_blob_id, check_run_id, key_digest};
 pub use record::{FORMAT_VERSION, Head, Record};

@@ -26,7 +26,7 @@ pub use diff::{Diff, FileContents};
 pub use directive::Directive;
 pub use disclosures::{Disclosure, DisclosureKind, disclosures};
 pub use log::{LogLine, log, log_after};
-pub use pages::{pages, pages_of_earlier_release};
+pub use pages::{first_page, pages, pages_of_earlier_release};
 pub use progress::{CheckProgress, CriterionProgress, CriterionState, StepProgress};
 pub use safe::plain;
 pub use storage::Storage;

@@ -17,7 +17,8 @@ pub struct Markdown {
 impl Markdown {
     /// Starts a page about the run, with its title.
     pub fn titled(state: &RunState, title: &str) -> Self {
-        let mut page = Self { text: String::with_capacity(1024), pins: state.pins().clone() };
+        let mut page =
+            Self { text: String::with_capacity(1024), pins: state.pins_at_start().clone() };
         page.text.push_str("# ");
         page.push_escaped(&line(title));
         page.text.push('\n');

@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use countersign_engine::Parts;
-use countersign_engine::host::{SystemClock, real_folder, utf8};
-use countersign_host::local_host;
+use countersign_engine::host::{StoreProject, SystemClock, real_folder, utf8};
+use countersign_host::{LocalPages, StoreFolders, local_host};
+use countersign_machine::{Change, Event};
+use countersign_store::MovingStore;
 
 use crate::launch::Launcher;
-use crate::store::{FileStore, Location, Store};
+use crate::store::{FileStore, Location, Record, Store};
 use crate::{Check, CheckName, Clock, Config, Engine, Error, ErrorCode, Notifier, Project, Result};
 
 /// Puts an [`Engine`] together. Only the store has no default.
@@ -66,7 +68,8 @@ impl EngineBuilder {
         Self { store: Some(StoreChoice::Given(Arc::new(store))), ..self }
     }
 
-    /// Keeps runs in `folder`.
+    /// Keeps runs in `folder`. A folder named `.countersign` is the store of the project that holds it,
+    /// as in [`Engine::open`].
     pub fn store_folder(self, folder: impl AsRef<Path>) -> Self {
         Self { store: Some(StoreChoice::Folder(folder.as_ref().to_owned())), ..self }
     }
@@ -128,7 +131,7 @@ impl EngineBuilder {
         Self { clock: Arc::new(clock), ..self }
     }
 
-    /// Sets whether a folder store gets readable pages beside each journal. Default: it does.
+    /// Sets whether a folder store gets readable pages. Default: it does.
     /// [`Run::export`](crate::Run::export) writes them later.
     pub fn pages(self, pages: bool) -> Self {
         Self { pages, ..self }
@@ -150,9 +153,14 @@ impl EngineBuilder {
         if let Some(fault) = self.fault {
             return Err(fault);
         }
+        let mut project = None;
         let store: Arc<dyn Store> = match self.store.take() {
             Some(StoreChoice::Given(store)) => store,
-            Some(StoreChoice::Folder(folder)) => Arc::new(FileStore::open(utf8(&folder)?)?),
+            Some(StoreChoice::Folder(folder)) => {
+                let folder = utf8(&folder)?;
+                project = StoreFolders::at(folder);
+                open_folder(folder, project.as_ref())?
+            }
             Some(StoreChoice::Url(url)) => connect(&url)?,
             None => {
                 return Err(Error::new(
@@ -163,7 +171,7 @@ impl EngineBuilder {
             }
         };
         let work_folder = self.work_folder.as_deref().map(real_folder).transpose()?;
-        let engine = self.assemble(store, work_folder);
+        let engine = self.assemble(store, project, work_folder);
         if let Ok(config) = engine.config() {
             engine.0.check_config(&config)?;
         }
@@ -173,12 +181,18 @@ impl EngineBuilder {
     pub(crate) fn assemble(
         self,
         store: Arc<dyn Store>,
+        project: Option<StoreFolders>,
         work_folder: Option<Utf8PathBuf>,
     ) -> Engine {
         let mut host = match store.location() {
             Location::Folder(folder) => local_host(Some(folder)),
             _ => local_host(None),
         };
+        if let Some(project) = &project
+            && project.separate_pages().is_some()
+        {
+            host.pages = Arc::new(LocalPages::apart_from(project.clone()));
+        }
         if let Some(launcher) = self.launcher {
             host.launcher = launcher;
         }
@@ -190,6 +204,7 @@ impl EngineBuilder {
         });
         Engine(countersign_engine::Engine::new(Parts {
             store,
+            project: project.map(|project| Arc::new(project) as Arc<dyn StoreProject>),
             host,
             clock: self.clock,
             config,
@@ -200,6 +215,25 @@ impl EngineBuilder {
             checks_at_once: self.checks_at_once,
             claim_time: self.claim_time,
         }))
+    }
+}
+
+fn open_folder(folder: &Utf8Path, project: Option<&StoreFolders>) -> Result<Arc<dyn Store>> {
+    let Some(project) = project else { return Ok(Arc::new(FileStore::open(folder)?)) };
+    let store = FileStore::open(&project.records)?;
+    let earlier = project.earlier().iter().map(FileStore::open).collect::<Result<Vec<_>, _>>()?;
+    if earlier.is_empty() {
+        return Ok(Arc::new(store));
+    }
+    Ok(Arc::new(MovingStore::new(store, earlier).leaving_runs_in_use(is_being_driven)))
+}
+
+/// Whether the record is a claim of some process that has not run out.
+fn is_being_driven(record: &Record) -> bool {
+    let Ok(change) = serde_json::from_str::<Change>(record.body()) else { return false };
+    match change.events.last() {
+        Some(Event::Claimed(claim)) => claim.holder.is_some() && claim.until > SystemClock.now(),
+        _ => false,
     }
 }
 

@@ -21,13 +21,17 @@ pub struct Engine(pub(crate) countersign_engine::Engine);
 impl Engine {
     /// An engine that keeps its runs in `folder`, each with a synced journal and readable pages.
     /// The folder is made when the first run starts.
+    ///
+    /// A folder named `.countersign` is the store of the project that holds it, which the command line
+    /// uses too. In a git repository only the pages are there: the journals are under git's own folder,
+    /// where `git clean` leaves them, and [`location`](Self::location) gives that place.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         Self::builder().store_folder(folder).build()
     }
 
     /// An engine whose runs last as long as the process. They pass the same gates.
     pub fn in_memory() -> Self {
-        Self::builder().assemble(Arc::new(MemoryStore::new()), None)
+        Self::builder().assemble(Arc::new(MemoryStore::new()), None, None)
     }
 
     /// The engine that the command line would use in `folder`: with the nearest `countersign.toml`,

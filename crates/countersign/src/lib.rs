@@ -132,6 +132,11 @@ pub mod disclosures {
     pub use countersign_text::{Disclosure, DisclosureKind};
 }
 
+/// Runs whose project has moved, or that belong to another folder.
+pub mod folders {
+    pub use countersign_engine::FolderNotice;
+}
+
 /// Following runs as they change.
 pub mod watch {
     pub use countersign_engine::Changes;

@@ -2,7 +2,9 @@
 
 use clap::Args;
 use countersign::disclosures::DisclosureKind;
-use countersign::{Error, Filter, Listed, Result, Role, RunId, RunPhase, RunResult, Status};
+use countersign::{
+    Error, Filter, Listed, Result, Role, RunId, RunPhase, RunResult, Status, Utf8Path,
+};
 use serde::Serialize;
 use serde_json::json;
 
@@ -42,6 +44,7 @@ enum Row<'a> {
         /// The state or the outcome, as the table has it.
         #[serde(skip)]
         standing: String,
+        work_folder: Option<&'a Utf8Path>,
     },
     Damaged {
         run: &'a RunId,
@@ -63,25 +66,34 @@ impl<'a> Row<'a> {
                 outcome: view.result.as_ref().map(|result| &*result.outcome),
                 headline: view.result.as_ref().map(RunResult::headline).unwrap_or_default(),
                 standing: view.result.as_ref().map_or(view.state.to_string(), present::outcome),
+                work_folder: view.work_folder(),
             },
             Err(error) => Self::Damaged { run, error: with_command(error) },
         }
     }
 
-    fn cells(&self) -> [String; 5] {
+    fn cells(&self, here: Option<&Utf8Path>) -> [String; 5] {
         match self {
-            Self::Readable { run, flow, goal, role, standing, .. } => [
+            Self::Readable { run, flow, goal, role, standing, work_folder, .. } => [
                 run.to_string(),
                 line(flow, 24),
                 standing.clone(),
                 role.map_or("-", Role::as_str).to_owned(),
-                line(goal.as_deref().unwrap_or("-"), 60),
+                line(goal.as_deref().unwrap_or("-"), 60) + &elsewhere(*work_folder, here),
             ],
             Self::Damaged { run, error } => {
                 [run.as_str(), "-", error.code().as_str(), "-", &line(error.message(), 300)]
                     .map(str::to_owned)
             }
         }
+    }
+}
+
+/// Names the run's work folder, unless it is the one that the user is in.
+fn elsewhere(work_folder: Option<&Utf8Path>, here: Option<&Utf8Path>) -> String {
+    match work_folder {
+        Some(folder) if work_folder != here => format!(" (in {})", line(folder.as_str(), 200)),
+        _ => String::new(),
     }
 }
 
@@ -95,14 +107,15 @@ impl List {
         if let Some(limit) = self.limit {
             filter = filter.limit(limit);
         }
-        let listed = context.engine()?.list(&filter)?;
+        let engine = context.engine()?;
+        let listed = engine.list(&filter)?;
         let rows: Vec<Row<'_>> = listed.iter().map(Row::of).collect();
         context.out.show(&json!({ "runs": rows }), || {
             if rows.is_empty() {
                 return format!("There are no {which}runs.");
             }
             let mut cells = vec![["RUN", "FLOW", "STATE", "AWAITS", "GOAL"].map(str::to_owned)];
-            cells.extend(rows.iter().map(Row::cells));
+            cells.extend(rows.iter().map(|row| row.cells(engine.work_folder())));
             table(&cells)
         })?;
         Ok(Exit::Done)

@@ -160,7 +160,7 @@ impl Serve {
 /// the project's is named in full. A URL may hold a password, and is left to the user's own variable.
 fn users_command(context: &Context, engine: &Engine, project: &Project) -> String {
     let store = match engine.location() {
-        Location::Folder(store) if *store != project.store_folder => Some(store.as_str()),
+        Location::Folder(store) if *store != project.records_folder => Some(store.as_str()),
         _ => None,
     };
     program_with(store, context.owner())

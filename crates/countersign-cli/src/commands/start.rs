@@ -104,7 +104,7 @@ impl Task {
     /// run's, or else `robust-task`.
     pub fn prepare(self, context: &Context, flow: Option<&str>) -> Result<Prepared> {
         let engine = context.engine()?;
-        let open = |id: Option<&str>| id.map(|id| engine.run(id)).transpose();
+        let open = |id: Option<&str>| id.map(|id| context.run(Some(id))).transpose();
         let parent = open(self.parent.as_deref())?;
         let earlier = open(self.from.as_deref())?;
         let config = match &parent {

@@ -1,11 +1,13 @@
 //! `work`: the library's worker on the store, with what it does shown on standard error.
 
+use std::collections::HashSet;
 use std::fmt::Write;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use clap::Args;
 use countersign::worker::{Summary, WorkerEvent};
-use countersign::{DriveEvent, Result, Role};
+use countersign::{DriveEvent, Engine, Result, Role, RunId};
 use serde_json::json;
 
 use crate::cli::{AGENT_ROLES, one_of, period};
@@ -36,8 +38,13 @@ impl Work {
     pub fn run(self, context: &Context) -> Result<Exit> {
         context.refuse_if_launched()?;
         let engine = context.engine_with(|builder| builder.claim_time(self.claim_time))?;
+        let notices = FolderNotices { engine: engine.clone(), told: Mutex::default() };
+        let on_event = move |event| {
+            notices.tell(&event);
+            show_event(event);
+        };
         let mut worker =
-            engine.worker().jobs(self.jobs.into()).stopping_on(context.stop()).on_event(show_event);
+            engine.worker().jobs(self.jobs.into()).stopping_on(context.stop()).on_event(on_event);
         if !self.role.is_empty() {
             worker = worker.roles(self.role);
         }
@@ -45,6 +52,27 @@ impl Work {
         let summary = if self.until_idle { worker.run_until_idle()? } else { worker.run() };
         show_summary(context, &summary)?;
         Ok(context.done())
+    }
+}
+
+/// Says, once for each run, that it is driven in another folder than this one.
+struct FolderNotices {
+    engine: Engine,
+    told: Mutex<HashSet<RunId>>,
+}
+
+impl FolderNotices {
+    fn tell(&self, event: &WorkerEvent) {
+        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+        match event {
+            WorkerEvent::Driving { run, .. } if told.insert(run.clone()) => {
+                if let Ok(Some(notice)) = self.engine.run(run).and_then(|run| run.folder_notice()) {
+                    note(format_args!("{run}: {notice}"));
+                }
+            }
+            WorkerEvent::Ended { view } => _ = told.remove(&view.run),
+            _ => {}
+        }
     }
 }
 

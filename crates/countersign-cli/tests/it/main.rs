@@ -17,6 +17,7 @@ mod moves;
 mod project;
 mod record;
 mod steps;
+mod survival;
 mod terminal;
 mod undoing;
 mod usage;

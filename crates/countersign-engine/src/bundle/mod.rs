@@ -51,7 +51,7 @@ impl Run {
     /// has a hash chain of its own.
     pub fn bundle(&self, options: BundleOptions) -> Result<String> {
         let (pins, starting_files) = self.with_loaded(|loaded| {
-            Ok((loaded.state.pins().clone(), self.spelled_out_start(loaded)?))
+            Ok((loaded.state.pins_at_start().clone(), self.spelled_out_start(loaded)?))
         })?;
         let mut redactor =
             Redactor::new(self.engine.host(), pins.work_folder.as_deref(), options.output);
@@ -92,6 +92,7 @@ impl Engine {
         let parts = self.parts();
         let detached = Engine::new(Parts {
             store: Arc::new(store),
+            project: None,
             host: parts.host.clone(),
             clock: parts.clock.clone(),
             config: Ok(Arc::default()),

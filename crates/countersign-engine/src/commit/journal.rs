@@ -5,6 +5,7 @@ use countersign_machine::{Change, RunState};
 use countersign_store::{Blob, Commit, Head, Record, StoreError};
 
 use super::{Loaded, labels};
+use crate::lookup::Binding;
 use crate::{Engine, Error, Result};
 
 /// Reads the change that a record holds.
@@ -36,13 +37,15 @@ impl Engine {
     ) -> Result<&'a mut Loaded> {
         let mut loaded = slot.take();
         let head = loaded.as_ref().map_or(Head::EMPTY, |loaded| loaded.head);
-        for record in self.store().read(id.as_str(), &head)? {
+        let records = self.store().read(id.as_str(), &head)?;
+        let latest_labels = records.last().map(Record::labels);
+        for record in records {
             let change = read_change(id, &record)?;
             let unusable = |refusal: Refusal| damaged(id, record.revision(), refusal.message);
             match &mut loaded {
                 None => {
                     let state = RunState::from_first(&change).map_err(unusable)?;
-                    loaded = Some(Loaded::new(state, record.head()));
+                    loaded = Some(Loaded::new(state, record.head(), Vec::new()));
                 }
                 Some(loaded) => {
                     // Whoever adds a record first writes the pages that earlier ones lack. So only
@@ -54,6 +57,12 @@ impl Engine {
             }
         }
         let loaded = slot.insert(loaded.ok_or_else(|| StoreError::not_found(id.as_str()))?);
+        // Another process may have taken the run to another folder.
+        if let Some(labels) = latest_labels
+            && (head == Head::EMPTY || !loaded.fixed_labels.iter().all(|it| labels.contains(it)))
+        {
+            self.bind_to_folder(loaded, &labels);
+        }
         if loaded.state.id() != id {
             let detail = format!("it is the journal of `{}`, copied or renamed", loaded.state.id());
             return Err(damaged(id, 1, detail));
@@ -92,6 +101,7 @@ impl Engine {
         }
         tracing::debug!(run = id, revision = head.revision, events = change.events.len(), "stored");
         loaded.head = head;
+        loaded.binding = Binding::Same;
         Ok(())
     }
 

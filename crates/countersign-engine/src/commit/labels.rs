@@ -6,13 +6,44 @@ use countersign_machine::RunState;
 use countersign_store::LIVE;
 
 const STARTED: &str = "at:";
+const FOLDER: &str = "folder:";
+
+/// What a run's work folder is to the project that its store belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// The project's own folder.
+    Project,
+    /// The project's folder in a linked worktree.
+    Worktree,
+    /// A folder that merely uses the project's store.
+    Other,
+}
+
+impl Place {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Project => "in:project",
+            Self::Worktree => "in:worktree",
+            Self::Other => "in:other",
+        }
+    }
+
+    pub fn among(labels: &[String]) -> Option<Self> {
+        let is_named = |place: &Self| labels.iter().any(|label| label == place.label());
+        [Self::Project, Self::Worktree, Self::Other].into_iter().find(is_named)
+    }
+}
+
+pub(crate) fn has_folder(labels: &[String]) -> bool {
+    labels.iter().any(|label| label.starts_with(FOLDER))
+}
 
 pub(crate) fn owner(owner: &str) -> String {
     format!("owner:{:.16}", Digest::of(owner))
 }
 
 pub(crate) fn folder(folder: &Utf8Path) -> String {
-    format!("folder:{:.12}", Digest::of(folder.as_str()))
+    format!("{FOLDER}{:.12}", Digest::of(folder.as_str()))
 }
 
 pub(crate) fn awaits(role: Role) -> &'static str {
@@ -33,12 +64,13 @@ pub(crate) fn started_at(labels: &[String]) -> Option<Timestamp> {
         .map(Timestamp::from_unix_millis)
 }
 
-/// The labels that stay the same for a run's whole life.
-pub(crate) fn fixed(state: &RunState) -> Vec<String> {
+/// The labels that stay the same for as long as a run is in one folder.
+pub(crate) fn fixed(state: &RunState, place: Option<Place>) -> Vec<String> {
     let pins = state.pins();
     let mut labels = vec![format!("{STARTED}{}", state.started_at().unix_millis())];
     labels.extend(pins.owner.as_deref().map(owner));
     labels.extend(pins.work_folder.as_deref().map(folder));
+    labels.extend(place.map(|place| place.label().to_owned()));
     labels
 }
 

@@ -8,10 +8,10 @@ use countersign_machine::{Pins, RunState};
 use countersign_store::Head;
 use countersign_text::Storage;
 
-use super::labels;
 use crate::files::Scanned;
 use crate::host::work::StartingFiles;
 use crate::lock;
+use crate::lookup::Binding;
 
 /// How many runs stay in memory when no handle is left, so that a server which reopens a run for
 /// each request does not replay it each time.
@@ -101,18 +101,20 @@ pub(crate) struct Loaded {
     pub scan_of_reply: Option<(Revision, Scanned)>,
     /// How many entries of the history are known to have their pages.
     pub entries_with_pages: usize,
-    pub(super) fixed_labels: Vec<String>,
+    /// How the run came by its work folder.
+    pub binding: Binding,
+    pub fixed_labels: Vec<String>,
 }
 
 impl Loaded {
-    pub fn new(state: RunState, head: Head) -> Self {
-        let fixed_labels = labels::fixed(&state);
+    pub fn new(state: RunState, head: Head, fixed_labels: Vec<String>) -> Self {
         Self {
             state,
             head,
             starting_files: None,
             scan_of_reply: None,
             entries_with_pages: 0,
+            binding: Binding::Same,
             fixed_labels,
         }
     }

@@ -20,7 +20,8 @@ pub(super) fn launch(
     let view = serde_json::to_vec_pretty(turn.view())?;
     let mut environment =
         vec![("COUNTERSIGN_RUN", run.id().as_str()), ("COUNTERSIGN_ROLE", turn.role.as_str())];
-    if let Location::Folder(store) = run.engine.location() {
+    if let Location::Folder(records) = run.engine.location() {
+        let store = run.engine.separate_pages().unwrap_or(records);
         environment.push(("COUNTERSIGN_STORE", store.as_str()));
     }
     let launch = Launch {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use countersign_contract::{Digest, Timestamp};
 use countersign_machine::{Event, RunState};
 
+use crate::commit::labels;
 use crate::{Filter, Result, Run};
 
 /// How many of a folder's latest runs are read, besides its live ones.
@@ -20,7 +21,10 @@ impl Neighbours {
         let mut neighbours = Self::default();
         let (pins, started_at) = run.pins_and_start()?;
         let Some(folder) = &pins.work_folder else { return Ok(neighbours) };
-        let listings = run.engine.listings(&Filter::all().work_folder(folder), None)?;
+        // A run that has changed a file here has this label, so no other need be opened.
+        let here = labels::folder(folder);
+        let mut listings = run.engine.listings(&Filter::all(), None)?;
+        listings.retain(|(_, listing)| listing.labels.contains(&here));
         for (position, (id, listing)) in listings.iter().enumerate() {
             let is_live = listing.labels.iter().any(|label| label == countersign_store::LIVE);
             if id != run.id() && (is_live || position < LATEST_RUNS) {

@@ -5,6 +5,7 @@ mod launcher;
 mod pages;
 mod paths;
 mod processes;
+mod project;
 pub mod scratch;
 pub mod work;
 
@@ -16,6 +17,7 @@ pub use launcher::{Launch, LaunchEnd, Launcher, Purpose};
 pub use pages::PageFiles;
 pub use paths::{real_folder, utf8};
 pub use processes::Processes;
+pub use project::StoreProject;
 
 /// The machine that an engine runs on. Each part can be replaced without the others.
 #[derive(Clone)]

@@ -11,6 +11,16 @@ pub trait PageFiles: Send + Sync + 'static {
     /// Writes `pages`, each a path and its text. It does not sync them.
     fn write(&self, folder: &Utf8Path, pages: &[(String, String)]) -> io::Result<()>;
 
+    /// Whether the page at `path` is there. This is asked only of pages that are apart from their journal.
+    fn has(&self, _folder: &Utf8Path, _path: &str) -> bool {
+        true
+    }
+
+    /// Deletes pages that are apart from their journal, with their folder.
+    fn remove(&self, _folder: &Utf8Path) -> io::Result<()> {
+        Ok(())
+    }
+
     /// The paths and bytes of the pages: every file but the journal and those whose names start with
     /// a dot. A link or special file reads as empty.
     fn read(&self, folder: &Utf8Path) -> io::Result<Vec<(String, Vec<u8>)>>;

@@ -1,6 +1,7 @@
 //! Finding runs.
 
 mod filter;
+mod follow;
 mod prune;
 
 use std::cmp::Reverse;
@@ -12,6 +13,8 @@ use countersign_store::{LIVE, Listing, Query};
 use countersign_text::View;
 
 pub use self::filter::Filter;
+pub(crate) use self::follow::Binding;
+pub use self::follow::FolderNotice;
 use crate::commit::labels;
 use crate::family::{Damaged, children_of};
 use crate::{Engine, Error, Result, Run};
@@ -77,7 +80,7 @@ impl Engine {
         Ok(listed)
     }
 
-    /// The runs that the labels alone admit, the latest first.
+    /// The runs that the labels admit, the latest first.
     pub(crate) fn listings(
         &self,
         filter: &Filter,
@@ -88,22 +91,36 @@ impl Engine {
             query.labels.push(LIVE.to_owned());
         }
         query.labels.extend(filter.role.map(|role| labels::awaits(role).to_owned()));
-        query.labels.extend(filter.work_folder.as_deref().map(labels::folder));
+        if self.project().is_none() {
+            query.labels.extend(filter.work_folder.as_deref().map(labels::folder));
+        }
         query.labels.extend(self.owner.as_deref().map(labels::owner));
         let mut listings = self.store().list(&query)?;
         listings.sort_by_cached_key(|listing| Reverse(labels::started_at(&listing.labels)));
         let with_id = |listing: Listing| Some((listing.run.parse().ok()?, listing));
-        Ok(listings.into_iter().filter_map(with_id).collect())
+        let mut runs: Vec<_> = listings.into_iter().filter_map(with_id).collect();
+        if let Some(folder) = &filter.work_folder {
+            runs.retain(|run| self.works_in(folder, run));
+        }
+        Ok(runs)
     }
 
     /// The latest run of this engine's work folder. A damaged run has no labels to say where it
     /// worked. If it may be the latest, its error is better than an older run's view.
     fn latest_here(&self) -> Result<Option<(RunId, Listing)>> {
         let all = self.listings(&Filter::all(), None)?;
-        let here = self.work_folder().map(labels::folder);
-        let latest = all.iter().find(|(_, listing)| {
-            !is_damaged(listing) && here.as_ref().is_none_or(|here| listing.labels.contains(here))
-        });
+        let is_here = |run: &&(RunId, Listing)| {
+            let is_bound = |here| self.binding_to(here, run).is_some();
+            !is_damaged(&run.1) && self.work_folder().is_none_or(is_bound)
+        };
+        let mut latest = all.iter().find(is_here);
+        // A project of the first release that was renamed has only runs whose folder is gone.
+        if let Some(here) = self.work_folder()
+            && !all.iter().any(|run| self.works_in(here, run))
+        {
+            let mut live = all.iter().filter(|(_, it)| it.labels.iter().any(|label| label == LIVE));
+            latest = live.find(is_here).or(latest);
+        }
         let damaged = all.iter().find(|(id, listing)| {
             is_damaged(listing)
                 && latest.is_none_or(|(latest, _)| minute_of(id) >= minute_of(latest))
@@ -114,7 +131,7 @@ impl Engine {
     /// A handle on a run that exists and can be read.
     fn open_run(&self, id: &RunId) -> Result<Run> {
         let run = self.handle(id);
-        run.with_state(|_| ())?;
+        run.unbind_if_folder_is_gone()?;
         Ok(run)
     }
 

@@ -45,13 +45,14 @@ impl Pages<'_> {
         let may_be_on_their_way = pages_of_last_change(state);
         let earlier: BTreeMap<String, String> =
             countersign_text::pages_of_earlier_release(state).into_iter().collect();
+        let were_removed = self.were_removed(state);
         let mut faults = Vec::new();
         for (path, text) in countersign_text::pages(state, 0) {
             match found.remove(&path) {
                 Some(bytes) if bytes == text.as_bytes() => {}
                 Some(bytes) if earlier.get(&path).is_some_and(|text| bytes == text.as_bytes()) => {}
                 Some(_) => faults.push(PageFault { path, state: PageState::Edited }),
-                None if may_be_on_their_way.contains(&path) => {}
+                None if were_removed || may_be_on_their_way.contains(&path) => {}
                 None => faults.push(PageFault { path, state: PageState::Missing }),
             }
         }

@@ -6,6 +6,7 @@ mod faults;
 use std::ops::Range;
 
 use camino::Utf8Path;
+use countersign_contract::RunId;
 use countersign_graph::Layout;
 use countersign_machine::RunState;
 use countersign_store::Head;
@@ -13,7 +14,7 @@ use countersign_text::{Storage, View};
 
 pub use self::faults::{PageFault, PageState};
 use crate::commit::Loaded;
-use crate::{Result, Run};
+use crate::{Engine, Error, Result, Run};
 
 /// The pages of one run.
 pub(crate) struct Pages<'a> {
@@ -45,7 +46,21 @@ impl<'a> Pages<'a> {
 
     /// Renders the pages that are not known to be there.
     pub fn missing(&self, loaded: &Loaded) -> NewPages {
-        self.render(&loaded.state, loaded.entries_with_pages)
+        if !self.were_removed(&loaded.state) {
+            return self.render(&loaded.state, loaded.entries_with_pages);
+        }
+        let mut all = self.render(&loaded.state, 0);
+        // The first page is written last, so that it is there only if the others are.
+        all.pages.reverse();
+        all
+    }
+
+    /// Whether the pages have been deleted as a whole, as by `git clean`. That can happen only to pages
+    /// which are apart from their journal, and says nothing against the run.
+    fn were_removed(&self, state: &RunState) -> bool {
+        let engine = &self.run.engine;
+        let (Some(folder), Some(_)) = (self.folder, engine.separate_pages()) else { return false };
+        !engine.host().pages.has(folder, countersign_text::first_page(state))
     }
 
     /// Lets the host make the deepest page's folders while the change is being synced.
@@ -100,6 +115,16 @@ impl<'a> Pages<'a> {
 /// Whether a later change can rewrite a page: the delivery, or a page that shows the current state.
 fn may_be_rewritten(state: &RunState) -> bool {
     state.ending().is_some() || state.flow().spec().workspace == Layout::CurrentState
+}
+
+impl Engine {
+    /// Deletes the pages of a run that has been removed, unless they went with its journal.
+    pub(crate) fn remove_separate_pages(&self, id: &RunId) -> Result<()> {
+        let Some(pages) = self.separate_pages() else { return Ok(()) };
+        let folder = pages.join(id.as_str());
+        let removed = self.host().pages.remove(&folder);
+        removed.map_err(|error| Error::io(format_args!("delete `{folder}`"), &error))
+    }
 }
 
 impl Run {

@@ -75,7 +75,8 @@ impl Engine {
     /// Creates the run, or finds the one that its key already made. `None` means that the id is taken.
     pub(crate) fn create(&self, id: &RunId, new: &NewRun) -> Result<Option<Run>> {
         let (state, change) = new.begin(id)?;
-        let record = seal(&state, &labels::fixed(&state), &Head::EMPTY, &change)?;
+        let fixed_labels = labels::fixed(&state, self.place_of(&state));
+        let record = seal(&state, &fixed_labels, &Head::EMPTY, &change)?;
         let head = record.head();
         let blobs = new.files.as_ref().map(|files| files.blobs.clone()).unwrap_or_default();
         match self.store().create(id.as_str(), new.key().as_deref(), Commit { record, blobs })? {
@@ -86,7 +87,7 @@ impl Engine {
                     files.keep_commits(id);
                 }
                 let run = self.handle(id);
-                run.take_up_new(Loaded::new(state, head), &change);
+                run.take_up_new(Loaded::new(state, head, fixed_labels), &change);
                 Ok(Some(run))
             }
         }

@@ -1,5 +1,6 @@
 //! Checking a run's record against itself, against the files and against its pages.
 
+use camino::Utf8PathBuf;
 use countersign_contract::{Revision, RunId, Status};
 use countersign_graph::Flow;
 use countersign_machine::{Breach, RunState, StaleEvidence, audit};
@@ -20,6 +21,8 @@ pub struct Verification {
     pub run: RunId,
     /// Whether nothing was found. This speaks of the record: an `incomplete` run can be in order too.
     pub ok: bool,
+    /// The folder whose files were compared with the evidence.
+    pub work_folder: Option<Utf8PathBuf>,
     /// How many records were checked.
     pub revision: Revision,
     /// The run's place in the lattice.
@@ -65,6 +68,7 @@ impl Run {
             Ok(Verification {
                 run: self.id().clone(),
                 ok: breaches.is_empty() && stale.files.is_empty() && pages.is_empty(),
+                work_folder: state.pins().work_folder.clone(),
                 revision: state.revision(),
                 status: state.ledger().status(),
                 outcome: state.ending().map(|ending| ending.outcome.clone()),

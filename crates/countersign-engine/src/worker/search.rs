@@ -84,7 +84,10 @@ impl Search {
             if is_taken(&run) || view.is_ok_and(|view| !is_on_this_machine(&view)) {
                 continue;
             }
-            if rests.still_valid(&self.engine.handle(&run)).is_none_or(|rest| rest.is_over()) {
+            let handle = self.engine.handle(&run);
+            if !handle.has_lost_its_folder()
+                && rests.still_valid(&handle).is_none_or(|rest| rest.is_over())
+            {
                 due.insert(run);
             }
         }
@@ -97,7 +100,7 @@ impl Search {
         for Listed { run, view } in self.list_for_roles(&Filter::live())? {
             let Ok(view) = view else { continue };
             let Some(directive) = &view.directive else { continue };
-            if !is_on_this_machine(&view) {
+            if !is_on_this_machine(&view) || self.engine.handle(&run).has_lost_its_folder() {
                 continue;
             }
             // Only a driver's claim names a process. A claim made by hand is not waited for.

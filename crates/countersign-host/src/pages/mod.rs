@@ -4,6 +4,7 @@ mod folders_ahead;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use camino::Utf8Path;
 use cap_std::ambient_authority;
@@ -12,7 +13,7 @@ use countersign_engine::host::PageFiles;
 
 use self::folders_ahead::FoldersAhead;
 use crate::files::{self, At};
-use crate::names;
+use crate::{StoreFolders, names};
 
 const JOURNAL: &str = "journal.jsonl";
 
@@ -23,6 +24,16 @@ const MOST_PAGE_BYTES: usize = 256 << 20;
 #[derive(Debug, Default)]
 pub struct LocalPages {
     folders_ahead: FoldersAhead,
+    /// A store whose pages are apart from its records, so that it does not make their folder itself.
+    store: Option<StoreFolders>,
+    has_made_folder: AtomicBool,
+}
+
+impl LocalPages {
+    /// Pages that also make the pages' folder of `store`, whenever that is missing.
+    pub fn apart_from(store: StoreFolders) -> Self {
+        Self { store: Some(store), ..Self::default() }
+    }
 }
 
 impl PageFiles for LocalPages {
@@ -35,7 +46,24 @@ impl PageFiles for LocalPages {
     }
 
     fn write(&self, root: &Utf8Path, pages: &[(String, String)]) -> io::Result<()> {
+        if let Some(store) = &self.store
+            && root.starts_with(&store.pages)
+            && (!self.has_made_folder.swap(true, Ordering::Relaxed) || !root.is_dir())
+        {
+            store.make_pages_folder().at(&store.pages)?;
+        }
         write(root, pages)
+    }
+
+    fn has(&self, root: &Utf8Path, path: &str) -> bool {
+        root.join(path).symlink_metadata().is_ok()
+    }
+
+    fn remove(&self, root: &Utf8Path) -> io::Result<()> {
+        match std::fs::remove_dir_all(root) {
+            Err(error) if files::is_absent(&error) => Ok(()),
+            removed => removed.at(root),
+        }
     }
 
     fn read(&self, root: &Utf8Path) -> io::Result<Vec<(String, Vec<u8>)>> {

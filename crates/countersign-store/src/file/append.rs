@@ -5,7 +5,7 @@ use std::io;
 
 use super::files::{Handle, Optional};
 use super::scan::Scan;
-use super::{BLOB_PREFIX, Failure, HEAD_FILE, JOURNAL, StoreFolder, head_file};
+use super::{BLOB_PREFIX, Failure, HEAD_FILE, JOURNAL, StoreFolder, TORN_PREFIX, head_file};
 use crate::blob::sha256_hex;
 use crate::disk::{Access, DiskFile, FileStat, Lock};
 use crate::{Blob, Commit, Head, LIVE, Record, StoreError};
@@ -59,7 +59,7 @@ impl StoreFolder {
     }
 
     /// Locks the journal, makes sure that it ends at `previous`, and readies it for the next line.
-    fn open_writer(&self, run: &str, previous: &Head) -> Result<Writer, Failure> {
+    pub(super) fn open_writer(&self, run: &str, previous: &Head) -> Result<Writer, Failure> {
         let journal = self.open_journal(run, Some(Lock::Exclusive))?;
         let compare = |stored: Head| {
             if stored == *previous {
@@ -89,7 +89,8 @@ impl StoreFolder {
     fn repair_end(&self, run: &str, file: &dyn DiskFile, scan: &Scan) -> io::Result<()> {
         if !scan.torn().is_empty() {
             let folder = self.path.join(run);
-            let name = format!(".torn-{}-{:.8}", scan.head().revision + 1, sha256_hex(scan.torn()));
+            let name =
+                format!("{TORN_PREFIX}{}-{:.8}", scan.head().revision + 1, sha256_hex(scan.torn()));
             self.write_whole(&folder, &name, scan.torn())?;
             self.disk.sync_folder(&folder)?;
             file.truncate(scan.end as u64)?;
@@ -134,7 +135,7 @@ impl StoreFolder {
     }
 
     /// Writes `latest` to the head file, unlocks, and keeps the files open for the next append.
-    fn publish(&self, run: &str, mut writer: Writer, latest: &Record) -> io::Result<()> {
+    pub(super) fn publish(&self, run: &str, mut writer: Writer, latest: &Record) -> io::Result<()> {
         writer.stat = writer.file.stat()?;
         writer.head = latest.head();
         let head_file = match writer.head_file.take() {

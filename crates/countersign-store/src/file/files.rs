@@ -114,6 +114,7 @@ impl StoreFolder {
         let file = match self.disk.open(&path, Access::Create).optional()? {
             Some(file) => file,
             None => {
+                self.create_store_folder()?;
                 self.create_folders(&self.path.join(LOCKS))?;
                 self.disk.open(&path, Access::Create)?
             }

@@ -21,11 +21,28 @@ const ATTEMPTS: &str = ".attempts";
 impl StoreFolder {
     /// The names of all the runs, or of all the live ones. The list may hold other names too.
     pub(super) fn candidates(&self, only_live: bool) -> io::Result<Vec<String>> {
-        let indexed = only_live && self.exists(&self.file_of(LIVE_INDEX, COMPLETE))?;
+        let indexed = only_live && self.has_live_index()?;
         let folder = if indexed { &self.path.join(LIVE_INDEX) } else { &self.path };
         let mut names = self.names(folder)?;
         names.retain(|name| check_run_id(name).is_ok());
         Ok(names)
+    }
+
+    pub(super) fn has_live_index(&self) -> io::Result<bool> {
+        self.exists(&self.file_of(LIVE_INDEX, COMPLETE))
+    }
+
+    /// Makes the store's folder, private to its user. One that the user has made is left as it is.
+    pub(super) fn create_store_folder(&self) -> io::Result<()> {
+        if let Some(names) = self.disk.names(&self.path).optional()? {
+            // The program's caches may have been here before the first run.
+            if names.is_empty() || names.iter().any(|name| name != CACHE && name != ATTEMPTS) {
+                return Ok(());
+            }
+        } else if let Some(parent) = self.path.parent() {
+            self.create_folders(parent)?;
+        }
+        self.disk.make_private_folder(&self.path)
     }
 
     /// Makes the store's folder and its live index, if they are not there.
@@ -66,6 +83,12 @@ impl StoreFolder {
         let names = self.names(&self.path.join(run))?;
         let keys = names.iter().filter_map(|name| name.strip_prefix(KEY_PREFIX));
         Ok(keys.filter(|key| crate::check_blob_id(key).is_ok()).map(Into::into).next())
+    }
+
+    /// The run that the index has for `key`, which may no longer exist.
+    pub(super) fn indexed_run(&self, key: &str) -> io::Result<Option<String>> {
+        let bytes = self.read_file(&self.file_of(KEY_INDEX, key)).optional()?.unwrap_or_default();
+        Ok(String::from_utf8(bytes).ok().filter(|run| check_run_id(run).is_ok()))
     }
 
     /// The run that `key` has started, if there is one. An entry that points to no such run is

@@ -1,6 +1,6 @@
 //! Making and removing runs. Each takes effect in one rename of the run's folder.
 //!
-//! Locks are taken in this order: key, run id, journal, index. Keys and ids share a fixed number
+//! Locks are taken in this order: move, key, run id, journal, index. Keys and ids share a fixed number
 //! of lock files each, so that starts seldom wait for each other and the files stay few.
 
 use std::io;
@@ -89,7 +89,7 @@ impl StoreFolder {
     }
 
     /// Removes all of a run but its entry in the key index, and gives the key.
-    fn remove_folder_of(&self, run: &str) -> io::Result<Option<String>> {
+    pub(super) fn remove_folder_of(&self, run: &str) -> io::Result<Option<String>> {
         let _id_lock = self.lock_id(run)?;
         self.writers.take(run);
         self.heads.take(run);
@@ -114,7 +114,7 @@ impl StoreFolder {
     }
 
     /// Deletes what an interrupted call has left under a scratch name.
-    fn clear(&self, scratch: &Utf8Path) -> io::Result<()> {
+    pub(super) fn clear(&self, scratch: &Utf8Path) -> io::Result<()> {
         if self.exists(scratch)? {
             // A crash must not undo the rename that put it here once its files are gone.
             self.disk.sync_folder(&self.path)?;
@@ -123,11 +123,11 @@ impl StoreFolder {
         Ok(())
     }
 
-    fn lock_key(&self, key: &str) -> io::Result<Handle> {
+    pub(super) fn lock_key(&self, key: &str) -> io::Result<Handle> {
         self.lock(&format!("key-{}", stripe(key)))
     }
 
-    fn lock_id(&self, run: &str) -> io::Result<Handle> {
+    pub(super) fn lock_id(&self, run: &str) -> io::Result<Handle> {
         self.lock(&format!("id-{}", stripe(run)))
     }
 }

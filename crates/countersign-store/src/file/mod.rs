@@ -6,8 +6,10 @@ mod files;
 mod head_file;
 mod index;
 mod lifecycle;
+mod moving;
 mod read;
 mod scan;
+mod transfer;
 
 use std::sync::Arc;
 use std::{fmt, io};
@@ -17,6 +19,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use self::append::Writer;
 use self::cache::Cache;
 use self::files::Optional;
+pub use self::moving::MovingStore;
 use crate::disk::{Disk, FileStat, OsDisk};
 use crate::{
     Blob, Commit, Created, Head, Listing, Location, Query, Record, Store, StoreError,
@@ -27,6 +30,7 @@ const JOURNAL: &str = "journal.jsonl";
 const HEAD_FILE: &str = ".head";
 const BLOB_PREFIX: &str = ".blob-";
 const KEY_PREFIX: &str = ".key-";
+const TORN_PREFIX: &str = ".torn-";
 
 /// Each writer holds two descriptors, and some systems give a process only 256.
 const OPEN_WRITERS: usize = 80;

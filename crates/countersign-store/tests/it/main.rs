@@ -7,6 +7,7 @@ mod damage;
 mod folder;
 mod format;
 mod model;
+mod moving;
 mod processes;
 
 use camino::Utf8PathBuf;

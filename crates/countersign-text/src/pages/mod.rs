@@ -65,6 +65,14 @@ fn pages_in(edition: Edition, state: &RunState, from_entry: usize) -> Vec<(Strin
     pages
 }
 
+/// The path of the first of [`pages`], which a run has from its start.
+pub fn first_page(state: &RunState) -> &'static str {
+    match state.flow().spec().workspace {
+        Layout::History => "process-id.txt",
+        Layout::CurrentState => "task.md",
+    }
+}
+
 pub(crate) fn delivery_file(layout: Layout) -> &'static str {
     match layout {
         Layout::History => "final/delivery.md",

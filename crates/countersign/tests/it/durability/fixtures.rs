@@ -351,3 +351,31 @@ fn a_journal_from_a_newer_version_is_refused_and_left_as_it_is() {
     assert_eq!(fs::read_to_string(journal).unwrap(), newer);
     Task(scene.engine().run("handoff-unfinished").unwrap()).complete();
 }
+
+#[test]
+fn a_stored_project_moves_under_git_whole_and_its_run_follows_a_rename() {
+    let scene = Scene::new(Backend::Files);
+    let git = |arguments: &[&str]| {
+        let mut git = std::process::Command::new("git");
+        assert!(git.args(arguments).current_dir(&scene.work).status().unwrap().success());
+    };
+    git(&["init", "-q"]);
+    let store = scene.work.join(".countersign");
+    copy_folder(&fixtures_of(1).join("store"), &store);
+    let open = || Engine::builder().store_folder(&store).work_folder(&scene.work).build().unwrap();
+    let expected = fs::read_to_string(fixtures_of(1).join("standings.json")).unwrap();
+    let expected: Value = serde_json::from_str(&expected).unwrap();
+    assert_eq!(standings(&open()), expected);
+    assert!(!scene.work.join(".git/countersign").exists());
+
+    // A repeated start is a write that adds nothing.
+    let engine = Engine::open(&store).unwrap();
+    let repeat = start(&engine, "handoff", "handoff finished", json!({}), StartOptions::new());
+    assert!(repeat.was_started_before());
+    git(&["clean", "-qffdx"]);
+    assert_eq!(standings(&open()), expected);
+    let run = open().current_run().unwrap();
+    assert_eq!(run.id().as_str(), WITH_FILES);
+    assert_eq!(run.view().unwrap().work_folder(), open().work_folder());
+    assert_eq!(run.check_output("tests").unwrap(), "passed\n".repeat(1000));
+}

@@ -1,0 +1,202 @@
+//! Which folder a run works in, once its project has been renamed or copied, or its worktree removed.
+//!
+//! A run pins the path that it started in. The labels of its latest record add the folder that it last
+//! worked in, and what that was to the store's project. The run is bound to a folder whenever it is loaded.
+
+use std::fmt;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use countersign_contract::RunId;
+use countersign_machine::RunState;
+use countersign_store::{Head, Listing};
+use serde::Serialize;
+
+use crate::commit::Loaded;
+use crate::commit::labels::{self, Place};
+use crate::host::StoreProject;
+use crate::{Engine, Result, Run};
+
+/// What a user should be told of a run's work folder before they act on the run. It displays as a sentence.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FolderNotice {
+    /// The run works in another folder than the engine's, such as another worktree.
+    Elsewhere {
+        /// Its work folder.
+        folder: Utf8PathBuf,
+    },
+    /// The run has followed its project here, and has stored nothing since.
+    Followed {
+        /// The folder that it started in.
+        from: Utf8PathBuf,
+        /// Its work folder now.
+        folder: Utf8PathBuf,
+    },
+}
+
+impl fmt::Display for FolderNotice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Elsewhere { folder } => write!(
+                f,
+                "This run belongs to {folder:?}, not to this folder. Its work is done and verified there."
+            ),
+            Self::Followed { from, folder } => {
+                write!(f, "This run started in {from:?}. Its work folder is now {folder:?}.")
+            }
+        }
+    }
+}
+
+/// How a run came by the folder that it is bound to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Binding {
+    /// Its latest record was made there.
+    Same,
+    /// It is the project's own, and the project was renamed or copied.
+    Moved,
+    /// Its folder is gone, and this one of the same project stands in. The work may have been abandoned
+    /// rather than merged, so nothing takes the run up unasked.
+    StandIn,
+}
+
+impl Engine {
+    pub(crate) fn project(&self) -> Option<&dyn StoreProject> {
+        self.parts().project.as_deref()
+    }
+
+    /// What the run's work folder is to the store's project, if there are both.
+    pub(crate) fn place_of(&self, state: &RunState) -> Option<Place> {
+        let (project, folder) = (self.project()?, state.pins().work_folder.as_deref()?);
+        Some(if project.folder() == Some(folder) {
+            Place::Project
+        } else if project.includes(folder) {
+            Place::Worktree
+        } else {
+            Place::Other
+        })
+    }
+
+    /// Binds a run that has just been read to its folder. `labels` are those of its latest record.
+    pub(crate) fn bind_to_folder(&self, loaded: &mut Loaded, labels: &[String]) {
+        let as_pinned =
+            loaded.state.pins_at_start().work_folder.clone().map(|it| (it, Binding::Same));
+        if let Some((folder, binding)) = self.folder_for(&loaded.state, labels).or(as_pinned) {
+            loaded.state.bind_to_work_folder(folder);
+            loaded.binding = binding;
+        }
+        loaded.fixed_labels = labels::fixed(&loaded.state, self.place_of(&loaded.state));
+    }
+
+    /// `None` leaves the run in the folder that it started in.
+    fn folder_for(&self, state: &RunState, labels: &[String]) -> Option<(Utf8PathBuf, Binding)> {
+        let project = self.project()?;
+        let started_in = state.pins_at_start().work_folder.as_deref()?;
+        let worked_last_in = |folder: &Utf8Path| labels.contains(&labels::folder(folder));
+        for folder in [self.work_folder(), project.folder()].into_iter().flatten() {
+            if worked_last_in(folder) {
+                return Some((folder.to_owned(), Binding::Same));
+            }
+        }
+        let is_the_projects = match Place::among(labels) {
+            Some(Place::Other) => return None,
+            Some(place) => place == Place::Project,
+            // The first release did not record it.
+            None => project.has_copy_in(started_in, state.id()),
+        };
+        if is_the_projects && let Some(folder) = project.folder() {
+            return Some((folder.to_owned(), Binding::Moved));
+        }
+        if let Some(folder) = project.worktrees().into_iter().find(|it| worked_last_in(it)) {
+            return Some((folder, Binding::Same));
+        }
+        if !project.is_gone(started_in) {
+            return None;
+        }
+        let stand_in = match self.work_folder() {
+            Some(here) if project.includes(here) => here,
+            _ => project.folder()?,
+        };
+        Some((stand_in.to_owned(), Binding::StandIn))
+    }
+
+    /// Whether `folder` is the listed run's own, as against one that stands in for it.
+    pub(super) fn works_in(&self, folder: &Utf8Path, run: &(RunId, Listing)) -> bool {
+        let labels = &run.1.labels;
+        match Place::among(labels) {
+            Some(Place::Project) | None
+                if self.project().and_then(|it| it.folder()) == Some(folder) =>
+            {
+                matches!(self.binding_to(folder, run), Some(Binding::Same | Binding::Moved))
+            }
+            // Only the project's own runs move with it, so no other run need be opened.
+            _ => labels.contains(&labels::folder(folder)),
+        }
+    }
+
+    /// How the listed run is bound to `folder`, or `None` if it works elsewhere or cannot be read.
+    pub(super) fn binding_to(
+        &self,
+        folder: &Utf8Path,
+        (id, listing): &(RunId, Listing),
+    ) -> Option<Binding> {
+        if listing.labels.contains(&labels::folder(folder)) {
+            return Some(Binding::Same);
+        }
+        let project = self.project()?;
+        match Place::among(&listing.labels) {
+            Some(Place::Other) => return None,
+            Some(Place::Project) if project.folder() == Some(folder) => {
+                return Some(Binding::Moved);
+            }
+            Some(Place::Project) if project.folder().is_some() => return None,
+            _ if !labels::has_folder(&listing.labels) => return None,
+            _ => {}
+        }
+        // Only the first record names the folder, and replaying the rest would add nothing.
+        let first = self.store().read(id.as_str(), &Head::EMPTY).ok()?.into_iter().next()?;
+        let state = RunState::from_first(&crate::commit::read_change(id, &first).ok()?).ok()?;
+        match self.folder_for(&state, &listing.labels) {
+            Some((bound, binding)) if bound == folder => Some(binding),
+            _ => None,
+        }
+    }
+}
+
+impl Run {
+    /// What to tell a user who acts on this run from the engine's work folder, if anything.
+    pub fn folder_notice(&self) -> Result<Option<FolderNotice>> {
+        self.with_loaded(|loaded| {
+            let state = &loaded.state;
+            let (Some(from), Some(folder)) =
+                (state.pins_at_start().work_folder.clone(), state.pins().work_folder.clone())
+            else {
+                return Ok(None);
+            };
+            Ok(if self.engine.work_folder().is_some_and(|here| here != folder) {
+                Some(FolderNotice::Elsewhere { folder })
+            } else if loaded.binding == Binding::Same {
+                None
+            } else {
+                Some(FolderNotice::Followed { from, folder })
+            })
+        })
+    }
+
+    /// Whether the run's own folder is gone, so that it is worked on only when someone names it.
+    pub(crate) fn has_lost_its_folder(&self) -> bool {
+        self.with_loaded(|loaded| Ok(loaded.binding == Binding::StandIn)).unwrap_or(false)
+    }
+
+    /// Has the run bound anew if its folder has been removed since this process loaded it.
+    pub(super) fn unbind_if_folder_is_gone(&self) -> Result<()> {
+        let folder = self.with_state(|state| state.pins().work_folder.clone())?;
+        if let (Some(project), Some(folder)) = (self.engine.project(), folder)
+            && project.is_gone(&folder)
+        {
+            self.open.forget();
+        }
+        Ok(())
+    }
+}
