@@ -32,6 +32,7 @@ impl TypedScript {
             work_folder: None,
             starting_files: None,
             start_notes: Default::default(),
+            asks_examiner: false,
             owner: None,
             controller: None,
             parent: None,
@@ -45,6 +46,7 @@ impl TypedScript {
             parent_mode: None,
             plan: None,
             from: None,
+            exam: None,
             job_claim: std::time::Duration::ZERO.into(),
         };
         Self { start, turns: turns.collect() }

@@ -45,6 +45,7 @@ pub fn addressee(directive: &Directive) -> Actor {
         _ if directive.activity == Activity::Control => Actor::agent("coder"),
         Role::Reviewer => Actor::agent("critic").launched(),
         Role::Coordinator => Actor::agent("lead"),
+ Role::Examiner => Actor::agent("examiner"),
         _ => Actor::agent("coder"),
     }
 }

@@ -23,6 +23,8 @@ words! {
         User = "user",
         /// Countersign itself.
         Engine = "engine",
+        /// Writes tests from the contract alone, which the executor does not see.
+        Examiner = "examiner",
     }
 }
 

@@ -3,7 +3,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
-use crate::{CriterionId, words};
+use crate::{CriterionId, ExceptionRequest, words};
 
 /// What an executor hands in. All of it is the executor's claim until checks and a review confirm it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +36,9 @@ pub struct Evidence {
     /// How to reproduce the key check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
+    /// The exceptions that the executor asks for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<ExceptionRequest>,
 }
 
 impl Evidence {
@@ -99,6 +102,12 @@ impl Evidence {
     /// Declares a limitation or a risk that remains.
     pub fn limitation(mut self, limitation: impl Into<String>) -> Self {
         self.limitations.push(limitation.into());
+        self
+    }
+
+    /// Asks for an exception, by its id, its test or a path.
+    pub fn exception(mut self, about: impl Into<String>, reason: impl Into<String>) -> Self {
+        self.exceptions.push(ExceptionRequest { about: about.into(), reason: reason.into() });
         self
     }
 

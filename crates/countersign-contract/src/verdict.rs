@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problems, words};
+use crate::{Problems, Ruling, words};
 
 words! {
     /// What a reviewer concludes.
@@ -106,6 +106,9 @@ pub struct Verdict {
     /// Suggestions and new demands, which block nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// One for each of the directive's exceptions. A `pass` needs them all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rulings: Vec<Ruling>,
 }
 
 impl Verdict {
@@ -120,7 +123,15 @@ impl Verdict {
             summary: summary.into(),
             findings: findings.into_iter().collect(),
             notes: Vec::new(),
+            rulings: Vec::new(),
         }
+    }
+
+    /// Adds rulings on exceptions.
+    #[must_use]
+    pub fn with_rulings(mut self, rulings: impl IntoIterator<Item = Ruling>) -> Self {
+        self.rulings.extend(rulings);
+        self
     }
 
     /// Reports what is wrong with the verdict, whatever it is about.

@@ -11,6 +11,7 @@ mod commit;
 mod drive;
 mod engine;
 mod error;
+mod exam;
 mod family;
 mod files;
 pub mod host;

@@ -161,7 +161,11 @@ impl RunState {
                 ));
             }
         }
+        if awaited.role == Role::Executor {
+            self.check_has_not_seen_exam(actor)?;
+        }
         match awaited.activity {
+            _ if awaited.waiting == Some(Waiting::Exam) => self.check_examiner(actor),
             Activity::Review => {
                 self.check_reviewer(actor, awaited.subject.unwrap_or(Subject::Final))
             }

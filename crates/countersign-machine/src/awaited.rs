@@ -7,7 +7,7 @@ use countersign_graph::{Activity, Exit, Subject};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{CheckOutcome, CheckState, FilesSeen, ReplyForm, RunState, VerdictSource};
+use crate::{CheckState, FilesSeen, ReplyForm, RunState, VerdictSource};
 
 words! {
     /// Whether a run can go on.
@@ -35,6 +35,12 @@ words! {
         Dependencies = "dependencies",
         /// Its controller paused for an approval.
         Checkpoint = "checkpoint",
+        /// Its checks must run on the starting files before the first step.
+        Baseline = "baseline",
+        /// An examiner must write the exam before the first step.
+        Exam = "exam",
+        /// Its gate waits for a user to rule on exceptions.
+        Ruling = "ruling",
         /// It is at its end, where the files must be fresh and no child live.
         End = "end",
         /// It has ended, and its evidence is being renewed.
@@ -70,11 +76,16 @@ pub struct Choice {
 impl Awaited {
     /// The option that answers an agent's question.
     pub const ANSWER: &'static str = "answer";
+    /// The option with which a user grants exceptions.
+    pub const GRANT: &'static str = "grant";
+    /// The option with which a user refuses them.
+    pub const DENY: &'static str = "deny";
 
     /// The form of its reply. The engine's own directives have none.
     pub fn form(self) -> Option<ReplyForm> {
         Some(match (self.activity, self.subject) {
             _ if self.role == Role::Engine => return None,
+            _ if self.waiting == Some(Waiting::Exam) => ReplyForm::Exam,
             (Activity::Intake, _) => ReplyForm::Intake,
             (Activity::Plan, _) => ReplyForm::Plan,
             (Activity::Execute, _) => ReplyForm::Execute,
@@ -99,7 +110,8 @@ impl RunState {
         let asks_for_mode = self.mode.is_none() && node.activity() == Activity::Intake;
         if self.ending.is_some() {
             let activity = self.recheck?;
-            let role = if activity == Activity::Check { Role::Engine } else { Role::Reviewer };
+            let role =
+                if activity == Activity::Check { Role::Engine } else { self.reviewing_role() };
             held(Waiting::Recheck, activity, Some(Subject::Final), role)
         } else if self.cancelling.is_some() {
             held(Waiting::Cancel, Activity::Wait, None, Role::Engine)
@@ -111,14 +123,25 @@ impl RunState {
             held(Waiting::Checkpoint, Activity::Approve, node.subject(), Role::User)
         } else if node.activity() == Activity::End {
             held(Waiting::End, Activity::Wait, None, Role::Engine)
+        } else if let Some(hold) = self.hold_for_judging() {
+            match hold {
+                Waiting::Baseline => held(hold, Activity::Check, None, Role::Engine),
+                Waiting::Exam => held(hold, Activity::Ask, None, Role::Examiner),
+                _ => held(hold, Activity::Decide, node.subject(), Role::User),
+            }
         } else {
-            Some(Awaited {
-                activity: node.activity(),
-                subject: node.subject(),
-                role: node.role(self.effective_mode()),
-                waiting: None,
-            })
+            let (activity, subject) = (node.activity(), node.subject());
+            let role = match activity {
+                Activity::Review if subject != Some(Subject::Plan) => self.reviewing_role(),
+                _ => node.role(self.effective_mode()),
+            };
+            Some(Awaited { activity, subject, role, waiting: None })
         }
+    }
+
+    /// A gate gets a user's rulings before any review. Where it could not, as in a recheck, the user reviews.
+    fn reviewing_role(&self) -> Role {
+        if self.exceptions_for_a_user().is_empty() { Role::Reviewer } else { Role::User }
     }
 
     /// Whether the run can go on.
@@ -155,6 +178,10 @@ impl RunState {
             (Some(Waiting::Question), _) => {
                 vec![choice(Awaited::ANSWER, "answer the question, in `reason`", false)]
             }
+            (Some(Waiting::Ruling), _) => vec![
+                choice(Awaited::GRANT, "let the work keep it, as it now is", false),
+                choice(Awaited::DENY, "send the work back", false),
+            ],
             (Some(Waiting::Checkpoint), _) => vec![
                 choice("approve", "let the controller go on", false),
                 choice("reject", "cancel the run", true),
@@ -215,14 +242,13 @@ impl RunState {
 
     /// The checks that must run at this gate, given the files as they are: those with no pass to reuse.
     pub fn checks_to_run(&self, files: &FilesSeen) -> Vec<CheckName> {
-        // Checks prove nothing while the files that define them are tampered with.
-        if self.ending.is_none() && !self.ledger.protected_changes(files).is_empty() {
+        if self.checks_must_wait(files) {
             return Vec::new();
         }
         self.checks_at_gate().into_iter().filter(|name| !self.has_pass_for(name, files)).collect()
     }
 
-    /// Whether the check's latest result is a pass on the inputs as they are.
+    /// Whether the check's latest result is for the inputs as they are, and shows no new failure.
     pub fn has_pass_for(&self, name: &CheckName, files: &FilesSeen) -> bool {
         let Some(CheckState { latest, .. }) = self.ledger.checks.get(name) else { return false };
         // A check that declares no inputs may read anything, such as ignored files or the network,
@@ -232,7 +258,7 @@ impl RunState {
         let may_be_outdated = self.pins.work_folder.is_some()
             && !declares_inputs
             && self.ledger.last_act_of_executor > latest.revision;
-        latest.outcome == CheckOutcome::Passed
+        latest.has_no_new_failure()
             && !may_be_outdated
             && latest.inputs.is_some()
             && latest.inputs.as_ref() == files.inputs.get(name)

@@ -18,6 +18,12 @@ impl Claim {
         )
     }
 
+    /// Whether the engine holds it, for checks of its own.
+    #[doc(hidden)]
+    pub fn is_the_engines(&self) -> bool {
+        self.by == name_of(None)
+    }
+
     fn is_of(&self, actor: Option<&Actor>, holder: Option<&String>) -> bool {
         self.by == name_of(actor) && self.holder.as_ref() == holder
     }

@@ -8,8 +8,8 @@ use countersign_contract::{
 };
 
 use crate::{
-    Admitted, AdoptedFile, Adoption, ByProduct, ChangeSource, CheckRecord, ChildLink, Config,
-    Event, FileChange, GitMove, Handover, IgnoredFiles, Reply, Ticket,
+    Admitted, AdoptedFile, Adoption, Baseline, ByProduct, ChangeSource, CheckRecord, ChildLink,
+    Config, Event, FileChange, GitMove, Handover, IgnoredFiles, Judged, Reply, Ticket,
 };
 
 /// A request to change a run.
@@ -26,7 +26,11 @@ pub enum Command {
         runs: Vec<CheckRecord>,
         /// The files that changed while the checks ran for the second time.
         changed_during_rerun: Vec<String>,
+        /// How the work compares with the starting point.
+        judged: Judged,
     },
+    /// Reports runs of checks on the starting files.
+    Baselines(Vec<Baseline>),
     /// Does whatever the observations now allow: released dependencies, ended children, time-outs.
     Advance,
     /// Records what was observed of the files, so that nobody who acts later is taken to have changed them.

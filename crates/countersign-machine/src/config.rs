@@ -5,8 +5,8 @@ use std::fmt;
 
 use countersign_budget::Budgets;
 use countersign_contract::{
-    Authority, CheckName, ContractDraft, Defaults, Globs, Limits, Mode, Period, Problems, Role,
-    Writer, folder_name_fault,
+    Authority, CheckName, ContractDraft, Defaults, ExceptionRuler, Globs, Limits, Mode, Period,
+    Problems, Role, Writer, folder_name_fault,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,9 @@ pub struct Config {
     /// Patterns for files that are tests or their set-up, besides those that conventions name.
     #[serde(skip_serializing_if = "is_default")]
     pub tests: Vec<String>,
+    /// Who rules on exceptions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exceptions: ExceptionRuler,
     /// The checks, by name. Agents can name them but never define them.
     #[serde(skip_serializing_if = "is_default")]
     pub checks: BTreeMap<CheckName, CheckSpec>,
@@ -104,6 +107,9 @@ pub struct AgentSpecs {
     /// Decides at limits, and accepts a handoff.
     #[serde(skip_serializing_if = "is_default")]
     pub coordinator: Option<AgentSpec>,
+    /// Writes an exam from the contract and the starting files, before the first step.
+    #[serde(skip_serializing_if = "is_default")]
+    pub examiner: Option<AgentSpec>,
 }
 
 /// An agent that a driver launches.
@@ -276,6 +282,7 @@ impl AgentSpecs {
             (Role::Reviewer, &self.reviewer),
             (Role::Planner, &self.planner),
             (Role::Coordinator, &self.coordinator),
+            (Role::Examiner, &self.examiner),
         ];
         all.into_iter().filter_map(|(role, spec)| Some((role, spec.as_ref()?)))
     }

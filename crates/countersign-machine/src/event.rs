@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use countersign_budget::{Charge, Counter};
 use countersign_contract::{
-    Actor, Contract, ContractDraft, Digest, Mode, Revision, RunId, StepId, Timestamp,
+    Actor, Contract, ContractDraft, Digest, Mode, Revision, Ruling, RunId, StepId, Timestamp,
 };
 use countersign_graph::Subject;
 use schemars::JsonSchema;
@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::is_default;
 use crate::{
-    Adoption, Answer, ByProduct, CheckRecord, ChildLink, Claim, Config, Decision, Ending,
-    FileChange, FilesVersion, Fingerprint, GitMove, HandIn, HandInSource, Handover, IgnoredFiles,
-    Inheritance, Managed, Pins, PlanVersion, Setback, VerdictRecord, VerdictSource,
+    Adoption, Answer, Baseline, ByProduct, CheckRecord, ChildLink, Claim, Config, Decision, Ending,
+    Exam, Exception, FileChange, FilesVersion, Fingerprint, GitMove, HandIn, HandInSource,
+    Handover, IgnoredFiles, Inheritance, Managed, Pins, PlanVersion, Setback, TestReport,
+    VerdictRecord, VerdictSource,
 };
 
 /// One change to a run: the body of one journal line. It applies whole or not at all.
@@ -94,6 +95,18 @@ pub enum Event {
     Evidence(Arc<HandIn>),
     /// A check ran, or its pass was reused.
     Check(Arc<CheckRecord>),
+    /// A check ran on the starting files.
+    Baseline(Arc<Baseline>),
+    /// The run has an exam.
+    Exam(Arc<Exam>),
+    /// The engine compared the work with the starting point.
+    Judged(Arc<TestReport>),
+    /// These are all the exceptions that the work has at its gate.
+    Exceptions(Arc<[Exception]>),
+    /// The gate has nothing against the work but exceptions that only a user can grant.
+    RulingAwaited,
+    /// A user ruled on those.
+    Ruled(Arc<[Ruling]>),
     /// The engine found nothing at a gate. The evidence is bound to the files as they are now.
     Cleared(Subject),
     /// A verdict was given.
@@ -283,6 +296,10 @@ impl Event {
             | Self::Undone
             | Self::GateReentered
             | Self::Check(_)
+            | Self::Baseline(_)
+            | Self::Judged(_)
+            | Self::Exceptions(_)
+            | Self::RulingAwaited
             | Self::Cleared(_)
             | Self::Limit(_)
             | Self::StepAccepted(_)

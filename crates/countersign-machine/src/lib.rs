@@ -16,6 +16,7 @@ mod event;
 mod files;
 mod format;
 mod inline;
+mod judging;
 mod ledger;
 mod moves;
 mod notes;
@@ -41,6 +42,10 @@ pub use files::{
 };
 pub use format::RecordFormat;
 pub use inline::InlineArtifacts;
+pub use judging::{
+    Baseline, CheckComparison, Exam, ExamFile, Exception, ExceptionOrigin, ExceptionState,
+    ExceptionStatus, Judged, OnOldCode, RulingGiven, Sample, TestCounts, TestReport, is_terms_file,
+};
 pub use ledger::{
     ChangedFile, CheckState, CriterionRecord, FileStatus, ItemState, Ledger, StepRecord,
 };

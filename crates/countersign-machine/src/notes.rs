@@ -65,9 +65,12 @@ impl RunState {
             Event::Proposed { .. } => notes.proposal = here,
             Event::Repinned { config, .. } => {
                 let redefined = |name: &_| config.checks.get(name) != self.config.checks.get(name);
-                if self.config.checks.keys().any(redefined) {
+                let judges_otherwise = config.tests != self.config.tests
+                    || config.exceptions != self.config.exceptions;
+                if judges_otherwise || self.config.checks.keys().any(redefined) {
                     self.ledger.checks_outdated = true;
                 }
+                self.ledger.judging.baselines.retain(|name, _| !redefined(name));
                 self.ledger.checks.retain(|name, _| !redefined(name));
                 self.config = config.clone();
             }

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::is_default;
-use crate::{Config, RecordFormat, Recorded, StartNotes};
+use crate::{Config, RecordFormat, Recorded, StartNotes, TestCounts};
 
 /// What a run fixes at its start.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +44,9 @@ pub struct Pins {
     /// What a reader should know of those files.
     #[serde(default, skip_serializing_if = "is_default")]
     pub start_notes: StartNotes,
+    /// Whether an examiner writes an exam before the first step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub asks_examiner: bool,
     /// Whose it is. To another owner it does not exist.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owner: Option<String>,
@@ -178,6 +181,39 @@ pub struct CheckRecord {
     /// The revision of the pass that is reused, if the check was not run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reused: Option<Revision>,
+    /// Its tests, if it reported them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counts: Option<TestCounts>,
+    /// The blob that holds each test's result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub results: Option<Digest>,
+    /// It fails, but only where its baseline did. That is an exception, which can be granted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fails_as_at_start: bool,
+}
+
+impl CheckRecord {
+    /// A run that is known only by how it ended.
+    pub fn new(name: CheckName, outcome: CheckOutcome) -> Self {
+        Self {
+            name,
+            outcome,
+            exit_status: None,
+            millis: 0,
+            inputs: None,
+            excerpt: String::new(),
+            output: None,
+            reused: None,
+            counts: None,
+            results: None,
+            fails_as_at_start: false,
+        }
+    }
+
+    /// Whether it passed, or failed only where its baseline did.
+    pub fn has_no_new_failure(&self) -> bool {
+        self.outcome == CheckOutcome::Passed || self.fails_as_at_start
+    }
 }
 
 words! {
@@ -443,6 +479,8 @@ words! {
         Step = "step",
         /// A passed check.
         Check = "check",
+        /// A granted exception.
+        Exception = "exception",
         /// An answered finding.
         Finding = "finding",
         /// A passed review.

@@ -15,9 +15,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Awaited, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending, Entry,
-    FilesVersion, HandIn, Handover, IgnoredFiles, InlineArtifacts, ItemState, Managed, Pins,
-    Recorded, RunPhase, RunState, StepRecord, Ticket, Unresolved, VerdictRecord, Waiting,
+    Awaited, Baseline, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending,
+    Entry, ExceptionStatus, FilesVersion, HandIn, Handover, IgnoredFiles, InlineArtifacts,
+    ItemState, Managed, Pins, Recorded, RunPhase, RunState, StepRecord, TestReport, Ticket,
+    Unresolved, VerdictRecord, Waiting,
 };
 
 /// Where a run stands.
@@ -49,6 +50,8 @@ pub struct Situation {
     pub counters: Counters,
     /// The verdicts whose findings are open, the latest first.
     pub open: Vec<Recorded<VerdictRecord>>,
+    /// The exceptions that the work has.
+    pub exceptions: Vec<ExceptionStatus>,
     /// Who may not review what is in hand.
     pub authors: Vec<ActorName>,
     /// An amendment that an agent has proposed.
@@ -96,6 +99,8 @@ pub struct Assignment {
     pub due: Vec<CriterionId>,
     /// The options that remain.
     pub choices: Vec<Choice>,
+    /// The exceptions that its holder must mend, ask for or rule on.
+    pub exceptions: Vec<ExceptionStatus>,
     /// Someone began this and did not finish, so side effects may already have happened.
     pub interrupted: bool,
     /// The hold on it, expired or not.
@@ -159,6 +164,12 @@ pub struct Brief {
     pub ignored_files: Option<Arc<IgnoredFiles>>,
     /// The checks that the gate needs, each with its latest result if it has run.
     pub checks: Vec<(CheckName, Option<CheckState>)>,
+    /// Each check's run on the starting files.
+    pub baselines: Vec<Recorded<Baseline>>,
+    /// How the work compared with the starting point at the latest gate.
+    pub test_report: Option<Arc<TestReport>>,
+    /// Whether the last gate runs an exam.
+    pub has_exam: bool,
     /// The paths that the gate was promised.
     pub artifacts: Vec<String>,
     /// What became of the items that the kind of work asks for.
@@ -206,6 +217,7 @@ impl RunState {
             counts: self.counts(),
             counters: self.counters,
             open: ledger.open_verdicts().cloned().collect(),
+            exceptions: self.exceptions(),
             authors: ledger.authors(subject, self.shape()).to_vec(),
             proposal: self.entry(self.notes.proposal),
             managed: self.managed.clone(),
@@ -275,10 +287,23 @@ impl RunState {
             step: step.map(|record| record.step.clone()),
             due,
             choices: self.choices(awaited.role == Role::User),
+            exceptions: self.exceptions_for(awaited),
             interrupted: self.interrupted,
             claim: self.claim.clone(),
             brief: Box::new(self.brief(awaited, step, last_gate)),
         }
+    }
+
+    fn exceptions_for(&self, awaited: Awaited) -> Vec<ExceptionStatus> {
+        let mut unsettled = self.unsettled_exceptions();
+        match (awaited.waiting, awaited.activity, awaited.subject) {
+            (Some(Waiting::Ruling), ..) => return self.exceptions_for_a_user(),
+            (_, Activity::Review, Some(Subject::Plan)) => unsettled.clear(),
+            (_, Activity::Review, _) => {}
+            _ if awaited.role == Role::User => {}
+            _ => unsettled.retain(ExceptionStatus::is_for_the_executor),
+        }
+        unsettled
     }
 
     fn brief(&self, awaited: Awaited, step: Option<&StepRecord>, last_gate: bool) -> Brief {
@@ -302,6 +327,9 @@ impl RunState {
                 .map(|run| (run.clone(), ledger.failed_dependencies.get(run).cloned()))
                 .collect(),
             inline: ledger.inline.clone(),
+            baselines: ledger.baselines().values().cloned().collect(),
+            test_report: ledger.judging.report.clone(),
+            has_exam: ledger.exam().is_some_and(|exam| !exam.files.is_empty()),
             deadline: self.deadline(),
             gave_up: self.stopped_at.is_some(),
             ..Brief::default()

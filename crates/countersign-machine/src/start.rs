@@ -11,8 +11,8 @@ use countersign_graph::{Exit, PlanSource};
 
 use crate::transition::{Conclusion, Transition};
 use crate::{
-    Adoption, Change, Claim, Event, FileChange, FilesVersion, Inheritance, InheritedStep, Observed,
-    Pins, PlanVersion, RunState,
+    Adoption, Change, Claim, Event, Exam, FileChange, FilesVersion, Inheritance, InheritedStep,
+    Observed, Pins, PlanVersion, RunState,
 };
 
 /// Everything that a run starts from.
@@ -32,6 +32,8 @@ pub struct Start<'a> {
     pub plan: Option<SuppliedPlan>,
     /// A run that ended short, whose accepted steps it inherits.
     pub from: Option<&'a RunState>,
+    /// The exam that the starter supplies, or that a continued run had.
+    pub exam: Option<Exam>,
     /// For a flow that mirrors a detached job: how long the job's first claim lasts.
     pub job_claim: Period,
 }
@@ -58,6 +60,7 @@ impl RunState {
             parent_mode,
             mut plan,
             from,
+            exam,
             job_claim,
         } = start;
         let writer =
@@ -93,6 +96,9 @@ impl RunState {
             transition.inherit(from, contract);
         }
         transition.record_files();
+        if let Some(exam) = exam {
+            transition.emit(Event::Exam(Arc::new(exam)));
+        }
         transition.settle_first_contract(draft, is_whole, writer)?;
         transition.supply_plan(plan, from)?;
         let Some(mut change) = transition.run(Conclusion::stay([])) else {

@@ -142,10 +142,24 @@ impl RunState {
     /// Applies one event of the revision that [`Self::begin`] opened.
     pub(crate) fn record(&mut self, provenance: &Provenance, event: &Event) {
         if !self.keeps_the_ticket(event) {
-            self.ticket.issued = self.revision;
-            self.claim = None;
-            self.interrupted = *event == Event::TakenOver;
+            self.retire_ticket(*event == Event::TakenOver);
+            return self.record_fact(provenance, event);
         }
+        // Even such an event may begin or end a hold, and the directive is then another one.
+        let hold = self.hold_for_judging();
+        self.record_fact(provenance, event);
+        if self.hold_for_judging() != hold {
+            self.retire_ticket(false);
+        }
+    }
+
+    fn retire_ticket(&mut self, was_interrupted: bool) {
+        self.ticket.issued = self.revision;
+        self.claim = None;
+        self.interrupted = was_interrupted;
+    }
+
+    fn record_fact(&mut self, provenance: &Provenance, event: &Event) {
         let is_renewal = self.claim.is_some();
         match event {
             Event::Budget(charge) => return self.counters.apply(*charge, &self.config.budgets),
@@ -188,6 +202,9 @@ impl RunState {
             Some(_) => self.ledger.record_after_end(&entry),
         }
         self.note(&entry);
+        if matches!(event, Event::Ended(_) | Event::Rechecked { renewed: true }) {
+            self.ledger.deliver_judging(&self.config);
+        }
         self.history.push(entry);
     }
 
@@ -197,6 +214,7 @@ impl RunState {
         let is_at = |activities: [Activity; 2]| activities.contains(&self.node().activity());
         match event {
             Event::Claimed(_) | Event::Released | Event::Proposed { .. } | Event::Linked(_) => true,
+            Event::Baseline(_) => true,
             Event::Mode(_) => !is_at([Activity::Intake, Activity::Decide]),
             Event::Repinned { .. } => !is_at([Activity::Check, Activity::Decide]),
             _ => event.is_about_files(),
@@ -214,6 +232,7 @@ impl RunState {
             self.ledger.plan.supplied = false;
         }
         self.node = next.id();
+        self.ledger.judging.awaits_ruling = false;
         self.arrived_at = at;
         self.arrived_in = self.revision;
         self.ledger.arrive(next.activity(), next.subject());

@@ -114,6 +114,7 @@ impl RunState {
                 (Some(submission.admitted.actor().clone()), Some(submission.admitted.fingerprint()))
             }
             Command::Checked { .. }
+            | Command::Baselines(_)
             | Command::Advance
             | Command::NoteFiles
             | Command::FinishUndo => (None, None),
@@ -134,7 +135,11 @@ impl RunState {
         // What these do depends on the observations, even when the command itself concludes nothing.
         let acts_on_observations = matches!(
             command,
-            Command::Advance | Command::Cancel { .. } | Command::NoteFiles | Command::Undo { .. }
+            Command::Advance
+                | Command::Baselines(_)
+                | Command::Cancel { .. }
+                | Command::NoteFiles
+                | Command::Undo { .. }
         );
         // The children were observed before this link, so that list lacks the new one. Drop it.
         let only_the_time = Observed::at(observed.now);
@@ -158,9 +163,10 @@ impl RunState {
                 self.check_still_admitted(&submission.admitted)?;
                 self.answer(submission, observed)
             }
-            Command::Checked { ticket, runs, changed_during_rerun } => {
-                self.report_checks(ticket, runs, &changed_during_rerun, observed)
+            Command::Checked { ticket, runs, changed_during_rerun, judged } => {
+                self.report_checks(ticket, runs, &changed_during_rerun, judged, observed)
             }
+            Command::Baselines(baselines) => Ok(self.take_baselines(baselines, observed)),
             Command::Advance => Ok(self.advance(observed)),
             Command::NoteFiles => Ok(self.note_files(observed)),
             Command::Adopt { actor, files, reason } => self.adopt(&actor, files, reason),

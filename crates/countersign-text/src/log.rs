@@ -121,6 +121,29 @@ fn describe(entry: &Entry) -> Option<(&'static str, String)> {
         Event::Check(check) => {
             ("check", format!("the check `{}` {}", check.name, phrase::check(check)))
         }
+        Event::Baseline(baseline) => (
+            "baseline",
+            format!(
+                "on the starting files, the check `{}` ended `{}`",
+                baseline.check, baseline.outcome
+            ),
+        ),
+        Event::Exam(exam) => {
+            ("exam", format!("set an exam of {}", count(exam.files.len(), "file", "files")))
+        }
+        Event::Exceptions(found) if !found.is_empty() => {
+            let each = found.iter().map(|one| format!("`{}` ({})", one.id, one.kind));
+            ("exceptions", format!("found the exceptions {}", some_of(each)))
+        }
+        Event::RulingAwaited => ("ruling_awaited", "left the exceptions to a user".to_owned()),
+        Event::Ruled(rulings) => {
+            let each = rulings.iter().map(|ruling| {
+                let verb = if ruling.granted { "granted" } else { "refused" };
+                format!("{verb} `{}`: {}", ruling.about, ruling.reason)
+            });
+            ("ruling", some_of(each))
+        }
+        Event::Judged(_) | Event::Exceptions(_) => return None,
         Event::Cleared(_) => ("cleared", format!("found nothing against {subject}")),
         Event::Verdict(record) => ("verdict", verdict(record, &subject)),
         Event::Setback(setback) => {

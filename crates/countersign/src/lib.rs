@@ -127,6 +127,15 @@ pub mod work {
     pub use countersign_text::Diff;
 }
 
+/// Judging work by the tests as they were: baselines, exceptions, rulings and exams.
+pub mod judging {
+    pub use countersign_contract::{ExceptionKind, ExceptionRequest, ExceptionRuler, Ruling};
+    pub use countersign_machine::{
+        Baseline, CheckComparison, ExamFile, ExceptionState, ExceptionStatus, OnOldCode,
+        RulingGiven, Sample, TestCounts, TestReport,
+    };
+}
+
 /// What a reader must know before trusting a run's outcome.
 pub mod disclosures {
     pub use countersign_text::{Disclosure, DisclosureKind};

@@ -27,8 +27,10 @@ const PROSE: &[&str] = &[
     "context",
     "detail",
     "evidence",
+    "exam_text",
     "excerpt",
     "expected",
+    "first",
     "goal",
     "impact",
     "items",
@@ -90,9 +92,16 @@ impl<'a> Redactor<'a> {
                 Event::Claimed(claim) => claim.holder = None,
                 Event::Check(check) => {
                     let check = Arc::make_mut(check);
-                    check.output = None;
+                    (check.output, check.results) = (None, None);
                     if !self.keeps_output {
                         check.excerpt.clear();
+                    }
+                }
+                Event::Baseline(baseline) => {
+                    let baseline = Arc::make_mut(baseline);
+                    (baseline.results, baseline.setting) = (None, None);
+                    if !self.keeps_output {
+                        baseline.excerpt.clear();
                     }
                 }
                 _ => {}
@@ -111,6 +120,7 @@ impl<'a> Redactor<'a> {
             &mut agents.reviewer,
             &mut agents.planner,
             &mut agents.coordinator,
+            &mut agents.examiner,
         ];
         for agent in roles.into_iter().flatten() {
             agent.run = LEFT_OUT.into();

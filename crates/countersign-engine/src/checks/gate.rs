@@ -5,20 +5,18 @@ use std::sync::Arc;
 
 use countersign_contract::{CheckName, Digest, ErrorCode};
 use countersign_machine::{
-    ChangeSource, CheckOutcome, CheckRecord, Command, Config, FilesSeen, FilesVersion,
-    InlineArtifacts, Pins, RunState, Ticket,
+    ChangeSource, CheckOutcome, CheckRecord, Command, Config, FilesSeen, FilesVersion, RunState,
+    Ticket,
 };
 use countersign_store::Blob;
+use countersign_suite::CheckRun;
 
-use super::head_and_tail;
-use super::runner::{Runner, Site};
+use super::Setting;
+use super::compare::{Compared, Task};
 use crate::commit::Loaded;
 use crate::files::{Attribution, Need, Neighbours, Observation, Scanned};
 use crate::host::work::CacheUse;
 use crate::{Error, Result, Run, StopSignal};
-
-/// The output kept in the journal itself. A longer one goes to a blob.
-const EXCERPT_BYTES: usize = 4000;
 
 /// One visit to a gate.
 struct Visit<'a> {
@@ -33,15 +31,11 @@ struct Visit<'a> {
     changed_by_checks: BTreeMap<String, u32>,
     /// Each run of a check, in order. Its inputs are those of the scan at the same position.
     runs: Vec<CheckRecord>,
-    /// The whole outputs that are too long for the journal.
-    outputs: Vec<Blob>,
-}
-
-/// What a gate's checks are run from.
-struct Setting {
-    pins: Arc<Pins>,
-    config: Arc<Config>,
-    inline: InlineArtifacts,
+    /// Each test's result, from the latest run of each check.
+    results: BTreeMap<CheckName, CheckRun>,
+    /// What the journal has no room for: long outputs, and those results.
+    blobs: Vec<Blob>,
+    compared: Compared,
 }
 
 impl Run {
@@ -55,21 +49,30 @@ impl Run {
             scans: Vec::new(),
             changed_by_checks: BTreeMap::new(),
             runs: Vec::new(),
-            outputs: Vec::new(),
+            results: BTreeMap::new(),
+            blobs: Vec::new(),
+            compared: Compared::default(),
         };
-        let (setting, to_run) = self.with_loaded(|loaded| visit.arrive(loaded))?;
-        self.check_has_code(&setting.config, &to_run)?;
+        let (config, to_run) = self.with_loaded(|loaded| visit.arrive(loaded))?;
+        self.check_has_code(&config, &to_run)?;
         if to_run.is_empty() {
-            return visit.record();
+            let task = self.with_loaded(|loaded| visit.comparison(&loaded.state))?;
+            if !task.as_ref().is_some_and(Task::may_run_checks) {
+                return visit.compare_and_record(task, &self.stop);
+            }
         }
         let (claim, _) = self.keep_claim(None, ticket)?;
         visit.ticket = claim.ticket;
-        let result = visit.run_checks(&setting, &claim.stop);
+        let result = visit.run_checks(&claim.stop);
         claim.release();
         result
     }
 
-    fn check_has_code(&self, config: &Config, checks: &[CheckName]) -> Result<()> {
+    pub(super) fn check_has_code<'a>(
+        &self,
+        config: &Config,
+        checks: impl IntoIterator<Item = &'a CheckName>,
+    ) -> Result<()> {
         for name in checks {
             if config.checks[name].run.is_none() && !self.engine.parts().checks.contains_key(name) {
                 let message = format!("the check `{name}` is code that this program does not have");
@@ -83,7 +86,7 @@ impl Run {
 
 impl Visit<'_> {
     /// Takes the first scan, and says which checks have no pass to reuse.
-    fn arrive(&mut self, loaded: &mut Loaded) -> Result<(Setting, Vec<CheckName>)> {
+    fn arrive(&mut self, loaded: &mut Loaded) -> Result<(Arc<Config>, Vec<CheckName>)> {
         self.check_ticket(&loaded.state)?;
         self.source_of_earlier_changes = loaded.state.source_of_new_changes();
         match loaded.scan_of_reply.take() {
@@ -98,20 +101,11 @@ impl Visit<'_> {
             _ => self.scan(loaded)?,
         }
         let state = &loaded.state;
-        let setting = Setting {
-            pins: state.pins().clone(),
-            config: state.config().clone(),
-            inline: state.ledger().inline_artifacts().clone(),
-        };
-        Ok((setting, state.checks_to_run(&self.files_seen(state)?)))
+        Ok((state.config().clone(), state.checks_to_run(&self.files_seen(state)?)))
     }
 
     fn check_ticket(&self, state: &RunState) -> Result<()> {
-        if state.ticket() == self.ticket {
-            return Ok(());
-        }
-        let message = "the run has moved on from these checks";
-        Err(Error::new(ErrorCode::TicketConflict, message, "Read it again."))
+        if state.ticket() == self.ticket { Ok(()) } else { Err(moved_on()) }
     }
 
     fn scan(&mut self, loaded: &mut Loaded) -> Result<()> {
@@ -125,67 +119,75 @@ impl Visit<'_> {
     }
 
     /// Runs each check once, and then once more each whose inputs have changed since it started.
-    fn run_checks(&mut self, setting: &Setting, stop: &StopSignal) -> Result<()> {
+    fn run_checks(&mut self, stop: &StopSignal) -> Result<()> {
         let mut next = self.run.with_loaded(|loaded| self.next_check(&loaded.state))?;
-        while let Some(name) = next {
+        while let Some((name, setting)) = next {
             // A check that was stopped has shown nothing. The directive stays open, marked as interrupted.
-            if !self.run_check(name, setting, stop) {
+            let Some(tested) = setting.at_workbench(stop, |bench| bench.run_in_folder(&name))
+            else {
                 return Ok(());
-            }
+            };
+            self.runs.push(tested.record(name.clone(), &setting.config.limits, &mut self.blobs));
+            self.results.insert(name, tested.run);
             next = self.run.with_loaded(|loaded| {
                 self.check_ticket(&loaded.state)?;
                 self.scan(loaded)?;
                 if let [.., before, after] = &self.scans[..] {
-                    for path in changed_between(before, after) {
+                    for path in before.changed_by_the_time_of(after) {
                         *self.changed_by_checks.entry(path).or_default() += 1;
                     }
                 }
                 self.next_check(&loaded.state)
             })?;
         }
-        self.record()
+        let task = self.run.with_loaded(|loaded| self.comparison(&loaded.state))?;
+        self.compare_and_record(task, stop)
     }
 
-    fn next_check(&self, state: &RunState) -> Result<Option<CheckName>> {
+    fn next_check(&self, state: &RunState) -> Result<Option<(CheckName, Setting)>> {
         let seen = self.files_seen(state)?;
         let times_run = |name: &CheckName| self.runs.iter().filter(|run| run.name == *name).count();
-        if let Some(name) = state.checks_to_run(&seen).into_iter().find(|name| times_run(name) == 0)
-        {
-            return Ok(Some(name));
-        }
-        for run in self.runs_with_inputs(state, &seen) {
+        let not_run = state.checks_to_run(&seen).into_iter().find(|name| times_run(name) == 0);
+        let needs_rerun = |run: &CheckRecord| {
             let is_conclusive = matches!(run.outcome, CheckOutcome::Passed | CheckOutcome::Failed);
             let inputs_changed = run.inputs.as_ref() != seen.inputs.get(&run.name);
-            if is_conclusive && inputs_changed && times_run(&run.name) == 1 {
-                return Ok(Some(run.name));
-            }
-        }
-        Ok(None)
+            is_conclusive && inputs_changed && times_run(&run.name) == 1
+        };
+        let outdated = || self.runs_with_inputs(state, &seen).into_iter().find(needs_rerun);
+        let name = not_run.or_else(|| Some(outdated()?.name));
+        Ok(name.map(|name| (name, Setting::of(&self.run.engine, state, self.scans.last(), &seen))))
     }
 
-    /// Runs the check, and says whether it came to an end.
-    fn run_check(&mut self, name: CheckName, setting: &Setting, stop: &StopSignal) -> bool {
-        let Setting { pins, config, inline } = setting;
-        let runner = Runner { engine: &self.run.engine, run: &pins.run, config, inline, stop };
-        let Some(ended) = runner.run(&name, &Site::at(pins.work_folder.as_deref())) else {
-            return false;
-        };
-        let mut record = CheckRecord {
-            name,
-            outcome: ended.outcome,
-            exit_status: ended.exit_status,
-            millis: u64::try_from(ended.time.as_millis()).unwrap_or(u64::MAX),
-            inputs: None,
-            excerpt: head_and_tail(&ended.output, EXCERPT_BYTES.min(config.limits.output_bytes)),
-            output: None,
-            reused: None,
-        };
-        if ended.output.len() > EXCERPT_BYTES {
-            record.output = Some(Digest::of(&ended.output));
-            self.outputs.push(Blob::new(ended.output.into_bytes()));
+    /// What is to be compared with the starting point, once the checks have run.
+    fn comparison(&self, state: &RunState) -> Result<Option<Task>> {
+        if !state.sees_the_start() {
+            return Ok(None);
         }
-        self.runs.push(record);
-        true
+        let seen = self.files_seen(state)?;
+        if state.checks_must_wait(&seen) {
+            return Ok(None);
+        }
+        let setting = Setting::of(&self.run.engine, state, self.scans.last(), &seen);
+        Ok(Some(Task::of(state, setting, &self.runs, &seen)))
+    }
+
+    fn compare_and_record(&mut self, task: Option<Task>, stop: &StopSignal) -> Result<()> {
+        if let Some(task) = task {
+            let Some(compared) = task.carry_out(self.run, &self.results, stop)? else {
+                return Ok(());
+            };
+            for name in self.results.keys() {
+                let Some(latest) = self.runs.iter_mut().rfind(|run| run.name == *name) else {
+                    continue;
+                };
+                latest.fails_as_at_start = compared.failing_as_at_start.contains(name);
+                if latest.outcome == CheckOutcome::Passed && compared.failing_anew.contains(name) {
+                    latest.outcome = CheckOutcome::Failed;
+                }
+            }
+            self.compared = compared;
+        }
+        self.record()
     }
 
     fn attribution(&self) -> Attribution<'_> {
@@ -233,22 +235,19 @@ impl Visit<'_> {
         else {
             return Vec::new();
         };
-        let mut paths = changed_between(before, after);
+        let mut paths = before.changed_by_the_time_of(after);
         paths.retain(|path| seen.changes.iter().any(|change| change.path == *path));
         paths
     }
 
     fn record(&mut self) -> Result<()> {
         self.run.commit(|loaded| {
-            // A user may have adopted a change meanwhile, and so recorded the files more recently.
-            if self
-                .scans
-                .last()
-                .is_some_and(|scanned| scanned.version != loaded.state.ledger().files().version())
-            {
-                self.scan(loaded)?;
-            }
             let state = &loaded.state;
+            // A user may have adopted a change meanwhile. What was compared is then out of date.
+            let version = state.ledger().files().version();
+            if self.scans.last().is_some_and(|scanned| scanned.version != version) {
+                return Err(moved_on());
+            }
             let mut files = Observation::default();
             if let Some(scanned) = self.scans.last() {
                 files = scanned.observe(state, &self.attribution())?;
@@ -256,11 +255,12 @@ impl Visit<'_> {
                 files.seen.ignored = scanned.news_of_ignored_files(state)?;
             }
             self.add_inputs(state, &mut files.seen);
-            files.blobs.extend_from_slice(&self.outputs);
+            files.blobs.extend(self.blobs.iter().chain(&self.compared.blobs).cloned());
             let command = Command::Checked {
                 ticket: self.ticket,
                 runs: self.runs_with_inputs(state, &files.seen),
                 changed_during_rerun: self.changed_during_reruns(&files.seen),
+                judged: self.compared.judged.clone(),
             };
             Ok(Observation::intent(Some(files), command, self.run.observe(state)))
         })?;
@@ -287,11 +287,7 @@ fn inputs_of(
     if artifacts.is_empty() { None } else { Some(Digest::of_parts(parts.flatten())) }
 }
 
-fn changed_between(before: &Scanned, after: &Scanned) -> Vec<String> {
-    let (before, after) = (&before.scan.differing, &after.scan.differing);
-    let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let differs = |path: &&String| {
-        before.get(*path).map(|one| one.now) != after.get(*path).map(|one| one.now)
-    };
-    paths.into_iter().filter(differs).cloned().collect()
+fn moved_on() -> Error {
+    let message = "the run has moved on from these checks";
+    Error::new(ErrorCode::TicketConflict, message, "Read it again.")
 }

@@ -52,6 +52,7 @@ pub(crate) fn awaits(role: Role) -> &'static str {
         Role::Executor => "for:executor",
         Role::Reviewer => "for:reviewer",
         Role::Coordinator => "for:coordinator",
+        Role::Examiner => "for:examiner",
         Role::User => "for:user",
         Role::Engine => "for:engine",
     }

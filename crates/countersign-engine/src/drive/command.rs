@@ -1,5 +1,6 @@
 //! Launching one of the owner's agent commands.
 
+use countersign_contract::Role;
 use countersign_machine::{AgentSpec, Config};
 use countersign_store::Location;
 
@@ -24,12 +25,16 @@ pub(super) fn launch(
         let store = run.engine.separate_pages().unwrap_or(records);
         environment.push(("COUNTERSIGN_STORE", store.as_str()));
     }
+    let copy = match turn.role {
+        Role::Examiner => Some(run.copy_for_examiner(turn.stop()).map_err(AgentError::fatal)?),
+        _ => None,
+    };
     let launch = Launch {
         without_variables: &[],
         other_folders: &[],
         purpose: Purpose::Agent(turn.role),
         command: &spec.run,
-        folder: turn.view().work_folder(),
+        folder: copy.as_ref().map(|copy| copy.path()).or(turn.view().work_folder()),
         input: &turn.prompt(PROMPT_BYTES).into_bytes(),
         environment: &environment,
         files: &[("COUNTERSIGN_DIRECTIVE", &view)],

@@ -8,6 +8,7 @@ use countersign_graph::Activity;
 use countersign_machine::{AgentSpec, Config, RunState};
 use countersign_text::{Directive, View};
 
+use super::overlap::Overlap;
 use super::roster::{Roster, is_driven};
 use super::{AgentError, BackOff, DriveEvent, Response, Stop, StopReason, Turn, command};
 use crate::run::KeptClaim;
@@ -60,6 +61,9 @@ pub(crate) struct Failing {
 pub(crate) struct Driver {
     run: Run,
     roster: Roster,
+    /// The baselines that are being taken while the planner works.
+    overlap: Option<Overlap>,
+    has_overlapped: bool,
     /// `None` unless the last call failed.
     pub failing: Option<Failing>,
     /// What the loop has yet to pass on to its watcher.
@@ -87,6 +91,8 @@ impl Driver {
             // The driver runs the checks itself, after it has let go of the agent's claim.
             run: run.unconditional().deferring_checks(),
             roster,
+            overlap: None,
+            has_overlapped: false,
             failing: None,
             events: Vec::new(),
         })
@@ -94,13 +100,15 @@ impl Driver {
 
     /// Does the engine's own work, and claims the next directive if it is one for this driver.
     pub fn next(&mut self) -> Result<Next> {
+        self.finish_overlap();
         self.run.settle()?;
         let (view, risk, config, is_for_agents) = self.run.with_state(|state| {
             (
                 self.run.view_of(state),
                 risk_of(state),
                 state.config().clone(),
-                is_driven(state.node()),
+                is_driven(state.node())
+                    || state.awaited().is_some_and(|it| it.role == Role::Examiner),
             )
         })?;
         let Some(directive) = &view.directive else {
@@ -120,7 +128,17 @@ impl Driver {
         }
         let agent = self.roster.agent_for(directive.role, directive.activity, risk, &config)?;
         self.run.note_files_before_claim()?;
+        if !self.has_overlapped && self.run.could_take_baselines()? {
+            self.has_overlapped = true;
+            self.overlap = Some(Overlap::begin(&self.run));
+        }
         self.claim(directive, agent, config)
+    }
+
+    fn finish_overlap(&mut self) {
+        if let Some(overlap) = self.overlap.take() {
+            overlap.finish(&self.run);
+        }
     }
 
     fn claim(&mut self, directive: &Directive, agent: Role, config: Arc<Config>) -> Result<Next> {
@@ -168,12 +186,14 @@ impl Driver {
         call: Box<Call>,
         response: Result<Response, AgentError>,
     ) -> Result<Next> {
+        let time = call.started.elapsed();
+        self.finish_overlap();
         let response = match response {
             Ok(response) => response,
             Err(failure) => return self.after_failure(*call, failure),
         };
         self.failing = None;
-        let (time, usage) = (call.started.elapsed(), response.usage());
+        let usage = response.usage();
         self.events.push(DriveEvent::Answered { agent: call.agent, time, usage });
         match self.submit(&call, &response) {
             Err(error) if agent_can_mend(&error) => self.after_refusal(call, response, error),

@@ -7,6 +7,7 @@ mod blocking;
 mod command;
 pub(crate) mod driver;
 mod outcome;
+mod overlap;
 mod response;
 pub(crate) mod roster;
 

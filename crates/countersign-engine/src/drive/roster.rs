@@ -46,7 +46,7 @@ impl Roster {
         let stand_in = match (role, activity, risk) {
             (Role::Reviewer, _, Risk::Low) if !config.checks.is_empty() => Some(Role::Coordinator),
             (Role::Coordinator, Activity::Accept, Risk::Critical)
-            | (Role::Reviewer | Role::Executor, ..) => None,
+            | (Role::Reviewer | Role::Executor | Role::Examiner, ..) => None,
             (_, Activity::Accept, _) => Some(Role::Reviewer),
             _ => Some(Role::Executor),
         };
@@ -105,6 +105,12 @@ macro_rules! roster_setters {
         /// Sets the agent that decides at limits, and accepts a handoff.
         pub fn coordinator(self, agent: $agent) -> Self {
             self.with_agent(Role::Coordinator, agent)
+        }
+
+        /// Sets the agent that writes the exam, in a run that was started
+        /// [`with_examiner`](crate::StartOptions::with_examiner).
+        pub fn examiner(self, agent: $agent) -> Self {
+            self.with_agent(Role::Examiner, agent)
         }
 
         /// Answers only directives for these roles, and returns at any other.

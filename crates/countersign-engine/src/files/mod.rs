@@ -13,7 +13,7 @@ mod undo;
 
 pub(crate) use self::classify::Attribution;
 pub(crate) use self::contents::Contents;
-pub(crate) use self::coverage::Patterns;
+pub(crate) use self::coverage::{Patterns, is_test_by_name};
 pub(crate) use self::neighbours::Neighbours;
 pub(crate) use self::observe::{Need, Observation, Scanned};
 pub(crate) use self::starting::{FilesAtStart, keep_commit};

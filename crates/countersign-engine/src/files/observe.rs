@@ -141,6 +141,16 @@ impl Scanned {
         Ok(Observation { seen, blobs })
     }
 
+    /// The paths whose contents in the `later` scan differ from those in this one.
+    pub fn changed_by_the_time_of(&self, later: &Self) -> Vec<String> {
+        let (before, after) = (&self.scan.differing, &later.scan.differing);
+        let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+        let differs = |path: &&String| {
+            before.get(*path).map(|one| one.now) != after.get(*path).map(|one| one.now)
+        };
+        paths.into_iter().filter(differs).cloned().collect()
+    }
+
     /// The digest of the file at `path`, if there is one.
     pub fn digest_now(&self, path: &str) -> Result<Option<Digest>> {
         if let Some(difference) = self.scan.differing.get(path) {

@@ -172,7 +172,7 @@ fn is_same_but_for_spaces(one: &[u8], other: &[u8]) -> bool {
     one.iter().filter(is_visible).eq(other.iter().filter(is_visible))
 }
 
-fn is_documentation(path: &str) -> bool {
+pub(crate) fn is_documentation(path: &str) -> bool {
     const NAMES: [&str; 7] =
         ["AUTHORS", "CHANGELOG", "CHANGES", "COPYING", "LICENSE", "NOTICE", "README"];
     let name = path.rsplit('/').next().unwrap_or(path);

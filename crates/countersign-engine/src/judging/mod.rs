@@ -6,7 +6,7 @@ mod judge;
 mod versions;
 mod workbench;
 
-pub(crate) use self::exam::Examined;
-pub(crate) use self::judge::{ChangedPaths, Judged};
+pub(crate) use self::exam::{ExamTest, Examined};
+pub(crate) use self::judge::{ChangedPaths, Judged, is_documentation};
 pub(crate) use self::versions::{FindContents, Work};
 pub(crate) use self::workbench::{Tested, Workbench};

@@ -152,22 +152,37 @@ impl<'a> Workbench<'a> {
         self.run_in_copy(check, Trial::new(Stage::Baseline, &edits))
     }
 
+    /// A scratch copy of the starting files, for someone who must not see the work.
+    pub fn copy_of_start(&self) -> io::Result<Box<dyn ScratchCopy>> {
+        let versions = self.versions()?;
+        self.copy(versions, &versions.resolve(&versions.back_to_start())?, Stage::Baseline)
+    }
+
+    fn copy(
+        &self,
+        versions: &Versions<'_>,
+        edits: &Edits,
+        stage: Stage,
+    ) -> io::Result<Box<dyn ScratchCopy>> {
+        let commit = match (&versions.work.start.git, stage) {
+            (Some(git), Stage::Baseline) => git.commit.as_deref(),
+            _ => None,
+        };
+        self.runner.engine.host().scratch.copy(&CopyPlan {
+            original: versions.work.path,
+            work: &versions.paths,
+            edits,
+            commit,
+            stop: self.runner.stop,
+        })
+    }
+
     pub(super) fn run_in_copy(&self, check: &CheckName, trial: Trial<'_>) -> Option<Tested> {
         self.announce(check, trial.stage);
         self.conclude(self.versions().and_then(|versions| {
             let mut edits = versions.resolve(trial.edits)?;
             edits.extend(trial.added);
-            let commit = match (&versions.work.start.git, trial.stage) {
-                (Some(git), Stage::Baseline) => git.commit.as_deref(),
-                _ => None,
-            };
-            let copy = self.runner.engine.host().scratch.copy(&CopyPlan {
-                original: versions.work.path,
-                work: &versions.paths,
-                edits: &edits,
-                commit,
-                stop: self.runner.stop,
-            })?;
+            let copy = self.copy(versions, &edits, trial.stage)?;
             let files = Edited(versions, &edits);
             self.run_asking(check, versions.work.path, &files, Some(&*copy), trial.only)
         }))

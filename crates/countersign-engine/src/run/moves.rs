@@ -65,11 +65,13 @@ impl Run {
         self.engine.check_config(config)?;
         let has_work_folder = self.with_state(|state| state.pins().work_folder.is_some())?;
         check_commands_can_run(config, has_work_folder)?;
-        let view = self.command(Command::Repin {
+        let repin = Command::Repin {
             actor: user.clone(),
             config: Box::new(config.clone()),
             reason: reason.to_owned(),
-        })?;
+        };
+        // The configuration's file is noted as it now is, since that is what the user agrees to.
+        let view = self.command_on_files(repin, Need::IfPresent)?;
         Ok(self.then_settle(view))
     }
 

@@ -15,7 +15,7 @@ use crate::commit::{Attempt, Intent, Loaded};
 use crate::family::Relatives;
 use crate::files::{Attribution, Need, Neighbours, Observation};
 use crate::host::work::CacheUse;
-use crate::{Error, Result, Run};
+use crate::{Error, Result, Run, exam};
 
 /// A reply on its way to the machine.
 struct Answer<'a> {
@@ -158,7 +158,10 @@ impl Run {
         let mut observation = scanned.observe(state, &Attribution::new(source, neighbours))?;
         let planned = reply.steps().iter().flat_map(|step| &step.artifacts);
         let planned = planned.filter_map(|path| relative_path(path).ok());
-        observation.seen.paths = scanned.inspect(named.into_iter().chain(planned))?;
+        let (exam_paths, exam_texts) = exam::handed_in(state, reply);
+        observation.seen.paths =
+            scanned.inspect(named.into_iter().chain(planned).chain(exam_paths))?;
+        observation.blobs.extend(exam_texts);
         if let Some(paths) = undo {
             self.plan_undo_for_reply(state, &scanned, &mut observation, paths)?;
         } else if !self.defers_checks {

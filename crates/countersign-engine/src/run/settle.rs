@@ -23,7 +23,7 @@ impl Run {
     pub fn advance(&self) -> Result<View> {
         let _span = tracing::info_span!("advance", run = %self.id()).entered();
         self.with_loaded(|loaded| self.check_revision(&loaded.state))?;
-        self.unconditional().settle()?;
+        self.unconditional().settle_and_prepare()?;
         self.write_missing_pages()
     }
 
@@ -33,7 +33,9 @@ impl Run {
             self.finish_undo_quietly();
         }
         let is_engines_turn = view.directive.as_ref().is_some_and(|next| next.role == Role::Engine);
-        if self.defers_checks || !is_engines_turn {
+        let is_planning = view.directive.as_ref().is_some_and(|next| next.role == Role::Planner);
+        let may_lack_baselines = is_planning && view.work_folder().is_some();
+        if self.defers_checks || !(is_engines_turn || may_lack_baselines) {
             return view;
         }
         self.settle_quietly();
@@ -45,7 +47,7 @@ impl Run {
     /// The move itself is stored, so a failure after it must not read as a refusal. The view then
     /// shows the engine's directive, and `advance` reports the cause.
     pub(crate) fn settle_quietly(&self) {
-        if let Err(error) = self.unconditional().settle() {
+        if let Err(error) = self.unconditional().settle_and_prepare() {
             tracing::warn!(run = %self.id(), %error, "the engine's next move is left pending");
         }
     }
@@ -57,6 +59,16 @@ impl Run {
         }
     }
 
+    /// Settles, and then takes the baselines ahead of the plan, so that the planner is told what fails.
+    fn settle_and_prepare(&self) -> Result<()> {
+        self.settle()?;
+        let is_unclaimed = self.with_state(|state| state.claim().is_none())?;
+        if is_unclaimed && self.could_take_baselines()? {
+            self.take_baselines(&self.stop)?;
+        }
+        Ok(())
+    }
+
     /// Makes the engine's moves until the run awaits someone or something else.
     pub(crate) fn settle(&self) -> Result<()> {
         if self.pins_and_start()?.0.work_folder.is_some() {
@@ -66,7 +78,11 @@ impl Run {
             && let Some((awaited, ticket)) = self.engines_move()?
         {
             if awaited.activity == Activity::Check {
-                match self.run_gate(ticket) {
+                let checked = match awaited.waiting {
+                    Some(Waiting::Baseline) => self.take_baselines_under_claim(ticket),
+                    _ => self.run_gate(ticket),
+                };
+                match checked {
                     Ok(()) => continue,
                     Err(error) if error.code() == ErrorCode::Claimed => break,
                     Err(error) if error.means_run_moved_on() => continue,

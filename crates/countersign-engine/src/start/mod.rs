@@ -78,7 +78,8 @@ impl Engine {
         let fixed_labels = labels::fixed(&state, self.place_of(&state));
         let record = seal(&state, &fixed_labels, &Head::EMPTY, &change)?;
         let head = record.head();
-        let blobs = new.files.as_ref().map(|files| files.blobs.clone()).unwrap_or_default();
+        let of_files = new.files.iter().flat_map(|files| &files.blobs);
+        let blobs = of_files.chain(new.exam.iter().flat_map(|exam| &exam.blobs)).cloned().collect();
         match self.store().create(id.as_str(), new.key().as_deref(), Commit { record, blobs })? {
             Created::IdTaken => Ok(None),
             Created::KeyUsed(existing) => self.started_before(&existing.parse()?, new).map(Some),

@@ -11,6 +11,7 @@ use countersign_machine::{
 };
 
 use super::naming::name_for;
+use crate::exam::ExamAtStart;
 use crate::files::FilesAtStart;
 use crate::{Result, StartOptions};
 
@@ -29,6 +30,7 @@ pub(crate) struct NewRun {
     /// The run that this one continues.
     pub(super) earlier: Option<RunState>,
     pub(super) files: Option<FilesAtStart>,
+    pub(super) exam: Option<ExamAtStart>,
     pub(super) observed: Observed,
 }
 
@@ -44,6 +46,9 @@ impl NewRun {
             work_folder: self.work_folder.clone(),
             starting_files: self.files.as_ref().map(|files| files.id),
             start_notes: self.files.as_ref().map(|files| files.notes.clone()).unwrap_or_default(),
+            asks_examiner: self.work_folder.is_some()
+                && self.exam.is_none()
+                && (options.asks_examiner || self.config.agents.examiner.is_some()),
             owner: self.owner.clone(),
             controller: options.controller.clone(),
             parent: self.parent.clone(),
@@ -61,6 +66,7 @@ impl NewRun {
                 ticked: plan.ticked,
             }),
             from: self.earlier.as_ref(),
+            exam: self.exam.as_ref().map(|supplied| supplied.exam.clone()),
             job_claim: options.job_claim.unwrap_or(JOB_CLAIM).into(),
         };
         Ok(RunState::start(start, &self.observed)?)

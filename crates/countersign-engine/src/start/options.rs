@@ -14,6 +14,8 @@ pub struct StartOptions {
     pub(crate) mode: Option<Mode>,
     pub(crate) work_folder: Option<PathBuf>,
     pub(crate) base: Option<String>,
+    pub(crate) exam: Option<PathBuf>,
+    pub(crate) asks_examiner: bool,
     pub(crate) checks: BTreeMap<CheckName, CheckSpec>,
     pub(crate) budgets: Budgets,
     pub(crate) plan: Option<ImportedPlan>,
@@ -56,6 +58,18 @@ impl StartOptions {
     /// changed since then, committed or not, is the run's work, to be checked and reviewed.
     pub fn base(self, revision: impl Into<String>) -> Self {
         Self { base: Some(revision.into()), ..self }
+    }
+
+    /// Supplies an exam: tests that the executor does not see, and that the last gate runs. `folder`
+    /// lies outside the project, and is laid out as the project is.
+    pub fn exam(self, folder: impl AsRef<Path>) -> Self {
+        Self { exam: Some(folder.as_ref().to_owned()), ..self }
+    }
+
+    /// Has an examiner write an exam before the first step. A run whose configuration names an
+    /// examiner does that anyway, unless an exam is supplied.
+    pub fn with_examiner(self) -> Self {
+        Self { asks_examiner: true, ..self }
     }
 
     /// Adds a check to the configured ones, or replaces the one of that name.

@@ -9,6 +9,7 @@ use countersign_graph::Flow;
 use countersign_machine::{Config, Observed, Parent, RunState};
 
 use super::NewRun;
+use crate::exam::ExamAtStart;
 use crate::family::refuse_with;
 use crate::files::FilesAtStart;
 use crate::host::real_folder;
@@ -59,9 +60,11 @@ impl Engine {
             parent: inherited.map(|inherited| inherited.parent),
             earlier,
             files: None,
+            exam: None,
             observed,
         };
         self.add_starting_files(&mut new)?;
+        new.exam = self.exam_for(&new)?;
         if !problems.is_empty() {
             return Err(refuse_with(problems, new.check().err(), "the contract"));
         }
@@ -116,6 +119,23 @@ impl Engine {
         }
         let parents = inherited.and_then(|inherited| inherited.work_folder.clone());
         Ok(asked.or_else(|| self.parts().work_folder.clone()).or(parents))
+    }
+
+    /// The exam that the starter supplies, or else that of the run which is continued.
+    fn exam_for(&self, new: &NewRun) -> Result<Option<ExamAtStart>> {
+        let options = &new.options;
+        let sees_the_start = new.earlier.as_ref().is_none_or(RunState::sees_the_start);
+        match (&options.exam, new.work_folder.as_ref().filter(|_| sees_the_start), &new.earlier) {
+            (Some(exam), Some(work_folder), _) => {
+                Ok(Some(ExamAtStart::read(self, exam, work_folder, &new.config.limits)?))
+            }
+            (exam, None, _) if exam.is_some() || options.asks_examiner => {
+                let message = "an exam needs a work folder whose starting contents are kept";
+                Err(Error::new(ErrorCode::InvalidInput, message, "Leave the exam out."))
+            }
+            (_, _, Some(earlier)) => ExamAtStart::of_earlier_run(&self.handle(earlier.id())),
+            _ => Ok(None),
+        }
     }
 
     /// A continued run keeps the earlier one's starting files. Any other starts from its folder as it is.

@@ -1,12 +1,12 @@
-//! The engine's own gate: checks, protected files, promised artifacts, and what the executor admitted.
+//! The engine's own gate: checks, exceptions, promised artifacts, and what the executor admitted.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_contract::{
-    Cause, CheckName, ErrorCode, Finding, Judgement, NextAction, Refusal, Route, RowResult, StepId,
-    Topic, Verdict,
+    Cause, CheckName, ErrorCode, ExceptionKind, Finding, Judgement, NextAction, Refusal, Route,
+    RowResult, StepId, Topic, Verdict,
 };
 use countersign_graph::{Activity, Subject};
 
@@ -14,12 +14,21 @@ use super::review::exit_for;
 use crate::files::list_paths;
 use crate::transition::Conclusion;
 use crate::{
-    CheckOutcome, CheckRecord, CriterionRecord, Event, FilesSeen, Observed, PathSeen, RunState,
-    Ticket, VerdictRecord, VerdictSource,
+    CheckOutcome, CheckRecord, CriterionRecord, Event, ExceptionOrigin, ExceptionState,
+    ExceptionStatus, FilesSeen, Judged, Observed, PathSeen, RunState, TestReport, Ticket,
+    VerdictRecord, VerdictSource,
 };
 
-/// The checks that have just run, by name.
-type CheckRuns<'a> = BTreeMap<&'a CheckName, &'a CheckRecord>;
+/// All that the engine has learned at one visit to a gate.
+struct Visit<'a> {
+    subject: Subject,
+    /// The latest result of each check, whether it has just run or is reused.
+    results: BTreeMap<&'a CheckName, &'a CheckRecord>,
+    changed_during_rerun: &'a [String],
+    report: &'a TestReport,
+    exceptions: &'a [ExceptionStatus],
+    files: &'a FilesSeen,
+}
 
 /// What the engine has against the work at a gate.
 #[derive(Default)]
@@ -45,6 +54,38 @@ impl Objections {
     }
 }
 
+impl Visit<'_> {
+    /// What a repair must answer about a check that ran, unless it passed or its old failures are asked for.
+    fn fault_of_check(&self, run: &CheckRecord) -> Option<String> {
+        let name = &run.name;
+        let ending = match (run.outcome, run.exit_status) {
+            (CheckOutcome::TimedOut, _) => "timed out".to_owned(),
+            (_, Some(status)) if status != 0 => format!("failed with exit status {status}"),
+            _ => "failed".to_owned(),
+        };
+        let comparison = self.report.checks.get(name);
+        if let Some(failing) = comparison.map(|it| &it.failing).filter(|it| !it.is_empty()) {
+            return Some(format!("The check `{name}` {ending}: {}.", failing.joined()));
+        }
+        if run.outcome == CheckOutcome::Passed {
+            return None;
+        }
+        let is_old_failure = |status: &&ExceptionStatus| {
+            status.kind == ExceptionKind::StillFailing && status.found.check.as_ref() == Some(name)
+        };
+        let mut old_failures = self.exceptions.iter().filter(is_old_failure).peekable();
+        if !run.fails_as_at_start || old_failures.peek().is_none() {
+            return Some(format!("The check `{name}` {ending}."));
+        }
+        let open = old_failures.filter(|status| status.state == ExceptionState::Open);
+        let objections: Vec<String> = open.map(ExceptionStatus::objection).collect();
+        if objections.is_empty() {
+            return None;
+        }
+        Some(format!("The check `{name}` {ending}. {}", objections.join(" ")))
+    }
+}
+
 impl RunState {
     /// Takes the results of the engine's checks, and clears the gate or turns the work back.
     pub(crate) fn report_checks(
@@ -52,6 +93,7 @@ impl RunState {
         ticket: Ticket,
         runs: Vec<CheckRecord>,
         changed_during_rerun: &[String],
+        judged: Judged,
         observed: &Observed,
     ) -> Result<Conclusion, Refusal> {
         let awaited = self.awaited_for(ticket)?;
@@ -64,8 +106,8 @@ impl RunState {
                 "Read the run again.",
             ));
         };
-        let ran: CheckRuns<'_> = runs.iter().map(|run| (&run.name, run)).collect();
-        if let Some(name) = self.checks_to_run(files).iter().find(|name| !ran.contains_key(name)) {
+        let has_run = |name: &&CheckName| runs.iter().any(|run| run.name == **name);
+        if let Some(name) = self.checks_to_run(files).iter().find(|name| !has_run(name)) {
             return Err(Refusal::new(
                 ErrorCode::Stale,
                 format!("the check `{name}` has not run on the files as they are"),
@@ -73,10 +115,24 @@ impl RunState {
             )
             .with_next_action(NextAction::Advance(self.id().clone())));
         }
-        let verdict = self.examine(subject, &ran, changed_during_rerun, files);
-        let mut facts = self.reused_passes(&ran, files);
-        facts.extend(runs.into_iter().map(|run| Event::Check(Arc::new(run))));
-        Ok(self.conclude(subject, verdict, facts, files))
+        let mut records = self.reused_passes(&runs, files);
+        records.extend(runs);
+        let results: BTreeMap<_, _> = records.iter().map(|run| (&run.name, run)).collect();
+        let a_check_failed = results.values().any(|run| !run.has_no_new_failure());
+        self.require_comparisons(&judged, a_check_failed, files)?;
+        let Judged { baselines, report, exceptions } = judged;
+        let exceptions = &self.exceptions_at_gate(&exceptions, files);
+        let visit =
+            Visit { subject, results, changed_during_rerun, report: &report, exceptions, files };
+        let verdict = self.examine(&visit);
+
+        let mut facts: Vec<Event> =
+            baselines.into_iter().map(|baseline| Event::Baseline(Arc::new(baseline))).collect();
+        facts.extend(records.into_iter().map(|run| Event::Check(Arc::new(run))));
+        if report != TestReport::default() || self.ledger.judging.report.is_some() {
+            facts.push(Event::Judged(Arc::new(report)));
+        }
+        Ok(self.conclude(subject, verdict, exceptions, facts, files))
     }
 
     /// Decides the gate at once if the run has no work folder and no check to run.
@@ -86,38 +142,54 @@ impl RunState {
         if self.pins.work_folder.is_some() || has_checks {
             return None;
         }
-        let files = FilesSeen::default();
-        let verdict = self.examine(subject, &CheckRuns::new(), &[], &files);
-        Some(self.conclude(subject, verdict, Vec::new(), &files))
+        let files = &FilesSeen::default();
+        let exceptions = &self.exceptions_at_gate(&[], files);
+        let verdict = self.examine(&Visit {
+            subject,
+            results: BTreeMap::new(),
+            changed_during_rerun: &[],
+            report: &TestReport::default(),
+            exceptions,
+            files,
+        });
+        Some(self.conclude(subject, verdict, exceptions, Vec::new(), files))
     }
 
-    /// An event for each check that did not run, because its last pass still holds.
-    fn reused_passes(&self, ran: &CheckRuns<'_>, files: &FilesSeen) -> Vec<Event> {
-        let mut events = Vec::new();
+    /// A record for each check that did not run, because its last result still holds.
+    fn reused_passes(&self, runs: &[CheckRecord], files: &FilesSeen) -> Vec<CheckRecord> {
+        let mut records = Vec::new();
+        if self.checks_must_wait(files) {
+            return records;
+        }
         for name in self.checks_at_gate() {
-            if ran.contains_key(&name) || !self.has_pass_for(&name, files) {
+            if runs.iter().any(|run| run.name == name) || !self.has_pass_for(&name, files) {
                 continue;
             }
             let Some(check) = self.ledger.checks.get(&name) else { continue };
-            events.push(Event::Check(Arc::new(CheckRecord {
+            records.push(CheckRecord {
                 reused: check.latest.reused.or(Some(check.latest.revision)),
                 millis: 0,
-                excerpt: String::new(),
-                output: None,
                 ..(*check.latest.record).clone()
-            })));
+            });
         }
-        events
+        records
     }
 
-    /// Adds the engine's verdict to `facts`, or clears the gate if there is none.
+    /// Adds the engine's verdict to `facts`. With none, it clears the gate, unless a user must rule first.
     fn conclude(
         &self,
         subject: Subject,
         verdict: Option<Verdict>,
+        exceptions: &[ExceptionStatus],
         mut facts: Vec<Event>,
         files: &FilesSeen,
     ) -> Conclusion {
+        facts.extend(self.exceptions_event(exceptions));
+        let awaits_user = self.ending.is_none() && exceptions.iter().any(|it| it.awaits_a_user());
+        if awaits_user && verdict.is_none() {
+            facts.push(Event::RulingAwaited);
+            return Conclusion::stay(facts);
+        }
         let route = verdict.as_ref().map_or(Route::Pass, Verdict::route_for_work);
         facts.push(match verdict {
             None => Event::Cleared(subject),
@@ -134,7 +206,9 @@ impl RunState {
             return Conclusion::exit(facts, exit_for(route));
         }
         // This is a recheck. It ends here, unless the checks passed and a review must follow.
-        if route != Route::Pass || !self.ledger.difference_needs_review(&files.changes) {
+        let needs_review = exceptions.iter().any(|status| status.state != ExceptionState::Granted)
+            || self.ledger.difference_needs_review(&files.changes);
+        if route != Route::Pass || !needs_review {
             facts.push(Event::Rechecked { renewed: route == Route::Pass });
         }
         Conclusion::stay(facts)
@@ -147,18 +221,13 @@ impl RunState {
     }
 
     /// The engine's verdict, if it has anything against the work.
-    fn examine(
-        &self,
-        subject: Subject,
-        ran: &CheckRuns<'_>,
-        changed_during_rerun: &[String],
-        files: &FilesSeen,
-    ) -> Option<Verdict> {
+    fn examine(&self, visit: &Visit<'_>) -> Option<Verdict> {
+        let (subject, files) = (visit.subject, visit.files);
         let is_last_gate = self.is_at_last_gate();
         let mut objections = Objections::default();
-        self.examine_protected_files(files, &mut objections);
         self.examine_changed_files(subject, files, &mut objections);
-        self.examine_checks(subject, ran, changed_during_rerun, files, &mut objections);
+        self.examine_checks(visit, &mut objections);
+        self.examine_exceptions(visit, &mut objections);
         self.examine_artifacts(subject, is_last_gate, files, &mut objections);
         self.examine_criteria(is_last_gate, &mut objections);
         if is_last_gate {
@@ -177,33 +246,25 @@ impl RunState {
         objections.into_verdict()
     }
 
-    fn examine_protected_files(&self, files: &FilesSeen, objections: &mut Objections) {
-        // After the end, a merge may rightly bring new tests. The recheck's reviewer is shown them.
-        if self.ending.is_some() {
-            return;
-        }
-        let (own, others): (Vec<_>, Vec<_>) = self
-            .ledger
-            .protected_changes(files)
-            .into_iter()
-            .partition(|change| change.source.is_own());
-        if !own.is_empty() {
-            let paths = list_paths(own.iter().map(|change| &change.path));
-            let detail = format!(
-                "Protected files were changed or deleted: {paths}. If you changed them, name them in `undo`, and the engine restores them exactly. If you did not, or if they are wrong, leave them and answer `blocked`: only a user can adopt a change or lift the protection."
-            );
-            objections.findings.push(Finding::new(
-                Topic::Constraint.as_str(),
-                Cause::Artifact,
-                detail,
-            ));
-        }
-        if let Some(first) = others.first() {
-            let paths = list_paths(others.iter().map(|change| &change.path));
-            objections.obstacles.push(format!(
-                "Protected files were changed {}: {paths}. That is not the executor's to undo. A user can `adopt` the change, or take it back.",
-                first.source.phrase()
-            ));
+    /// Turns the work back for each exception that nobody has asked for, or that was refused.
+    fn examine_exceptions(&self, visit: &Visit<'_>, objections: &mut Objections) {
+        for status in visit.exceptions {
+            let topic = match status.kind {
+                _ if status.state != ExceptionState::Open => continue,
+                // The finding against its check speaks of it.
+                ExceptionKind::StillFailing => continue,
+                ExceptionKind::ProtectedChanged | ExceptionKind::TermsChanged => Topic::Constraint,
+                _ => Topic::Regression,
+            };
+            if status.found.origin == ExceptionOrigin::Others {
+                objections.obstacles.push(status.objection());
+                continue;
+            }
+            let about = match topic {
+                Topic::Constraint => topic.to_string(),
+                _ => self.finding_about(None, visit.subject, topic),
+            };
+            objections.findings.push(Finding::new(about, Cause::Artifact, status.objection()));
         }
     }
 
@@ -229,42 +290,29 @@ impl RunState {
         }
     }
 
-    fn examine_checks(
-        &self,
-        subject: Subject,
-        ran: &CheckRuns<'_>,
-        changed_during_rerun: &[String],
-        files: &FilesSeen,
-        objections: &mut Objections,
-    ) {
+    fn examine_checks(&self, visit: &Visit<'_>, objections: &mut Objections) {
         // Finding the step that named each check reads the whole plan, so it waits for a failure.
         let named_by = LazyCell::new(|| self.ledger.checks_at_gate(self.is_at_last_gate()));
-        for (name, run) in ran {
-            let failure = match (run.outcome, run.exit_status) {
-                (CheckOutcome::Passed, _) => {
-                    if run.inputs.as_ref() != files.inputs.get(*name) {
-                        let paths = list_paths(changed_during_rerun);
-                        objections.obstacles.push(format!(
+        for (name, run) in &visit.results {
+            if run.outcome == CheckOutcome::CannotStart {
+                let why = run.excerpt.trim();
+                objections.obstacles.push(format!("The check `{name}` could not start: {why}"));
+                continue;
+            }
+            let Some(detail) = visit.fault_of_check(run) else {
+                if run.inputs.as_ref() != visit.files.inputs.get(*name) {
+                    let paths = list_paths(visit.changed_during_rerun);
+                    objections.obstacles.push(format!(
                         "The inputs of the check `{name}` changed again while it was rerun: {paths}. If a check writes these files, the owner lists them in its `outputs`."
                     ));
-                    }
-                    continue;
                 }
-                (CheckOutcome::CannotStart, _) => {
-                    let why = run.excerpt.trim();
-                    objections.obstacles.push(format!("The check `{name}` could not start: {why}"));
-                    continue;
-                }
-                (CheckOutcome::TimedOut, _) => "timed out".to_owned(),
-                (CheckOutcome::Failed, Some(status)) => format!("failed with exit status {status}"),
-                (CheckOutcome::Failed, None) => "failed".to_owned(),
+                continue;
             };
             let step = named_by.get(*name).copied().flatten();
             if step.is_none() {
                 objections.contract_findings += 1;
             }
-            let about = self.finding_about(step, subject, Topic::Regression);
-            let detail = format!("The check `{name}` {failure}.");
+            let about = self.finding_about(step, visit.subject, Topic::Regression);
             objections.findings.push(Finding::new(about, Cause::Artifact, detail));
         }
     }
@@ -295,7 +343,7 @@ impl RunState {
     }
 
     /// What a finding is about: the step that made the promise, or else the step at the gate, or else `topic`.
-    fn finding_about(
+    pub(crate) fn finding_about(
         &self,
         promised_by: Option<&StepId>,
         subject: Subject,
@@ -307,7 +355,7 @@ impl RunState {
         }
     }
 
-    /// Finds the due criteria that the evidence itself leaves unmet or unproven. The last gate
+    /// Finds the due criteria that the evidence itself leaves unmet, or says nothing of. The last gate
     /// examines all of them, and any other gate those that the step's evidence reports on.
     fn examine_criteria(&self, is_last_gate: bool, objections: &mut Objections) {
         let ledger = &self.ledger;
@@ -331,12 +379,10 @@ impl RunState {
             return;
         }
         let (cause, detail) = match criterion.row().map(|row| (row.result, &row.evidence)) {
-            Some((RowResult::Met, _)) => return,
+            // An executor that cannot run commands must not have to lie. The reviewer judges.
+            Some((RowResult::Met | RowResult::Unchecked, _)) => return,
             Some((RowResult::Unmet, why)) => {
                 (Cause::Artifact, format!("The criterion was reported unmet: {why}"))
-            }
-            Some((RowResult::Unchecked, why)) => {
-                (Cause::Evidence, format!("The criterion was reported unchecked: {why}"))
             }
             None => (Cause::Evidence, "The criterion has no evidence.".to_owned()),
         };

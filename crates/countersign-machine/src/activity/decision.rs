@@ -75,7 +75,7 @@ impl RunState {
     }
 
     /// Reports a `choice` that is not among the options that remain.
-    pub(super) fn check_choice(&self, choice: &str, field: &str, context: &mut ReplyContext<'_>) {
+    pub(crate) fn check_choice(&self, choice: &str, field: &str, context: &mut ReplyContext<'_>) {
         let by_user = context.actor.is_user();
         let options = self.choices(by_user);
         if options.iter().any(|option| option.name == choice) {

@@ -57,6 +57,7 @@ impl RunState {
         let context = &mut ReplyContext { actor: admitted.actor(), observed, problems };
         let is_at_checkpoint =
             self.awaited().is_some_and(|awaited| awaited.waiting == Some(Waiting::Checkpoint));
+        let awaits_ruling = self.awaited().is_some_and(|it| it.waiting == Some(Waiting::Ruling));
         // The engine has worked the undo out, and its changes are among the observed ones.
         let reply = match reply {
             Reply::AfterUndo { reply, .. } => *reply,
@@ -75,6 +76,16 @@ impl RunState {
                 self.hand_in(evidence, Some(note), context)
             }
             (Form::Review, Reply::Verdict(verdict)) => self.review(verdict, context),
+            (Form::Exam, Reply::Exam { files, reason }) => self.take_exam(&files, reason, context),
+            (Form::Decision, Reply::Decision { choice, reason, condition, about })
+                if awaits_ruling =>
+            {
+                if condition.is_some_and(|condition| !condition.trim().is_empty()) {
+                    let hint = "Answer `deny`, and give the condition as the reason.";
+                    context.problems.add("condition", "a ruling takes no condition", hint);
+                }
+                self.rule_as_user(&choice, reason, about, context)
+            }
             (Form::Decision, Reply::Decision { choice, reason, condition, about }) => {
                 self.choose(choice, reason, condition, about, context)
             }

@@ -26,6 +26,8 @@ impl RunState {
         mut verdict: Verdict,
         context: &mut ReplyContext<'_>,
     ) -> Result<Conclusion, Refusal> {
+        let subject = self.awaited().and_then(|awaited| awaited.subject).unwrap_or(Subject::Final);
+        self.take_rulings(&mut verdict, subject, context);
         verdict.check(&mut context.problems);
         let abouts = verdict
             .findings
@@ -35,7 +37,6 @@ impl RunState {
         self.check_finding_subjects(abouts, &mut context.problems);
         context.refuse_if_faulty()?;
 
-        let subject = self.awaited().and_then(|awaited| awaited.subject).unwrap_or(Subject::Final);
         let route = if subject == Subject::Plan {
             verdict.route_for_plan()
         } else {

@@ -26,6 +26,7 @@ impl RunState {
                 list_paths(&files)
             )
         };
+        verdict.rulings.clear();
         let step = self.step_id(subject);
         let about = step.as_ref().map_or(Topic::Regression.as_str(), |id| id.as_str());
         verdict.findings = vec![Finding::new(about, Cause::Evidence, detail)];

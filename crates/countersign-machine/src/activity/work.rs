@@ -41,6 +41,7 @@ impl RunState {
             );
         }
         self.check_evidence(&evidence, problems);
+        self.check_requests(&mut evidence, problems);
         let digests = self.digest_artifacts(&mut evidence, context.observed, problems);
         context.refuse_if_faulty()?;
 
@@ -337,7 +338,10 @@ impl RunState {
         let gate = &self.ledger.gate;
         let answers_findings =
             gate.open_verdict.as_ref().is_some_and(|open| open.source != VerdictSource::Void);
-        if answers_findings && self.is_same_evidence(evidence) && !self.changes_the_result(changes)
+        if answers_findings
+            && self.is_same_evidence(evidence)
+            && !self.changes_the_result(changes)
+            && !self.asks_for_an_open_exception(evidence)
         {
             return Err(Refusal::new(
                 ErrorCode::Unchanged,
@@ -378,7 +382,8 @@ impl RunState {
         let only_evidence = self.pins.work_folder.is_none()
             && ledger.inline.is_empty()
             && !self.is_same_evidence(evidence);
-        if changed_outside || only_evidence || self.changes_the_result(changes) {
+        let asks = self.asks_for_an_open_exception(evidence);
+        if changed_outside || only_evidence || asks || self.changes_the_result(changes) {
             return Ok(Exit::Changed);
         }
         Err(Refusal::new(

@@ -36,7 +36,10 @@ impl<'a> Auditor<'a> {
     pub(super) fn repin(&mut self, config: &'a Config) {
         self.require_user("pins the configuration again");
         let before = self.config;
-        self.gates.forget_checks(|name| before.checks.get(name) != config.checks.get(name));
+        let is_redefined = |name: &_| before.checks.get(name) != config.checks.get(name);
+        self.gates.forget_checks(is_redefined);
+        self.judging.baselines.retain(|name, _| !is_redefined(name));
+        self.pin_configuration_files();
         self.config = config;
     }
 

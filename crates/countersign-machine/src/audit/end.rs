@@ -44,6 +44,8 @@ impl<'a> Auditor<'a> {
                 self.breach(Promise::ComputedOutcome, format!("the run ends `complete` {lack}"));
             }
             self.check_final_files();
+            self.require_exceptions_for_terms();
+            self.require_grants("the run ends `complete`");
         } else if ending.reason.is_none() {
             let detail = format!("the run ends `{}` with no reason", ending.outcome);
             self.breach(Promise::ComputedOutcome, detail);
@@ -81,7 +83,8 @@ impl<'a> Auditor<'a> {
         }
         for criterion in self.contract.iter().flat_map(|contract| contract.criteria()) {
             let id = &criterion.id;
-            if work.uncovered.contains(id) || work.rows.get(id) != Some(&RowResult::Met) {
+            let went_to_review = work.rows.get(id).is_some_and(|row| *row != RowResult::Unmet);
+            if work.uncovered.contains(id) || !went_to_review {
                 lacks.push(format!("although the criterion `{id}` is not verified"));
             }
         }
@@ -101,7 +104,7 @@ impl<'a> Auditor<'a> {
             }
             self.require_verified_files("the run ends `complete`");
         }
-        if let Some(path) = self.files.tampered.first() {
+        if let Some(path) = self.tampered_file() {
             let detail = format!("the run ends `complete` with the protected `{path}` changed");
             self.breach(Promise::BoundToContent, detail);
         }
@@ -148,6 +151,13 @@ impl<'a> Auditor<'a> {
                 self.note_check(check);
                 recheck
             }
+            (
+                Event::Baseline(_) | Event::Judged(_) | Event::Exceptions(_),
+                Some(Recheck::Begun),
+            ) => {
+                self.note_comparison(event);
+                recheck
+            }
             (Event::Cleared(_), Some(Recheck::Begun)) => {
                 self.clear_recheck();
                 Some(Recheck::Checked)
@@ -156,6 +166,7 @@ impl<'a> Auditor<'a> {
                 let is_reviewers = record.source == VerdictSource::Reviewer;
                 if is_reviewers {
                     self.check_reviewer(record);
+                    self.rule(&record.verdict.rulings);
                 }
                 if is_reviewers && record.route == Route::Pass && stage == Recheck::Checked {
                     self.gates.reviewer = self.by.map(|by| by.name());
@@ -167,6 +178,7 @@ impl<'a> Auditor<'a> {
             (Event::Rechecked { renewed }, Some(stage)) => {
                 if *renewed {
                     self.renew(stage);
+                    self.require_grants("the evidence is renewed");
                 }
                 None
             }
@@ -183,6 +195,9 @@ impl<'a> Auditor<'a> {
             let detail = format!("a recheck is cleared without the check `{name}`");
             self.breach(Promise::ComputedOutcome, detail);
         }
+        self.check_excuses();
+        let passed = take(&mut self.gates.passed_now);
+        self.check_comparisons(&passed);
         self.files.bind();
     }
 

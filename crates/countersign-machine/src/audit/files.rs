@@ -94,10 +94,18 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// The content of a file that has changed at some time.
+    pub fn content_of(&self, path: &str) -> Content {
+        self.now.get(path).copied().flatten()
+    }
+
+    pub fn is_as_handed_over(&self, path: &str) -> bool {
+        self.handed_over.get(path).is_some_and(|all| all.contains(&self.content_of(path)))
+    }
+
     fn update_tampered(&mut self, path: &'a str) {
         let (Some(pinned), Some(now)) = (self.pinned.get(path), self.now.get(path)) else { return };
-        let is_as_handed_over = self.handed_over.get(path).is_some_and(|all| all.contains(now));
-        if pinned.is_some() && pinned != now && !is_as_handed_over {
+        if pinned.is_some() && pinned != now && !self.is_as_handed_over(path) {
             self.tampered.insert(path);
         } else {
             self.tampered.remove(path);
@@ -148,6 +156,7 @@ impl<'a> Auditor<'a> {
         if adoption.upstream.is_none() && !self.is_start() {
             self.require_user("adopts a change");
         }
+        self.judging.baselines.clear();
         let files = &mut self.files;
         for file in &adoption.files {
             let path = file.path.as_str();

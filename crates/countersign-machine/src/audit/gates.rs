@@ -20,8 +20,8 @@ pub(super) struct GatesPassed<'a> {
     pub modes: BTreeSet<Mode>,
     plan_reviewed: bool,
     plan_approved: bool,
-    /// The checks whose latest run passed, with that run's revision and inputs.
-    passes: HashMap<&'a CheckName, (Revision, Option<Digest>)>,
+    /// The checks whose latest run showed no new failure, with that run's revision, inputs and outcome.
+    passes: HashMap<&'a CheckName, (Revision, Option<Digest>, CheckOutcome)>,
     /// The checks that passed in the change in hand.
     pub passed_now: HashSet<&'a CheckName>,
     /// The checks that passed at the last gate, while that stands.
@@ -90,17 +90,22 @@ impl<'a> Auditor<'a> {
 
     pub(super) fn note_check(&mut self, check: &'a CheckRecord) {
         let (name, gates) = (&check.name, &mut self.gates);
+        self.judging.excused_now.remove(name);
         if check.outcome != CheckOutcome::Passed {
-            gates.passes.remove(name);
-            gates.passed_now.remove(name);
-            return;
+            if !check.fails_as_at_start {
+                gates.passes.remove(name);
+                gates.passed_now.remove(name);
+                return;
+            }
+            self.judging.excused_now.insert(name);
         }
         gates.passed_now.insert(name);
         let Some(from) = check.reused else {
-            gates.passes.insert(name, (self.revision, check.inputs));
+            gates.passes.insert(name, (self.revision, check.inputs, check.outcome));
             return;
         };
-        if check.inputs.is_none() || gates.passes.get(name) != Some(&(from, check.inputs)) {
+        let original = (from, check.inputs, check.outcome);
+        if check.inputs.is_none() || gates.passes.get(name) != Some(&original) {
             let detail =
                 format!("the check `{name}` reuses a pass that it did not have on these inputs");
             self.breach(Promise::BoundToContent, detail);
@@ -108,10 +113,11 @@ impl<'a> Auditor<'a> {
     }
 
     pub(super) fn clear(&mut self, subject: Subject) {
-        if let Some(path) = self.files.tampered.first() {
+        if let Some(path) = self.tampered_file() {
             let detail = format!("a gate is cleared while the protected file `{path}` is changed");
             self.breach(Promise::BoundToContent, detail);
         }
+        self.check_excuses();
         let passed = take(&mut self.gates.passed_now);
         if subject == Subject::Step
             && let Some(state) = self.work.current_mut()
@@ -127,6 +133,7 @@ impl<'a> Auditor<'a> {
             }
         }
         if self.judges_the_whole(subject) {
+            self.check_comparisons(&passed);
             self.gates.last_gate = Some(passed);
         }
         self.files.bind();
@@ -147,6 +154,7 @@ impl<'a> Auditor<'a> {
         let subject = record.subject;
         if record.source == VerdictSource::Reviewer {
             self.check_reviewer(record);
+            self.rule(&record.verdict.rulings);
         }
         if record.route == Route::Pass {
             return self.pass(subject);

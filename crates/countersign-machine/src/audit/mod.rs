@@ -7,6 +7,7 @@
 
 mod authority;
 mod end;
+mod exceptions;
 mod files;
 mod gates;
 mod moves;
@@ -40,6 +41,8 @@ words! {
         UserAuthority = "user_authority",
         /// A run goes only where its flow leads.
         PinnedFlow = "pinned_flow",
+        /// Work is judged by the tests and the terms as they were, unless an independent party grants an exception.
+        JudgedAsAtStart = "judged_as_at_start",
     }
 }
 
@@ -88,6 +91,7 @@ struct Auditor<'a> {
     files: files::Files<'a>,
     work: steps::Work<'a>,
     gates: gates::GatesPassed<'a>,
+    judging: exceptions::Judging<'a>,
     end: Option<end::End<'a>>,
     breaches: Vec<Breach>,
 }
@@ -111,6 +115,7 @@ impl<'a> Auditor<'a> {
             files: files::Files::default(),
             work: steps::Work::default(),
             gates: gates::GatesPassed::default(),
+            judging: exceptions::Judging::default(),
             end: None,
             breaches: Vec::new(),
         }
@@ -150,6 +155,8 @@ impl<'a> Auditor<'a> {
         }
         self.check_no_move_is_pending();
         self.gates.passed_now.clear();
+        self.judging.excused_now.clear();
+        self.judging.report_now = None;
     }
 
     fn read(&mut self, event: &'a Event) {
@@ -165,6 +172,14 @@ impl<'a> Auditor<'a> {
             Event::GateReentered => self.reenter_gate(),
             Event::Evidence(hand_in) => self.hand_in(hand_in),
             Event::Check(check) => self.note_check(check),
+            Event::Baseline(_) | Event::Judged(_) | Event::Exceptions(_) => {
+                self.note_comparison(event);
+            }
+            Event::Exam(exam) => self.take_exam(exam),
+            Event::Ruled(rulings) => {
+                self.require_user("rules on an exception at a gate");
+                self.rule(rulings);
+            }
             Event::Cleared(subject) => self.clear(*subject),
             Event::Verdict(record) => self.note_verdict(record),
             Event::Question(_) => self.user_is_asked = true,
@@ -184,6 +199,7 @@ impl<'a> Auditor<'a> {
                 self.handed_over.insert(&handover.run);
                 self.awaited_runs.remove(&handover.run);
                 self.files.hand_over(handover);
+                self.judging.baselines.clear();
             }
             Event::Cancelling(_) => self.cancelling = true,
             Event::Ended(ending) => self.finish(ending),
@@ -196,6 +212,7 @@ impl<'a> Auditor<'a> {
             | Event::GitMoved(_)
             | Event::Undoing { .. }
             | Event::Undone
+            | Event::RulingAwaited
             | Event::Proposed { .. }
             | Event::Setback(_)
             | Event::Summary(_)

@@ -94,7 +94,9 @@ impl<'a> Auditor<'a> {
                 activity == Repair && !at_plan,
                 Some(LeaveReason::Exit(["changed", "evidence"])),
             ),
-            Event::Check(_) => ("a check", activity == Check, None),
+            Event::Check(_) | Event::Judged(_) => ("a check", activity == Check, None),
+            Event::Exceptions(_) => ("a list of exceptions", activity == Check, None),
+            Event::RulingAwaited | Event::Ruled(_) => ("a user's ruling", activity == Check, None),
             Event::Cleared(gate) => {
                 ("a cleared gate", activity == Check && subject == Some(*gate), exit("pass"))
             }

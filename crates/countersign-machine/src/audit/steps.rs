@@ -120,6 +120,11 @@ impl<'a> Auditor<'a> {
     pub(super) fn note_author(&mut self, event: &'a Event) {
         let by = self.by.map(|by| by.name());
         let author = match event {
+            // Before the first step, the engine holds the directive for a baseline, and an examiner for the exam.
+            Event::Claimed(claim) if by.is_none() && claim.by.as_str() == Role::Engine.as_str() => {
+                None
+            }
+            Event::Claimed(_) if self.awaits_examiner() => None,
             Event::Claimed(claim) => Some(&claim.by),
             Event::Planned(version) if !version.supplied => by,
             Event::Evidence(hand_in) if hand_in.source == HandInSource::Executor => by,
@@ -142,6 +147,7 @@ impl<'a> Auditor<'a> {
         if node.subject() == Some(Subject::Plan) {
             self.work.plan_authors.insert(author);
         } else {
+            self.judging.work_has_begun = true;
             self.work.result_authors.insert(author);
             if let Some(state) = self.work.current_mut() {
                 state.authors.insert(author);

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Ledger, StepRecord};
 use crate::files::is_within;
-use crate::{ChangeSource, FileChange, FileLog, FilesSeen, FilesVersion};
+use crate::{AdoptedFile, ChangeSource, FileChange, FileLog, FilesSeen, FilesVersion};
 
 words! {
     /// How a file changed.
@@ -79,6 +79,23 @@ impl Ledger {
             None => self.files.work_since(start, &seen.changes, seen.newly_adopted()),
         };
         self.describe(changes)
+    }
+
+    /// How the files differ from the starting point, which has moved with each adoption and with what
+    /// dependencies handed over.
+    pub fn changes_from_starting_point(&self, seen: &FilesSeen) -> Vec<FileChange> {
+        let mut moved = seen.newly_adopted().to_vec();
+        for handover in &self.handovers {
+            let arrived =
+                handover.files.iter().filter(|(path, _)| !handover.lacking.contains(*path));
+            moved.extend(arrived.map(|(path, content)| AdoptedFile {
+                path: path.clone(),
+                old_start: None,
+                new_start: *content,
+                now: *content,
+            }));
+        }
+        self.files.work_since(FilesVersion::default(), &seen.changes, &moved)
     }
 
     /// The changes that were accepted with the step and, if it is the open one, those made for it so far.
@@ -190,7 +207,7 @@ impl Ledger {
         steps
     }
 
-    fn is_as_handed_over(&self, change: &FileChange) -> bool {
+    pub(crate) fn is_as_handed_over(&self, change: &FileChange) -> bool {
         self.handovers
             .iter()
             .any(|handover| handover.files.get(&change.path) == Some(&change.after))

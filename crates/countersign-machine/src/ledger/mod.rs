@@ -20,6 +20,7 @@ use serde::Serialize;
 
 pub use changes::{ChangedFile, FileStatus};
 
+use crate::judging::Book;
 use crate::{
     CheckRecord, ChildLink, Decision, Entry, FileLog, FilesVersion, HandIn, Handover,
     InlineArtifacts, Recorded, VerdictRecord,
@@ -43,6 +44,7 @@ pub struct Ledger {
     pub(crate) result: ResultRecord,
     pub(crate) files: FileLog,
     pub(crate) folder: folder::FolderRecord,
+    pub(crate) judging: Book,
     /// The latest change in which an executor handed something in.
     pub(crate) last_act_of_executor: Revision,
     /// The files when the run ended.
@@ -202,8 +204,9 @@ impl CriterionRecord {
         self.evidence.as_ref().and_then(|(hand_in, at)| hand_in.evidence.criteria.get(*at))
     }
 
-    fn is_reported_met(&self) -> bool {
-        self.row().is_some_and(|row| row.result == RowResult::Met)
+    /// Whether the executor has left it to the reviewer: as met, or as something that it could not check.
+    fn is_up_for_review(&self) -> bool {
+        self.row().is_some_and(|row| row.result != RowResult::Unmet)
     }
 }
 

@@ -25,7 +25,7 @@ impl Ledger {
         let is_settled =
             |criterion: &CriterionRecord| match criterion.due_at.filter(|at| *at < self.cursor) {
                 Some(at) if self.steps[at].skipped.is_some() => true,
-                Some(_) => criterion.is_reported_met() && !doubted.contains(criterion.id.as_str()),
+                Some(_) => criterion.is_up_for_review() && !doubted.contains(criterion.id.as_str()),
                 None => false,
             };
         self.criteria

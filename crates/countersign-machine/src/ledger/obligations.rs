@@ -4,7 +4,7 @@ use countersign_contract::{Contract, Mode, RowResult, RunId, Status};
 use countersign_graph::{Activity, Flow, Shape, Subject};
 
 use super::{Ledger, Owed};
-use crate::{CheckOutcome, Config, Obligation, Unresolved};
+use crate::{CheckOutcome, Config, ExceptionState, Obligation, Unresolved};
 
 impl Ledger {
     /// Whether every mode that was in force under this plan has the gate. A user who turns
@@ -84,6 +84,12 @@ impl Ledger {
             owed.push(unmet(Obligation::Finding, &finding.about, &finding.detail));
         }
         self.add_unpassed_checks(config, &mut owed);
+        for status in self.exceptions(config) {
+            if status.state != ExceptionState::Granted {
+                let detail = format!("{} Nobody has granted that.", status.detail);
+                owed.push(unmet(Obligation::Exception, &status.id, detail));
+            }
+        }
         self.add_missing_reviews_and_approvals(flow, &mut owed);
         self.add_awaited_runs(live_children, &mut owed);
         if self.illegal_move {
@@ -99,7 +105,9 @@ impl Ledger {
     fn add_unverified_criteria(&self, contract: &Contract, owed: &mut Vec<Unresolved>) {
         for (criterion, record) in contract.criteria().iter().zip(&self.criteria) {
             let state = match record.row().map(|row| row.result) {
-                Some(RowResult::Met) if record.verified.is_some() => continue,
+                Some(RowResult::Met | RowResult::Unchecked) if record.verified.is_some() => {
+                    continue;
+                }
                 Some(RowResult::Met) => "claimed, but not verified",
                 Some(RowResult::Unmet) => "reported unmet",
                 Some(RowResult::Unchecked) => "reported unchecked",
@@ -132,8 +140,11 @@ impl Ledger {
             if !config.checks.contains_key(name) {
                 continue;
             }
-            let state = match self.checks.get(name).map(|check| check.latest.outcome) {
-                Some(CheckOutcome::Passed) if self.result.cleared => continue,
+            let latest = self.checks.get(name).map(|check| &check.latest);
+            if self.result.cleared && latest.is_some_and(|run| run.has_no_new_failure()) {
+                continue;
+            }
+            let state = match latest.map(|run| run.outcome) {
                 Some(CheckOutcome::Passed) | None => "has not passed at the last gate",
                 Some(CheckOutcome::Failed) => "failed",
                 Some(CheckOutcome::TimedOut) => "timed out",

@@ -19,6 +19,7 @@ fn add_name(names: &mut Vec<ActorName>, name: &ActorName) {
 impl Ledger {
     /// Records a fact of a live run.
     pub(crate) fn record(&mut self, entry: &Entry, mode: Option<Mode>, shape: Shape) {
+        self.judging.record(entry);
         match &entry.event {
             Event::Mode(mode) => self.plan.modes[*mode as usize] = true,
             Event::Contract { contract, .. } => self.adopt_contract(contract),
@@ -50,6 +51,7 @@ impl Ledger {
 
     /// Records a fact of a run that has ended. Nothing here can change what the run achieved.
     pub(crate) fn record_after_end(&mut self, entry: &Entry) {
+        self.judging.record(entry);
         match &entry.event {
             event if event.is_about_files() => self.record_of_files(entry),
             Event::Check(check) => self.note_check(entry.recorded(check)),
@@ -78,6 +80,7 @@ impl Ledger {
         }
         if is_work {
             add_name(&mut self.result_authors, name);
+            self.judging.work_has_begun = true;
         }
     }
 

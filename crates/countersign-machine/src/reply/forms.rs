@@ -2,15 +2,15 @@
 
 use countersign_contract::input::{read, schema_of};
 use countersign_contract::{
-    Artifact, CommandRun, ContractDraft, Evidence, Mode, Problems, Refusal, Row, Shown, Skipped,
-    Step, Verdict, words,
+    Artifact, CommandRun, ContractDraft, Evidence, ExceptionRequest, Mode, Problems, Refusal, Row,
+    Shown, Skipped, Step, Verdict, words,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Control, Reply};
-use crate::RepairNote;
+use crate::{ExamFile, RepairNote};
 
 /// The form that a directive's reply takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,8 @@ pub enum ReplyForm {
     Answer,
     /// A controller's move.
     Control,
+    /// An exam's files.
+    Exam,
 }
 
 /// Evaluates `$body` with `$type` standing for the struct that `$form` is read into.
@@ -42,7 +44,7 @@ macro_rules! with_form {
     ($form:expr, $type:ident => $body:expr) => {
         with_form!(@ $form, $type, $body, Intake: IntakeReply, Plan: PlanReply, Execute: ExecuteReply, Repair: RepairReply,
             PlanRepair: PlanRepairReply, Review: Verdict, Decision: DecisionReply, Deliver: DeliverReply,
-            Answer: AnswerReply, Control: ControlReply)
+            Answer: AnswerReply, Control: ControlReply, Exam: ExamReply)
     };
     (@ $form:expr, $type:ident, $body:expr, $($variant:ident: $actual:ty),+) => {
         match $form {
@@ -100,6 +102,7 @@ impl ReplyForm {
             None if has("decision") => Self::Decision,
             None if has("exit") => Self::Answer,
             None if has("action") => Self::Control,
+            None if has("files") => Self::Exam,
             None if has("summary") => Self::Deliver,
             None => Self::Intake,
         }
@@ -144,6 +147,9 @@ macro_rules! form_with_evidence {
             limitations: Vec<String>,
             /// How to reproduce the key check.
             reproduce: Option<String>,
+            /// The exceptions that you ask for.
+            #[serde(default)]
+            exceptions: Vec<ExceptionRequest>,
         }
 
         impl $name {
@@ -158,6 +164,7 @@ macro_rules! form_with_evidence {
                 evidence.skipped = take(&mut self.skipped);
                 evidence.limitations = take(&mut self.limitations);
                 evidence.reproduce = take(&mut self.reproduce);
+                evidence.exceptions = take(&mut self.exceptions);
                 evidence
             }
         }
@@ -354,7 +361,7 @@ struct DecisionReply {
     reason: Option<String>,
     /// A condition on an approval, which makes it a rejection.
     condition: Option<String>,
-    /// For a rejected result: the criterion or step at fault.
+    /// For a rejected result: the criterion or step at fault. For a ruling: one exception, in place of all.
     about: Option<String>,
 }
 
@@ -395,6 +402,21 @@ struct AnswerReply {
 impl IntoReply for AnswerReply {
     fn into_reply(self) -> Reply {
         Reply::Answer { exit: self.exit, answer: self.answer }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ExamReply {
+    /// New files of tests.
+    files: Vec<ExamFile>,
+    /// Only if `files` is empty: why no test can be written.
+    reason: Option<String>,
+}
+
+impl IntoReply for ExamReply {
+    fn into_reply(self) -> Reply {
+        Reply::Exam { files: self.files, reason: self.reason }
     }
 }
 

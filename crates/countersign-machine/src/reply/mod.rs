@@ -3,14 +3,14 @@
 mod forms;
 
 use countersign_contract::{
-    Cause, ContractDraft, Evidence, Finding, Judgement, Mode, Step, Verdict,
+    Cause, ContractDraft, Evidence, Finding, Judgement, Mode, Ruling, Step, Verdict,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use forms::ReplyForm;
 
-use crate::RepairNote;
+use crate::{ExamFile, RepairNote};
 
 /// An answer to a directive. As JSON it has the form that the directive's schema describes.
 #[derive(Debug, Clone, PartialEq)]
@@ -50,6 +50,7 @@ pub enum Reply {
         /// A condition on an approval, which makes it a rejection.
         condition: Option<String>,
         /// For a rejected result: the criterion or step at fault. Default: the last step.
+        /// For a ruling: the exception. Default: all that wait for one.
         about: Option<String>,
     },
     /// For `deliver`: a summary.
@@ -63,6 +64,13 @@ pub enum Reply {
     },
     /// For `control`.
     Control(Control),
+    /// For the examiner's `ask`.
+    Exam {
+        /// New files of tests.
+        files: Vec<ExamFile>,
+        /// If there are none: why no test can be written.
+        reason: Option<String>,
+    },
     /// Another reply, for which the engine first takes changes back. [`after_undoing`](Self::after_undoing) makes one.
     AfterUndo {
         /// The files and folders to put back as they were at the last accepted step. `.` is all of them.
@@ -132,6 +140,19 @@ impl Reply {
     /// Passes a review.
     pub fn pass(summary: impl Into<String>) -> Self {
         Self::Verdict(Verdict::new(Judgement::Pass, summary, []))
+    }
+
+    /// Passes a review of work that has exceptions. A ruling that refuses one makes it a repair.
+    pub fn pass_with_rulings(
+        summary: impl Into<String>,
+        rulings: impl IntoIterator<Item = Ruling>,
+    ) -> Self {
+        Self::Verdict(Verdict::new(Judgement::Pass, summary, []).with_rulings(rulings))
+    }
+
+    /// Hands in an exam.
+    pub fn exam(files: impl IntoIterator<Item = ExamFile>) -> Self {
+        Self::Exam { files: files.into_iter().collect(), reason: None }
     }
 
     /// Asks for the repair of one defect in the thing under review.
@@ -227,6 +248,7 @@ impl Reply {
                     json!({ "decision": choice, "reason": reason, "condition": condition, "about": about }),
                 ]
             }
+            Self::Exam { files, reason } => vec![json!({ "files": files, "reason": reason })],
             Self::Summary(summary) => vec![json!({ "summary": summary })],
             Self::Answer { exit, answer } => vec![json!({ "exit": exit, "answer": answer })],
             Self::Control(Control::Update { step, state }) => {

@@ -265,8 +265,12 @@ fn the_engine_turns_back_what_the_evidence_or_the_files_admit() {
 #[test]
 fn a_check_counts_only_for_the_files_that_it_ran_on() {
     let mut sim = at(Flow::handoff(), contract(), "check-step");
-    let none =
-        Command::Checked { ticket: sim.state.ticket(), runs: vec![], changed_during_rerun: vec![] };
+    let none = Command::Checked {
+        ticket: sim.state.ticket(),
+        runs: vec![],
+        changed_during_rerun: vec![],
+        judged: Default::default(),
+    };
     assert_eq!(code(sim.send(none)), ErrorCode::Stale);
     let passed = sim.run_checks();
     sim.world.edit(SOURCE, "bad");

@@ -176,6 +176,7 @@ pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
                         ticket: sim.state.ticket(),
                         runs,
                         changed_during_rerun: Vec::new(),
+                        judged: Default::default(),
                     }
                 });
             }

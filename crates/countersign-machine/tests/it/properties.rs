@@ -68,6 +68,7 @@ fn name_of(request: &Request) -> &'static str {
     match **command {
         Command::Reply(_) => "reply",
         Command::Checked { .. } => "checked",
+        Command::Baselines(_) => "baselines",
         Command::Advance => "advance",
         Command::Claim { .. } => "claim",
         Command::Release { .. } => "release",

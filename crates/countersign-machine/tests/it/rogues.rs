@@ -165,6 +165,7 @@ impl Sim {
                 .chain(["retry"]),
         ));
         match (form, dice.below(10)) {
+            (Exam, _) => Reply::Exam { files: Vec::new(), reason: Some(why()) },
             (Intake | Plan | Execute | Repair | PlanRepair, 0) => Reply::Question(why()),
             (Plan | Execute | Repair | PlanRepair, 1) => Reply::Blocked(why()),
             (Execute | Repair | PlanRepair, 2) => Reply::Reassess(why()),
@@ -261,7 +262,12 @@ impl Sim {
                 let reply = self.some_reply(dice.pick(&forms), dice);
                 return Self::submission(&actor, ticket, reply);
             }
-            4 => Command::Checked { ticket, runs: Vec::new(), changed_during_rerun: Vec::new() },
+            4 => Command::Checked {
+                ticket,
+                runs: Vec::new(),
+                changed_during_rerun: Vec::new(),
+                judged: Default::default(),
+            },
             5 | 6 => Command::Advance,
             7..10 => Command::Claim { actor: claimant, ticket, holder, time: Period::seconds(60) },
             10 => Command::Release { actor: claimant, ticket, holder },

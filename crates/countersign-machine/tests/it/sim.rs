@@ -83,7 +83,9 @@ impl Setup {
     pub fn new(flow: Flow, mode: Mode) -> Self {
         let mut config = Config::default();
         config.protected = vec!["tests/**".to_owned()];
-        config.checks.extend(["tests", "lint"].map(|name| (name.into(), CheckSpec::command(name))));
+        config.checks.extend(
+            ["tests", "lint"].map(|name| (name.into(), CheckSpec::command(name).baseline(false))),
+        );
         let plan = (flow.spec().plan == PlanSource::Supplied)
             .then(|| SuppliedPlan { steps: two_steps(), ..SuppliedPlan::default() });
         let (mode, contract) = (Some(mode), contract());
@@ -111,6 +113,7 @@ impl Setup {
                 work_folder: world.has_folder.then(|| "/work".into()),
                 starting_files: None,
                 start_notes: Default::default(),
+                asks_examiner: false,
                 owner: None,
                 controller: None,
                 parent: self.parent.clone(),
@@ -122,6 +125,7 @@ impl Setup {
             parent_mode: None,
             plan: self.plan.clone(),
             from: from.map(|from| &from.state),
+            exam: None,
             job_claim: Period::seconds(600),
         };
         let (state, change) = RunState::start(start, &world.observe(world.has_folder))?;
@@ -239,7 +243,12 @@ impl Sim {
     pub fn run_checks(&mut self) -> Command {
         let names = self.state.checks_to_run(&self.world.look());
         let runs = names.iter().map(|name| self.world.run_check(name)).collect();
-        Command::Checked { ticket: self.state.ticket(), runs, changed_during_rerun: Vec::new() }
+        Command::Checked {
+            ticket: self.state.ticket(),
+            runs,
+            changed_during_rerun: Vec::new(),
+            judged: Default::default(),
+        }
     }
 }
 

@@ -139,6 +139,9 @@ impl World {
             excerpt: String::new(),
             output: None,
             reused: None,
+            counts: None,
+            results: None,
+            fails_as_at_start: false,
         }
     }
 

@@ -91,6 +91,9 @@ impl Directive {
             ReplyForm::Review => self.review_example(),
             ReplyForm::Decision => self.decision_example(room),
             ReplyForm::Deliver => json!({ "summary": "<your summary for the user>" }),
+            ReplyForm::Exam => {
+                json!({ "files": [{ "path": "<a new file of tests>", "text": "<its whole text>" }] })
+            }
             ReplyForm::Answer => self.answer_example(room),
             ReplyForm::Control if self.source.situation.managed.waiting.is_some() => {
                 json!({ "action": "resume" })

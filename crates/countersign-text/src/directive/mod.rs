@@ -17,7 +17,8 @@ use countersign_contract::{
 };
 use countersign_graph::{Activity, PlanSource, Subject};
 use countersign_machine::{
-    Assignment, Awaited, Brief, ChangedFile, Choice, Claim, Reply, ReplyForm, Ticket, Waiting,
+    Assignment, Awaited, Brief, ChangedFile, Choice, Claim, ExceptionStatus, Reply, ReplyForm,
+    Ticket, Waiting,
 };
 
 pub(crate) use instruction::Audience;
@@ -110,6 +111,11 @@ impl Directive {
     /// The options, each with what choosing it does.
     pub fn choices(&self) -> &[Choice] {
         &self.assignment().choices
+    }
+
+    /// The exceptions that its holder must mend, ask for or rule on.
+    pub fn exceptions(&self) -> &[ExceptionStatus] {
+        &self.assignment().exceptions
     }
 
     /// The hold that someone has on it, expired or not.

@@ -8,7 +8,7 @@ use countersign_contract::{
     ActorName, Cause, CriterionId, Mode, Revision, Role, RunId, Status, StepId, Timestamp,
 };
 use countersign_graph::{Activity, Subject};
-use countersign_machine::{Claim, Counts, Managed, RunPhase, Ticket, Waiting};
+use countersign_machine::{Claim, Counts, ExceptionStatus, Managed, RunPhase, Ticket, Waiting};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -80,6 +80,8 @@ pub struct ViewJson<'a, Criteria = Vec<CriterionJson<'a>>> {
     progress: Counts,
     /// The findings that are open.
     findings: Vec<FindingJson<'a>>,
+    /// The exceptions that the work has.
+    exceptions: Vec<ExceptionStatus>,
     budgets_left: BTreeMap<Counter, u32>,
     /// Who may not review what is in hand.
     authors: Vec<&'a ActorName>,
@@ -119,6 +121,9 @@ struct DirectiveJson<'a> {
     /// How many more options there are than are listed.
     #[serde(default, skip_serializing_if = "is_zero")]
     options_omitted: usize,
+    /// The exceptions to mend, ask for or rule on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    exceptions: Vec<ExceptionStatus>,
     /// Someone began this and did not finish.
     interrupted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -145,6 +150,18 @@ struct FindingJson<'a> {
     about: &'a str,
     cause: Cause,
     detail: Cow<'a, str>,
+}
+
+/// The exception, with each of its texts cut to `room`.
+fn within(room: Room, exception: &ExceptionStatus) -> ExceptionStatus {
+    let mut exception = exception.clone();
+    let reason = exception.ruling.as_mut().map(|ruling| &mut ruling.reason);
+    for text in
+        [Some(&mut exception.detail), exception.request.as_mut(), reason].into_iter().flatten()
+    {
+        *text = room.text(text).into_owned();
+    }
+    exception
 }
 
 /// How much was left out of each field.
@@ -196,6 +213,7 @@ impl View {
         };
         emptied("criteria", std::mem::take(&mut json.criteria).len());
         emptied("findings", std::mem::take(&mut json.findings).len());
+        emptied("exceptions", std::mem::take(&mut json.exceptions).len());
         emptied("children", std::mem::take(&mut json.children).len());
         let excess = json_size(&json).saturating_sub(limit);
         if excess > 0
@@ -272,6 +290,8 @@ impl View {
             criteria,
             progress: self.progress(),
             findings: omitted.list("findings", findings),
+            exceptions: omitted
+                .list("exceptions", recap.list(self.exceptions(), |one| within(recap, one))),
             budgets_left: self.budgets_left(),
             authors: omitted.list("authors", recap.list(self.authors(), |name| name)),
             managed: self.managed_json(room, &mut omitted),
@@ -322,6 +342,7 @@ impl Directive {
             due_omitted: due.more,
             options: options.items,
             options_omitted: options.more,
+            exceptions: self.exceptions().iter().map(|one| within(room.part(RECAP), one)).collect(),
             interrupted: self.interrupted,
             waiting: self.waiting(),
             claim: self.claim(),

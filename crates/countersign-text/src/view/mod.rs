@@ -13,7 +13,7 @@ use countersign_contract::{
     ActorName, Contract, ContractDraft, Finding, Mode, Revision, RunId, Status, Timestamp,
 };
 use countersign_graph::{Flow, Node};
-use countersign_machine::{Counts, Event, Managed, RunPhase, RunState, Situation};
+use countersign_machine::{Counts, Event, ExceptionStatus, Managed, RunPhase, RunState, Situation};
 
 pub use result::RunResult;
 
@@ -194,6 +194,11 @@ impl View {
     /// The findings that have not been shown to be mended, the latest first.
     pub fn findings(&self) -> Vec<&Finding> {
         self.source.findings().collect()
+    }
+
+    /// The exceptions that the work has, and what has become of each.
+    pub fn exceptions(&self) -> &[ExceptionStatus] {
+        &self.source.situation.exceptions
     }
 
     /// Who may not review what is in hand.

@@ -37,7 +37,7 @@ impl Setup {
                 "scope": ["src/**", "docs/**"],
                 "protected": ["tests/**"],
             }),
-            config: json!({ "checks": { "tests": { "run": "cargo test" } } }),
+            config: json!({ "checks": { "tests": { "run": "cargo test", "baseline": false } } }),
             mode: Some(Mode::Autonomous),
             in_memory: false,
         }
@@ -69,6 +69,7 @@ impl Setup {
             work_folder: (!self.in_memory).then(|| WORK_FOLDER.into()),
             starting_files: None,
             start_notes: Default::default(),
+            asks_examiner: false,
             owner: None,
             controller: None,
             parent: None,
@@ -82,6 +83,7 @@ impl Setup {
             parent_mode: None,
             plan: None,
             from,
+            exam: None,
             job_claim: Period::seconds(3600),
         };
         let now: Timestamp = "2026-12-31T11:47:00Z".parse().unwrap();
@@ -276,6 +278,7 @@ impl Scripted {
             Role::User => user(),
             Role::Reviewer => Actor::agent("critic").launched(),
             Role::Coordinator => Actor::agent("lead"),
+            Role::Examiner => Actor::agent("examiner"),
             _ => Actor::agent("coder"),
         }
     }
@@ -337,6 +340,7 @@ impl Scripted {
             ticket: self.state.ticket(),
             runs,
             changed_during_rerun: Vec::new(),
+            judged: Default::default(),
         })
     }
 

@@ -49,9 +49,9 @@ pub struct Scene {
     _folder: TempDir,
 }
 
-/// A shell check whose runs [`Scene::times_run`] counts.
+/// A shell check that runs only at gates, and whose runs [`Scene::times_run`] counts.
 pub fn sh(command: &str) -> CheckSpec {
-    CheckSpec::command(format!("echo >> \"../ran-$COUNTERSIGN_CHECK\"; {command}"))
+    CheckSpec::command(format!("echo >> \"../ran-$COUNTERSIGN_CHECK\"; {command}")).baseline(false)
 }
 
 impl Scene {
