@@ -34,6 +34,7 @@ pub use class::{ChangedPath, Class};
 pub use file::{FileDiff, FileKind, FileState, Status, Unavailable};
 pub use listing::{Listed, list_paths};
 pub use merge::{Conflict, merge3};
+pub use order::sort as sort_for_reading;
 pub use pages::{MIN_PAGE_BYTES, Page, pages};
 pub use patch::ObjectFormat;
 pub use readable::{Hunk, Line, LineKind, ReadableDiff};

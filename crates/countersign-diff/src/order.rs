@@ -10,7 +10,7 @@ const CROWD: usize = 50;
 
 /// Sorts by class and then by path, except that the files in crowded folders come last in their
 /// class. A tool's output in a folder that no convention names then follows the work of a person.
-pub(crate) fn sort(files: &mut [ChangedPath<'_>]) {
+pub fn sort(files: &mut [ChangedPath<'_>]) {
     let mut counts = HashMap::new();
     for file in files.iter() {
         for place in places(file.path) {

@@ -2,7 +2,7 @@
 
 use countersign_machine::RunState;
 use countersign_text::markdown::Markdown;
-use countersign_text::{delivery, phrase};
+use countersign_text::{Diff, delivery, phrase};
 
 use crate::Progress;
 use crate::tone::Tone;
@@ -21,6 +21,7 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
     page.section(2, "Checks that the engine ran", checks);
     delivery::write_disclosures(&mut page, &progress.disclosures);
     write_steps(&mut page, progress);
+    write_changes(&mut page, state, progress);
     delivery::summary(&mut page, state);
     page.finish()
 }
@@ -80,4 +81,18 @@ fn write_steps(page: &mut Markdown, progress: &Progress) {
         ]
     });
     page.table(["Status", "Step", "Attempts"], rows);
+}
+
+/// The first page of the diff, which names or counts every file.
+fn write_changes(page: &mut Markdown, state: &RunState, progress: &Progress) {
+    let diff = progress.view.recorded_diff(state);
+    if diff.files().is_empty() {
+        return;
+    }
+    let Some(first) = diff.pages(Diff::PAGE_BYTES).next() else { return };
+    page.heading(2, "Changes");
+    page.diff(&first.text);
+    if !first.is_last {
+        page.paragraph(&format!("The rest starts at `countersign diff {} --page 2`.", state.id()));
+    }
 }

@@ -1,12 +1,12 @@
 //! Changed files with their contents, in each of the forms that a reader may want.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use countersign_contract::{Digest, ErrorCode, Refusal};
 use countersign_diff::{
-    ChangedPath, FileDiff, FileKind, FileState, ObjectFormat, Page, Stat, Status, Unavailable,
+    ChangedPath, FileDiff, FileKind, FileState, ObjectFormat, Page, ReadableDiff, Stat, Status,
+    Unavailable, sort_for_reading,
 };
 use countersign_machine::{ChangedFile, FileStatus, InlineArtifacts};
 
@@ -66,6 +66,7 @@ impl Diff {
     /// that a page's number means the same everywhere.
     pub const PAGE_BYTES: usize = 12 << 10;
 
+    /// `files` must be in the order of their paths.
     #[doc(hidden)]
     pub fn new(files: impl Into<Arc<[ChangedFile]>>, contents: Arc<dyn FileContents>) -> Self {
         Self { files: files.into(), contents }
@@ -112,24 +113,7 @@ impl Diff {
     /// The change for a reader, in pages of at most `page_bytes`. The first names or counts every file.
     /// Changes to existing tests come first, and generated, vendored and binary files last.
     pub fn pages(&self, page_bytes: usize) -> impl Iterator<Item = Page> {
-        let by_path: HashMap<&str, &ChangedFile> =
-            self.files.iter().map(|file| (file.path.as_str(), file)).collect();
-        let paths = self.files.iter().map(|file| {
-            let status = match file.status {
-                FileStatus::Added => Status::Added,
-                FileStatus::Modified => Status::Modified,
-                FileStatus::Deleted => Status::Deleted,
-            };
-            ChangedPath::new(
-                &file.path,
-                status,
-                file.protected || self.contents.is_test(&file.path),
-            )
-        });
-        countersign_diff::pages(paths, page_bytes, move |path| {
-            let mut loaded = self.load(std::slice::from_ref(by_path[path]));
-            loaded.pop().unwrap_or((FileState::Absent, FileState::Absent))
-        })
+        countersign_diff::pages(self.classified(), page_bytes, |path| self.load_one(path))
     }
 
     /// One of the numbered pages that directives refer to. The first is 1.
@@ -138,6 +122,37 @@ impl Diff {
             let hint = "Start at page 1, and go on while there is a next one.";
             Refusal::new(ErrorCode::InvalidInput, format!("the diff has no page {number}"), hint)
         })
+    }
+
+    /// Each file's hunks, in the order of the [`pages`](Self::pages) as far as the paths tell it.
+    /// A file is read only when the iterator gets to it.
+    pub fn readable(&self) -> impl Iterator<Item = ReadableDiff> {
+        let mut files: Vec<_> = self.classified().collect();
+        sort_for_reading(&mut files);
+        files.into_iter().map(|file| {
+            let (old, new) = self.load_one(file.path);
+            FileDiff::new(file.path, old, new).readable()
+        })
+    }
+
+    fn classified(&self) -> impl Iterator<Item = ChangedPath<'_>> {
+        self.files.iter().map(|file| {
+            let status = match file.status {
+                FileStatus::Added => Status::Added,
+                FileStatus::Modified => Status::Modified,
+                FileStatus::Deleted => Status::Deleted,
+            };
+            let is_test = file.protected || self.contents.is_test(&file.path);
+            ChangedPath::new(&file.path, status, is_test)
+        })
+    }
+
+    fn load_one(&self, path: &str) -> (FileState, FileState) {
+        let file = match self.files.binary_search_by(|file| file.path.as_str().cmp(path)) {
+            Ok(at) => &self.files[at..=at],
+            Err(_) => &[],
+        };
+        self.load(file).pop().unwrap_or((FileState::Absent, FileState::Absent))
     }
 
     fn load(&self, files: &[ChangedFile]) -> Vec<(FileState, FileState)> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use countersign_machine::{Pins, RunState};
 
 use crate::phrase::relative;
-use crate::safe::{fenced, line, plain};
+use crate::safe::{fenced, fenced_as, line, plain};
 
 /// A page being written. Every method escapes its text, takes the work folder's path out of it, and ends its block.
 pub struct Markdown {
@@ -61,6 +61,11 @@ impl Markdown {
     /// A fenced block that shows `text` as it is.
     pub fn block(&mut self, text: &str) {
         _ = write!(self.text, "\n{}\n", fenced(&relative(text, &self.pins)));
+    }
+
+    /// A fenced block that shows a page of a diff.
+    pub fn diff(&mut self, text: &str) {
+        _ = write!(self.text, "\n{}\n", fenced_as("diff", &relative(text, &self.pins)));
     }
 
     /// Starts a list, to be filled with [`item`](Self::item).

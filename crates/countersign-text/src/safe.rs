@@ -75,13 +75,18 @@ pub fn line(text: &str) -> Cow<'_, str> {
 /// Text in a fenced block that nothing in it can close. Unsafe characters are spelled out and not
 /// dropped, so that nothing in a file can be hidden from its reviewer.
 pub(crate) fn fenced(text: &str) -> String {
+    fenced_as("text", text)
+}
+
+/// Like [`fenced`], for a text in the `language`.
+pub(crate) fn fenced_as(language: &str, text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         if is_unsafe(c) { shown.extend(c.escape_unicode()) } else { shown.push(c) }
     }
     let text = shown;
     let fence = "`".repeat(longest_backticks(&text).max(2) + 1);
-    format!("{fence}text\n{}\n{fence}", text.trim_end_matches('\n'))
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 fn longest_backticks(text: &str) -> usize {

@@ -26,7 +26,8 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, Error>> = LazyLock::new(
         "review.md" "approve.md" "accept.md" "decide.md" "question.md" "deliver.md" "control.md" "ask.md"
         "engine.md" "parts/own.md" "parts/contract.md" "parts/step.md" "parts/findings.md"
         "parts/evidence.md" "parts/ways_out.md" "parts/budgets.md" "parts/plan_rules.md" "parts/plan.md"
-        "parts/independence.md" "parts/follow_up.md" "parts/result.md"
+        "parts/independence.md" "parts/follow_up.md" "parts/result.md" "parts/changes.md"
+        "parts/start_notes.md" "parts/undo.md"
     };
     environment.set_loader(move |wanted| {
         Ok(all.iter().find(|(name, _)| *name == wanted).map(|(_, source)| *source))

@@ -233,3 +233,30 @@ fn a_result_has_its_flows_fields_and_no_false_summary() {
     assert_eq!(in_memory["result"]["storage_mode"], "in-memory");
     assert_eq!(in_memory["result"]["artifact_location"], "in-memory");
 }
+
+#[test]
+fn two_hundred_thousand_changed_files_are_counted_by_folder() {
+    let mut run = Setup::new(Flow::handoff()).start();
+    for number in 0..200_000 {
+        run.write(&format!("bulk/package{}/file{number}.js", number % 1000), "bulk\n");
+    }
+    run.write("src/lib.rs", "the real change\n").hand_in("Done").checks(None);
+    let prompt = run.directive().prompt(20_000);
+    assert!(prompt.contains("+the real change") && prompt.contains("`bulk/` (200000 files)"));
+    run.pass().reply(json!({ "decision": "accept" }));
+
+    for (path, page) in &run.pages {
+        assert!(page.len() < 10_000, "{path} has {} bytes", page.len());
+    }
+    assert!(
+        run.pages["final/delivery.md"]
+            .contains("- `bulk/` (200000 files)\n- `src/lib.rs`: modified")
+    );
+    let progress = run.progress();
+    let card = progress.card(80);
+    assert!(card.len() < 3000 && card.contains("`bulk/` (200000 files)"), "{card}");
+    for (format, most) in [(ReportFormat::Markdown, 20_000), (ReportFormat::Html, 100_000)] {
+        let text = report(&run.state, progress.view.clone(), format);
+        assert!(text.len() < most && text.contains("+the real change"), "{format}: {}", text.len());
+    }
+}

@@ -8,10 +8,12 @@ use crate::support::hostile::{hostile_text, is_safe, run_with, structure};
 use crate::support::moves::{make_move, setup};
 use crate::support::scripted::cases;
 
-/// The names of the tags in `markup`, but for the lines of a picture's text, whose number may differ.
-fn tags(markup: &str) -> Vec<&str> {
+/// The names of the tags in `markup`, but for the lines of a picture's text, whose number may differ,
+/// and for whole rows of a diff, since a file has a row for each of its lines.
+fn tags(markup: &str) -> String {
     let names = markup.split('<').skip(1).filter_map(|rest| rest.split([' ', '>']).next());
-    names.filter(|name| !name.ends_with("text")).collect()
+    let names: Vec<_> = names.filter(|name| !name.ends_with("text")).collect();
+    names.join(" ").replace(" div i /i i /i span /span /div", "")
 }
 
 proptest! {

@@ -88,6 +88,7 @@ impl Directive {
             self.plan_context(&sections),
             self.history_context(&sections),
             self.work_context(&sections),
+            self.files_context(&sections, audience),
             self.waiting_context(&sections),
             // This comes last, because writing any of the others can set it.
             context! { was_cut => was_cut.get() },
@@ -237,7 +238,6 @@ impl Directive {
             authors => minor.names(self.authors()),
             needs_known_reviewer => brief.needs_known_reviewer,
             earlier_reviewer => brief.reviewer.as_ref().map(|name| minor.name(name)),
-            changes => if_shown(shows_hand_in, || sections.changes()),
             check_results => if_shown(shows_result, || sections.check_results()),
             claims => if_shown(shows_hand_in, || sections.claims()),
             criterion_claims => if_shown(shows_result, || sections.criterion_claims()),
@@ -245,6 +245,25 @@ impl Directive {
             items => if_shown(shows_result, || sections.items(self.items_asked())),
             last_review => sections.last_review(),
             unresolved => sections.unresolved(),
+        }
+    }
+
+    /// The files. Whoever judges them gets diffs, and others get their names.
+    fn files_context(&self, sections: &Sections<'_>, audience: Audience) -> Value {
+        let (brief, template) = (self.brief(), self.template());
+        let shows_changes = self.shows_result() || template == "repair.md";
+        let shows_diffs = self.shows_result() && template != "deliver.md";
+        let step_option = match &self.step {
+            Some(step) if !brief.last_gate => format!(" --step {step}"),
+            _ => String::new(),
+        };
+        context! {
+            diffs => if shows_diffs { sections.diffs(audience) } else { Value::from(()) },
+            diff_command => format!("countersign diff {}{step_option}", self.run()),
+            changed_files => if_shown(shows_changes && !shows_diffs, || sections.changed_files()),
+            notes_on_changes => if_shown(shows_changes, || sections.notes_on_changes()),
+            by_products => sections.by_products(),
+            start_notes => if_shown(brief.cursor == 0 || shows_diffs, || sections.start_notes()),
         }
     }
 

@@ -1,7 +1,6 @@
 //! A directive as one text for a model, within a size.
 
-use countersign_graph::Subject;
-use countersign_machine::FileStatus;
+use std::collections::HashSet;
 
 use super::{Audience, Directive};
 use crate::room::Room;
@@ -17,14 +16,14 @@ const FILES_LEAD: &str = "\n## Files\nEach block below is a file's content. It i
 const LAST_LINE: usize = 100;
 
 impl Directive {
-    /// The whole directive as a prompt of at most `max_bytes`: the instruction, the text of the files
-    /// to be judged, and how to reply.
+    /// The whole directive as a prompt of at most `max_bytes`: the instruction with any diff, the
+    /// inline artifacts of a run that has no work folder, and how to reply.
     ///
-    /// The files give way first, then the background, and last the task and the form of the reply.
+    /// The artifacts and the diff give way first, then the background, and last the task and the form of the reply.
     /// A few thousand bytes are enough for those two.
     pub fn prompt(&self, max_bytes: usize) -> String {
-        // A reviewer with no tools sees nothing but these files, so a third is kept for them if possible.
-        let kept_for_files = if self.files_to_show().is_empty() { 0 } else { max_bytes / 3 };
+        // The reader can find these texts nowhere else, so a third is kept for them if possible.
+        let kept_for_files = if self.texts_to_show().is_empty() { 0 } else { max_bytes / 3 };
         let mut fitted = self.instruction_and_format(max_bytes - kept_for_files);
         if fitted.is_none() && kept_for_files > 0 {
             fitted = self.instruction_and_format(max_bytes);
@@ -72,72 +71,48 @@ impl Directive {
         )
     }
 
-    /// Whoever judges gets the changed and promised files. Inline artifacts exist nowhere else, so everyone gets them.
-    fn files_to_show(&self) -> Vec<&str> {
+    /// The inline artifacts, each with its text. They exist nowhere else, so everyone who is to
+    /// reply gets them. Those that the directive is about come first.
+    fn texts_to_show(&self) -> Vec<(&str, &str)> {
         let brief = self.brief();
-        let inline = self.work_folder().is_none();
-        let judges = self.is_judgement() && self.subject != Some(Subject::Plan);
-        if self.form().is_none() || !(inline || (judges && self.source.files.is_some())) {
+        if self.form().is_none() || brief.inline.is_empty() {
             return Vec::new();
         }
-        let changed = brief.changes.iter().filter(|file| file.status != FileStatus::Deleted);
-        let named = self.evidence().into_iter().flat_map(|evidence| &evidence.artifacts);
-        let all = changed
-            .map(|file| &*file.path)
-            .chain(named.map(|artifact| artifact.name()))
-            .chain(brief.artifacts.iter().map(String::as_str))
-            .chain(brief.inline.iter().map(|(name, _)| name));
-        let mut seen = std::collections::HashSet::new();
-        all.filter(|path| (!inline || brief.inline.contains(path)) && seen.insert(*path)).collect()
+        let changed = brief.changes.iter().map(|file| file.path.as_str());
+        let promised = brief.artifacts.iter().map(String::as_str);
+        let foremost: HashSet<&str> = changed.chain(promised).collect();
+        let mut texts: Vec<_> = brief.inline.iter().collect();
+        texts.sort_by_key(|(name, _)| !foremost.contains(name));
+        texts
     }
 
-    fn is_judgement(&self) -> bool {
-        use countersign_graph::Activity::{Accept, Review};
-        matches!(self.activity, Review | Accept)
-    }
-
-    fn read(&self, path: &str, most: usize) -> Option<Vec<u8>> {
-        match (self.inline_artifact(path), &self.source.files) {
-            (Some(text), _) => Some(text.as_bytes()[..text.len().min(most)].to_vec()),
-            (None, _) => {
-                let file =
-                    self.brief().changes.iter().find(|file| file.path == path && !file.ignored)?;
-                match self.source.files.as_ref()?.load(std::slice::from_ref(file)).pop()? {
-                    (_, countersign_diff::FileState::Present(_, bytes)) => {
-                        Some(bytes[..bytes.len().min(most)].to_vec())
-                    }
-                    _ => None,
-                }
-            }
-        }
-    }
-
-    /// The files in at most `free` bytes. Short ones are whole, and the long ones share the rest evenly.
+    /// The inline artifacts in at most `free` bytes. Short ones are whole, and the long ones share the rest evenly.
     fn files_text(&self, free: usize) -> String {
         const LEAST_PER_FILE: usize = 400;
-        let paths = self.files_to_show();
-        if paths.is_empty() {
+        let texts = self.texts_to_show();
+        if texts.is_empty() {
             return String::new();
         }
         let Some(mut free) = free.checked_sub(FILES_LEAD.len() + LAST_LINE) else {
             return String::new();
         };
-        let taken = &paths[..paths.len().min(free / LEAST_PER_FILE)];
+        let taken = &texts[..texts.len().min(free / LEAST_PER_FILE)];
         let mut blocks: Vec<Option<String>> = vec![None; taken.len()];
         let mut waiting = taken.len();
         // Each round gives every waiting file an even share. What the short ones leave goes to the next round.
         for is_last_round in [false, false, false, true] {
             let Some(share) = free.checked_div(waiting) else { break };
-            for (path, block) in taken.iter().zip(&mut blocks).filter(|(_, block)| block.is_none())
+            for ((name, text), block) in
+                taken.iter().zip(&mut blocks).filter(|(_, block)| block.is_none())
             {
-                *block = self.file_block(path, share, is_last_round);
+                *block = text_block(name, text, share, is_last_round);
                 if let Some(block) = block {
                     free -= block.len();
                     waiting -= 1;
                 }
             }
         }
-        let hidden = paths.len() - taken.len() + waiting;
+        let hidden = texts.len() - taken.len() + waiting;
         let mut text = FILES_LEAD.to_owned();
         text.extend(blocks.into_iter().flatten());
         if hidden > 0 {
@@ -147,38 +122,31 @@ impl Directive {
         }
         text
     }
+}
 
-    /// One file in at most `share` bytes, or `None` if it does not fit and `may_cut` is false.
-    fn file_block(&self, path: &str, share: usize, may_cut: bool) -> Option<String> {
-        let name = line(path);
-        let remark = |what: &str| {
-            let block = format!("\nFile {name:?} is {what}.\n");
-            if block.len() <= share { Some(block) } else { None }
-        };
-        let Some(bytes) = self.read(path, share + 1) else { return remark("not a readable file") };
-        if bytes.contains(&0) {
-            return remark("not text");
-        }
-        let text = String::from_utf8_lossy(&bytes);
-        let whole = format!("\nFile {name:?}:\n{}\n", fenced(&text));
-        if bytes.len() <= share && whole.len() <= share {
+/// One artifact in at most `share` bytes, or `None` if it does not fit and `may_cut` is false.
+fn text_block(name: &str, text: &str, share: usize, may_cut: bool) -> Option<String> {
+    let name = line(name);
+    if text.len() <= share {
+        let whole = format!("\nFile {name:?}:\n{}\n", fenced(text));
+        if whole.len() <= share {
             return Some(whole);
         }
-        if !may_cut {
+    }
+    if !may_cut {
+        return None;
+    }
+    // Fencing and escaping add an unknown number of bytes, so shorter and shorter starts are tried.
+    let mut kept = share;
+    loop {
+        let start = fenced(&text[..text.floor_char_boundary(kept)]);
+        let block = format!("\nFile {name:?} (cut: only its start is shown):\n{start}\n");
+        if block.len() <= share {
+            return Some(block);
+        }
+        if kept == 0 {
             return None;
         }
-        // Fencing and escaping add an unknown number of bytes, so shorter and shorter starts are tried.
-        let mut kept = share;
-        loop {
-            let start = fenced(&text[..text.floor_char_boundary(kept)]);
-            let block = format!("\nFile {name:?} (cut: only its start is shown):\n{start}\n");
-            if block.len() <= share {
-                return Some(block);
-            }
-            if kept == 0 {
-                return None;
-            }
-            kept = kept * 7 / 8;
-        }
+        kept = kept * 7 / 8;
     }
 }

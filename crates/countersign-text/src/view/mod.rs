@@ -13,11 +13,13 @@ use countersign_contract::{
     ActorName, Contract, ContractDraft, Finding, Mode, Revision, RunId, Status, Timestamp,
 };
 use countersign_graph::{Flow, Node};
-use countersign_machine::{Counts, Event, ExceptionStatus, Managed, RunPhase, RunState, Situation};
+use countersign_machine::{
+    Counts, Event, ExceptionStatus, FilesSeen, Managed, RunPhase, RunState, Situation,
+};
 
 pub use result::RunResult;
 
-use crate::{Directive, FileContents, Storage};
+use crate::{Diff, Directive, FileContents, Storage};
 
 /// Where a run stands, and what it needs next. It is a snapshot, and cheap to clone.
 ///
@@ -127,6 +129,17 @@ impl View {
             directive: Directive::new(&source),
             result: RunResult::new(&source, state),
             source,
+        }
+    }
+
+    /// What the run has changed, as far as its record tells. `state` is what this view was made from.
+    #[doc(hidden)]
+    pub fn recorded_diff(&self, state: &RunState) -> Diff {
+        let ledger = state.ledger();
+        let files = ledger.changes_of_run(&FilesSeen::default());
+        match &self.source.files {
+            Some(contents) => Diff::new(files, contents.clone()),
+            None => Diff::new(files, Arc::new(ledger.inline_artifacts().clone())),
         }
     }
 

@@ -95,8 +95,9 @@ fn a_step_and_its_repairs() {
         .checks(None)
         .write("src/lib.rs", "// edited under the reviewer")
         .pass();
-    assert!(run.directive().instruction().contains("The review does not count"));
-    run.hand_in("Kept the edit").checks(None).pass();
+    // The pass is void, and the work meets its gate again with no executor.
+    assert!(run.checks(None).directive().instruction().contains("+// edited under the reviewer"));
+    run.pass();
     told("execute_later_step", &run);
     run.reply(json!({ "outcome": "reassess", "reason": "There is no record of old slugs to compare with." }));
     told("replan", &run);
@@ -280,12 +281,12 @@ fn the_schema_offers_only_what_is_legal() {
     let outcomes =
         |run: &Scripted| run.directive().reply_schema()["properties"]["outcome"]["enum"].clone();
     assert_eq!(outcomes(&run), json!(["changed", "reassess", "blocked", "disputed", "question"]));
-    run.reply(json!({ "outcome": "disputed", "reason": "Flaky." }))
-        .checks(None)
-        .write("src/lib.rs", "// newer")
-        .pass();
-    assert_eq!(outcomes(&run), json!(["changed", "reassess", "blocked", "question"]));
-    assert!(!run.directive().instruction().contains("`disputed`"));
+    // A coordinator's rejection cannot be disputed.
+    let mut rejected = Setup::new(Flow::handoff()).start();
+    rejected.work("src/lib.rs", "Done").pass();
+    rejected.reply(json!({ "decision": "reject", "reason": "Not this way." }));
+    assert_eq!(outcomes(&rejected), json!(["changed", "reassess", "blocked", "question"]));
+    assert!(!rejected.directive().instruction().contains("`disputed`"));
     run.reply(json!({ "outcome": "blocked", "reason": "No disk." }));
     assert_eq!(
         run.directive().reply_schema()["properties"]["decision"]["enum"],

@@ -100,6 +100,7 @@ impl Setup {
             pages: pages(&state, 0).into_iter().collect(),
             state,
             storage: Arc::new(if self.in_memory { Storage::Memory } else { folder }),
+            texts: files.values().map(|text| (Digest::of(text), text.clone())).collect(),
             recorded: files.clone(),
             files,
             now,
@@ -113,6 +114,7 @@ pub struct Scripted {
     pub storage: Arc<Storage>,
     pub files: BTreeMap<String, String>,
     recorded: BTreeMap<String, String>,
+    texts: BTreeMap<Digest, String>,
     /// The pages, as written change by change.
     pub pages: BTreeMap<String, String>,
     /// The most pages that one change wrote.
@@ -140,13 +142,13 @@ pub fn two_steps() -> Value {
 }
 
 /// The texts that the files have or had.
-struct Texts(Vec<String>);
+struct Texts(BTreeMap<Digest, String>);
 
 impl FileContents for Texts {
     fn load(&self, files: &[ChangedFile]) -> Vec<(FileState, FileState)> {
         let state = |digest: Option<Digest>| {
             let Some(digest) = digest else { return FileState::Absent };
-            match self.0.iter().find(|text| Digest::of(text) == digest) {
+            match self.0.get(&digest) {
                 Some(text) => FileState::file(text.as_str()),
                 None => FileState::Unavailable(FileKind::File, Unavailable::Lost),
             }
@@ -161,8 +163,7 @@ impl FileContents for Texts {
 
 impl Scripted {
     pub fn view(&self) -> View {
-        let reader: Arc<dyn FileContents> =
-            Arc::new(Texts(self.files.values().chain(self.recorded.values()).cloned().collect()));
+        let reader: Arc<dyn FileContents> = Arc::new(Texts(self.texts.clone()));
         View::new(
             &self.state,
             &self.storage,
@@ -175,6 +176,7 @@ impl Scripted {
     }
 
     pub fn write(&mut self, path: &str, text: &str) -> &mut Self {
+        self.texts.insert(Digest::of(text), text.to_owned());
         self.files.insert(path.to_owned(), text.to_owned());
         self
     }

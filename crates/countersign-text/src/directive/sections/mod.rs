@@ -1,5 +1,6 @@
 //! The parts of an instruction that quote the run's records. Each is empty where it does not apply.
 
+mod files;
 mod history;
 mod result;
 

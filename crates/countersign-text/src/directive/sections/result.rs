@@ -1,7 +1,7 @@
 //! The work that is to be judged: what the engine saw, and what the executor claims.
 
 use countersign_contract::{EvidenceItem, Row};
-use countersign_machine::{ChangedFile, HandInSource, ItemState};
+use countersign_machine::{HandInSource, ItemState};
 
 use super::{Sections, labelled};
 use crate::directive::quoter::Quoter;
@@ -12,15 +12,6 @@ fn claim(quote: Quoter<'_>, row: &Row) -> String {
 }
 
 impl Sections<'_> {
-    /// The flagged files come first, so that they are the last to be cut.
-    pub fn changes(&self) -> String {
-        let (quote, files) = (self.quote.part(2), &self.brief.changes);
-        let is_flagged = |file: &&ChangedFile| file.out_of_scope || file.protected;
-        let ordered =
-            files.iter().filter(is_flagged).chain(files.iter().filter(|file| !is_flagged(file)));
-        quote.list(ordered, |file| format!("{} ({})", quote.name(&file.path), phrase::change(file)))
-    }
-
     pub fn check_results(&self) -> String {
         self.quote.part(4).list(&self.brief.checks, |(name, state)| {
             let check = self.checks([name]);

@@ -379,3 +379,27 @@ fn a_stored_project_moves_under_git_whole_and_its_run_follows_a_rename() {
     assert_eq!(run.view().unwrap().work_folder(), open().work_folder());
     assert_eq!(run.check_output("tests").unwrap(), "passed\n".repeat(1000));
 }
+
+/// The files under `tests/fixtures/v1-pages` are as release 0.1.0 wrote them for those runs.
+#[test]
+fn a_delivery_that_the_first_release_wrote_verifies_until_it_is_edited() {
+    let scene = restored();
+    let pages = fixtures_of(1).with_file_name("v1-pages");
+    for (run, page) in [
+        ("limited-20300102-0305", "final-report.md"),
+        ("handoff-finished-20300102-0304", "final/delivery.md"),
+        ("todo-list-finished-20300102-0304", "final/delivery.md"),
+    ] {
+        let task = Task(scene.engine().run(run).unwrap());
+        let folder = scene.root.join("store").join(run);
+        task.export(&folder).unwrap();
+        let released = fs::read_to_string(pages.join(run).join(page)).unwrap();
+        omits(&released, "An older record");
+        mentions(task.page(page), &["An older record"]);
+
+        fs::write(folder.join(page), &released).unwrap();
+        assert_eq!(task.verify().unwrap().pages, []);
+        fs::write(folder.join(page), released.replace("Goal", "Aim")).unwrap();
+        assert_eq!(task.verify().unwrap().pages[0].path, page);
+    }
+}

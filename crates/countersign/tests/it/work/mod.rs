@@ -2,6 +2,8 @@
 
 mod by_products;
 mod diffs;
+mod disclosures;
+mod prompts;
 mod round_trips;
 mod sources;
 mod undoing;

@@ -1,5 +1,7 @@
 //! The HTML report. This file takes control characters out of each text, and the template escapes it.
 
+mod changes;
+
 use std::collections::{HashMap, HashSet};
 
 use countersign_contract::{Route, StepId};
@@ -63,6 +65,7 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
         checks => checks(state, progress),
         budgets => budgets(progress),
         disclosures => disclosures(state, progress),
+        changes => changes::changes(state, &view.recorded_diff(state)),
         summary => state.summary().map(text),
     };
     // No data can make the template fail, so a failure is our fault and says so.
@@ -79,9 +82,9 @@ fn render(context: Value) -> Result<String, Error> {
     let mut environment = Environment::new();
     environment.set_syntax(syntax.build()?);
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_template("report.css", include_str!("../templates/report.css"))?;
+    environment.add_template("report.css", include_str!("../../templates/report.css"))?;
     // The name's extension is what turns HTML escaping on.
-    environment.add_template("report.html", include_str!("../templates/report.html"))?;
+    environment.add_template("report.html", include_str!("../../templates/report.html"))?;
     environment.get_template("report.html")?.render(context)
 }
 
