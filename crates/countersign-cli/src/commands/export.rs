@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::cli::Named;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output::count;
+use crate::output::{count, note};
 use crate::present;
 
 #[derive(Debug, Args)]
@@ -31,7 +31,14 @@ pub struct Export {
 impl Export {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let run = self.named.open(context)?;
-        let by_products = run.progress()?.by_products;
+        // The record can be exported even where the work folder cannot be read.
+        let by_products = match run.progress() {
+            Ok(progress) => progress.by_products,
+            Err(error) => {
+                note(format_args!("note: the by-products are not known: {}", error.message()));
+                Vec::new()
+            }
+        };
         let warning = present::by_products(&by_products);
         if let Some(file) = &self.bundle {
             write_bundle(file, &run.bundle(BundleOptions::new().with_output(self.with_output))?)?;

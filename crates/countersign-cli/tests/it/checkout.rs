@@ -65,3 +65,16 @@ fn a_commit_without_authority_stands_beside_the_outcome_wherever_that_is_shown()
     has(stop().json()["systemMessage"].as_str().unwrap(), outcome);
     assert_eq!(stop().out, "");
 }
+
+#[test]
+fn without_git_a_scan_is_refused_by_name_and_the_pages_can_still_be_exported() {
+    let project = Project::new();
+    project.commit_all();
+    project.start("handoff", "autonomous");
+    let without_git = |arguments: &str| {
+        let line = format!("PATH=/nowhere '{BINARY}' {arguments}");
+        Ran::from(project.shell(&line).output().unwrap())
+    };
+    has(&without_git("diff").exits(1).err, "`git` is not on the PATH");
+    has(&without_git("export --to ../pages").exits(0).err, "by-products are not known");
+}

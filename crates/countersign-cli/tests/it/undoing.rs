@@ -96,3 +96,17 @@ fn a_launched_agent_reads_the_diff_and_can_neither_adopt_nor_undo() {
     assert_eq!(project.read("../said").matches("error (wrong_role)").count(), 3);
     has(&project.text("diff"), "+hello\n");
 }
+
+#[test]
+fn a_refusal_names_every_file_that_could_not_be_brought_back() {
+    let project = Project::configured("[limits]\nkept_file_bytes = 4096\n");
+    project.start("handoff", "autonomous");
+    for path in ["one.bin", "two.bin"] {
+        project.write(path, path.repeat(1000));
+    }
+    project.write("small.txt", "small\n");
+    let said = project.run("undo").exits(1).err;
+    has(&said, "`one.bin`");
+    has(&said, "`two.bin`");
+    assert_eq!(project.read("small.txt"), "small\n");
+}

@@ -75,14 +75,9 @@ impl FilesAtStart {
         let coverage = patterns.coverage();
         let mut point =
             folder.starting_point(&coverage, base, CacheUse::Read).map_err(|error| match base {
-                Some(base) if error.kind() == ErrorKind::InvalidInput => {
-                    let hint =
-                        "Name a branch or commit that shares its history with this checkout.";
-                    Error::new(
-                        ErrorCode::InvalidInput,
-                        format!("the base `{base}` cannot be used: {error}"),
-                        hint,
-                    )
+                // The work folder has said what is wrong with the base, and what to do about it.
+                Some(_) if error.kind() == ErrorKind::InvalidInput => {
+                    Error::new(ErrorCode::InvalidInput, error.to_string(), "No run was started.")
                 }
                 _ => cannot_scan(error),
             })?;

@@ -65,7 +65,8 @@ impl Run {
         })
     }
 
-    /// Brings back what the latest undo took, and keeps whatever has been changed since.
+    /// Brings back what the latest undo took, and keeps whatever has been changed since. Several undos
+    /// in a row are reversed as one.
     pub fn redo(&self, actor: &Actor) -> Result<Undone> {
         self.rewrite_files(actor, |state, scanned, observation| {
             state.check_may_undo(actor, false, &self.observe(state))?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use countersign_contract::{Digest, Problems};
+use countersign_contract::{Digest, Problem, Problems};
 use countersign_diff::merge3;
 use countersign_machine::{AdoptedFile, ChangeSource, FileChange, FilesVersion, RunState};
 
@@ -74,17 +74,21 @@ impl<'a> Planner<'a> {
         self.finish("the undo")
     }
 
-    /// Reverses the latest undo.
+    /// Reverses the latest undo, and those that came right before it.
     pub fn redo(mut self) -> Result<()> {
         let (ledger, seen) = (self.state.ledger(), self.observation.seen.clone());
-        let all = ledger.files().after(FilesVersion::default()).iter().chain(&seen.changes);
+        let recorded = ledger.files().after(FilesVersion::default());
+        let all = recorded.iter().chain(&seen.changes);
         let latest: BTreeMap<&str, &FileChange> =
             all.map(|change| (change.path.as_str(), change)).collect();
-        let undone = ledger.last_undo();
-        self.fetch(undone.iter().flat_map(|change| [change, latest[change.path.as_str()]]), []);
-        for change in undone {
-            let now = latest[change.path.as_str()];
-            let target = self.merge(change.after, now.after, change.before);
+        let undone = latest_undos(recorded);
+        let now = undone.keys().map(|path| latest[path]);
+        self.fetch(undone.values().flatten().copied().chain(now), []);
+        for (path, changes) in &undone {
+            let now = latest[path];
+            let target = changes.iter().try_fold(now.after, |content, change| {
+                self.merge(change.after, content, change.before)
+            });
             self.add(now, target, ChangeSource::Redo);
         }
         self.finish("the redo")
@@ -198,7 +202,7 @@ impl<'a> Planner<'a> {
                 "Check the commit out in it yourself. Then try again.",
             ),
         };
-        self.problems.add("undo", format!("`{path}` {why}"), hint);
+        self.problems.push(Problem::new("undo", format!("`{path}` {why}"), hint));
     }
 
     /// The target must be at hand, and the present content is kept, so that it can be brought back.
@@ -237,6 +241,19 @@ impl<'a> Planner<'a> {
         self.observation.blobs.extend(blobs);
         Ok(())
     }
+}
+
+/// By path, the changes of the last undos that have no work and no redo between them, the latest first.
+fn latest_undos(log: &[FileChange]) -> BTreeMap<&str, Vec<&FileChange>> {
+    let mut by_path: BTreeMap<&str, Vec<&FileChange>> = BTreeMap::new();
+    for change in log.iter().rev().skip_while(|change| change.source != ChangeSource::Undo) {
+        match change.source {
+            ChangeSource::Undo => by_path.entry(&change.path).or_default().push(change),
+            ChangeSource::Executor | ChangeSource::Redo => break,
+            _ => {}
+        }
+    }
+    by_path
 }
 
 /// Leaves out every stretch of changes that ended where it began, as a stash and its pop do.

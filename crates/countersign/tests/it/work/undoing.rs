@@ -37,6 +37,24 @@ fn it_goes_back_to_the_last_accepted_step_or_further_for_a_user(scene: &Scene) {
     scene.shell("test -z \"$(git status --porcelain)\"; git ls-files --stage | cmp - ../index");
 }
 
+fn one_redo_brings_back_all_that_several_undos_in_a_row_took(scene: &Scene) {
+    repository(scene);
+    let task = scene.autonomous(Flow::robust_task());
+    task.go_to("execute s1");
+    scene.write("lib.txt", "first\n");
+    task.go_to("execute s2");
+    scene.write("dropped.txt", "An attempt that was given up");
+    undone(&task, &author(), UndoTo::LastAccepted);
+    scene.write("lib.txt", "second\n");
+    scene.write("new.txt", "Not handed in yet");
+
+    assert_eq!(undone(&task, &user(), UndoTo::LastAccepted), ["lib.txt", "new.txt"]);
+    assert_eq!(undone(&task, &user(), UndoTo::Start), ["lib.txt", "s1.txt"]);
+    task.redo(&user()).unwrap();
+    assert_eq!(sources(&task).len(), 3);
+    assert_eq!([scene.read("lib.txt"), scene.read("new.txt")], ["second\n", "Not handed in yet"]);
+}
+
 fn it_keeps_others_changes_to_the_same_file_or_refuses_by_name(scene: &Scene) {
     repository(scene);
     let task = scene.autonomous(Flow::handoff());
@@ -94,6 +112,7 @@ fn it_waits_for_whoever_holds_the_directive_and_works_after_the_end(scene: &Scen
 
 on_every_store!(
     it_goes_back_to_the_last_accepted_step_or_further_for_a_user,
+    one_redo_brings_back_all_that_several_undos_in_a_row_took,
     it_keeps_others_changes_to_the_same_file_or_refuses_by_name,
     a_repair_or_a_replan_can_ask_for_it,
     it_waits_for_whoever_holds_the_directive_and_works_after_the_end,
