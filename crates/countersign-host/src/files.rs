@@ -38,7 +38,10 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<Option<(File, Metadata)>> 
         std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, flags);
     }
     match options.read(true).open(path) {
-        Ok(file) => file.metadata().map(|found| found.is_file().then_some((file, found))),
+        Ok(file) => {
+            let found = file.metadata()?;
+            Ok(if found.is_file() { Some((file, found)) } else { None })
+        }
         Err(error) if is_absent(&error) => Ok(None),
         Err(error) => Err(error),
     }

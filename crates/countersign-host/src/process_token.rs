@@ -118,7 +118,10 @@ fn place() -> Option<Digest> {
 fn place() -> Option<Digest> {
     let mut sysctl = process::Command::new("/usr/sbin/sysctl");
     let boot = sysctl.args(["-n", "kern.bootsessionuuid"]).output().ok()?;
-    (boot.status.success() && !boot.stdout.trim_ascii().is_empty()).then(|| Digest::of(boot.stdout))
+    if !boot.status.success() || boot.stdout.trim_ascii().is_empty() {
+        return None;
+    }
+    Some(Digest::of(boot.stdout))
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]

@@ -242,6 +242,7 @@ impl<'a> Comparison<'a> {
         }
         let standing = match file.reason {
             Reason::Tracked => Standing::Tracked,
+            _ if self.folder.is_own_output(&file.path) => Standing::OwnOutput,
             Reason::Ignored | Reason::BehindLink => Standing::Ignored,
             Reason::Untracked => self.standing_of_untracked(&file.path),
         };
@@ -259,9 +260,7 @@ impl<'a> Comparison<'a> {
     fn standing_of_untracked(&self, path: &str) -> Standing {
         let is_outside_git = self.listing.checkouts.is_empty();
         let is_named = self.coverage.named.contains(path);
-        if self.folder.is_own_output(path) {
-            Standing::OwnOutput
-        } else if !is_named && conventions::is_cached(&self.folder.root, path) {
+        if !is_named && conventions::is_cached(&self.folder.root, path) {
             Standing::Disposable
         } else if is_outside_git && self.start.files.contains_key(path) {
             Standing::Tracked

@@ -102,9 +102,17 @@ pub(super) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
 /// Whether the folder at `path`, below `root`, is one that a tool fills and can fill again.
 pub(super) fn is_cache_folder(root: &Path, path: &str) -> bool {
     match name_of(path) {
-        "target" => root.join(path).join("CACHEDIR.TAG").is_file(),
+        "target" => {
+            let place = root.join(path);
+            place.join("CACHEDIR.TAG").is_file() && place.with_file_name("Cargo.toml").is_file()
+        }
         name => CACHE_FOLDERS.contains(&name) || name.starts_with(".aider.tags.cache"),
     }
+}
+
+/// Whether this is a coverage report's folder. A test runner searches it, as it does no other cache.
+pub(super) fn is_report_folder(name: &str) -> bool {
+    matches!(name, "htmlcov" | "lcov-report")
 }
 
 pub(super) fn is_cache_file(name: &str) -> bool {

@@ -61,7 +61,8 @@ impl<'a> Watch<'a> {
     fn guarded_folder<'p>(&self, path: &'p str) -> Option<&'p str> {
         let is_guarded = |folder: &&str| {
             conventions::is_dependency_folder(name_of(folder))
-                || conventions::is_cache_folder(self.root, folder)
+                || (conventions::is_cache_folder(self.root, folder)
+                    && !conventions::is_report_folder(name_of(folder)))
         };
         folders_above(path).find(is_guarded).map(name_of)
     }
@@ -83,10 +84,17 @@ impl<'a> Watch<'a> {
 
     pub(super) fn covers(&self, path: &str) -> bool {
         let name = name_of(path);
-        let is_cache = conventions::is_cache_file(name);
+        let report =
+            folders_above(path).map(name_of).find(|name| conventions::is_report_folder(name));
+        let is_cache = conventions::is_cache_file(name)
+            || (report.is_some() && conventions::is_cached(self.root, path));
+        let names_it = |pattern: &Pattern| match report {
+            Some(report) => pattern.names(report),
+            None => pattern.names_file(name),
+        };
         if self.coverage.protected.matches(path) || self.coverage.watched.matches(path) {
             let mut matching = self.patterns_at(path).filter(|pattern| pattern.whole.matches(path));
-            if matching.any(|pattern| !is_cache || pattern.names_file(name)) {
+            if matching.any(|pattern| !is_cache || names_it(pattern)) {
                 return true;
             }
         }

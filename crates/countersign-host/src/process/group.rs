@@ -38,7 +38,7 @@ impl Group {
         Ok((group, exited))
     }
 
-    /// Asks every process to end. One that is suspended must be woken to hear it.
+    /// Asks every process to end. One that is suspended must be woken to get the signal.
     pub(super) fn terminate(&self) {
         for signal in [Signal::TERM, Signal::CONT] {
             // This fails only where nobody is left whom we may signal.

@@ -8,7 +8,6 @@ use std::io::{self, Write};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use camino::Utf8Path;
 use countersign_engine::host::{Launch, LaunchEnd};
 use countersign_machine::CommandLine;
 use tempfile::{NamedTempFile, TempPath};
@@ -64,7 +63,10 @@ fn supervise(launch: &Launch<'_>) -> io::Result<LaunchEnd> {
         }
     };
     let grace = match cause {
-        Cause::Exit => linger(&mut pipes, STRAGGLER_GRACE).map(|()| STRAGGLER_GRACE)?,
+        Cause::Exit => {
+            linger(&mut pipes, STRAGGLER_GRACE)?;
+            STRAGGLER_GRACE
+        }
         Cause::Timeout | Cause::Stop => GRACE,
     };
     group.terminate();
@@ -80,9 +82,9 @@ fn supervise(launch: &Launch<'_>) -> io::Result<LaunchEnd> {
         Cause::Timeout => LaunchEnd::TimedOut(format!("{}\n{errors}", output.trim_end())),
         Cause::Exit => {
             let printed = if launch.separate_errors { &errors } else { &output };
-            match shell_complaint(printed).filter(|_| matches!(status, 126 | 127)) {
-                Some(complaint) => cannot_start(launch, complaint),
-                None => LaunchEnd::Exited { status, output, errors },
+            match (status, shell_complaint(printed)) {
+                (126 | 127, Some(complaint)) => cannot_start(launch, complaint),
+                _ => LaunchEnd::Exited { status, output, errors },
             }
         }
     })
@@ -100,10 +102,11 @@ fn prepare(launch: &Launch<'_>) -> io::Result<(Command, Vec<TempPath>)> {
             let (program, arguments) =
                 words.split_first().ok_or_else(|| io::Error::other("it names no program"))?;
             // Systems differ on which folder a relative program is found from.
-            let folder = launch.folder.filter(|_| program.contains('/'));
-            let mut direct = match folder {
-                Some(folder) => Command::new(std::path::absolute(folder.join(program))?),
-                None => Command::new(program),
+            let mut direct = match launch.folder {
+                Some(folder) if program.contains('/') => {
+                    Command::new(std::path::absolute(folder.join(program))?)
+                }
+                _ => Command::new(program),
             };
             direct.args(arguments);
             direct
@@ -112,7 +115,10 @@ fn prepare(launch: &Launch<'_>) -> io::Result<(Command, Vec<TempPath>)> {
     if let Some(folder) = launch.folder {
         // Otherwise a missing folder would read as a missing program.
         folder.metadata().at(folder)?;
-        command.current_dir(folder).envs(Utf8Path::is_absolute(folder).then_some(("PWD", folder)));
+        command.current_dir(folder);
+        if folder.is_absolute() {
+            command.env("PWD", folder);
+        }
     }
     for name in launch.without_variables {
         command.env_remove(name);
@@ -131,7 +137,9 @@ fn prepare(launch: &Launch<'_>) -> io::Result<(Command, Vec<TempPath>)> {
 /// Keeps reading until the pipes close, for `time` at most.
 fn linger(pipes: &mut Pipes<'_>, time: Duration) -> io::Result<()> {
     let started = Instant::now();
-    while let Some(left) = time.checked_sub(started.elapsed()).filter(|_| !pipes.are_closed()) {
+    while let Some(left) = time.checked_sub(started.elapsed())
+        && !pipes.are_closed()
+    {
         pipes.pump(left)?;
     }
     Ok(())
@@ -143,5 +151,8 @@ fn shell_complaint(printed: &str) -> Option<&str> {
     // Shells put a line number next, as `1: ` or `line 1: `.
     let complaint = complaint.strip_prefix(": ")?;
     let is_line_number = |part: &str| part.trim_start_matches("line ").parse::<u32>().is_ok();
-    Some(complaint.split_once(": ").filter(|(at, _)| is_line_number(at)).map_or(complaint, |p| p.1))
+    match complaint.split_once(": ") {
+        Some((first, rest)) if is_line_number(first) => Some(rest),
+        _ => Some(complaint),
+    }
 }

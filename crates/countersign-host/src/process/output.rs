@@ -27,7 +27,7 @@ impl Output {
         self.tail.extend(rest);
     }
 
-    /// At most `most_bytes` of text, and a mark if there was more.
+    /// At most `most_bytes` of text, and a note if there was more.
     pub(super) fn into_text(self) -> String {
         let (head_bytes, tail_bytes) = self.shares();
         let mut bytes = self.head;

@@ -106,7 +106,9 @@ impl Stream {
     fn drain(&mut self) -> io::Result<()> {
         let mut buffer = [0; 32 << 10];
         let mut taken = 0;
-        while let Some(pipe) = self.pipe.as_mut().filter(|_| taken < MOST_AT_ONCE) {
+        while let Some(pipe) = &mut self.pipe
+            && taken < MOST_AT_ONCE
+        {
             match pipe.read(&mut buffer) {
                 Ok(0) => self.pipe = None,
                 Ok(length) => {

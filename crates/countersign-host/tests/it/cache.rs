@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use countersign_contract::Digest;
+use countersign_engine::host::work::{CacheUse, WorkFolders};
 use countersign_host::LocalFolders;
 
 use crate::support::{Tree, eventually};
+use crate::work::Patterns;
 
 fn new_host(tree: &Tree) -> LocalFolders {
     LocalFolders::new(Some(tree.at("store")))
@@ -53,12 +55,18 @@ fn a_sound_cache_is_used_and_a_damaged_one_is_not() {
         }
     }
     // Only a cache that is really consulted can give a digest that the file does not have.
-    let (mut marked, seal) = (sound.clone(), sound.len() - 32);
-    marked[seal - 32..seal].fill(9);
-    let resealed = Digest::of(&marked[seal - 48..seal]);
-    marked[seal..].copy_from_slice(resealed.as_bytes());
-    fs::write(&file, marked).unwrap();
+    let (mut wrong, seal) = (sound.clone(), sound.len() - 32);
+    let entry = seal - 88;
+    wrong[entry + 16..entry + 48].fill(9);
+    let resealed = Digest::of(&wrong[entry..seal]);
+    wrong[seal..].copy_from_slice(resealed.as_bytes());
+    fs::write(&file, wrong).unwrap();
     assert_eq!(digest(), Digest::from_bytes([9; 32]));
+
+    let folder = new_host(&tree).open(&tree.root).unwrap();
+    let protected = Patterns { protected: &["a"], ..Patterns::default() };
+    let start = protected.with(|coverage| folder.starting_point(coverage, None, CacheUse::Read));
+    assert_eq!(start.unwrap().files.files["a"], truth, "a protected file is always read");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use countersign_engine::host::work::{PathState, WorkFolders};
 use countersign_host::LocalFolders;
 
 use crate::support::{Tree, paths};
+use crate::work::Run;
 
 #[test]
 fn a_digest_covers_type_executable_bit_and_content() {
@@ -36,11 +37,11 @@ fn a_digest_covers_type_executable_bit_and_content() {
 #[test]
 fn git_stores_and_linked_folders_are_not_entered() {
     let other = Tree::with(&["secret"]);
-    let tree = Tree::with(&[".env", ".git/HEAD", "sub/.git", "sub/.countersign/x", "var/runs/x"]);
+    let tree = Tree::with(&[".env", ".git/config", "sub/.git", "sub/.countersign/x", "var/runs/x"]);
     tree.link("away", &other.root);
     other.link("store", tree.at("var/runs"));
     let host = LocalFolders::new(Some(other.at("store")));
-    let found = tree.scan_with(&host, None, &[], &[".git/HEAD", "var/runs", "away/secret"]);
+    let found = tree.scan_with(&host, &[], &[".git/config", "var/runs", "away/secret"]);
     assert_eq!(paths(&found), [".env", "away"]);
     assert!(host.open(&tree.at("var/runs")).is_err(), "the store itself");
     assert!(host.open(&tree.at("missing")).is_err());
@@ -75,11 +76,10 @@ fn only_the_folders_own_gitignore_files_apply() {
 fn editing_the_rules_hides_nothing() {
     let tree = Tree::with(&["src/a", "src/a.tmp", "old/b", "target/c", "lib/d"]);
     tree.write(".gitignore", "target\nold\n*.tmp\n");
-    let start = tree.scan();
+    let run = Run::start(&tree);
     tree.write(".gitignore", "target\nsrc\n");
     tree.write("lib/.gitignore", "*\n");
-    let found = tree.scan_with(&LocalFolders::new(None), Some(&start.rules), &[], &[]);
-    assert_eq!(paths(&found), [".gitignore", "lib/.gitignore", "lib/d", "old/b", "src/a"]);
+    assert_eq!(run.changes(), ["~.gitignore", "+lib/.gitignore", "+old/b"]);
 }
 
 #[test]
@@ -99,12 +99,12 @@ fn named_artifacts_are_always_in() {
     ]);
     tree.write(".gitignore", "target\ndist\nsite/*\n*.log\ngen\n");
     tree.link("latest", "gen/real");
-    let (host, leave_out) = (LocalFolders::new(None), ["cov/**", "notes", "tmp/*"]);
-    let plain = tree.scan_with(&host, None, &leave_out, &[]);
+    let (host, leave_out) = (LocalFolders::new(None), &["cov/**", "notes", "tmp/*"]);
+    let plain = tree.scan_with(&host, leave_out, &[]);
     assert_eq!(paths(&plain), [".gitignore", "docs/a", "latest"]);
-    let always = ["target/x/app", "dist", "site", "cov", "docs", "latest", "notes", "missing/x"];
+    let named = &["target/x/app", "dist", "site", "cov", "docs", "latest", "notes", "missing/x"];
     assert_eq!(
-        paths(&tree.scan_with(&host, None, &leave_out, &always)).join(" "),
+        paths(&tree.scan_with(&host, leave_out, named)).join(" "),
         ".gitignore cov/r dist/a.log docs/a gen/real latest notes site/i target/x/app"
     );
 }

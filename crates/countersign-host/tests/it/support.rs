@@ -1,13 +1,13 @@
-use std::collections::BTreeMap;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use countersign_contract::{Digest, Globs, Problems};
-use countersign_engine::host::work::{CacheUse, Coverage, StartingFiles, WorkFolders};
+use countersign_engine::host::work::{CacheUse, StartingFiles, WorkFolders};
 use countersign_host::LocalFolders;
+
+use crate::work::Patterns;
 
 /// A temporary folder.
 pub struct Tree {
@@ -62,67 +62,37 @@ impl Tree {
         assert!(done.status.success(), "{line}: {}", String::from_utf8_lossy(&done.stderr));
     }
 
-    pub fn scan(&self) -> Snapshot {
+    pub fn scan(&self) -> StartingFiles {
         self.scan_on(&LocalFolders::new(None))
     }
 
-    pub fn scan_on(&self, host: &LocalFolders) -> Snapshot {
-        self.scan_with(host, None, &[], &[])
+    pub fn scan_on(&self, host: &LocalFolders) -> StartingFiles {
+        self.scan_with(host, &[], &[])
     }
 
     /// A scan that may write nothing.
-    pub fn read_on(&self, host: &LocalFolders) -> Snapshot {
-        self.list(host, None, &[], &[], CacheUse::Read)
+    pub fn read_on(&self, host: &LocalFolders) -> StartingFiles {
+        self.list(host, &Patterns::default(), CacheUse::Read)
     }
 
     pub fn scan_with(
         &self,
         host: &LocalFolders,
-        starting_rules: Option<&BTreeMap<String, String>>,
-        leave_out: &[&str],
-        named: &[&str],
-    ) -> Snapshot {
-        self.list(host, starting_rules, leave_out, named, CacheUse::Update)
+        leave_out: &'static [&str],
+        named: &'static [&str],
+    ) -> StartingFiles {
+        self.list(host, &Patterns { leave_out, named, ..Patterns::default() }, CacheUse::Update)
     }
 
-    /// Every file, as a run in journal format 1 sees it: such a run's start has no word of git.
-    fn list(
-        &self,
-        host: &LocalFolders,
-        starting_rules: Option<&BTreeMap<String, String>>,
-        leave_out: &[&str],
-        named: &[&str],
-        cache: CacheUse,
-    ) -> Snapshot {
-        let patterns: Vec<String> = leave_out.iter().map(ToString::to_string).collect();
-        let coverage = Coverage {
-            leave_out: &Globs::compile(&patterns, "", &mut Problems::new()),
-            named: &named.iter().map(ToString::to_string).collect(),
-            protected: &Globs::NONE,
-            watched: &Globs::NONE,
-            is_test_file: &|_| false,
-        };
+    /// Outside git, a start lists every file.
+    fn list(&self, host: &LocalFolders, patterns: &Patterns, cache: CacheUse) -> StartingFiles {
         let folder = host.open(&self.root).unwrap();
-        let rules = match starting_rules {
-            Some(rules) => rules.clone(),
-            None => folder.starting_point(&coverage, None, cache).unwrap().files.rules,
-        };
-        let empty = StartingFiles { rules: rules.clone(), ..StartingFiles::default() };
-        let differing = folder.scan(&empty, &coverage, cache).unwrap().differing;
-        let files = differing.into_iter().map(|(path, difference)| (path, difference.now.unwrap()));
-        Snapshot { files: files.collect(), rules }
+        patterns.with(|coverage| folder.starting_point(coverage, None, cache)).unwrap().files
     }
 }
 
-/// The digest of each file, and the text of each `.gitignore`.
-#[derive(Debug, PartialEq)]
-pub struct Snapshot {
-    pub files: BTreeMap<String, Digest>,
-    pub rules: BTreeMap<String, String>,
-}
-
-pub fn paths(snapshot: &Snapshot) -> Vec<&str> {
-    snapshot.files.keys().map(String::as_str).collect()
+pub fn paths(start: &StartingFiles) -> Vec<&str> {
+    start.files.keys().map(String::as_str).collect()
 }
 
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {

@@ -134,3 +134,11 @@ impl Run {
 }
 
 pub const NOTHING: [&str; 0] = [];
+
+/// The same files in a repository and outside one.
+pub fn both(files: &[&str], rules: &str) -> [Tree; 2] {
+    let trees = [Tree::with(files), Tree::with(files)];
+    trees.iter().for_each(|tree| tree.write(".gitignore", rules));
+    trees[0].shell("git init -q; git add -A; git commit -qm first");
+    trees
+}
