@@ -33,15 +33,34 @@ pub(super) fn entry(key: Key, hashes: &Hashes) -> Entry {
     entry
 }
 
-/// Entries, in order.
 #[derive(Debug, Default)]
-pub(super) struct Table(Vec<Entry>);
+pub(super) struct Table {
+    /// The entries, in order.
+    bytes: Vec<u8>,
+    /// The start of each entry's key. These are searched, since they fit in the processor's cache.
+    key_starts: Vec<u64>,
+}
+
+fn key_start(key: &[u8]) -> u64 {
+    key.first_chunk().copied().map_or(0, u64::from_be_bytes)
+}
 
 impl Table {
+    fn new(bytes: Vec<u8>) -> Self {
+        let key_starts = bytes.chunks_exact(size_of::<Entry>()).map(key_start).collect();
+        Self { bytes, key_starts }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.key_starts.len()
+    }
+
     pub(super) fn get(&self, key: Key) -> Option<Hashes> {
-        let number = |entry: &Entry| entry.first_chunk().copied().map(u128::from_be_bytes);
-        let index = self.0.binary_search_by_key(&Some(u128::from_be_bytes(key)), number).ok()?;
-        let entry = &self.0[index];
+        let index = self.key_starts.binary_search(&key_start(&key)).ok()?;
+        let entry: &Entry = &self.bytes.as_chunks().0[index];
+        if !entry.starts_with(&key) {
+            return None;
+        }
         Some(Hashes {
             digest: Digest::from_bytes(entry[16..48].try_into().ok()?),
             blob: entry[48..68].try_into().ok()?,
@@ -50,12 +69,14 @@ impl Table {
     }
 
     fn load(file: &Path) -> Option<Self> {
-        let bytes = files::read_regular(file, MOST_BYTES).ok()??;
+        let mut bytes = files::read_regular(file, MOST_BYTES).ok()??;
         let (entries, seal) = bytes.strip_prefix(FORMAT)?.split_last_chunk()?;
         if Digest::of(entries).as_bytes() != seal {
             return None;
         }
-        Some(Self(entries.as_chunks().0.to_vec()))
+        bytes.truncate(FORMAT.len() + entries.len());
+        bytes.drain(..FORMAT.len());
+        Some(Self::new(bytes))
     }
 
     /// Fails if there is no store, since only a run may bring one into being.
@@ -64,7 +85,7 @@ impl Table {
         fs::create_dir(folder)
             .or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })?;
         let mut draft = tempfile::Builder::new().prefix(PREFIX).tempfile_in(folder)?;
-        let entries = self.0.as_flattened();
+        let entries = self.bytes.as_slice();
         for part in [FORMAT, entries, Digest::of(entries).as_bytes()] {
             draft.write_all(part)?;
         }
@@ -116,7 +137,8 @@ impl DigestCache {
 
     pub(super) fn replace(&self, mut entries: Vec<Entry>) {
         entries.sort_unstable();
-        *self.state() = State { table: Some(Arc::new(Table(entries))), unsaved: true };
+        *self.state() =
+            State { table: Some(Arc::new(Table::new(entries.into_flattened()))), unsaved: true };
     }
 
     /// Writes the cache if it has changed. A failure only costs the next process some time.

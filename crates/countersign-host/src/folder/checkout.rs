@@ -21,10 +21,10 @@ pub(super) struct Checkout {
 
 impl Checkout {
     pub(super) fn of_work_folder(repository: Repository) -> io::Result<Self> {
-        let (layout, index) = rayon::join(|| repository.layout(), || repository.index());
+        let index = repository.index()?;
         Ok(Self {
-            format: layout?.format,
-            index: index?,
+            format: index.format().map_or_else(|| repository.format(), Ok)?,
+            index,
             path: String::new(),
             head_files: Tree::default(),
             ignores: Ignores::new(repository.clone()),

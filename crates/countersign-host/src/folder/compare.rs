@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::time::SystemTime;
 
 use countersign_contract::Digest;
 use countersign_engine::host::work::{
@@ -47,21 +48,20 @@ impl LocalFolder {
         coverage: &Coverage<'_>,
         cache: CacheUse,
     ) -> io::Result<Scan> {
-        let read_tree = || match &start.git {
-            Some(GitStart { commit: Some(commit), folder, .. }) => {
-                self.repository_with(commit)?.tree(commit, folder)
-            }
-            _ => Ok(Tree::default()),
-        };
-        let began = std::time::SystemTime::now();
-        // A thread of its own, since it mostly waits for git, and the walk needs all of the pool.
-        let (tree, listing) = std::thread::scope(|scope| {
-            let tree = scope.spawn(read_tree);
-            let listing = self.list_since(start, coverage, cache);
-            (tree.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), listing)
-        });
-        let (mut listing, tree) = (listing?, tree?);
+        let began = SystemTime::now();
+        let mut listing = self.list_since(start, coverage, cache)?;
         self.remember_ignored(start, coverage, &mut listing, began);
+        let tree = match (&start.git, listing.checkouts.first()) {
+            (Some(GitStart { commit: Some(commit), folder, tree_digest, .. }), Some(own)) => {
+                // Until something is staged, the index says what the commit does, and is at hand.
+                if *tree_digest == Some(own.index.digest()) {
+                    &own.index
+                } else {
+                    &own.repository.tree(commit, folder)?
+                }
+            }
+            _ => &Tree::default(),
+        };
 
         let mut comparison = Comparison {
             folder: self,
@@ -72,11 +72,11 @@ impl LocalFolder {
             is_settled: vec![false; listing.files.len()],
             differing: BTreeMap::new(),
         };
-        comparison.with_listed_start(&tree);
+        comparison.with_listed_start(tree);
         if let (Some(git), Some(own)) = (&start.git, listing.checkouts.first()) {
-            comparison.with_commit(git, own, &tree)?;
+            comparison.with_commit(git, own, tree)?;
             for nested in listing.nested() {
-                comparison.with_head_of(git, nested, &tree)?;
+                comparison.with_head_of(git, nested, tree)?;
             }
         }
         comparison.add_new_files();

@@ -18,7 +18,7 @@ impl LocalFolder {
         };
         let (moves, incoming) = repository.history(git)?;
         let Some(incoming) = incoming else { return Ok(GitHistory { moves, pull: None }) };
-        let format = repository.layout()?.format;
+        let format = repository.format()?;
         let (tree, index) =
             (repository.tree(&incoming.commit, &repository.folder())?, repository.index()?);
         let mut blobs = Blobs::new(&repository);

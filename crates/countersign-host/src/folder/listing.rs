@@ -18,6 +18,9 @@ use super::watch::Watch;
 use crate::files::{self, At};
 use crate::repository::{ObjectFormat, Repository};
 
+/// Opening a file takes about as long as reading this many bytes of it.
+const COST_OF_OPENING: u64 = 16 << 10;
+
 /// What decides which files are the work.
 #[derive(Clone, Copy)]
 pub(super) enum Basis<'a> {
@@ -141,15 +144,20 @@ impl LocalFolder {
         let walk = Walk::new(self, basis, coverage, &watch, &known);
         let (mut listing, unread) = walk.run(checkout?)?;
 
-        let read: io::Result<Vec<_>> = unread.into_par_iter().map(UnreadFile::read).collect();
-        let mut has_learnt = false;
-        for file in read?.into_iter().flatten() {
-            if let Some(key) = file.key {
-                has_learnt |= known.get(key).is_none_or(|old| old.digest != file.hashes.digest);
+        let read = |file: UnreadFile| Ok((file.stat.size, file.read()?));
+        let read: io::Result<Vec<_>> = unread.into_par_iter().map(read).collect();
+        let (mut cost_of_rereading, mut was_wrong) = (0, false);
+        for (size, file) in read? {
+            let Some(file) = file else { continue };
+            match file.key.map(|key| known.get(key)) {
+                Some(Some(old)) => was_wrong |= old.digest != file.hashes.digest,
+                Some(None) => cost_of_rereading += size + COST_OF_OPENING,
+                None => {}
             }
             listing.files.push(file);
         }
-        if has_learnt {
+        // A few small files are read again sooner than a large cache is written.
+        if was_wrong || cost_of_rereading > (known.len() * size_of::<cache::Entry>()) as u64 {
             let entry = |file: &ListedFile| Some(cache::entry(file.key?, &file.hashes));
             self.cache.replace(listing.files.iter().filter_map(entry).collect());
         }
@@ -157,7 +165,7 @@ impl LocalFolder {
             self.cache.save();
         }
         listing.files.retain(|file| file.hashes.digest != digest::BUNDLE);
-        listing.files.par_sort_by(|a, b| a.path.cmp(&b.path));
+        listing.files.sort_by(|a, b| a.path.cmp(&b.path));
         listing.ignored.sort_unstable();
         listing.unmatched = watch.unmatched(listing.files.iter().map(|file| file.path.as_str()));
         Ok(listing)

@@ -38,9 +38,6 @@ use self::ignored::LastIgnored;
 pub use self::open::LocalFolders;
 use crate::repository::Repository;
 
-/// The name, below a watched link, that the file which it leads to is listed by.
-const LINK_TARGET: &str = "(target)";
-
 /// Both paths are canonical.
 struct LocalFolder {
     root: PathBuf,

@@ -67,7 +67,7 @@ impl LocalFolder {
         base: Option<&str>,
         cache: CacheUse,
     ) -> io::Result<(Listing, StartingPoint)> {
-        let reflogs = repository.layout()?.reflog_ends()?;
+        let reflogs = repository.layout().reflog_ends()?;
         let head = repository.commit("HEAD")?;
         let base = base.map(|base| merge_base(repository, base, head.as_deref())).transpose()?;
         let folder = repository.folder();
@@ -96,8 +96,11 @@ impl LocalFolder {
                 start.add_uncommitted(file);
             }
         }
+        let mut tree_digest = head_files.digest();
         if let Some(base) = &base {
-            states = start.go_back_to(&repository.tree(base, &folder)?, &head_files, &states)?;
+            let base_files = repository.tree(base, &folder)?;
+            states = start.go_back_to(&base_files, &head_files, &states)?;
+            tree_digest = base_files.digest();
         }
 
         let Start { mut point, absent, .. } = start;
@@ -110,6 +113,7 @@ impl LocalFolder {
             commit,
             absent,
             folder,
+            tree_digest: Some(tree_digest),
             crlf: select(|state| state.form.crlf),
             other_mode: select(|state| state.form.other_mode),
             sparse: select(|state| state.is_sparse),
@@ -133,7 +137,9 @@ impl LocalFolder {
         let tree = repository.tree(commit, &git.folder)?;
         let mut blobs = Blobs::new(&repository);
         let mut spelled_git = GitStart { absent: git.absent.clone(), ..GitStart::default() };
-        for (entry, form) in tree.entries().iter().zip(Form::at_start(git, tree.entries().len())) {
+        let forms = Form::at_start(git, tree.entries().len());
+        for (index, (entry, form)) in tree.entries().iter().zip(forms).enumerate() {
+            blobs.ask_ahead(&tree.entries()[index..])?;
             let path = &entry.path;
             if spelled_git.absent.remove(path) || self.is_private_path(path) {
                 continue;

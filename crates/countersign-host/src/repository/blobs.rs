@@ -1,16 +1,25 @@
 //! Reads committed contents: git's blobs, and the objects that Git LFS has on this machine.
 
+use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 
+use countersign_engine::host::work::ContentKind;
+
 use super::command::Conversation;
+use super::tree::ObjectId;
 use super::{Repository, TreeEntry};
 
 /// No pointer of Git LFS is longer.
 const MOST_POINTER_BYTES: u64 = 1024;
 
+/// So many ids fit in any pipe, so we never wait to write while git waits for us to read.
+const MOST_ASKED_AHEAD: usize = 60;
+
 pub(crate) struct Blobs<'a> {
     repository: &'a Repository,
+    /// The blobs that git has been asked for, and that have not been read.
+    asked: VecDeque<ObjectId>,
     /// Both are found when they are first needed.
     git: Option<Conversation>,
     lfs_objects: Option<PathBuf>,
@@ -18,7 +27,25 @@ pub(crate) struct Blobs<'a> {
 
 impl<'a> Blobs<'a> {
     pub(crate) fn new(repository: &'a Repository) -> Self {
-        Self { repository, git: None, lfs_objects: None }
+        Self { repository, asked: VecDeque::new(), git: None, lfs_objects: None }
+    }
+
+    fn git(&mut self) -> io::Result<&mut Conversation> {
+        Ok(match &mut self.git {
+            Some(git) => git,
+            unstarted => unstarted.insert(self.repository.converse(&["cat-file", "--batch"])?),
+        })
+    }
+
+    /// Says which entries are likely to be read next, which spares a wait for each.
+    pub(crate) fn ask_ahead(&mut self, entries: &[TreeEntry]) -> io::Result<()> {
+        if !self.asked.is_empty() {
+            return Ok(());
+        }
+        let blobs = entries.iter().filter(|entry| entry.kind != ContentKind::Submodule);
+        self.asked.extend(blobs.take(MOST_ASKED_AHEAD).map(|entry| entry.id));
+        let questions: String = self.asked.iter().map(|id| format!("{id}\n")).collect();
+        self.git()?.send(questions.as_bytes())
     }
 
     /// Gives `read` the size and the bytes of the blob of `entry`.
@@ -27,11 +54,21 @@ impl<'a> Blobs<'a> {
         entry: &TreeEntry,
         read: impl FnOnce(u64, &mut dyn BufRead) -> io::Result<T>,
     ) -> io::Result<Option<T>> {
-        let git = match &mut self.git {
-            Some(git) => git,
-            unstarted => unstarted.insert(self.repository.converse(&["cat-file", "--batch"])?),
-        };
-        git.send(format!("{}\n", entry.id).as_bytes())?;
+        while let Some(asked) = self.asked.pop_front() {
+            if asked == entry.id {
+                return self.receive(read);
+            }
+            self.receive(|_, _| Ok(()))?;
+        }
+        self.git()?.send(format!("{}\n", entry.id).as_bytes())?;
+        self.receive(read)
+    }
+
+    fn receive<T>(
+        &mut self,
+        read: impl FnOnce(u64, &mut dyn BufRead) -> io::Result<T>,
+    ) -> io::Result<Option<T>> {
+        let git = self.git()?;
         let header = git.receive(b'\n')?;
         let size = String::from_utf8_lossy(&header).rsplit(' ').next().map(str::parse::<u64>);
         // In place of a size, git says `missing`.
@@ -55,7 +92,7 @@ impl<'a> Blobs<'a> {
             Some(objects) => objects,
             unknown => {
                 let storage = self.repository.ask(&["config", "--get", "lfs.storage"])?;
-                let common = self.repository.layout()?.common;
+                let common = self.repository.layout().common;
                 unknown.insert(common.join(storage.as_deref().unwrap_or("lfs")).join("objects"))
             }
         };

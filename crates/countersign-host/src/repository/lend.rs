@@ -17,7 +17,7 @@ impl Repository {
     /// It reads this repository's objects and has its branches and tags, but no remote and no hook,
     /// so nothing that is done there comes back here.
     pub(crate) fn lend_history(&self, top: &Path, commit: Option<&str>) -> io::Result<()> {
-        let (layout, git) = (self.layout()?, top.join(".git"));
+        let (layout, git) = (self.layout(), top.join(".git"));
         for folder in ["objects/info", "refs/heads", "refs/tags"] {
             fs::create_dir_all(git.join(folder)).at(&git)?;
         }
@@ -27,7 +27,7 @@ impl Repository {
         if let Ok(shallow) = fs::read(layout.common.join("shallow")) {
             write("shallow", &shallow)?;
         }
-        let config: &[u8] = match layout.format {
+        let config: &[u8] = match self.format()? {
             ObjectFormat::Sha1 => b"[core]\nrepositoryformatversion = 0\n",
             ObjectFormat::Sha256 => {
                 b"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"

@@ -27,9 +27,8 @@ pub(crate) struct Repository {
     place: PathBuf,
 }
 
-/// Where a repository keeps its own files, and how it names its objects.
+/// Where a repository keeps its own files.
 pub(crate) struct Layout {
-    pub(crate) format: ObjectFormat,
     /// The git folder of this checkout.
     own: PathBuf,
     /// The git folder that all worktrees share.
@@ -64,17 +63,20 @@ impl Repository {
         names::written(self.place.strip_prefix(&self.top).unwrap_or(Path::new("")))
     }
 
-    pub(crate) fn layout(&self) -> io::Result<Layout> {
-        let arguments = ["rev-parse", "--show-object-format", "--git-dir", "--git-common-dir"];
-        let output = self.run(&arguments)?;
-        let mut lines = output.split(|byte| *byte == b'\n');
-        let format = match lines.next() {
-            Some(b"sha256") => ObjectFormat::Sha256,
-            _ => ObjectFormat::Sha1,
+    pub(crate) fn layout(&self) -> Layout {
+        let own = linked_git_folder(&self.top).unwrap_or_else(|| self.top.join(".git"));
+        let common = match files::read_regular(&own.join("commondir"), 1 << 16) {
+            Ok(Some(path)) => own.join(names::from_bytes(path.trim_ascii())),
+            _ => own.clone(),
         };
-        let mut next_place =
-            || self.place.join(names::from_bytes(lines.next().unwrap_or_default()));
-        Ok(Layout { format, own: next_place(), common: next_place() })
+        Layout { own: files::real_place(&own), common: files::real_place(&common) }
+    }
+
+    pub(crate) fn format(&self) -> io::Result<ObjectFormat> {
+        Ok(match self.run(&["rev-parse", "--show-object-format"])?.trim_ascii() {
+            b"sha256" => ObjectFormat::Sha256,
+            _ => ObjectFormat::Sha1,
+        })
     }
 
     /// The commit that `revision` names, if there is one.

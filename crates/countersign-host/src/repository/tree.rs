@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::fmt;
 use std::io;
 
+use countersign_contract::Digest;
 use countersign_engine::host::work::ContentKind;
+use sha2::{Digest as _, Sha256};
 
 use super::Repository;
 use crate::names;
@@ -30,8 +32,15 @@ pub(crate) struct ObjectId {
 
 impl ObjectId {
     fn parse(digits: &[u8]) -> Option<Self> {
+        if !matches!(digits.len(), 40 | 64) {
+            return None;
+        }
+        // With no branch for each digit, this is several times as fast as the `hex` crate.
+        let value = |digit: u8| (digit & 0xf) + if digit > b'9' { 9 } else { 0 };
         let mut bytes = [0; 32];
-        hex::decode_to_slice(digits, bytes.get_mut(..digits.len() / 2)?).ok()?;
+        for (byte, [high, low]) in bytes.iter_mut().zip(digits.as_chunks().0) {
+            *byte = value(*high) << 4 | value(*low);
+        }
         Some(Self { bytes, length: (digits.len() / 2) as u8 })
     }
 
@@ -61,7 +70,7 @@ pub(crate) struct Tree(Vec<TreeEntry>);
 
 impl Tree {
     fn new(mut entries: Vec<TreeEntry>) -> Self {
-        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         // During a merge, the index has a path once for each side.
         entries.dedup_by(|a, b| a.path == b.path);
         Self(entries)
@@ -69,6 +78,23 @@ impl Tree {
 
     pub(crate) fn entries(&self) -> &[TreeEntry] {
         &self.0
+    }
+
+    /// The format of its ids, unless it has none.
+    pub(crate) fn format(&self) -> Option<ObjectFormat> {
+        let is_short = self.0.first()?.id.length == 20;
+        Some(if is_short { ObjectFormat::Sha1 } else { ObjectFormat::Sha256 })
+    }
+
+    /// A digest of each file's path, kind and id.
+    pub(crate) fn digest(&self) -> Digest {
+        let mut hasher = Sha256::new();
+        for TreeEntry { path, kind, id, .. } in &self.0 {
+            for part in [kind.label(), &id.bytes, path.as_bytes(), b"\0"] {
+                hasher.update(part);
+            }
+        }
+        Digest::from_bytes(hasher.finalize().into())
     }
 
     pub(crate) fn get(&self, path: &str) -> Option<&TreeEntry> {

@@ -20,7 +20,7 @@ pub(crate) struct Incoming {
 impl Repository {
     pub(crate) fn history(&self, start: &GitStart) -> io::Result<(Vec<GitMove>, Option<Incoming>)> {
         let Some(ends) = &start.reflogs else { return Ok((Vec::new(), None)) };
-        let entries = self.layout()?.new_entries(ends)?;
+        let entries = self.layout().new_entries(ends)?;
         let commits = entries.head.iter().filter(|entry| entry.action == Action::Commit);
         let pushes = entries.others.iter().filter(|entry| entry.action == Action::Push);
         let mut moves: Vec<_> = commits.chain(pushes).collect();

@@ -150,7 +150,7 @@ fn converted_line_ends_cost_no_room_and_come_back_exactly() {
         );
         tree.shell(&format!(r"{setting}; rm *; git checkout -q .; printf 'a\nb\n' > 7"));
         let run = Run::start(&tree);
-        assert!(run.stored_bytes() < 400 && run.point.to_keep.is_empty(), "{:?}", run.point);
+        assert!(run.stored_bytes() < 500 && run.point.to_keep.is_empty(), "{:?}", run.point);
         assert_eq!(run.changes(), NOTHING);
         tree.shell(r"printf 'a\nb\n' > 1; printf 'a\r\nb\r\n' > 7");
         assert_eq!(run.changes(), ["~1", "~7"]);

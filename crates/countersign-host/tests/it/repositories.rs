@@ -11,7 +11,7 @@ use crate::work::{NOTHING, Patterns, Run, file, repository};
 fn a_clean_start_is_only_its_commit_and_git_gives_the_contents_back() {
     let tree = repository(&["a", "dir/b", "dir.c", "gone"], "ln -s a link; seq 300 | xargs touch");
     let run = Run::start(&tree);
-    assert!(run.stored_bytes() < 400, "{:?}", run.point);
+    assert!(run.stored_bytes() < 500, "{:?}", run.point);
     assert_eq!(run.point.to_keep, NOTHING);
     assert_eq!(run.changes(), NOTHING);
 

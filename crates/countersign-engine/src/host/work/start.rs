@@ -53,6 +53,9 @@ pub struct GitStart {
     /// The path of the work folder in that commit. It is empty at the top of the repository.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub folder: String,
+    /// A digest of the list of that commit's files in the work folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree_digest: Option<Digest>,
     /// The files of that commit that were checked out with CRLF in place of LF.
     #[serde(skip_serializing_if = "FileSelection::is_empty")]
     pub crlf: FileSelection,

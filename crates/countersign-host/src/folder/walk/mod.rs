@@ -1,37 +1,35 @@
 //! Finds the files that a scan covers, and those hashes that need no file to be read.
 
+mod ignore_rules;
+mod links;
+mod nested;
+
 use std::collections::BTreeSet;
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::ops::Bound;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use countersign_engine::host::work::{ContentKind, Coverage};
 use rayon::prelude::*;
 
+use super::LocalFolder;
 use super::cache::Table;
 use super::checkout::Checkout;
 use super::conventions::name_of;
 use super::digest::{self, Hashes};
 use super::listing::{Basis, ListedFile, Listing, Reason, UnreadFile};
-use super::rules::{self, Rules};
+use super::rules::Rules;
 use super::stat::FileStat;
 use super::watch::Watch;
-use super::{LINK_TARGET, LocalFolder};
 use crate::files::{self, At};
 use crate::names;
-use crate::repository::{Repository, TreeEntry};
-
-/// A larger `.gitignore` is not applied, which can only bring more files in.
-const MOST_RULE_BYTES: usize = 1 << 20;
+use crate::repository::Repository;
 
 /// A link may lead to the whole disk.
 const MOST_ENTRIES_BEHIND_LINKS: usize = 100_000;
-
-/// A name that only a pattern for everything in a folder matches.
-const ANY_NAME: &str = "\u{1}\u{1}\u{1}\u{1}\u{1}\u{1}\u{1}";
 
 pub(super) struct Walk<'a> {
     folder: &'a LocalFolder,
@@ -173,10 +171,13 @@ impl<'a> Walk<'a> {
         self.add_ignore_file(visit, &entries, found)?;
         self.find_reasons(visit, &mut entries)?;
         if visit.cover == Cover::Usual {
-            note_ignored(visit, &entries, &mut found.listing);
+            ignore_rules::note_ignored(visit, &entries, &mut found.listing);
         }
         if self.coverage.named.contains(&visit.path) && self.hides_everything(visit)? {
             visit.cover = Cover::Everything;
+        }
+        if visit.cover == Cover::Usual {
+            found.listing.files.reserve(entries.len());
         }
         for entry in entries {
             let taken = match entry.is_folder {
@@ -227,162 +228,6 @@ impl<'a> Walk<'a> {
         has_at_or_below(self.coverage.named, folder) || self.is_watched(folder)
     }
 
-    fn is_tracked_folder(&self, visit: &Visit) -> bool {
-        let IgnoreRules::Git(checkout) = &visit.rules else { return false };
-        checkout.index.get(&visit.path).is_some()
-            || !checkout.index.starting_with(&format!("{}/", visit.path)).is_empty()
-    }
-
-    /// If the folder is a submodule or another repository, lists its commit and goes on by its rules.
-    fn enter_repository(
-        &self,
-        visit: &mut Visit,
-        repository: Option<Repository>,
-        found: &mut Found,
-    ) -> io::Result<()> {
-        let (IgnoreRules::Git(outer), None) = (&visit.rules, visit.reason) else { return Ok(()) };
-        let link =
-            outer.index.get(&visit.path).filter(|entry| entry.kind == ContentKind::Submodule);
-        let reason = if link.is_some() { Reason::Tracked } else { Reason::Untracked };
-        let commit = match (repository, link) {
-            // To git, a folder that it tracks files in stays an ordinary one.
-            (Some(repository), _) if link.is_some() || !self.is_tracked_folder(visit) => {
-                let head = repository.commit("HEAD")?;
-                let checkout =
-                    Arc::new(Checkout::nested(repository, &visit.path, head.as_deref())?);
-                found.listing.checkouts.push(checkout.clone());
-                visit.rules = IgnoreRules::Git(checkout);
-                head
-            }
-            (_, Some(link)) => {
-                found.listing.empty_submodules.push(visit.path.clone());
-                Some(link.id.to_string())
-            }
-            _ => None,
-        };
-        if let Some(commit) = commit
-            && (visit.cover != Cover::OnlyAskedFor || self.is_asked_for(&visit.path))
-        {
-            found.listing.files.push(ListedFile {
-                path: visit.path.clone(),
-                hashes: Hashes::without_blob(digest::submodule(&commit)),
-                kind: Some(ContentKind::Submodule),
-                reason,
-                fault: None,
-                key: None,
-            });
-        }
-        Ok(())
-    }
-
-    /// Outside git, adds the folder's own `.gitignore` to its rules.
-    fn add_ignore_file(
-        &self,
-        visit: &mut Visit,
-        entries: &[Entry],
-        found: &mut Found,
-    ) -> io::Result<()> {
-        let (IgnoreRules::Files { current, starting }, Cover::Usual) =
-            (&mut visit.rules, visit.cover)
-        else {
-            return Ok(());
-        };
-        let file = names::join(&visit.path, ".gitignore".as_ref());
-        let mut now = None;
-        if let Ok(index) = entries.binary_search_by(|entry| entry.path.cmp(&file))
-            && let Some(bytes) =
-                files::read_regular(&entries[index].inner.path(), MOST_RULE_BYTES + 1)?
-            && bytes.len() <= MOST_RULE_BYTES
-        {
-            now = Some(String::from_utf8_lossy(&bytes).into_owned());
-        }
-        let then = match self.basis {
-            Basis::IgnoreFiles { starting_rules: Some(rules) }
-            | Basis::Format1 { starting_rules: Some(rules) } => rules.get(&file),
-            _ => now.as_ref(),
-        };
-        if let Some(text) = &now {
-            let patterns = rules::compile(text);
-            if then == Some(text) {
-                starting.add(&visit.path, patterns.clone());
-            }
-            current.add(&visit.path, patterns);
-        }
-        if let Some(text) = then
-            && then != now.as_ref()
-        {
-            starting.add(&visit.path, rules::compile(text));
-        }
-        found.listing.rules.extend(now.map(|text| (file, text)));
-        Ok(())
-    }
-
-    /// Finds out which entries are tracked, and which of the others are ignored.
-    fn find_reasons(&self, visit: &Visit, entries: &mut [Entry]) -> io::Result<()> {
-        if visit.reason.is_some() {
-            return Ok(());
-        }
-        match &visit.rules {
-            IgnoreRules::Files { current, starting } => {
-                for Entry { path, is_folder, reason, .. } in entries {
-                    if let Basis::Archive { tracked } = self.basis
-                        && has_at_or_below(tracked, path)
-                    {
-                        *reason = Reason::Tracked;
-                    } else if current.ignore(path, *is_folder) && starting.ignore(path, *is_folder)
-                    {
-                        *reason = Reason::Ignored;
-                    }
-                }
-            }
-            IgnoreRules::Git(checkout) => {
-                let prefix = names::join(&visit.path, "".as_ref());
-                let mut tracked = checkout.index.starting_with(&prefix);
-                let mut untracked = Vec::new();
-                for entry in entries {
-                    // Both lists are in order, so what has been passed is not searched again.
-                    tracked = skip_to(tracked, &entry.path);
-                    let is_tracked = match tracked.first() {
-                        Some(first) if first.path == entry.path => {
-                            !entry.is_folder || first.kind == ContentKind::Submodule
-                        }
-                        _ if entry.is_folder => {
-                            !checkout.index.starting_with(&format!("{}/", entry.path)).is_empty()
-                        }
-                        _ => false,
-                    };
-                    if is_tracked {
-                        entry.reason = Reason::Tracked;
-                    } else {
-                        untracked.push(entry);
-                    }
-                }
-                let paths: Vec<&str> = untracked.iter().map(|entry| entry.path.as_str()).collect();
-                let ignored = checkout.ignores(&paths)?;
-                for (entry, is_ignored) in untracked.into_iter().zip(ignored) {
-                    if is_ignored {
-                        entry.reason = Reason::Ignored;
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// `dist/*` is as good as `dist`: either would leave a named folder with nothing in it.
-    fn hides_everything(&self, visit: &Visit) -> io::Result<bool> {
-        let any = names::join(&visit.path, ANY_NAME.as_ref());
-        if visit.cover != Cover::Usual || self.coverage.leave_out.matches(&any) {
-            return Ok(true);
-        }
-        Ok(match &visit.rules {
-            IgnoreRules::Git(checkout) => checkout.ignores(&[&any])? == [true],
-            IgnoreRules::Files { current, starting } => {
-                current.ignore(&any, false) && starting.ignore(&any, false)
-            }
-        })
-    }
-
     fn take_folder(&self, visit: &Visit, entry: Entry, found: &mut Found) -> io::Result<()> {
         let Entry { path, inner, reason, .. } = entry;
         let is_hidden = matches!(reason, Reason::Ignored | Reason::BehindLink);
@@ -431,43 +276,6 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Lists the watched files behind a link, since its own digest says nothing of their contents.
-    fn follow_link(
-        &self,
-        visit: &Visit,
-        path: &str,
-        link: &Path,
-        found: &mut Found,
-    ) -> io::Result<()> {
-        let (is_watched, may_hold_watched) = (self.watch.covers(path), self.watch.follows(path));
-        if !is_watched && !may_hold_watched {
-            return Ok(());
-        }
-        let Ok(place) = link.canonicalize() else { return Ok(()) };
-        let metadata = place.metadata()?;
-        if self.folder.is_within_private(&place) {
-            return Ok(());
-        }
-        if metadata.is_file() && is_watched {
-            let path = format!("{path}/{LINK_TARGET}");
-            return self.add_file(visit, path, || place, &metadata, Reason::BehindLink, found);
-        }
-        let links_from = [visit.links_from.as_slice(), std::slice::from_ref(&visit.place)].concat();
-        let is_circle = links_from.iter().any(|from| from.starts_with(&place));
-        if metadata.is_dir() && may_hold_watched && !is_circle {
-            found.subfolders.push(Visit {
-                path: path.to_owned(),
-                place,
-                stat: FileStat::of(&metadata),
-                cover: Cover::OnlyAskedFor,
-                reason: Some(Reason::BehindLink),
-                rules: visit.rules.clone(),
-                links_from,
-            });
-        }
-        Ok(())
-    }
-
     fn add_file(
         &self,
         visit: &Visit,
@@ -504,21 +312,6 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn note_ignored(visit: &Visit, entries: &[Entry], listing: &mut Listing) {
-    listing.folders.push((visit.place.clone(), visit.stat));
-    let is_ignored = |entry: &Entry| entry.reason == Reason::Ignored;
-    // A folder can ignore itself, with `*` in its own `.gitignore`.
-    if !visit.path.is_empty()
-        && entries.iter().all(is_ignored)
-        && entries.iter().any(|entry| name_of(&entry.path) == ".gitignore")
-    {
-        return listing.ignored.push(format!("{}/", visit.path));
-    }
-    for entry in entries.iter().filter(|entry| is_ignored(entry)) {
-        listing.ignored.push(format!("{}{}", entry.path, if entry.is_folder { "/" } else { "" }));
-    }
-}
-
 pub(super) fn leaves_out_folder(coverage: &Coverage<'_>, path: &str) -> bool {
     // With the `/`, the pattern `dist/**` matches its folder too.
     coverage.leave_out.matches(path) || coverage.leave_out.matches(&format!("{path}/"))
@@ -528,12 +321,4 @@ pub(super) fn has_at_or_below(paths: &BTreeSet<String>, path: &str) -> bool {
     let prefix = format!("{path}/");
     let mut later = paths.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
     paths.contains(path) || later.next().is_some_and(|other| other.starts_with(&prefix))
-}
-
-/// Drops the entries that come before `path`. Most often that is one.
-fn skip_to<'t>(entries: &'t [TreeEntry], path: &str) -> &'t [TreeEntry] {
-    match entries {
-        [_, next, ..] if next.path == path => &entries[1..],
-        _ => &entries[entries.partition_point(|entry| entry.path.as_str() < path)..],
-    }
 }
