@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use countersign::{Engine, Globs, Utf8PathBuf};
 use countersign_benches::{Player, Script};
-use countersign_engine::host::{CacheUse, Scan, WorkFolders};
+use countersign_engine::host::work::{CacheUse, Coverage, WorkFolders};
 use countersign_host::LocalFolders;
 
 use crate::measures::AT_ONCE;
@@ -18,7 +18,7 @@ pub enum Job {
     /// Plays runs on a default engine, and prints the peak of its memory in KB.
     #[command(hide = true)]
     Fill { store: PathBuf, runs: usize },
-    /// Digests a work folder, and prints how many files it has.
+    /// Digests a work folder, and prints how many files differ from when this was first done.
     #[command(hide = true)]
     Digest { store: PathBuf, tree: PathBuf },
     /// Opens duroxide's database, and makes one advance of a run.
@@ -49,14 +49,7 @@ impl Job {
                 })?;
                 println!("{}", peak_kb()?);
             }
-            Self::Digest { store, tree } => {
-                let host = LocalFolders::new(Some(store.try_into()?));
-                let (rules, leave_out, always) = Default::default();
-                let leave_out: &Globs = &leave_out;
-                let scan = Scan { starting_rules: Some(&rules), leave_out, always: &always, cache: CacheUse::Update };
-                let snapshot = host.open(&Utf8PathBuf::try_from(tree)?)?.scan(&scan)?;
-                println!("{}", snapshot.files.len());
-            }
+            Self::Digest { store, tree } => println!("{}", count_changes(store, tree)?),
             Self::Resume { folder, run, turn } => {
                 let duroxide = Duroxide::synced(&folder)?;
                 duroxide.advance(&run, turn, &Script::review_loop().turns[turn])?;
@@ -66,6 +59,25 @@ impl Job {
         }
         Ok(())
     }
+}
+
+fn count_changes(store: PathBuf, tree: PathBuf) -> Result<usize> {
+    let start_file = store.join("start.json");
+    let folder = LocalFolders::new(Some(store.try_into()?)).open(&Utf8PathBuf::try_from(tree)?)?;
+    let none = &Globs::default();
+    let coverage = Coverage {
+        leave_out: none,
+        named: &Default::default(),
+        protected: none,
+        watched: none,
+        is_test_file: &|_| false,
+    };
+    if !start_file.exists() {
+        let start = folder.starting_point(&coverage, None, CacheUse::Update)?.files;
+        std::fs::write(&start_file, serde_json::to_vec(&start)?)?;
+    }
+    let start = serde_json::from_slice(&std::fs::read(&start_file)?)?;
+    Ok(folder.scan(&start, &coverage, CacheUse::Update)?.differing.len())
 }
 
 fn peak_kb() -> Result<u64> {

@@ -1,9 +1,8 @@
 //! What a new process takes, from its start to its exit.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use countersign::{Engine, RunId, View};
@@ -90,42 +89,4 @@ pub fn cold_late_vs_early(bench: &mut Bench) -> Taken {
             command_line.submit(&mut early_run, &long.script.turns[early])?,
         ])
     })?)
-}
-
-pub fn digest_vs_git_status(bench: &mut Bench) -> Taken {
-    const FILES: usize = 20_000;
-    let tree = bench.folder()?;
-    for number in 0..FILES {
-        let folder = tree.join(format!("package-{}/module-{}", number / 500, number / 20 % 25));
-        fs::create_dir_all(&folder)?;
-        let text = format!("pub const NUMBER: usize = {number};\n").repeat(60);
-        fs::write(folder.join(format!("file-{number}.rs")), text)?;
-    }
-    // Both sides distrust what they remember of a file that was written a moment ago.
-    std::thread::sleep(Duration::from_secs(3));
-    for arguments in ["init --quiet", "add .", "commit --quiet --message files"] {
-        output(git(&tree).args(arguments.split(' ')))?;
-    }
-    let mut digest = Job::Digest { store: bench.folder()?, tree: tree.clone() }.command()?;
-    let mut status = git(&tree);
-    status.args(["status", "--porcelain"]);
-    let time = |command: &mut Command, expected: &str| {
-        seconds(|| {
-            ensure!(output(command)?.trim() == expected, "{command:?} saw another tree");
-            Ok(())
-        })
-    };
-    ratio_of_times(medians(21, || {
-        Ok([time(&mut digest, &FILES.to_string())?, time(&mut status, "")?])
-    })?)
-}
-
-/// git with its default settings, less the upkeep that a large commit would start in the background.
-fn git(tree: &Path) -> Command {
-    let mut git = Command::new("git");
-    git.current_dir(tree).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-    for setting in ["user.name=bench", "user.email=bench@example.invalid", "gc.auto=0"] {
-        git.args(["-c", setting]);
-    }
-    git
 }

@@ -4,6 +4,7 @@ mod cold;
 mod costs;
 mod growth;
 mod rates;
+mod work;
 
 use std::fmt;
 
@@ -28,7 +29,10 @@ pub const MEASURES: &[Measure] = &[
     measure("late_vs_early", AtMost(1.25), growth::late_vs_early),
     measure("cold_vs_duroxide", AtMost(0.5), cold::cold_vs_duroxide),
     measure("cold_late_vs_early", AtMost(10.0), cold::cold_late_vs_early),
-    measure("digest_vs_git_status", AtMost(2.0), cold::digest_vs_git_status),
+    measure("digest_vs_git_status", AtMost(2.0), work::digest_vs_git_status),
+    measure("gate_vs_git_status", AtMost(2.5), work::gate_vs_git_status),
+    measure("store_kb_per_start", AtMost(50.0), work::store_kb_per_start),
+    measure("review_prompt_kb", AtMost(7.0), work::review_prompt_kb),
     measure("list_growth", AtMost(2.0), growth::list_growth),
     measure("peak_mb", AtMost(40.0), costs::peak_mb),
 ];
