@@ -107,7 +107,7 @@ impl LocalFolder {
         read_from(repository, &tree, wanted, most_bytes, &mut contents)?;
 
         // A file in a submodule is in that one's own repository.
-        let mut nested: BTreeMap<&str, (Repository, Vec<(&str, Digest)>)> = BTreeMap::new();
+        let mut nested = BTreeMap::new();
         for &(path, digest) in wanted.iter().filter(|(_, digest)| !contents.contains_key(digest)) {
             let open =
                 |folder| Some((folder, Repository::at(&self.root.join(names::original(folder)))?));

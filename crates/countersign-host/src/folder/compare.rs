@@ -140,10 +140,13 @@ impl<'a> Comparison<'a> {
         if self.is_left_out(path) {
             return true;
         }
+        let is_spelled_out = git.reflogs.is_none();
+        if !is_spelled_out {
+            return false;
+        }
         // A spelled-out start is held against checkouts that have less than the run's own had.
         let is_at_or_in = |folder: &String| folder == path || names::within(folder, path).is_some();
         match self.listing.checkouts.first() {
-            _ if git.reflogs.is_some() => false,
             Some(own) => own.skips(path) || self.listing.empty_submodules.iter().any(is_at_or_in),
             None => git.submodules.iter().any(is_at_or_in),
         }
@@ -207,7 +210,8 @@ impl<'a> Comparison<'a> {
                 continue;
             }
             let Some(file) = self.take(&mut next, path) else {
-                if !self.is_left_out(path) && !(nested.skips(path) && nested.is_sparse()?) {
+                let is_sparse = nested.skips(path) && nested.is_sparse()?;
+                if !is_sparse && !self.is_left_out(path) {
                     let digest = committed::digest_of(&mut blobs, entry, Form::default())?;
                     self.note_gone(path, digest, Standing::Tracked);
                 }
@@ -229,7 +233,8 @@ impl<'a> Comparison<'a> {
         for (index, file) in self.listing.files.iter().enumerate() {
             // Without its repository, nothing says what a submodule's files should be.
             let is_in = |folder: &String| names::within(folder, &file.path).is_some();
-            if !self.is_settled[index] && !(is_archive && submodules.iter().any(is_in)) {
+            let is_unknown = is_archive && submodules.iter().any(is_in);
+            if !self.is_settled[index] && !is_unknown {
                 self.note(None, file);
             }
         }
