@@ -156,6 +156,7 @@ fn list_filters_and_survives_a_damaged_run() {
     let row = json!({
         "run": id(&ready), "flow": "robust-task", "goal": "Greet", "state": "running",
         "status": "IN_PROGRESS", "stage": "plan", "role": "planner", "outcome": null,
+        "headline": [], "work_folder": project.path(".").canonicalize().unwrap(),
     });
     assert_eq!(project.json("list --ready"), json!({ "runs": [row] }));
     project.refused("next", "ambiguous");
