@@ -131,3 +131,18 @@ fn a_package_takes_the_tool_of_the_nearest_lock_file_in_its_repository() {
         has(&project.sh("cd apps/web; countersign init"), &format!("`tests`: {check}\n"));
     }
 }
+
+#[test]
+fn dependencies_that_git_ignores_stay_out_of_ignore_so_that_edits_to_them_are_disclosed() {
+    for (git_ignores, is_listed) in [("node_modules/\n.venv\n", false), ("", true)] {
+        let project = Project::empty();
+        project.write("package.json", "{}");
+        project.write("pyproject.toml", "");
+        project.write(".gitignore", git_ignores);
+        project.commit_all();
+        project.run("init").exits(0);
+        for folder in ["node_modules", ".venv"] {
+            assert_eq!(project.read("countersign.toml").contains(folder), is_listed, "{folder}");
+        }
+    }
+}

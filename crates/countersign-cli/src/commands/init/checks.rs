@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use countersign::{Limits, files};
 use serde_json::Value;
@@ -32,7 +33,7 @@ fn read(path: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Reads the files in the current folder. It runs nothing.
+/// Reads the files in the current folder. It runs none of the project's commands.
 pub fn find() -> Found {
     let mut found = Found::default();
     found.cargo();
@@ -53,6 +54,15 @@ impl Found {
         self.checks.push(Check { name, run: run.to_owned(), outputs });
     }
 
+    /// Leaves a folder of installed dependencies out of the work, unless git does. Edits to what git
+    /// ignores are disclosed, and `ignore` would silence that.
+    fn ignore_dependencies(&mut self, folder: &str, pattern: &'static str) {
+        let asked = Command::new("git").args(["check-ignore", "--quiet", folder]).output();
+        if !asked.is_ok_and(|output| output.status.success()) {
+            self.ignore.push(pattern);
+        }
+    }
+
     /// `Cargo.lock` stays in the evidence, since it decides what is built. Creating it costs one rerun.
     fn cargo(&mut self) {
         let Some(manifest) = read("Cargo.toml") else { return };
@@ -63,7 +73,7 @@ impl Found {
 
     fn node(&mut self) {
         let Some(package) = read("package.json") else { return };
-        self.ignore.push("**/node_modules");
+        self.ignore_dependencies("node_modules/", "**/node_modules");
         let tool = package_manager();
         let package: Value = serde_json::from_str(&package).unwrap_or_default();
         let scripts: [(_, _, &[&str]); 3] = [
@@ -101,13 +111,8 @@ impl Found {
         if tests.is_none() && !SETTINGS.into_iter().any(exists) {
             return;
         }
-        self.ignore.extend([
-            "**/__pycache__",
-            ".venv",
-            "**/*.egg-info",
-            ".mypy_cache",
-            ".ruff_cache",
-        ]);
+        self.ignore_dependencies(".venv/", ".venv");
+        self.ignore.extend(["**/__pycache__", "**/*.egg-info", ".mypy_cache", ".ruff_cache"]);
         let python = if exists("uv.lock") {
             "uv run python"
         } else if exists("poetry.lock") {
