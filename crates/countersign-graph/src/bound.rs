@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::routes::{Hop, Mover, Routes, STEPS, bits, reachable_from};
 use crate::walks::Walks;
-use crate::{Activity, Flow, PlanSource, prices};
+use crate::{Activity, Exit, Flow, PlanSource, prices};
 
 /// A number of agent calls that no autonomous run exceeds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -47,7 +47,8 @@ impl Flow {
     /// steps, the finished ones included. Budgets that `budgets` leaves unset are the flow's.
     ///
     /// A refused reply is not a call, and a user who amends the contract or orders a replan starts
-    /// the count again.
+    /// the count again. Exceptions add no call: a request comes with evidence, a reviewer's ruling with
+    /// a verdict, and a refusal leads to a repair that a budget pays for.
     pub fn most_agent_calls(&self, steps: usize, budgets: &Budgets) -> CallBound {
         let spec = self.spec();
         let budgets = budgets.or(spec.budgets);
@@ -74,6 +75,17 @@ impl Flow {
             None => by_nesting,
         };
         CallBound { calls, between_waits: false, besides_control }
+    }
+
+    /// Like [`most_agent_calls`](Self::most_agent_calls), for a run that has an examiner write its
+    /// exam. That is one call before the first step, unless the work is a detached job.
+    pub fn most_agent_calls_with_examiner(&self, steps: usize, budgets: &Budgets) -> CallBound {
+        let can_wait_for_an_exam = self.nodes().any(|node| {
+            matches!(node.activity(), Activity::Execute | Activity::Control)
+                && !node.handles(Exit::Lost)
+        });
+        let bound = self.most_agent_calls(steps, budgets);
+        CallBound { calls: bound.calls.saturating_add(can_wait_for_an_exam.into()), ..bound }
     }
 
     /// How often each counter, and last the plan's steps, can be used up between two refills.

@@ -73,7 +73,10 @@ fn show(context: &Context, flow: &str) -> Result<()> {
 fn check(context: &Context, flow: &str, steps: usize) -> Result<()> {
     let config = context.project()?.config()?;
     let flow = files::read_flow(flow, &config.limits)?;
-    let bound = flow.most_agent_calls(steps, &config.budgets);
+    let bound = match config.agents.examiner {
+        Some(_) => flow.most_agent_calls_with_examiner(steps, &config.budgets),
+        None => flow.most_agent_calls(steps, &config.budgets),
+    };
     let value =
         json!({ "flow": flow.name(), "ok": true, "steps": steps, "most_agent_calls": bound });
     context.out.show(&value, || {

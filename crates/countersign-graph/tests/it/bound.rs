@@ -61,6 +61,16 @@ fn the_flows_own_limits_apply_where_the_caller_sets_none() {
 }
 
 #[test]
+fn an_examiner_adds_one_call_unless_the_work_is_a_detached_job() {
+    for name in Flow::BUILT_IN {
+        let (flow, none) = (Flow::built_in(name).unwrap(), Budgets::default());
+        let added = flow.most_agent_calls_with_examiner(3, &none).calls
+            - flow.most_agent_calls(3, &none).calls;
+        assert_eq!(added, u64::from(*name != "mirrored"), "{name}");
+    }
+}
+
+#[test]
 fn the_bound_saturates() {
     let bound = Flow::task_breakdown().most_agent_calls(usize::MAX, &budgets([u32::MAX; 5]));
     assert_eq!((bound.calls, bound.between_waits), (u64::MAX, false));
