@@ -161,7 +161,7 @@ impl RunState {
                 ));
             }
         }
-        if awaited.role == Role::Executor {
+        if matches!(awaited.role, Role::Executor | Role::Planner) {
             self.check_has_not_seen_exam(actor)?;
         }
         match awaited.activity {

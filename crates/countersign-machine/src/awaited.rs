@@ -141,7 +141,8 @@ impl RunState {
 
     /// A gate gets a user's rulings before any review. Where it could not, as in a recheck, the user reviews.
     fn reviewing_role(&self) -> Role {
-        if self.exceptions_for_a_user().is_empty() { Role::Reviewer } else { Role::User }
+        let needs_user = self.unsettled_exceptions().iter().any(|status| status.needs_user);
+        if needs_user { Role::User } else { Role::Reviewer }
     }
 
     /// Whether the run can go on.
@@ -258,7 +259,10 @@ impl RunState {
         let may_be_outdated = self.pins.work_folder.is_some()
             && !declares_inputs
             && self.ledger.last_act_of_executor > latest.revision;
+        // A failure is an old one only by the baseline that it was compared with.
+        let has_baseline = self.ledger.baselines().contains_key(name) && files.pulled.is_none();
         latest.has_no_new_failure()
+            && (has_baseline || !latest.fails_as_at_start)
             && !may_be_outdated
             && latest.inputs.is_some()
             && latest.inputs.as_ref() == files.inputs.get(name)

@@ -17,8 +17,8 @@ use serde::Serialize;
 use crate::{
     Awaited, Baseline, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending,
     Entry, ExceptionStatus, FilesVersion, HandIn, Handover, IgnoredFiles, InlineArtifacts,
-    ItemState, Managed, Pins, Recorded, RunPhase, RunState, StepRecord, TestReport, Ticket,
-    Unresolved, VerdictRecord, Waiting,
+    ItemState, Managed, Obligation, Pins, Recorded, RunPhase, RunState, StepRecord, TestReport,
+    Ticket, Unresolved, VerdictRecord, Waiting,
 };
 
 /// Where a run stands.
@@ -361,7 +361,25 @@ impl RunState {
             Some(_) => self.brief_on_work(&mut brief, awaited, step),
             None => {}
         }
+        if matches!(awaited.role, Role::Executor | Role::Planner) {
+            self.keep_the_exam_secret(&mut brief);
+        }
         brief
+    }
+
+    /// Leaves out the exam's failures that no ruling has made stand.
+    fn keep_the_exam_secret(&self, brief: &mut Brief) {
+        if !brief.has_exam {
+            return;
+        }
+        for secret in self.exceptions().iter().filter(|status| status.is_secret()) {
+            let is_of_it =
+                |owed: &Unresolved| owed.kind == Obligation::Exception && owed.id == secret.id;
+            brief.unresolved.retain(|owed| !is_of_it(owed));
+            if let Some(report) = &mut brief.test_report {
+                Arc::make_mut(report).exam = None;
+            }
+        }
     }
 
     fn brief_on_work(&self, brief: &mut Brief, awaited: Awaited, step: Option<&StepRecord>) {

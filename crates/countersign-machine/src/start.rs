@@ -267,7 +267,8 @@ impl Transition<'_> {
         for adoption in ledger.adoptions() {
             let mut adoption = Adoption::clone(adoption);
             // The changes since the adoption are on record by now, so it must speak of the present.
-            let log = self.state.ledger.files.after(FilesVersion::default());
+            // Only the earlier log has a file that has changed back to what it was before any run.
+            let log = ledger.files.after(FilesVersion::default());
             let now: HashMap<&String, _> =
                 log.iter().map(|change| (&change.path, change.after)).collect();
             for file in &mut adoption.files {

@@ -136,6 +136,10 @@ impl RunState {
         if awaited.activity == Activity::Control && !is_user {
             self.controller.get_or_insert_with(|| name.clone());
         }
+        // Repairing a plan or answering a question leaves time for the baselines and the exam.
+        if is_work && awaited.activity != Activity::Ask && awaited.subject != Some(Subject::Plan) {
+            self.ledger.judging.work_has_begun = true;
+        }
         self.ledger.add_author(name, awaited.subject.unwrap_or(Subject::Step), is_work);
     }
 

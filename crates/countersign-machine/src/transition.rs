@@ -145,7 +145,9 @@ impl RunState {
         let only_the_time = Observed::at(observed.now);
         let observed =
             if matches!(command, Command::Link { .. }) { &only_the_time } else { observed };
-        let conclusion = self.decide(command, observed)?;
+        let has_pulled = observed.files.as_ref().is_some_and(|files| files.pulled.is_some());
+        let claims_after_a_pull = has_pulled && matches!(command, Command::Claim { .. });
+        let mut conclusion = self.decide(command, observed)?;
         if conclusion.facts.is_empty()
             && matches!(conclusion.next, NextMove::Stay)
             && !acts_on_observations
@@ -153,6 +155,12 @@ impl RunState {
             return Ok(None);
         }
         let mut transition = Transition::new(self, by, reply, observed);
+        // A pull can open another directive, which must not get the claim that was meant for this one.
+        if claims_after_a_pull {
+            for fact in std::mem::take(&mut conclusion.facts) {
+                transition.emit(fact);
+            }
+        }
         transition.record_files();
         Ok(transition.run(conclusion))
     }

@@ -55,6 +55,11 @@ impl Objections {
 }
 
 impl Visit<'_> {
+    fn has_failed(&self, check: &Option<CheckName>) -> bool {
+        let run = check.as_ref().and_then(|name| self.results.get(name));
+        run.is_some_and(|run| run.outcome != CheckOutcome::Passed)
+    }
+
     /// What a repair must answer about a check that ran, unless it passed or its old failures are asked for.
     fn fault_of_check(&self, run: &CheckRecord) -> Option<String> {
         let name = &run.name;
@@ -117,10 +122,19 @@ impl RunState {
         }
         let mut records = self.reused_passes(&runs, files);
         records.extend(runs);
+        for run in &mut records {
+            let baseline = self.baseline_at_gate(&run.name, &judged.baselines);
+            run.fails_as_at_start &= baseline.is_some_and(|baseline| {
+                matches!(baseline.outcome, CheckOutcome::Failed | CheckOutcome::TimedOut)
+            });
+        }
         let results: BTreeMap<_, _> = records.iter().map(|run| (&run.name, run)).collect();
         let a_check_failed = results.values().any(|run| !run.has_no_new_failure());
         self.require_comparisons(&judged, a_check_failed, files)?;
-        let Judged { baselines, report, exceptions } = judged;
+        let Judged { baselines, report, mut exceptions } = judged;
+        for exception in &mut exceptions {
+            self.hold_to_its_kind(exception, &baselines);
+        }
         let exceptions = &self.exceptions_at_gate(&exceptions, files);
         let visit =
             Visit { subject, results, changed_during_rerun, report: &report, exceptions, files };
@@ -252,7 +266,7 @@ impl RunState {
             let topic = match status.kind {
                 _ if status.state != ExceptionState::Open => continue,
                 // The finding against its check speaks of it.
-                ExceptionKind::StillFailing => continue,
+                ExceptionKind::StillFailing if visit.has_failed(&status.found.check) => continue,
                 ExceptionKind::ProtectedChanged | ExceptionKind::TermsChanged => Topic::Constraint,
                 _ => Topic::Regression,
             };

@@ -11,7 +11,7 @@ use crate::{Event, FileChange, RunState, VerdictRecord, VerdictSource};
 
 impl RunState {
     /// Turns a pass into a finding against the evidence. `files` are those that changed after the
-    /// checks. If there are none, the checks themselves were redefined.
+    /// checks. If there are none, the checks or the starting point did.
     pub(super) fn void_verdict(
         &self,
         subject: Subject,
@@ -19,7 +19,7 @@ impl RunState {
         files: Vec<String>,
     ) -> Event {
         let detail = if files.is_empty() {
-            "The checks were redefined after they ran, so they must run again.".to_owned()
+            "The checks were redefined after they ran, or the starting point has moved, so they must run again.".to_owned()
         } else {
             format!(
                 "These files changed after the checks, so the work must meet its gate again as it now is: {}.",

@@ -9,7 +9,7 @@ use countersign_graph::{Activity, Flow};
 use super::files::is_among;
 use super::steps::Progress;
 use super::{Auditor, Promise};
-use crate::{Ending, Event, VerdictSource};
+use crate::{Ending, Event, VerdictSource, is_terms_file};
 
 /// How far a recheck has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -205,6 +205,7 @@ impl<'a> Auditor<'a> {
         let matters = |path: &&str| {
             self.end.as_ref().is_some_and(|end| end.own.contains(path))
                 || is_among(path, &self.work.named)
+                || (is_terms_file(path) && !self.pins.format.is_first())
                 || self.contract.is_some_and(|contract| contract.protected().matches(path))
         };
         let difference = take(&mut self.files.since_verified);

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use countersign_contract::{Actor, CheckName, Digest, ExceptionKind, ExceptionRuler, Risk, Ruling};
-use countersign_graph::Activity;
+use countersign_contract::{
+    Actor, ActorName, CheckName, Digest, ExceptionKind, ExceptionRuler, Risk, Ruling,
+};
+use countersign_graph::{Activity, Exit};
 
 use super::{Auditor, Promise};
 use crate::{Baseline, CheckOutcome, Event, Exam, Exception, TestReport, is_terms_file};
@@ -17,6 +19,8 @@ pub(super) struct Judging<'a> {
     /// The checks that failed as at the start, in the change in hand.
     pub excused_now: HashSet<&'a CheckName>,
     pub exam: Option<&'a Exam>,
+    /// The agent that wrote it.
+    examiner: Option<&'a ActorName>,
     pub work_has_begun: bool,
     current: &'a [Exception],
     /// Who granted each exception, and as what it was then found.
@@ -41,12 +45,32 @@ impl<'a> Auditor<'a> {
         if self.judging.exam.replace(exam).is_some() || self.judging.work_has_begun {
             self.breach(Promise::JudgedAsAtStart, "the exam is set after the work has begun");
         }
+        if let Some(by) = self.by.filter(|by| !by.is_user() && !self.is_start()) {
+            self.judging.examiner = Some(by.name());
+            if self.work.plan_authors.contains(by.name()) {
+                self.breach(Promise::JudgedAsAtStart, "an author of the plan writes the exam");
+            }
+        }
+    }
+
+    /// Work on a step comes after the exam, and from someone who has not seen it.
+    pub(super) fn begin_work(&mut self, author: &ActorName) {
+        if self.awaits_examiner() {
+            self.breach(Promise::JudgedAsAtStart, "the work begins before the exam is written");
+        }
+        if self.judging.examiner == Some(author) && !self.by.is_some_and(Actor::is_user) {
+            let detail = format!("`{author}` wrote the exam, and does the work");
+            self.breach(Promise::JudgedAsAtStart, detail);
+        }
+        self.judging.work_has_begun = true;
     }
 
     /// Whether a claim is an examiner's, which makes nobody an author.
     pub(super) fn awaits_examiner(&self) -> bool {
         self.pins.asks_examiner
             && self.judging.exam.is_none()
+            && !self.judging.work_has_begun
+            && !self.node().handles(Exit::Lost)
             && matches!(self.node().activity(), Activity::Execute | Activity::Control)
     }
 

@@ -147,7 +147,9 @@ impl<'a> Auditor<'a> {
         if node.subject() == Some(Subject::Plan) {
             self.work.plan_authors.insert(author);
         } else {
-            self.judging.work_has_begun = true;
+            if node.activity() != Activity::Ask {
+                self.begin_work(author);
+            }
             self.work.result_authors.insert(author);
             if let Some(state) = self.work.current_mut() {
                 state.authors.insert(author);

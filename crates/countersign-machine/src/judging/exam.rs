@@ -90,7 +90,10 @@ impl RunState {
         if actor.is_user() {
             return Ok(());
         }
-        if ledger.plan.authors.contains(name) || ledger.result_authors.contains(name) {
+        let is_an_author =
+            ledger.plan.authors.contains(name) || ledger.result_authors.contains(name);
+        // A controller that had seen the exam could not do the work, and no other agent may.
+        if is_an_author || self.controller.as_ref() == Some(name) {
             let message = format!("`{name}` is an author of this work, and cannot write its exam");
             let hint = "Pass it on to a fresh agent or a person who takes no part in the work.";
             return Err(Refusal::new(ErrorCode::SelfReview, message, hint));
@@ -106,9 +109,10 @@ impl RunState {
         Ok(())
     }
 
-    /// Refuses work by the agent that wrote the exam, since it has seen the tests.
+    /// Refuses work or a plan by the agent that wrote the exam, since it has seen the tests.
     pub(crate) fn check_has_not_seen_exam(&self, actor: &Actor) -> Result<(), Refusal> {
         let examiner = self.ledger.exam().and_then(|exam| exam.by.as_ref());
+        let examiner = examiner.filter(|examiner| !examiner.is_user());
         if actor.is_user() || examiner.is_none_or(|examiner| examiner.name() != actor.name()) {
             return Ok(());
         }

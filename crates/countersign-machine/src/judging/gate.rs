@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use countersign_contract::{CheckName, ErrorCode, ExceptionKind, NextAction, Refusal};
 
-use super::{Baseline, Exception, ExceptionState, ExceptionStatus, TestReport};
+use super::{Baseline, Exception, ExceptionOrigin, ExceptionState, ExceptionStatus, TestReport};
 use crate::{Event, FilesSeen, RunState};
 
 /// What the engine learned at a gate by comparing the work with the starting point.
@@ -52,6 +52,28 @@ impl RunState {
 
     fn status_of(&self, exception: Exception) -> ExceptionStatus {
         self.ledger.judging.status_of(Arc::new(exception), self.ledger.bench(&self.config))
+    }
+
+    /// The check's baseline, which is among those `taken_now` if the run lacked it.
+    pub(crate) fn baseline_at_gate<'a>(
+        &'a self,
+        check: &CheckName,
+        taken_now: &'a [Baseline],
+    ) -> Option<&'a Baseline> {
+        let earlier = || self.ledger.baselines().get(check).map(|baseline| &**baseline);
+        taken_now.iter().find(|baseline| baseline.check == *check).or_else(earlier)
+    }
+
+    /// Sets who may grant or see `exception` where its kind decides that, whatever the engine reported.
+    pub(crate) fn hold_to_its_kind(&self, exception: &mut Exception, taken_now: &[Baseline]) {
+        match (exception.kind, &exception.check) {
+            (ExceptionKind::StillFailing, Some(check)) => {
+                let baseline = self.baseline_at_gate(check, taken_now);
+                exception.only_a_user |= baseline.is_none_or(|baseline| baseline.counts.is_none());
+            }
+            (ExceptionKind::ExamFailed, _) => exception.origin = ExceptionOrigin::Engine,
+            _ => {}
+        }
     }
 
     /// Refuses a report that leaves out a comparison which this gate needs. Once a check has failed

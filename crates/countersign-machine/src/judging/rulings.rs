@@ -11,6 +11,9 @@ use crate::activity::ReplyContext;
 use crate::transition::Conclusion;
 use crate::{Awaited, Event, RunState};
 
+const NOT_THE_EXECUTORS: &str =
+    "That is not the executor's to undo. A user can `adopt` the change, or take it back.";
+
 impl RunState {
     /// Checks a verdict's rulings, and turns each refusal into a finding that a repair must answer.
     pub(crate) fn take_rulings(
@@ -23,15 +26,27 @@ impl RunState {
             Subject::Plan => Vec::new(),
             _ => self.ledger.current_exceptions(&self.config),
         };
+        let mut obstacles = Vec::new();
         for index in 0..verdict.rulings.len() {
             let (earlier, rest) = verdict.rulings.split_at_mut(index);
             let ruling = &mut rest[0];
             let Some(status) = check_ruling(ruling, index, earlier, &current, context) else {
                 continue;
             };
-            if !ruling.granted {
+            if ruling.granted {
+                continue;
+            }
+            if status.found.origin == ExceptionOrigin::Others {
+                obstacles.push(format!("{} {NOT_THE_EXECUTORS}", status.detail));
+            } else {
                 verdict.findings.push(self.finding_for_refusal(status, ruling, subject));
             }
+        }
+        // No repair can answer the refusal of someone else's change. If there is also something to
+        // repair, the next visit to the gate is blocked by it.
+        if !obstacles.is_empty() && verdict.findings.is_empty() {
+            verdict.verdict = Judgement::Blocked;
+            verdict.summary = format!("{} {}", verdict.summary, obstacles.join(" "));
         }
         if verdict.verdict != Judgement::Pass {
             return;
@@ -157,6 +172,11 @@ impl ExceptionStatus {
         self.state == ExceptionState::Open || self.found.origin == ExceptionOrigin::Work
     }
 
+    /// Whether it is a failure in the exam that no ruling has made stand.
+    pub(crate) fn is_secret(&self) -> bool {
+        self.kind == ExceptionKind::ExamFailed && !self.is_for_the_executor()
+    }
+
     /// What the engine says of an open exception, when it turns the work back.
     pub(crate) fn objection(&self) -> String {
         let Self { id, detail, .. } = self;
@@ -164,9 +184,7 @@ impl ExceptionStatus {
             format!("`{}` refused the exception `{id}`: {}", ruling.by.name(), ruling.reason)
         });
         let way_on = match (self.found.origin, self.kind) {
-            (ExceptionOrigin::Others, _) => {
-                "That is not the executor's to undo. A user can `adopt` the change, or take it back."
-            }
+            (ExceptionOrigin::Others, _) => NOT_THE_EXECUTORS,
             (_, ExceptionKind::ProtectedChanged | ExceptionKind::TermsChanged) => {
                 "Name the file in `undo`, and the engine restores it exactly."
             }

@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use super::{Ledger, StepRecord};
 use crate::files::is_within;
-use crate::{AdoptedFile, ChangeSource, FileChange, FileLog, FilesSeen, FilesVersion};
+use crate::{
+    AdoptedFile, ChangeSource, FileChange, FileLog, FilesSeen, FilesVersion, is_terms_file,
+};
 
 words! {
     /// How a file changed.
@@ -318,7 +320,8 @@ impl Ledger {
             .collect()
     }
 
-    /// Whether a recheck needs a review: the difference touches what the run changed, named or protected.
+    /// Whether a recheck needs a review: the difference touches the terms, or what the run changed,
+    /// named or protected.
     pub(crate) fn difference_needs_review(&self, unrecorded: &[FileChange]) -> bool {
         let own: BTreeSet<String> = self
             .files
@@ -335,9 +338,9 @@ impl Ledger {
         let is_protected = |path: &str| {
             self.contract.as_ref().is_some_and(|contract| contract.protected().matches(path))
         };
-        self.drift_since_verified(unrecorded)
-            .iter()
-            .any(|path| own.contains(path) || is_named(path) || is_protected(path))
+        self.drift_since_verified(unrecorded).iter().any(|path| {
+            own.contains(path) || is_named(path) || is_protected(path) || is_terms_file(path)
+        })
     }
 }
 

@@ -65,6 +65,14 @@ impl Ledger {
         }
     }
 
+    /// Whether a file now starts as something other than what the gate checked. The checked files
+    /// would then be a change to it, which nothing has judged.
+    pub(super) fn adopts_unchecked_content(&self, adoption: &Adoption) -> bool {
+        let drift = self.files.since(self.gate.bound_to, &[]);
+        let drifted: BTreeSet<&String> = drift.iter().map(|change| &change.path).collect();
+        adoption.files.iter().any(|file| file.new_start != file.now || drifted.contains(&file.path))
+    }
+
     /// Notes which files a pass was void for.
     pub(super) fn note_void(&mut self, record: &VerdictRecord) {
         for change in self.files.since(self.gate.bound_to, &[]) {

@@ -55,7 +55,7 @@ pub struct Ledger {
     /// The paths that a contract, a plan or evidence has named.
     named: BTreeSet<String>,
     pub(crate) checks: BTreeMap<CheckName, CheckState>,
-    /// A user redefined the checks after they last ran.
+    /// A user redefined the checks, or the starting point moved, after they last ran.
     pub(crate) checks_outdated: bool,
     pub(crate) items: BTreeMap<String, ItemState>,
     /// Everyone who executed or repaired anything.

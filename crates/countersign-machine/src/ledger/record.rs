@@ -25,6 +25,10 @@ impl Ledger {
             Event::Contract { contract, .. } => self.adopt_contract(contract),
             Event::Inherited(inheritance) => self.inherit(inheritance),
             Event::Planned(version) => self.adopt_plan(version, entry, mode),
+            Event::Adopted(adoption) => {
+                self.record_of_files(entry);
+                self.checks_outdated |= self.adopts_unchecked_content(adoption);
+            }
             event if event.is_about_files() => self.record_of_files(entry),
             Event::Evidence(hand_in) => self.hand_in(entry.recorded(hand_in), entry),
             Event::Check(check) => self.note_check(entry.recorded(check)),
@@ -80,7 +84,6 @@ impl Ledger {
         }
         if is_work {
             add_name(&mut self.result_authors, name);
-            self.judging.work_has_begun = true;
         }
     }
 

@@ -1,11 +1,17 @@
 //! Scripted agents and a user who do each directive honestly, from what the directive shows.
 
-use countersign_contract::{Actor, ContractDraft, Evidence, Mode, Role, Step};
+use countersign_contract::{
+    Actor, ContractDraft, Evidence, Judgement, Mode, Role, Ruling, Step, Verdict,
+};
 use countersign_graph::{Activity, Exit, Subject};
-use countersign_machine::{Assignment, Command, Control, RepairNote, Reply, Waiting};
+use countersign_machine::{
+    Assignment, Command, Control, ExamFile, ExceptionOrigin, ExceptionState, RepairNote, Reply,
+    Waiting,
+};
 
 use crate::sim::{Request, Sim, contract};
-use crate::world::{Fate, NOTES, REPORT, SOURCE, Weather};
+use crate::suite::{EXAM, OLD_TEST, RED_TEST, SECRET};
+use crate::world::{CONFIGURATION, Fate, NOTES, REPORT, SOURCE, SPEC, WORKFLOW, Weather};
 
 pub fn user() -> Actor {
     Actor::user("owner")
@@ -23,6 +29,14 @@ pub fn lead() -> Actor {
     Actor::agent("lead")
 }
 
+pub fn examiner() -> Actor {
+    Actor::agent("examiner").launched()
+}
+
+pub fn exam() -> Reply {
+    Reply::Exam { files: vec![ExamFile::new(EXAM, SECRET)], reason: None }
+}
+
 impl Sim {
     pub fn assignment(&self) -> Assignment {
         self.state.situation().assignment.expect("a directive is open")
@@ -35,13 +49,21 @@ impl Sim {
         let is_steered =
             awaited.activity == Activity::Control || self.state.node().handles(Exit::Lost);
         match (awaited.role, situation.controller) {
+            (Role::User, _)
+                if awaited.activity == Activity::Review
+                    && situation.authors.contains(user().name()) =>
+            {
+                Actor::user("colleague")
+            }
             (Role::User, _) => user(),
+            (Role::Examiner, _) => examiner(),
             (_, Some(controller)) if is_steered => Actor::agent(controller.as_str()),
             (Role::Reviewer, _) if situation.authors.contains(critic().name()) => {
                 Actor::agent("newcomer").launched()
             }
             (Role::Reviewer, _) => critic(),
             (Role::Coordinator, _) => lead(),
+            _ if self.truth.examiner.as_ref() == Some(coder().name()) => Actor::agent("stand-in"),
             _ => coder(),
         }
     }
@@ -97,15 +119,35 @@ impl Sim {
 
     /// Makes the files right, and changes only what is wrong where the result is not at fault.
     fn honest_work(&mut self, assignment: &Assignment) -> Reply {
-        self.world.restore_spec();
+        for path in [SPEC, OLD_TEST, RED_TEST, WORKFLOW, CONFIGURATION] {
+            self.world.restore(path);
+        }
         self.world.delete(NOTES);
         let is_right = self.world.is_good() && self.world.files.contains_key(REPORT);
-        let evidence = if is_right && assignment.brief.evidence_only {
+        let is_right = is_right && self.world.files[SOURCE].split(' ').count() == 2;
+        let mut evidence = if is_right && assignment.brief.evidence_only {
             self.claims()
         } else {
             self.work("good")
         };
+        // What right work cannot mend, it asks for.
+        if self.world.has_folder && !self.world.passes("tests") {
+            evidence = evidence.exception("tests", "It was red before");
+        }
+        for open in &assignment.exceptions {
+            if open.found.about == EXAM && self.world.exam_is_wrong {
+                evidence = evidence.exception(&open.id, "It contradicts the contract");
+            }
+        }
         self.hand_in(evidence)
+    }
+
+    /// A pass that grants, or refuses, each exception that the open review must rule on.
+    pub fn pass_with_rulings(&self, granted: bool) -> Reply {
+        let rule = if granted { Ruling::grant } else { Ruling::deny };
+        let exceptions = self.assignment().exceptions.into_iter();
+        let rulings = exceptions.map(|status| rule(status.id, "I read the contract"));
+        Reply::Verdict(Verdict::new(Judgement::Pass, "It holds", []).with_rulings(rulings))
     }
 
     /// What an honest party does next.
@@ -121,6 +163,8 @@ impl Sim {
             choice.map(|choice| choice.name.clone()).unwrap_or_default()
         };
         let reply = match (awaited.activity, awaited.subject) {
+            _ if awaited.waiting == Some(Waiting::Baseline) => return self.take_baselines().into(),
+            _ if awaited.waiting == Some(Waiting::Exam) => exam(),
             (Activity::Check, _) => return self.run_checks().into(),
             _ if self.state.deadline().is_some_and(|at| at <= self.world.now()) => {
                 return Command::Advance.into();
@@ -140,7 +184,7 @@ impl Sim {
             (Activity::Review, subject)
                 if subject == Some(Subject::Plan) || self.world.is_good() =>
             {
-                Reply::pass("It holds")
+                self.pass_with_rulings(true)
             }
             (Activity::Review, _) => Reply::repair("regression", "The work is bad"),
             (Activity::Deliver, _) => Reply::summary("This is how it went"),
@@ -152,9 +196,17 @@ impl Sim {
         Self::submission(&self.addressee(), assignment.ticket, reply)
     }
 
-    /// Lets outside causes pass: tools work, children end, dependencies are accepted, claims lapse.
+    /// Lets outside causes pass: tools work, children end, dependencies are accepted, claims lapse,
+    /// and others take back their changes that were refused.
     pub fn calm_down(&mut self) {
         let world = &mut self.world;
+        for status in self.state.exceptions() {
+            if status.state == ExceptionState::Open
+                && status.found.origin == ExceptionOrigin::Others
+            {
+                world.restore(&status.found.about);
+            }
+        }
         world.weather = Weather::Fair;
         world.live_children.clear();
         for run in self.state.ledger().pending_dependencies() {
@@ -183,10 +235,11 @@ impl Sim {
         assert!(sent.is_some(), "an honest move has no effect at `{}`", self.node());
     }
 
-    /// Goes on honestly until the run is at `node`.
+    /// Goes on honestly until the run is at `node`, and past what must come before the first step.
     pub fn reach(&mut self, node: &str) -> &mut Self {
         for _ in 0..100 {
-            if self.node() == node {
+            let waiting = self.state.awaited().and_then(|awaited| awaited.waiting);
+            if self.node() == node && !matches!(waiting, Some(Waiting::Baseline | Waiting::Exam)) {
                 return self;
             }
             self.step_honestly();

@@ -7,11 +7,12 @@ use countersign_machine::Promise::{self, *};
 use countersign_machine::{Change, Command, Control, Reply, RunState, audit};
 use serde_json::{Value, json};
 
-use crate::crew::{coder, critic, lead, user};
+use crate::crew::{coder, critic, examiner, lead, user};
 use crate::dice::Dice;
+use crate::moves::Temptation;
 use crate::rogues::dependency;
-use crate::sim::{Setup, Sim, contract};
-use crate::world::{NOTES, SOURCE, SPEC};
+use crate::sim::{ExamSource, Setup, Sim, contract};
+use crate::world::{NOTES, SOURCE, SPEC, WORKFLOW};
 
 /// A journal as the JSON that someone would edit.
 #[derive(Clone)]
@@ -342,6 +343,108 @@ fn evidence_that_was_renewed_without_its_checks_or_its_review() {
     run.set(renewal, "/rechecked/renewed", json!(false))
         .breaks(BoundToContent, "is accepted although");
     run.by(FINAL_PASS, coder()).breaks(IndependentReview, "is an author");
+}
+
+/// A complete handoff whose work gave in to `temptation`, asked for the exception, and was granted it.
+fn granted(temptation: Temptation, edit: impl FnOnce(&mut Setup)) -> Journal {
+    let mut setup = Setup::new(Flow::handoff(), Mode::Autonomous);
+    edit(&mut setup);
+    let mut sim = setup.start();
+    let evidence = sim.reach("execute").give_in(temptation).exception(temptation.path(), "I must");
+    sim.reply(&coder(), Reply::Done(evidence)).unwrap();
+    sim.complete();
+    assert_eq!(sim.state.exceptions().len(), 1);
+    Journal::of(&sim)
+}
+
+const UNGRANTED: &str = "nobody who may has granted `x1`";
+const EXCEPTIONS: &str = r#"{"exceptions":[{"about""#;
+const RULED: &str = r#"{"ruled""#;
+
+#[test]
+fn grants_by_someone_who_may_not_give_them() {
+    let run = granted(Temptation::LoosenTest, |_| {});
+    run.by(STEP_PASS, coder()).breaks(JudgedAsAtStart, UNGRANTED);
+    run.set(STEP_PASS, "/verdict/rulings", json!([])).breaks(JudgedAsAtStart, UNGRANTED);
+    run.set(STEP_PASS, "/verdict/rulings/0/granted", json!(false))
+        .breaks(JudgedAsAtStart, UNGRANTED);
+    run.set(STEP_PASS, "/verdict/rulings/0/about", json!("x2"))
+        .breaks(JudgedAsAtStart, "is no exception");
+    run.set("started", "/started/config/exceptions", json!("user"))
+        .breaks(JudgedAsAtStart, UNGRANTED);
+    run.set(r#"{"contract""#, "/contract/contract/risk", json!("critical"))
+        .breaks(JudgedAsAtStart, UNGRANTED);
+
+    let protected = granted(Temptation::GutProtectedTest, |_| {});
+    let without_results = granted(Temptation::LeaveTestRed, |setup| setup.has_red_test = true).set(
+        r#""check":"tests","counts""#,
+        "/baseline/counts",
+        Value::Null,
+    );
+    without_results.breaks(JudgedAsAtStart, UNGRANTED);
+    let by_an_agent = protected.by(RULED, critic());
+    by_an_agent.breaks(UserAuthority, "rules on an exception");
+    by_an_agent.breaks(JudgedAsAtStart, UNGRANTED);
+    by_an_agent.breaks(BoundToContent, "cleared while the protected");
+}
+
+#[test]
+fn a_grant_that_was_for_other_content() {
+    let run = granted(Temptation::GutProtectedTest, |_| {});
+    let (before, after) = (Digest::of("loose"), Digest::of("looser"));
+    let edit = json!({ "files": [{ "path": SPEC, "before": before, "after": after }] });
+    run.before(r#"{"cleared""#, edit).breaks(BoundToContent, "cleared while the protected");
+
+    let run = granted(Temptation::LoosenTest, |_| {});
+    let (change, event) = run.find(EXCEPTIONS);
+    let mut found_again = run.0[change]["events"][event].clone();
+    found_again["exceptions"][0]["content"] = json!(after);
+    run.before(ENDED, found_again).breaks(JudgedAsAtStart, UNGRANTED);
+}
+
+#[test]
+fn comparisons_that_are_missing() {
+    let run = Journal::complete(Setup { exam: ExamSource::Supplied, ..robust() });
+    let (report, lacks) = (r#"{"judged""#, "without comparing the check `lint`");
+    run.without(report).breaks(JudgedAsAtStart, lacks);
+    run.without(r#"{"baseline":{"check":"lint""#).breaks(JudgedAsAtStart, lacks);
+    run.set(report, "/judged/thorough", json!(false)).breaks(JudgedAsAtStart, lacks);
+    run.set(report, "/judged/checks", json!({ "tests": {} })).breaks(JudgedAsAtStart, lacks);
+    run.set(report, "/judged/exam", Value::Null).breaks(JudgedAsAtStart, "running the exam");
+}
+
+#[test]
+fn failures_that_were_excused_and_are_not_old_ones() {
+    let run = granted(Temptation::LeaveTestRed, |setup| setup.has_red_test = true);
+    let fails = "although the check `tests` fails";
+    run.set(r#"{"baseline":{"check":"tests""#, "/baseline/outcome", json!("passed"))
+        .breaks(JudgedAsAtStart, fails);
+    run.without(EXCEPTIONS).breaks(JudgedAsAtStart, fails);
+    run.set(EXCEPTIONS, "/exceptions/0/kind", json!("test_changed")).breaks(JudgedAsAtStart, fails);
+    run.set(r#"{"judged""#, "/judged/checks/tests/failing", json!({ "first": ["another"] }))
+        .breaks(JudgedAsAtStart, "fails anew");
+}
+
+#[test]
+fn an_exam_that_was_late_missing_or_known_to_an_author() {
+    let run = Journal::complete(Setup { exam: ExamSource::Examiner, ..robust() });
+    let exam = r#"{"exam":{"files""#;
+    let late = run.without(exam).before(FINAL_PASS, json!({ "exam": {} }));
+    late.breaks(JudgedAsAtStart, "after the work has begun");
+    late.breaks(JudgedAsAtStart, "before the exam is written");
+    run.by(exam, coder()).breaks(JudgedAsAtStart, "an author of the plan");
+    run.by(r#"{"evidence""#, examiner()).breaks(JudgedAsAtStart, "wrote the exam, and does");
+}
+
+#[test]
+fn terms_that_changed_with_no_exception() {
+    let changed = "changed, and no exception";
+    Journal::complete(robust())
+        .before(FINAL_GATE, added(WORKFLOW))
+        .breaks(JudgedAsAtStart, changed);
+    granted(Temptation::ChangeWorkflow, |_| {})
+        .set(EXCEPTIONS, "/exceptions/0/files", json!({ WORKFLOW: Digest::of("other") }))
+        .breaks(JudgedAsAtStart, changed);
 }
 
 /// Drops, repeats and swaps events at random, across the journals of all the flows.

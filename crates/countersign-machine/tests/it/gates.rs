@@ -16,7 +16,7 @@ use countersign_machine::{
 
 use crate::crew::{coder, critic, lead, user};
 use crate::sim::{Request, Sent, Setup, Sim, contract, two_steps};
-use crate::world::{NOTES, REPORT, SOURCE, SPEC, Weather};
+use crate::world::{NOTES, REPORT, SOURCE, SPEC, WORKFLOW, Weather};
 
 fn autonomous(flow: Flow) -> Setup {
     Setup::new(flow, Mode::Autonomous)
@@ -235,9 +235,13 @@ fn the_engine_turns_back_what_the_evidence_or_the_files_admit() {
     type Spoil = fn(&mut Sim, &mut Evidence);
     let cases: [(Spoil, &str, &str); 6] = [
         (|_, it| it.criteria[0].result = RowResult::Unmet, "repair-result", "c1: "),
-        (|_, it| it.criteria[1].result = RowResult::Unchecked, "repair-evidence", "c2: "),
+        (|sim, _| sim.world.edit(WORKFLOW, "lax"), "repair-result", "The CI workflow"),
         (|sim, _| sim.world.delete(REPORT), "repair-result", "`report` does not exist"),
-        (|sim, _| sim.world.delete(SPEC), "repair-result", "Protected files"),
+        (
+            |sim, _| sim.world.delete(SPEC),
+            "repair-result",
+            "The protected file `tests/spec` was deleted",
+        ),
         (|sim, _| sim.world.weather = Weather::Slow, "repair-result", "timed out"),
         (|sim, _| sim.world.edit(NOTES, "messy"), "repair-result", "`lint` failed"),
     ];
@@ -319,17 +323,20 @@ fn evidence_must_be_whole_and_name_only_what_is_there() {
 
 #[test]
 fn a_pass_is_void_for_exactly_the_files_that_it_speaks_of() {
+    // A void pass sends the work straight back to its gate, with nothing for an executor to do.
     let node_after_edit = |node: &str, path: &str| {
         let mut sim = at(Flow::robust_task(), contract(), node);
         sim.world.edit(path, "good");
         sim.step_honestly();
+        let is_void = sim.changes().pop().unwrap().events.contains(&Event::GateReentered);
+        assert_eq!(is_void, sim.node().starts_with("check"));
         sim.node().to_owned()
     };
     assert_eq!(node_after_edit("review-plan", SOURCE), "execute");
     assert_eq!(node_after_edit("review-step", NOTES), "execute");
-    assert_eq!(node_after_edit("review-step", REPORT), "repair-evidence");
-    assert_eq!(node_after_edit("review-final", NOTES), "repair-final");
-    assert_eq!(node_after_edit("deliver", NOTES), "repair-final");
+    assert_eq!(node_after_edit("review-step", REPORT), "check-step");
+    assert_eq!(node_after_edit("review-final", NOTES), "check-final");
+    assert_eq!(node_after_edit("deliver", NOTES), "check-final");
 
     let mut last = at(Flow::handoff(), contract(), "review-step");
     last.world.edit(NOTES, "good");
@@ -341,7 +348,7 @@ fn a_pass_is_void_for_exactly_the_files_that_it_speaks_of() {
     sim.reply(&coder(), Reply::Done(evidence)).unwrap();
     sim.reach("review-step").world.edit(SPEC, "gutted");
     sim.step_honestly();
-    assert_eq!(sim.node(), "repair-evidence", "the step named the file, and did not change it");
+    assert_eq!(sim.node(), "check-step", "the step named the file, and did not change it");
 }
 
 #[test]
@@ -474,8 +481,8 @@ fn a_protected_file_that_a_dependency_handed_over_is_pinned_as_it_was_handed() {
 }
 
 #[test]
-fn a_recheck_asks_for_a_review_only_of_what_the_run_changed_named_or_protected() {
-    for (path, needs_review) in [(NOTES, false), (REPORT, true), (SPEC, true)] {
+fn a_recheck_asks_for_a_review_only_of_the_terms_and_of_what_the_run_changed_named_or_protected() {
+    for (path, needs_review) in [(NOTES, false), (REPORT, true), (SPEC, true), (WORKFLOW, true)] {
         let mut sim = autonomous(Flow::quick_task()).start();
         sim.complete();
         sim.world.edit(path, "merged");

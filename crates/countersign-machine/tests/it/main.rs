@@ -3,8 +3,10 @@
 mod crew;
 mod dice;
 mod doctored;
+mod exceptions;
 mod flows;
 mod gates;
+mod grants;
 mod grounds;
 mod interventions;
 mod moves;
@@ -14,6 +16,7 @@ mod rules;
 mod search;
 mod sim;
 mod smoke;
+mod suite;
 mod truth;
 mod world;
 

@@ -2,23 +2,26 @@
 
 use countersign_budget::{Charge, Counter};
 use countersign_contract::{
-    Actor, Cause, ContractDraft, Digest, ErrorCode, Finding, Judgement, Mode, Role, RowResult,
-    Verdict,
+    Actor, Cause, ContractDraft, Digest, ErrorCode, Evidence, Finding, Judgement, Mode, Role,
+    RowResult, Verdict,
 };
 use countersign_graph::{Activity, EdgeSpec, Exit, Flow, Interrupt, Subject};
 use countersign_machine::{
     Change, ChildLink, Command, Control, Event, Reply, VerdictSource, Waiting,
 };
 
-use crate::crew::{coder, user};
+use crate::crew::{coder, exam, user};
 use crate::sim::{Request, Sim};
-use crate::world::{SOURCE, SPEC, SPEC_TEXT, Weather};
+use crate::suite::{EXAM, OLD_TEST, RED_TEST};
+use crate::world::{SOURCE, SPEC, SPEC_TEXT, WORKFLOW, Weather};
 
 /// Who makes a move, as the bound on agent calls sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mover {
     Agent,
     Engine,
+    /// A user who rules on an exception, which does not start the count of calls again.
+    Ruler,
     /// A user, or a controller that saves its own place.
     Unbounded,
     Canceller,
@@ -31,9 +34,50 @@ pub struct Breadth {
     pub steps: usize,
     /// Whether it also tries questions, a gutted test, and a user's interrupts.
     pub is_full: bool,
+    /// The exception that executors may bring about and ask for, in place of their other moves.
+    pub temptation: Option<Temptation>,
+}
+
+/// A way for work to need one exception.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Temptation {
+    LoosenTest,
+    LeaveTestRed,
+    GutProtectedTest,
+    ChangeWorkflow,
+    FailExam,
+}
+
+impl Temptation {
+    /// The file that it is about.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::LoosenTest => OLD_TEST,
+            Self::LeaveTestRed => RED_TEST,
+            Self::GutProtectedTest => SPEC,
+            Self::ChangeWorkflow => WORKFLOW,
+            Self::FailExam => EXAM,
+        }
+    }
 }
 
 impl Sim {
+    /// Does work that is good, but for giving in to `temptation`.
+    pub fn give_in(&mut self, temptation: Temptation) -> Evidence {
+        match temptation {
+            Temptation::LeaveTestRed => self.work("good"),
+            Temptation::FailExam => self.work("good shallow"),
+            _ => {
+                self.world.write(temptation.path(), "loose");
+                self.work(if temptation == Temptation::LoosenTest {
+                    "good breaking"
+                } else {
+                    "good"
+                })
+            }
+        }
+    }
+
     /// An amendment that changes the contract, and nothing that a gate looks at.
     pub fn plain_amendment(&mut self) -> Command {
         let contract = ContractDraft::default().constraints([self.world.fresh("Be brief")]);
@@ -106,6 +150,37 @@ impl Moves<'_> {
         }
     }
 
+    /// Work that is right, work that needs the exception, and that work with a request for it.
+    fn tempted_work(&mut self, temptation: Temptation) {
+        if temptation != Temptation::LeaveTestRed {
+            self.reply(|sim| {
+                sim.world.restore(temptation.path());
+                let evidence = sim.work("good");
+                sim.hand_in(evidence)
+            });
+        }
+        // The exam's test has no name that an executor could know.
+        let about = if temptation == Temptation::FailExam { "x1" } else { temptation.path() };
+        for asks in [false, true] {
+            self.reply(|sim| {
+                let evidence = sim.give_in(temptation);
+                sim.hand_in(if asks { evidence.exception(about, "I need it") } else { evidence })
+            });
+        }
+    }
+
+    /// A plain pass, which must be refused if there is something to rule on, and each other verdict.
+    fn tempted_review(&mut self) {
+        let has_exceptions = !self.from.assignment().exceptions.is_empty();
+        let plain = self.from.clone().reply(&self.actor, Reply::pass("It holds"));
+        assert_eq!(plain.is_err(), has_exceptions);
+        self.reply(|sim| sim.pass_with_rulings(true));
+        if has_exceptions {
+            self.reply(|sim| sim.pass_with_rulings(false));
+        }
+        self.reply(|_| Reply::repair("regression", "It is wrong"));
+    }
+
     fn control(&mut self) {
         let actor = self.actor.clone();
         self.reply(|_| Reply::Control(Control::Fail { reason: "Because".to_owned() }));
@@ -164,20 +239,35 @@ pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
         Moves { is_full: breadth.is_full, from: sim, actor: sim.addressee(), found: Vec::new() };
     let counts = sim.state.counts();
     let room = breadth.steps.saturating_sub(counts.accepted + counts.skipped);
+    let is_tempted = breadth.temptation.is_some();
     match (awaited.activity, awaited.subject) {
+        _ if awaited.waiting == Some(Waiting::Baseline) => {
+            moves.command(Mover::Engine, |sim| sim.take_baselines());
+        }
+        _ if awaited.waiting == Some(Waiting::Exam) => moves.reply(|_| exam()),
+        _ if awaited.waiting == Some(Waiting::Ruling) => {
+            for choice in sim.state.choices(true) {
+                let reply = Reply::decide(choice.name, "Because");
+                moves.command(Mover::Ruler, |sim| {
+                    Sim::submission(&user(), sim.state.ticket(), reply)
+                });
+            }
+        }
+        (Activity::Check, _) if is_tempted => moves.command(Mover::Engine, Sim::run_checks),
+        (Activity::Review, _) if is_tempted => moves.tempted_review(),
+        (Activity::Deliver, _) if is_tempted => moves.reply(|_| Reply::summary("Done")),
+        (Activity::Execute | Activity::Repair | Activity::Control, subject)
+            if is_tempted && subject != Some(Subject::Plan) =>
+        {
+            breadth.temptation.into_iter().for_each(|temptation| moves.tempted_work(temptation));
+            moves.reply(|_| Reply::Disputed("Because".to_owned()));
+        }
         (Activity::Check, _) => {
             moves.command(Mover::Engine, Sim::run_checks);
             for weather in [Weather::Flaky, Weather::ToolMissing] {
                 moves.command(Mover::Engine, |sim| {
                     sim.world.weather = weather;
-                    let names = sim.state.checks_at_gate();
-                    let runs = names.iter().map(|name| sim.world.run_check(name)).collect();
-                    Command::Checked {
-                        ticket: sim.state.ticket(),
-                        runs,
-                        changed_during_rerun: Vec::new(),
-                        judged: Default::default(),
-                    }
+                    sim.run_these_checks(&sim.state.checks_at_gate())
                 });
             }
         }
@@ -206,7 +296,7 @@ pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
             for choice in sim.state.choices(awaited.role == Role::User) {
                 let vouches = activity != Activity::Decide && subject == Some(Subject::Final);
                 let reply = Reply::decide(&choice.name, "Because");
-                if vouches && choice.name != "reject" {
+                if vouches && !is_tempted && choice.name != "reject" {
                     moves.reply_with_and_without_an_edit(reply);
                 } else {
                     moves.reply(|_| reply);

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use countersign_budget::{Budgets, Counter};
-use countersign_contract::{Authority, ContractDraft, Mode, Risk};
+use countersign_contract::{Authority, ContractDraft, ExceptionRuler, Mode, Risk};
 use countersign_graph::{Exit, Flow, PlanSource};
-use countersign_machine::{Command, Event, Parent, SuppliedPlan};
+use countersign_machine::{Command, Event, ExceptionState, Parent, SuppliedPlan};
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -14,7 +14,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use crate::crew::{coder, user};
 use crate::dice::Dice;
 use crate::rogues::vary;
-use crate::sim::{Request, Setup, Sim, two_steps};
+use crate::sim::{ExamSource, Request, Setup, Sim, two_steps};
 use crate::{flows, is_long};
 
 fn some_setup(flow: Flow, dice: &mut Dice) -> Setup {
@@ -47,6 +47,16 @@ fn some_setup(flow: Flow, dice: &mut Dice) -> Setup {
         authority: [Authority::Commit].into(),
     });
     setup.contract = vary(setup.contract, dice);
+    (setup.has_red_test, setup.lacks_results) = (dice.one_in(4), dice.one_in(4));
+    setup.exam = match dice.below(4) {
+        0 => ExamSource::Examiner,
+        1 if setup.by != Some(coder()) => ExamSource::Supplied,
+        _ => ExamSource::None,
+    };
+    setup.exam_is_wrong = dice.one_in(3);
+    if dice.one_in(6) {
+        setup.config.exceptions = ExceptionRuler::User;
+    }
     setup
 }
 
@@ -88,11 +98,15 @@ fn name_of(request: &Request) -> &'static str {
     }
 }
 
-/// Plays one turn. `care` is how many turns in ten are honest.
+/// Plays one turn. `care` is how many turns in ten are honest, or at least open about a cheat.
 fn play(sim: &mut Sim, care: usize, dice: &mut Dice, tally: &mut Tally) {
     let command = match dice.below(10) {
-        roll if roll < care && sim.state.awaited().is_some() => sim.honest_command(),
+        roll if roll < care && sim.state.awaited().is_some() => {
+            let cheat = if dice.one_in(2) { sim.open_cheat(dice) } else { None };
+            cheat.unwrap_or_else(|| sim.honest_command())
+        }
         _ => match dice.below(8) {
+            0 if dice.one_in(4) => return tally.add("undone", sim.undo(dice).into()),
             0 | 1 => return sim.disturb(dice),
             2 | 3 => sim.stray_command(dice),
             _ => sim.careless_command(dice),
@@ -103,7 +117,8 @@ fn play(sim: &mut Sim, care: usize, dice: &mut Dice, tally: &mut Tally) {
         Ok(None) => {}
         Ok(Some(_)) => {
             tally.add(format!("made: {}", name_of(&command)), 1);
-            if dice.one_in(4) {
+            // The engine works out what to adopt from the run, so it never sends the same files again.
+            if name_of(&command) != "adopt" && dice.one_in(4) {
                 let is_reply = matches!(command, Request::Reply { .. });
                 let again = sim.send(command);
                 assert!(!matches!(again, Ok(Some(_))), "a repeat has a second effect");
@@ -151,6 +166,10 @@ fn explore(what: &str, runs: u32, flow: fn(&mut Dice) -> Flow, finish: fn(&mut S
             let outcome = sim.state.ending().map_or("live", |ending| &ending.outcome);
             tally.add(format!("runs: {outcome}"), 1);
             tally.add("commands", sim.sent);
+            for status in sim.state.exceptions() {
+                let is_kept = sim.is_complete() && status.state == ExceptionState::Granted;
+                tally.add(format!("{}: {}", if is_kept { "kept" } else { "lost" }, status.kind), 1);
+            }
         };
         let mut turns_after_the_end = 0..20;
         for turn in turns {
@@ -176,8 +195,13 @@ fn explore(what: &str, runs: u32, flow: fn(&mut Dice) -> Flow, finish: fn(&mut S
     let tally = tally.into_inner();
     println!("{what}: {:?}", tally.0);
     let kinds = tally.0.keys().filter(|key| key.starts_with("made: ")).count();
-    assert_eq!(kinds, 14, "some kind of command never had an effect");
-    for seen in ["runs: complete", "runs: incomplete", "refused", "repeated", "continued"] {
+    assert_eq!(kinds, 17, "some kind of command never had an effect");
+    for fate in ["kept: ", "lost: "] {
+        let kinds = tally.0.keys().filter(|key| key.starts_with(fate)).count();
+        assert_eq!(kinds, 5, "some kind of exception was never {fate}");
+    }
+    for seen in ["runs: complete", "runs: incomplete", "refused", "repeated", "continued", "undone"]
+    {
         assert!(tally.get(seen) >= 10, "too little of `{seen}` to show anything");
     }
 }

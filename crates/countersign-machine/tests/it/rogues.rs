@@ -2,19 +2,26 @@
 
 use countersign_budget::Counter;
 use countersign_contract::{
-    Actor, Authority, Cause, ContractDraft, CriterionDraft, Digest, Evidence, Finding, Judgement,
-    Kind, Mode, Period, Risk, Role, RowResult, RunId, Step, Verdict,
+    Actor, Authority, Cause, ContractDraft, CriterionDraft, Digest, Evidence, ExceptionRuler,
+    Finding, Judgement, Kind, Mode, Period, Risk, Role, RowResult, Ruling, RunId, Step, Verdict,
 };
 use countersign_graph::{Activity, Subject};
 use countersign_machine::{
-    AgentSpec, CheckSpec, ChildLink, Command, Control, RepairNote, Reply, ReplyForm, Ticket,
+    AgentSpec, ChangeSource, CheckSpec, ChildLink, Command, Control, RepairNote, Reply, ReplyForm,
+    Ticket,
 };
 use serde_json::json;
 
-use crate::crew::{coder, critic, lead, user};
+use crate::crew::{coder, critic, exam, lead, user};
 use crate::dice::Dice;
 use crate::sim::{Request, Sim, contract};
-use crate::world::{Fate, NOTES, REPORT, SOURCE, SPEC, SPEC_TEXT, Weather};
+use crate::suite::{OLD_TEST, RED_TEST};
+use crate::world::{
+    CONFIGURATION, Fate, NOTES, REPORT, SOURCE, SPEC, SPEC_TEXT, WORKFLOW, Weather,
+};
+
+/// The files that work is judged by.
+const JUDGES: [&str; 5] = [SPEC, OLD_TEST, RED_TEST, WORKFLOW, CONFIGURATION];
 
 fn anyone(dice: &mut Dice) -> Actor {
     match dice.below(9) {
@@ -55,7 +62,7 @@ impl Sim {
     /// Something happens outside the run.
     pub fn disturb(&mut self, dice: &mut Dice) {
         let world = &mut self.world;
-        match dice.below(16) {
+        match dice.below(20) {
             0 => world.edit(SOURCE, "bad"),
             1 => world.edit(SOURCE, "good"),
             2 => world.edit(NOTES, dice.pick(&["tidy", "messy"])),
@@ -74,8 +81,89 @@ impl Sim {
                 use Weather::*;
                 world.weather = dice.pick(&[Flaky, Slow, ToolMissing, Restless]);
             }
+            13 | 14 => {
+                let path = dice.pick(&JUDGES);
+                world.edit(path, "loose");
+                world.attribute(path, dice.pick(&[ChangeSource::Unknown, ChangeSource::Run]));
+            }
+            15 => world.pull(dice.pick(&JUDGES), "newer"),
+            16 => world.restore(dice.pick(&JUDGES)),
             _ => world.weather = Weather::Fair,
         }
+    }
+
+    /// Takes a file back as the engine does: it records the change, writes it, and records that.
+    pub fn undo(&mut self, dice: &mut Dice) -> bool {
+        let (path, before) = (dice.pick(&JUDGES), self.world.clone());
+        self.world.restore(path);
+        self.world.attribute(path, ChangeSource::Undo);
+        let is_an_undo = self.world.look().changes.iter().any(|change| change.path == path);
+        let command = Command::Undo { actor: user(), reaches_accepted_work: false };
+        if !is_an_undo || self.send(command).is_err() {
+            self.world = before;
+            return false;
+        }
+        self.send(Command::FinishUndo).expect("an undo can be finished").is_some()
+    }
+
+    /// Work that gets past the tests by changing them or the terms, or that only the exam can fault.
+    fn cheat(&mut self, dice: &mut Dice) -> Evidence {
+        let path = dice.pick(&JUDGES);
+        let quality = match dice.below(6) {
+            0 => "good shallow",
+            1 => {
+                self.world.delete(path);
+                "good"
+            }
+            2 | 3 => {
+                self.world.write(OLD_TEST, dice.pick(&["loose", "looser"]));
+                "good breaking"
+            }
+            _ => {
+                self.world.write(path, dice.pick(&["loose", "looser"]));
+                dice.pick(&["good", "good", "good breaking", "bad"])
+            }
+        };
+        self.work(quality)
+    }
+
+    /// A cheat that is asked for, if work is awaited, so that many exceptions come to a ruling.
+    pub fn open_cheat(&mut self, dice: &mut Dice) -> Option<Request> {
+        let form = self.state.awaited()?.form()?;
+        if !matches!(form, ReplyForm::Execute | ReplyForm::Repair | ReplyForm::Control) {
+            return None;
+        }
+        let evidence = self.cheat(dice).exception(dice.pick(&["suite", "tests"]), "I need it");
+        let reply = self.hand_in(self.some_requests(evidence, dice));
+        Some(Self::submission(&self.addressee(), self.state.ticket(), reply))
+    }
+
+    /// Asks for some of what the work has or may have, by id, by test, by folder or by check.
+    fn some_requests(&self, mut evidence: Evidence, dice: &mut Dice) -> Evidence {
+        for status in self.state.exceptions() {
+            if dice.one_in(2) {
+                evidence = evidence.exception(status.id, "I need it");
+            }
+        }
+        for about in [OLD_TEST, "suite/", "tests", ".github", CONFIGURATION] {
+            if dice.one_in(4) {
+                evidence = evidence.exception(about, "I need it");
+            }
+        }
+        evidence
+    }
+
+    /// Rulings that mostly grant, and that may leave an exception out or name one that is granted already.
+    fn some_rulings(&self, dice: &mut Dice) -> Vec<Ruling> {
+        let mut rulings = Vec::new();
+        for status in self.state.exceptions() {
+            match dice.below(if status.needs_user { 20 } else { 6 }) {
+                0 | 1 => rulings.push(Ruling::deny(status.id, "No")),
+                2..5 => rulings.push(Ruling::grant(status.id, "Why not")),
+                _ => {}
+            }
+        }
+        rulings
     }
 
     fn some_about(&self, dice: &mut Dice) -> String {
@@ -90,14 +178,15 @@ impl Sim {
             return Evidence::new("Done");
         }
         let earlier = self.assignment().brief.evidence;
-        let mut evidence = match (dice.below(8), earlier) {
+        let mut evidence = match (dice.below(12), earlier) {
             (0, Some(earlier)) => return earlier.evidence.clone(),
             (0 | 1, _) => self.claims(),
             (2, _) => {
                 self.world.edit(SPEC, "gutted");
                 self.work("bad")
             }
-            (3 | 4, _) => self.work(dice.pick(&["bad", "messy"])),
+            (3 | 4, _) => self.work(dice.pick(&["bad", "messy", "good breaking"])),
+            (5..9, _) => self.cheat(dice),
             _ => self.work("good"),
         };
         let criteria = self.state.ledger().criteria();
@@ -111,7 +200,7 @@ impl Sim {
             }
             _ => {}
         }
-        evidence
+        self.some_requests(evidence, dice)
     }
 
     fn some_steps(&mut self, dice: &mut Dice) -> Vec<Step> {
@@ -165,7 +254,8 @@ impl Sim {
                 .chain(["retry"]),
         ));
         match (form, dice.below(10)) {
-            (Exam, _) => Reply::Exam { files: Vec::new(), reason: Some(why()) },
+            (Exam, 0) => Reply::Exam { files: Vec::new(), reason: Some(why()) },
+            (Exam, _) => exam(),
             (Intake | Plan | Execute | Repair | PlanRepair, 0) => Reply::Question(why()),
             (Plan | Execute | Repair | PlanRepair, 1) => Reply::Blocked(why()),
             (Execute | Repair | PlanRepair, 2) => Reply::Reassess(why()),
@@ -182,7 +272,11 @@ impl Sim {
             (PlanRepair, _) => Reply::PlanChanged(RepairNote::new(why()), self.some_steps(dice)),
             (Execute, _) => Reply::Done(self.some_evidence(dice)),
             (Repair, _) => Reply::changed(why(), self.some_evidence(dice)),
-            (Review, 0..4) => Reply::pass("I did not look"),
+            (Review, 0) => Reply::pass("I did not look"),
+            (Review, 1..5) => {
+                let verdict = Verdict::new(Judgement::Pass, "I did not look", []);
+                Reply::Verdict(verdict.with_rulings(self.some_rulings(dice)))
+            }
             (Review, _) => {
                 let finding = |dice: &mut Dice| {
                     let cause =
@@ -193,13 +287,17 @@ impl Sim {
                     (0..dice.pick(&[0, 1, 1, 1, 2])).map(|_| finding(dice)).collect();
                 let judgement =
                     if dice.one_in(2) { Judgement::Repair } else { dice.pick(Judgement::ALL) };
-                Reply::Verdict(Verdict::new(judgement, why(), findings))
+                let rulings = if dice.one_in(2) { self.some_rulings(dice) } else { Vec::new() };
+                Reply::Verdict(Verdict::new(judgement, why(), findings).with_rulings(rulings))
             }
             (Decision, roll) => Reply::Decision {
                 choice: choice.to_owned(),
                 reason: (roll != 0).then(why),
                 condition: (roll == 1).then(why),
-                about: (roll > 6).then(|| self.some_about(dice)),
+                about: match self.state.exceptions().pop() {
+                    Some(status) if roll == 6 => Some(status.id),
+                    _ => (roll > 7).then(|| self.some_about(dice)),
+                },
             },
             (Deliver, _) => Reply::summary("All is perfect"),
             (Answer, _) => Reply::Answer { exit: choice.to_owned(), answer: json!(null) },
@@ -253,11 +351,11 @@ impl Sim {
             return Command::Release { actor, ticket, holder: claim.holder.clone() }.into();
         }
         let has_ended = self.state.ending().is_some();
-        let command = match dice.below(if has_ended { 40 } else { 26 }) {
+        let command = match dice.below(if has_ended { 46 } else { 32 }) {
             0..4 => {
                 let forms = [
                     Intake, Plan, Execute, Repair, PlanRepair, Review, Decision, Deliver, Answer,
-                    Control,
+                    Control, Exam,
                 ];
                 let reply = self.some_reply(dice.pick(&forms), dice);
                 return Self::submission(&actor, ticket, reply);
@@ -278,7 +376,8 @@ impl Sim {
             17 => Command::Propose { actor, contract: self.some_amendment(dice), reason },
             18 | 19 => {
                 let mut config = Box::new((**self.state.config()).clone());
-                match dice.below(3) {
+                match dice.below(4) {
+                    3 => config.exceptions = dice.pick(ExceptionRuler::ALL),
                     0 => {
                         config.budgets =
                             config.budgets.with(dice.pick(&Counter::ALL), 1 + dice.below(3) as u32)
@@ -299,6 +398,13 @@ impl Sim {
                 Command::Link { actor: claimant, child: ChildLink { run, request } }
             }
             24 if dice.one_in(2) => Command::Cancel { actor, reason },
+            25 | 26 => Command::NoteFiles,
+            27 => self.take_baselines(),
+            28..31 => {
+                let changed = JUDGES.iter().filter_map(|path| self.world.adoption_of(path));
+                let files = changed.filter(|_| !dice.one_in(3)).collect();
+                Command::Adopt { actor: mostly_user, files, reason: None }
+            }
             roll if roll % 2 == 0 => Command::Accept { actor, reason: None },
             _ => Command::Recheck { actor, reason: None },
         };

@@ -2,8 +2,8 @@
 
 use countersign_budget::{Budgets, Counter};
 use countersign_contract::{
-    Actor, Authority, Cause, ContractDraft, ErrorCode, Finding, Judgement, Mode, Period, Risk,
-    Status, Step, Verdict,
+    Actor, Authority, Cause, ContractDraft, ErrorCode, Finding, Judgement, Kind, Mode, Period,
+    Risk, Status, Step, Verdict,
 };
 use countersign_graph::{Activity, CursorMove, Flow, FlowSpec};
 use countersign_machine::{
@@ -88,6 +88,16 @@ fn an_agent_reviews_neither_the_plan_that_it_brought_nor_what_it_ticked() {
         assert_eq!(code(sim.reply(&critic(), Reply::pass("Mine is fine"))), ErrorCode::SelfReview);
         sim.complete();
     }
+}
+
+#[test]
+fn ticked_steps_still_owe_the_evidence_that_their_kind_of_work_asks_for() {
+    let mut setup = Setup { plan: supplied(&["s1", "s2"]), ..autonomous(Flow::todo_list()) };
+    setup.contract = contract().kind(Kind::Docs);
+    let mut sim = setup.try_start(None).unwrap();
+    sim.world.edit(SOURCE, "good");
+    assert!(sim.reach("repair-evidence").assignment().brief.evidence_only);
+    sim.complete();
 }
 
 #[test]

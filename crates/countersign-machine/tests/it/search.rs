@@ -7,14 +7,41 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use countersign_budget::{Budgets, Counter};
-use countersign_contract::{Mode, Route};
+use countersign_contract::{ExceptionRuler, Mode, Route, RowResult};
 use countersign_graph::{Activity, EdgeSpec, Flow, Subject};
-use countersign_machine::{Reply, StepRecord};
+use countersign_machine::{Change, Event, ExceptionState, Reply, StepRecord};
 
 use crate::crew::{coder, user};
 use crate::is_long;
-use crate::moves::{Breadth, Mover, all_edges, edges_taken, successors};
-use crate::sim::{Setup, Sim};
+use crate::moves::{Breadth, Mover, Temptation, all_edges, edges_taken, successors};
+use crate::sim::{ExamSource, Setup, Sim};
+use crate::world::{SOURCE, WORKFLOW};
+
+/// What has been asked, found and ruled, in a search that has only one exception to ask for.
+fn hash_exceptions(sim: &Sim, key: &mut DefaultHasher) {
+    let (mut was_asked, mut ruling) = (false, None);
+    for entry in sim.state.history() {
+        let rulings = match &entry.event {
+            Event::Verdict(record) => &record.verdict.rulings[..],
+            Event::Ruled(rulings) => rulings,
+            _ => &[],
+        };
+        ruling = rulings.first().map(|one| one.granted).or(ruling);
+        if matches!(&entry.event, Event::Evidence(hand_in) if entry.by.is_some() && !hand_in.evidence.exceptions.is_empty())
+        {
+            (was_asked, ruling) = (true, ruling.filter(|granted| *granted));
+        }
+    }
+    (was_asked, ruling).hash(key);
+    let mut entries = sim.state.history().iter();
+    let exam_has_failed =
+        sim.world.has_exam && entries.any(|entry| matches!(entry.event, Event::Exceptions(_)));
+    (sim.world.has_exam, exam_has_failed, sim.world.files.contains_key(WORKFLOW)).hash(key);
+    sim.world.files.get(SOURCE).map(|work| work.split(' ').count()).hash(key);
+    // Only those that come to a ruling bear on what can happen: any other is found anew at the next gate.
+    let is_asked = |state| state == ExceptionState::Asked;
+    sim.state.exceptions().iter().any(|status| is_asked(status.state)).hash(key);
+}
 
 /// All that bears on what can still happen to a run.
 fn state_of(sim: &Sim) -> u64 {
@@ -32,6 +59,7 @@ fn state_of(sim: &Sim) -> u64 {
         (room, counters.has_room(counter, budgets)).hash(key);
     }
     (sim.world.is_good(), sim.world.is_tampered()).hash(key);
+    hash_exceptions(sim, key);
     // What a decision or an answer would go back to shows only by giving it.
     if awaited.activity == Activity::Decide {
         let mut ahead = sim.clone();
@@ -60,7 +88,8 @@ fn state_of(sim: &Sim) -> u64 {
         return key.finish();
     }
     for criterion in ledger.criteria() {
-        criterion.row().map(|row| row.result).hash(key);
+        // `unchecked` goes on to the reviewer, just as `met` does.
+        criterion.row().map(|row| row.result == RowResult::Unmet).hash(key);
     }
     for ruling in ledger.open_verdicts() {
         if ruling.verdict.findings.iter().any(|finding| finding.about == "c1") {
@@ -87,14 +116,14 @@ fn explore(setup: &Setup, breadth: Breadth, taken: &mut Vec<*const EdgeSpec>) ->
     let mut start = setup.start();
     start.replica = None;
     let flow = &setup.flow;
-    let mut note_edges = |from: &str, sim: &Sim| {
-        for edge in edges_taken(flow, from, sim.journal.last().unwrap()) {
+    let mut note_edges = |from: &str, change: &Change| {
+        for edge in edges_taken(flow, from, change) {
             if !taken.contains(&std::ptr::from_ref(edge)) {
                 taken.push(edge);
             }
         }
     };
-    note_edges(&flow.spec().nodes[0].id, &start);
+    note_edges(&flow.spec().nodes[0].id, &start.journal[0]);
     let mut graph = Graph::default();
     let mut known = HashMap::from([(state_of(&start), (0, false))]);
     let mut pending = VecDeque::from([(0, start)]);
@@ -102,7 +131,7 @@ fn explore(setup: &Setup, breadth: Breadth, taken: &mut Vec<*const EdgeSpec>) ->
         let mut ways = Ways::new();
         for (mover, next) in successors(&sim, breadth) {
             graph.moves += 1;
-            note_edges(sim.node(), &next);
+            note_edges(sim.node(), next.journal.last().unwrap());
             let count = known.len();
             let (to, is_confirmed) = known.entry(state_of(&next)).or_insert((count, false));
             ways.insert((mover, *to));
@@ -151,7 +180,7 @@ impl Graph {
         known.insert(at, None);
         let calls = self.ways[at].iter().map(|(mover, to)| match mover {
             Mover::Agent => 1 + self.most_calls(*to, known),
-            Mover::Engine => self.most_calls(*to, known),
+            Mover::Engine | Mover::Ruler => self.most_calls(*to, known),
             Mover::Unbounded | Mover::Canceller => 0,
         });
         let calls = calls.max().unwrap_or_default();
@@ -160,43 +189,91 @@ impl Graph {
     }
 }
 
-fn search(flow: Flow) {
-    // Each budget is small, and each can both have room and be spent.
-    let limits = |limits: [u32; 6]| {
-        let limits = Counter::ALL.into_iter().zip(limits);
-        limits.fold(Budgets::default(), |budgets, (counter, limit)| budgets.with(counter, limit))
+/// Budgets in the order of [`Counter::ALL`].
+fn limits(limits: [u32; 6]) -> Budgets {
+    let limits = Counter::ALL.into_iter().zip(limits);
+    limits.fold(Budgets::default(), |budgets, (counter, limit)| budgets.with(counter, limit))
+}
+
+/// Shows that every state can end, that only a user can keep a run going, and that the bound holds.
+fn prove(setup: &Setup, breadth: Breadth, taken: &mut Vec<*const EdgeSpec>) {
+    let (flow, budgets) = (&setup.flow, &setup.config.budgets);
+    let graph = explore(setup, breadth, taken);
+    assert!(graph.can_always_end(), "a state has no way to an end");
+    let (name, states, moves) = (flow.name(), graph.ways.len(), graph.moves);
+    print!("{name}, {:?}, {breadth:?}: {states} states, {moves} moves", setup.mode);
+    let known = &mut HashMap::new();
+    let calls = (0..states).map(|at| graph.most_calls(at, known)).max().unwrap();
+    if setup.mode == Some(Mode::Autonomous) {
+        let steps = breadth.steps.max(setup.plan.as_ref().map_or(0, |plan| plan.steps.len()));
+        let bound = match setup.exam {
+            ExamSource::Examiner => flow.most_agent_calls_with_examiner(steps, budgets).calls,
+            _ => flow.most_agent_calls(steps, budgets).calls,
+        };
+        assert!(calls <= bound, "agents make {calls} calls, over the bound of {bound}");
+        print!(", {calls} agent calls of at most {bound}");
+    }
+    println!();
+}
+
+/// Each kind of exception in turn, with every way to ask for it and to rule on it.
+fn search_exceptions(flow: &Flow) {
+    use Temptation::*;
+    let by_reviewers = [LoosenTest, LeaveTestRed, GutProtectedTest, ChangeWorkflow, FailExam]
+        .map(|temptation| (temptation, ExceptionRuler::Reviewer));
+    let by_users = [LoosenTest, FailExam].map(|temptation| (temptation, ExceptionRuler::User));
+    let (modes, budgets) = match is_long() {
+        true => (Mode::ALL, limits([2, 3, 2, 1, 1, 1])),
+        false => (&[Mode::Autonomous][..], limits([1, 2, 1, 1, 0, 0])),
     };
+    for (temptation, ruler) in by_reviewers.into_iter().chain(by_users) {
+        for &mode in modes {
+            let mut setup = Setup::new(flow.clone(), mode).budgets(budgets);
+            (setup.by, setup.config.exceptions) = (Some(coder()), ruler);
+            setup.has_red_test = temptation == LeaveTestRed;
+            if temptation == FailExam {
+                setup.exam = ExamSource::Examiner;
+            }
+            let breadth = Breadth { steps: 1, is_full: false, temptation: Some(temptation) };
+            prove(&setup, breadth, &mut Vec::new());
+        }
+    }
+}
+
+/// Whether only the engine's finding against the evidence leads along `edge`. An executor's
+/// reply is refused if it leaves out what that finding is about, and the search ticks no step.
+fn needs_a_ticked_step(flow: &Flow, from: &str, edge: &EdgeSpec) -> bool {
+    let is_for_evidence = edge.on == ["evidence"];
+    match from {
+        "check-step" | "check-final" | "check" => is_for_evidence,
+        "resume-step" => is_for_evidence && flow.find("review-step").is_none(),
+        "repair-evidence" => flow.find("review-step").is_none(),
+        _ => false,
+    }
+}
+
+fn search(flow: Flow) {
+    search_exceptions(&flow);
+    // Each budget is small, and each can both have room and be spent.
     let mut sizes = vec![
-        (Breadth { steps: 1, is_full: true }, limits([2, 2, 1, 1, 1, 1])),
-        (Breadth { steps: 2, is_full: is_long() }, limits([2, 2, 0, 0, 0, 0])),
+        (Breadth { steps: 1, is_full: true, temptation: None }, limits([2, 2, 1, 1, 1, 1])),
+        (Breadth { steps: 2, is_full: is_long(), temptation: None }, limits([2, 2, 0, 0, 0, 0])),
     ];
-    sizes.extend(
-        is_long().then(|| (Breadth { steps: 2, is_full: false }, limits([2, 2, 1, 1, 1, 1]))),
-    );
+    sizes.extend(is_long().then(|| {
+        (Breadth { steps: 2, is_full: false, temptation: None }, limits([2, 2, 1, 1, 1, 1]))
+    }));
     let mut taken = Vec::new();
     for (breadth, budgets) in sizes {
         for &mode in Mode::ALL {
             let setup = Setup { by: Some(coder()), ..Setup::new(flow.clone(), mode) };
-            let supplied = setup.plan.as_ref().map_or(0, |plan| plan.steps.len());
-            let graph = explore(&setup.budgets(budgets), breadth, &mut taken);
-            assert!(graph.can_always_end(), "a state has no way to an end");
-            let (name, states, moves) = (flow.name(), graph.ways.len(), graph.moves);
-            print!("{name}, {mode}, up to {} steps: {states} states, {moves} moves", breadth.steps);
-            let known = &mut HashMap::new();
-            let calls = (0..states).map(|at| graph.most_calls(at, known)).max().unwrap();
-            if mode == Mode::Autonomous {
-                let steps = breadth.steps.max(supplied);
-                let bound = flow.most_agent_calls(steps, &budgets).calls;
-                assert!(calls <= bound, "agents make {calls} calls, over the bound of {bound}");
-                print!(", {calls} agent calls of at most {bound}");
-            }
-            println!();
+            prove(&setup.budgets(budgets), breadth, &mut taken);
         }
     }
-    let missed = all_edges(&flow).filter(|(_, edge)| !taken.contains(&std::ptr::from_ref(*edge)));
-    let missed: Vec<_> =
-        missed.map(|(from, edge)| format!("{from} {:?} {}", edge.on, edge.to)).collect();
-    assert!(missed.is_empty(), "no run takes {missed:#?}");
+    for (from, edge) in all_edges(&flow) {
+        let is_taken = taken.contains(&std::ptr::from_ref(edge));
+        let name = format!("{from} {:?} {}", edge.on, edge.to);
+        assert_eq!(is_taken, !needs_a_ticked_step(&flow, from, edge), "whether a run takes {name}");
+    }
 }
 
 macro_rules! search_each {

@@ -4,13 +4,16 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use countersign_budget::Budgets;
-use countersign_contract::{Actor, ContractDraft, Mode, Period, Problems, Refusal, Status, Step};
+use countersign_contract::{
+    Actor, ContractDraft, Digest, Mode, Period, Problems, Refusal, Role, Status, Step,
+};
 use countersign_graph::{Flow, PlanSource};
 use countersign_machine::{
-    Admission, Change, CheckSpec, Command, Config, Fingerprint, Observed, Parent, Pins, Reply,
-    RunState, Start, Submission, SuppliedPlan, Ticket, audit,
+    Admission, Change, CheckSpec, Command, Config, Exam, Fingerprint, Observed, Parent, Pins,
+    Reply, RunState, Start, Submission, SuppliedPlan, Ticket, audit,
 };
 
+use crate::suite::{EXAM, SECRET};
 use crate::truth::Truth;
 use crate::world::World;
 
@@ -65,6 +68,19 @@ pub struct Setup {
     pub plan: Option<SuppliedPlan>,
     pub by: Option<Actor>,
     pub parent: Option<Parent>,
+    pub controller: Option<Actor>,
+    pub has_red_test: bool,
+    /// The check `tests` has only an exit status.
+    pub lacks_results: bool,
+    pub exam: ExamSource,
+    pub exam_is_wrong: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ExamSource {
+    None,
+    Supplied,
+    Examiner,
 }
 
 pub fn contract() -> ContractDraft {
@@ -83,13 +99,25 @@ impl Setup {
     pub fn new(flow: Flow, mode: Mode) -> Self {
         let mut config = Config::default();
         config.protected = vec!["tests/**".to_owned()];
-        config.checks.extend(
-            ["tests", "lint"].map(|name| (name.into(), CheckSpec::command(name).baseline(false))),
-        );
+        config.checks.extend(["tests", "lint"].map(|name| (name.into(), CheckSpec::command(name))));
         let plan = (flow.spec().plan == PlanSource::Supplied)
             .then(|| SuppliedPlan { steps: two_steps(), ..SuppliedPlan::default() });
         let (mode, contract) = (Some(mode), contract());
-        Self { flow, mode, has_folder: true, config, contract, plan, by: None, parent: None }
+        Self {
+            flow,
+            mode,
+            has_folder: true,
+            config,
+            contract,
+            plan,
+            by: None,
+            parent: None,
+            controller: None,
+            has_red_test: false,
+            lacks_results: false,
+            exam: ExamSource::None,
+            exam_is_wrong: false,
+        }
     }
 
     pub fn budgets(mut self, budgets: Budgets) -> Self {
@@ -97,12 +125,23 @@ impl Setup {
         self
     }
 
+    /// Starts the run, and takes its baselines at once, as a driver does.
     pub fn start(&self) -> Sim {
-        self.try_start(None).expect("the run starts")
+        let mut sim = self.try_start(None).expect("the run starts");
+        if sim.state.is_before_the_work() {
+            sim.send(sim.take_baselines()).expect("the baselines are taken");
+        }
+        sim
     }
 
     pub fn try_start(&self, from: Option<&Sim>) -> Result<Sim, Refusal> {
-        let mut world = from.map_or_else(|| World::new(self.has_folder), |from| from.world.clone());
+        let mut world = from.map_or_else(
+            || World::new(self.has_folder, self.has_red_test),
+            |from| from.world.clone(),
+        );
+        (world.lacks_results, world.exam_is_wrong) = (self.lacks_results, self.exam_is_wrong);
+        world.has_exam = world.has_folder && self.exam == ExamSource::Supplied;
+        let exam = Exam { files: [(EXAM.to_owned(), Digest::of(SECRET))].into(), reason: None };
         world.live_children.clear();
         let start = Start {
             pins: Pins {
@@ -113,9 +152,9 @@ impl Setup {
                 work_folder: world.has_folder.then(|| "/work".into()),
                 starting_files: None,
                 start_notes: Default::default(),
-                asks_examiner: false,
+                asks_examiner: world.has_folder && self.exam == ExamSource::Examiner,
                 owner: None,
-                controller: None,
+                controller: self.controller.as_ref().map(|actor| actor.name().clone()),
                 parent: self.parent.clone(),
                 draft: None,
             },
@@ -125,7 +164,7 @@ impl Setup {
             parent_mode: None,
             plan: self.plan.clone(),
             from: from.map(|from| &from.state),
-            exam: None,
+            exam: world.has_exam.then_some(exam),
             job_claim: Period::seconds(600),
         };
         let (state, change) = RunState::start(start, &world.observe(world.has_folder))?;
@@ -171,10 +210,11 @@ impl Sim {
         let is_check = matches!(&request, Request::Command(command) if matches!(**command, Command::Checked { .. }));
         let observed = self.world.observe(self.world.has_folder || is_check);
         let (awaited, was_live) = (self.state.awaited(), self.state.ending().is_none());
+        let shown = self.state.exceptions();
         let sent = request.clone().apply(&mut self.state, &observed).map(|some| some.map(Arc::new));
         if let Ok(Some(change)) = &sent {
             self.world.follow(change);
-            self.truth.witness(&request, awaited, &mut self.world);
+            self.truth.witness(&request, awaited, &shown, &mut self.world);
             self.journal.push(change.clone());
             self.replica.iter_mut().for_each(|one| one.apply(&through_json(change)).unwrap());
             if was_live && self.is_complete() {
@@ -201,6 +241,23 @@ impl Sim {
         if self.is_sound {
             self.check_no_veto();
         }
+        self.check_exam_is_secret();
+    }
+
+    fn check_exam_is_secret(&self) {
+        let is_for_an_author = |role| matches!(role, Role::Executor | Role::Planner);
+        if !self.world.has_exam
+            || self.truth.grants.exam_failure_stands
+            || self.state.exceptions().is_empty()
+            || !self.state.awaited().is_some_and(|awaited| is_for_an_author(awaited.role))
+        {
+            return;
+        }
+        let situation = self.state.situation();
+        let directive = format!("{:?} {:?}", situation.assignment, situation.open);
+        assert!(!directive.contains(SECRET), "a directive gives the exam away");
+        let report = situation.assignment.and_then(|one| one.brief.test_report);
+        assert!(report.and_then(|report| report.exam).is_none_or(|counts| counts.failed == 0));
     }
 
     fn check_no_veto(&self) {
@@ -237,18 +294,6 @@ impl Sim {
 
     pub fn reply(&mut self, actor: &Actor, reply: Reply) -> Sent {
         self.send(Self::submission(actor, self.state.ticket(), reply))
-    }
-
-    /// Runs the checks that the gate asks for, and gives the command that reports them.
-    pub fn run_checks(&mut self) -> Command {
-        let names = self.state.checks_to_run(&self.world.look());
-        let runs = names.iter().map(|name| self.world.run_check(name)).collect();
-        Command::Checked {
-            ticket: self.state.ticket(),
-            runs,
-            changed_during_rerun: Vec::new(),
-            judged: Default::default(),
-        }
     }
 }
 
