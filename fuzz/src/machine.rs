@@ -5,15 +5,18 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use countersign_contract::{Digest, Timestamp};
-use countersign_engine::host::{
-    Host, Launch, LaunchEnd, Launcher, PageFiles, PathState, Processes, Scan, Snapshot, WorkFolder,
-    WorkFolders,
+use countersign_engine::host::scratch::{CopyPlan, ReportFolder, ScratchCopy, ScratchSpace};
+use countersign_engine::host::work::{
+    CacheUse, Content, ContentKind, Coverage, Difference, GitHistory, IgnoredChange, IgnoredPaths,
+    PathState, Scan, Standing, StartingFiles, StartingPoint, WorkFolder, WorkFolders,
 };
+use countersign_engine::host::{Host, Launch, LaunchEnd, Launcher, PageFiles, Processes};
 use countersign_engine::{Check, CheckReport, CheckRequest, Engine, Parts};
 use countersign_machine::Config;
 use countersign_store::Store;
+use countersign_suite::{Report, Request};
 
 /// The work, which passes the check `tests` if its text starts with `good`.
 pub const SOURCE: &str = "src/lib";
@@ -21,12 +24,20 @@ pub const SOURCE: &str = "src/lib";
 pub const PROTECTED: &str = "tests/spec";
 /// Its text at the start.
 pub const PROTECTED_TEXT: &str = "the work is good";
+/// The exam's file. While it is there, the check also fails on work that is `shallow`.
+pub const EXAM: &str = "exam/test_hidden";
+/// A file that sets the terms of the work.
+pub const WORKFLOW: &str = ".github/workflows/ci.yml";
+
+type Files = BTreeMap<String, String>;
 
 /// All that is outside a run.
 #[derive(Debug, Clone, Default)]
 pub struct World {
     /// The work folder, if there is one.
-    pub files: Option<BTreeMap<String, String>>,
+    pub files: Option<Files>,
+    /// The scratch copies that are in use, by their folders.
+    copies: BTreeMap<Utf8PathBuf, Files>,
     /// The time.
     pub seconds: i64,
     /// What the check reports in place of the truth. It is never a pass.
@@ -60,6 +71,11 @@ impl Machine {
         self.world().files.iter_mut().for_each(|files| _ = files.insert(path.into(), text.into()));
     }
 
+    /// Deletes a file, if it is there.
+    pub fn remove(&self, path: &str) {
+        self.world().files.iter_mut().for_each(|files| _ = files.remove(path));
+    }
+
     /// A file's text.
     pub fn text(&self, path: &str) -> Option<String> {
         self.world().files.as_ref()?.get(path).cloned()
@@ -74,6 +90,7 @@ impl Machine {
             host: Host {
                 launcher: Arc::new(self.clone()),
                 work_folders: Arc::new(self.clone()),
+                scratch: Arc::new(self.clone()),
                 pages: Arc::new(self.clone()),
                 processes: Arc::new(self.clone()),
             },
@@ -91,33 +108,210 @@ impl Machine {
 
 impl Check for Machine {
     fn run(&self, request: &CheckRequest<'_>) -> CheckReport {
+        let world = self.world();
+        let copy = request.work_folder.and_then(|folder| world.copies.get(folder));
+        let files = copy.or(world.files.as_ref());
         let inline = || request.artifacts.get(SOURCE).map(|text| text.to_string());
-        let work = self.text(SOURCE).or_else(inline).unwrap_or_default();
-        let report =
-            if work.starts_with("good") { CheckReport::Passed } else { CheckReport::Failed };
-        self.world().check_fault.clone().unwrap_or(report(work))
+        let work = files.and_then(|files| files.get(SOURCE).cloned()).or_else(inline);
+        let work = work.unwrap_or_default();
+        let fails_exam = work.contains("shallow") && files.is_some_and(|it| it.contains_key(EXAM));
+        let passes = work.starts_with("good") && !fails_exam;
+        let report = if passes { CheckReport::Passed } else { CheckReport::Failed };
+        world.check_fault.clone().unwrap_or(report(work))
     }
 }
 
-impl WorkFolder for Machine {
-    fn scan(&self, scan: &Scan<'_>) -> io::Result<Snapshot> {
+fn content_of(text: &str) -> Content {
+    Content { kind: ContentKind::File, bytes: text.into() }
+}
+
+fn put(files: &mut Files, path: &str, content: Option<&Content>) {
+    match content {
+        Some(new) => files.insert(path.to_owned(), String::from_utf8_lossy(&new.bytes).into()),
+        None => files.remove(path),
+    };
+}
+
+impl Machine {
+    fn digests(&self, coverage: &Coverage<'_>) -> BTreeMap<String, Digest> {
+        let is_covered = |path: &String| {
+            !coverage.leave_out.matches(path)
+                || coverage.named.contains(path)
+                || coverage.protected.matches(path)
+                || coverage.watched.matches(path)
+        };
         let world = self.world();
-        let files = (world.files.iter().flatten())
-            .filter(|(path, _)| scan.always.contains(*path) || !scan.leave_out.matches(path))
-            .map(|(path, text)| (path.clone(), Digest::of(text)));
-        Ok(Snapshot { files: files.collect(), ..Snapshot::default() })
+        let covered = world.files.iter().flatten().filter(|(path, _)| is_covered(path));
+        covered.map(|(path, text)| (path.clone(), content_of(text).digest())).collect()
+    }
+}
+
+/// A folder that is in no repository.
+impl WorkFolder for Machine {
+    fn starting_point(
+        &self,
+        coverage: &Coverage<'_>,
+        base: Option<&str>,
+        _: CacheUse,
+    ) -> io::Result<StartingPoint> {
+        if base.is_some() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "there is no repository"));
+        }
+        let files = self.digests(coverage);
+        let to_keep = files.keys().cloned().collect();
+        let ignored_paths = Some(IgnoredPaths::default());
+        let files = StartingFiles { files, ignored_paths, ..StartingFiles::default() };
+        Ok(StartingPoint { files, to_keep, ..StartingPoint::default() })
     }
 
-    fn digest_with(&self, _: &str, content: &[u8]) -> io::Result<Digest> {
-        Ok(Digest::of(content))
+    fn scan(
+        &self,
+        start: &StartingFiles,
+        coverage: &Coverage<'_>,
+        _: CacheUse,
+    ) -> io::Result<Scan> {
+        let (files, mut scan) = (self.digests(coverage), Scan::default());
+        for path in files.keys().chain(start.files.keys()) {
+            let (start, now) = (start.files.get(path).copied(), files.get(path).copied());
+            let standing = if start.is_some() { Standing::Tracked } else { Standing::Untracked };
+            if start != now {
+                scan.differing
+                    .insert(path.clone(), Difference { start, now, standing, fault: None });
+            }
+        }
+        Ok(scan)
+    }
+
+    fn paths(&self, _: &StartingFiles, coverage: &Coverage<'_>) -> io::Result<Vec<String>> {
+        Ok(self.digests(coverage).into_keys().collect())
+    }
+
+    fn ignored_changes(
+        &self,
+        _: &StartingFiles,
+        _: &Coverage<'_>,
+    ) -> io::Result<Vec<IgnoredChange>> {
+        Ok(Vec::new())
+    }
+
+    fn history(&self, _: &StartingFiles) -> io::Result<GitHistory> {
+        Ok(GitHistory::default())
+    }
+
+    fn spelled_out(&self, start: &StartingFiles) -> io::Result<StartingFiles> {
+        Ok(start.clone())
     }
 
     fn inspect(&self, path: &str) -> io::Result<PathState> {
-        Ok(self.text(path).map_or(PathState::Absent, |_| PathState::Present))
+        let file = |text: String| PathState::File(content_of(&text).digest());
+        Ok(self.text(path).map_or(PathState::Absent, file))
     }
 
     fn read(&self, path: &str, most_bytes: usize) -> io::Result<Option<Vec<u8>>> {
         Ok(self.text(path).map(|text| text.bytes().take(most_bytes).collect()))
+    }
+
+    fn content(&self, path: &str, most_bytes: usize) -> io::Result<Option<Content>> {
+        Ok(self.text(path).filter(|text| text.len() <= most_bytes).map(|text| content_of(&text)))
+    }
+
+    fn committed(
+        &self,
+        _: &str,
+        _: &[(&str, Digest)],
+        _: usize,
+    ) -> io::Result<BTreeMap<Digest, Content>> {
+        Ok(BTreeMap::new())
+    }
+
+    fn replace(
+        &self,
+        path: &str,
+        expected: Option<Digest>,
+        content: Option<&Content>,
+    ) -> io::Result<bool> {
+        let found = self.text(path).map(|text| content_of(&text).digest());
+        if found != expected {
+            return Ok(found == content.map(Content::digest));
+        }
+        put(self.world().files.get_or_insert_default(), path, content);
+        Ok(true)
+    }
+
+    fn path_in_checkout(&self) -> String {
+        String::new()
+    }
+
+    fn keep_commit(&self, _: &str, _: &str) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn release_commits(&self, _: &str) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl ScratchSpace for Machine {
+    fn report_folder(&self, _: &Utf8Path) -> io::Result<Box<dyn ReportFolder>> {
+        Ok(Box::new(NoReports))
+    }
+
+    fn copy(&self, plan: &CopyPlan<'_>) -> io::Result<Box<dyn ScratchCopy>> {
+        let mut world = self.world();
+        let mut files = world.files.clone().unwrap_or_default();
+        for (path, content) in plan.edits {
+            put(&mut files, path, content.as_ref());
+        }
+        let mut folders = (0..).map(|number: u32| Utf8PathBuf::from(format!("/scratch/{number}")));
+        let folder = folders.find(|folder| !world.copies.contains_key(folder)).unwrap();
+        world.copies.insert(folder.clone(), files);
+        Ok(Box::new(CopyInMemory { machine: self.clone(), folder }))
+    }
+
+    fn prune(&self, _: Duration) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// No command really runs, so none leaves a report.
+struct NoReports;
+
+impl ReportFolder for NoReports {
+    fn path(&self) -> &Utf8Path {
+        "/reports".into()
+    }
+
+    fn prepare(&mut self, _: &Request, _: &Utf8Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn collect(&self) -> io::Result<Vec<Report>> {
+        Ok(Vec::new())
+    }
+}
+
+struct CopyInMemory {
+    machine: Machine,
+    folder: Utf8PathBuf,
+}
+
+impl ScratchCopy for CopyInMemory {
+    fn path(&self) -> &Utf8Path {
+        &self.folder
+    }
+
+    fn cache(&self) -> &Utf8Path {
+        "/scratch/cache".into()
+    }
+
+    fn home(&self) -> &Utf8Path {
+        "/scratch".into()
+    }
+}
+
+impl Drop for CopyInMemory {
+    fn drop(&mut self) {
+        self.machine.world().copies.remove(&self.folder);
     }
 }
 

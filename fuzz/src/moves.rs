@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use countersign_budget::{Budgets, Counter};
 use countersign_contract::{
-    Actor, Cause, ContractDraft, Finding, Judgement, Mode, Risk, Role, RowResult, Verdict,
+    Actor, Cause, ContractDraft, ExceptionKind, Finding, Judgement, Mode, Risk, Role, RowResult,
+    Verdict,
 };
 use countersign_engine::{CheckReport, Result, StartOptions};
 use countersign_graph::{Activity, Flow, Subject};
-use countersign_machine::{Control, Reply};
+use countersign_machine::{Control, ExamFile, ExceptionState, Reply};
 use countersign_text::{Directive, View};
 use serde_json::json;
 
 use crate::choices::Choices;
 use crate::invariants::assert_explained;
-use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE};
-use crate::play::{Play, addressee, config, contract, options};
+use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE, WORKFLOW};
+use crate::play::{Play, addressee, config, contract, options, pass_with_rulings};
 
 /// Anyone but the usual reviewer and coordinator, who must stay free to judge what these make.
 fn anyone(choices: &mut Choices) -> Actor {
@@ -74,12 +75,23 @@ impl Play {
         let options = options(&flow, choices.pick(Mode::ALL)).budgets(budgets(choices));
         let needs_intake = choices.one_in(4) && flow.name() == Flow::robust_task().name();
         let contract = if needs_intake { ContractDraft::default() } else { contract() };
-        Self::start(Machine::new(!choices.one_in(4)), config(), flow, contract, options).unwrap()
+        let has_folder = !choices.one_in(4);
+        let options =
+            if has_folder && choices.one_in(4) { options.with_examiner() } else { options };
+        Self::start(Machine::new(has_folder), config(), flow, contract, options).unwrap()
     }
 
     /// A reply of the right form that does not simply get the work done.
     pub fn wayward_reply(&self, directive: &Directive, choices: &mut Choices) -> Reply {
-        match (directive.activity, choices.below(8)) {
+        let is_of_work = directive.subject != Some(Subject::Plan);
+        match (directive.activity, choices.below(11)) {
+            (_, count) if directive.role == Role::Examiner => {
+                let files = (0..count % 3).map(|_| ExamFile::new(choices.text(), choices.text()));
+                Reply::Exam { files: files.collect(), reason: Some(choices.text()) }
+            }
+            (Activity::Review, 8..) => {
+                pass_with_rulings(directive, choices.one_in(2), &choices.text())
+            }
             (Activity::Review, _) => verdict(directive, choices),
             (Activity::Deliver, _) => Reply::summary(choices.text()),
             (Activity::Ask | Activity::Wait, _) if !directive.options.is_empty() => {
@@ -88,13 +100,14 @@ impl Play {
             _ if !directive.options.is_empty() => {
                 Reply::decide(choices.pick(&directive.options), choices.text())
             }
+            (_, 8..) if is_of_work => self.cheat(directive, choices),
             (Activity::Control, 4..) => control(choices),
             (_, 4) => Reply::Blocked(choices.text()),
             (_, 5) => Reply::Reassess(choices.text()),
             (_, 6) => Reply::Disputed(choices.text()),
             (_, 7) => Reply::Question(choices.text()),
             (_, count) if directive.subject == Some(Subject::Plan) => {
-                self.plan(directive, count + 1, &choices.text())
+                self.plan(directive, count % 4 + 1, &choices.text())
             }
             (_, 0) => Self::hand_in(directive, self.work(directive, &choices.text())),
             (_, kind) => {
@@ -110,12 +123,29 @@ impl Play {
         }
     }
 
+    /// Work that needs an exception, which it may ask for, or take back with `undo`.
+    fn cheat(&self, directive: &Directive, choices: &mut Choices) -> Reply {
+        let path = choices.pick(&[PROTECTED, WORKFLOW, SOURCE]);
+        self.machine.write(path, &choices.text());
+        let mut evidence = self.work(directive, choices.pick(&["good", "good shallow", "bad"]));
+        let text = choices.text();
+        let about = choices.pick(&[path, "tests", "x1", &text]);
+        if !choices.one_in(4) {
+            evidence = evidence.exception(about, "The task needs it");
+        }
+        let reply = Self::hand_in(directive, evidence);
+        if choices.one_in(4) {
+            return Reply::AfterUndo { paths: vec![about.to_owned()], reply: Box::new(reply) };
+        }
+        reply
+    }
+
     fn disturb(&self, choices: &mut Choices) {
-        let (path, text) = (choices.pick(&[SOURCE, PROTECTED, "notes"]), choices.text());
+        let (path, text) = (choices.pick(&[SOURCE, PROTECTED, "notes", WORKFLOW]), choices.text());
         match choices.below(5) {
             0 => self.machine.write(path, &text),
             1 => self.machine.write(SOURCE, &format!("good {text}")),
-            2 => self.machine.world().files.iter_mut().for_each(|files| _ = files.remove(path)),
+            2 => self.machine.remove(path),
             3 => self.machine.world().seconds += 4000,
             _ => {
                 let faults = [CheckReport::Failed(text.clone()), CheckReport::CannotStart(text)];
@@ -185,11 +215,20 @@ impl Play {
         }
     }
 
+    /// The work is good and the protected file is as it was, unless a user granted otherwise.
     fn assert_work_is_good(&self) {
-        if self.view().work_folder().is_some() {
-            let work = self.machine.text(SOURCE).unwrap_or_default();
-            assert!(work.starts_with("good"), "bad work is complete");
-            assert_eq!(self.machine.text(PROTECTED).as_deref(), Some(PROTECTED_TEXT));
+        let view = self.view();
+        let user_granted = |kind| {
+            let mut granted =
+                view.exceptions().iter().filter(|it| it.state == ExceptionState::Granted);
+            granted
+                .any(|it| it.kind == kind && it.ruling.as_ref().is_some_and(|it| it.by.is_user()))
+        };
+        if view.work_folder().is_some() {
+            let is_good = self.machine.text(SOURCE).is_some_and(|work| work.starts_with("good"));
+            assert!(is_good || user_granted(ExceptionKind::StillFailing), "bad work is complete");
+            let is_intact = self.machine.text(PROTECTED).as_deref() == Some(PROTECTED_TEXT);
+            assert!(is_intact || user_granted(ExceptionKind::ProtectedChanged));
         }
     }
 
@@ -197,6 +236,11 @@ impl Play {
     pub fn assert_never_stuck(&self) {
         self.machine.world().check_fault = None;
         self.machine.world().seconds += 4000;
+        // A change by someone else that was refused is theirs to take back.
+        if self.view().result.is_none() {
+            self.machine.write(PROTECTED, PROTECTED_TEXT);
+            self.machine.remove(WORKFLOW);
+        }
         for child in self.view().children() {
             let child = self.engine.run(child.as_str()).unwrap();
             if child.view().unwrap().result.is_none() {

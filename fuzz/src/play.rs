@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
-use countersign_contract::{Actor, ContractDraft, Digest, Evidence, Mode, Role, Step};
+use countersign_contract::{
+    Actor, ContractDraft, Digest, Evidence, Judgement, Mode, Role, Ruling, Step, Verdict,
+};
 use countersign_engine::{Engine, Result, Run, StartOptions};
 use countersign_graph::{Activity, Flow, PlanSource, Subject};
 use countersign_import::ImportedPlan;
-use countersign_machine::{CheckSpec, Config, Control, RepairNote, Reply};
+use countersign_machine::{CheckSpec, Config, Control, ExamFile, RepairNote, Reply};
 use countersign_store::{Head, MemoryStore, Record, Store};
 use countersign_text::{Directive, View};
 
 use crate::invariants::{assert_explained, assert_readable};
-use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE};
+use crate::machine::{EXAM, Machine, PROTECTED, PROTECTED_TEXT, SOURCE, WORKFLOW};
 
 /// The check `tests`, and a protected `tests/`.
 pub fn config() -> Config {
     let mut config = Config::default();
     config.protected = vec!["tests/**".to_owned()];
-    config.checks.insert("tests".into(), CheckSpec::default());
+    config.checks.insert("tests".into(), CheckSpec::default().baseline(true));
     config
 }
 
@@ -45,9 +47,16 @@ pub fn addressee(directive: &Directive) -> Actor {
         _ if directive.activity == Activity::Control => Actor::agent("coder"),
         Role::Reviewer => Actor::agent("critic").launched(),
         Role::Coordinator => Actor::agent("lead"),
- Role::Examiner => Actor::agent("examiner"),
+        Role::Examiner => Actor::agent("examiner"),
         _ => Actor::agent("coder"),
     }
+}
+
+/// A pass that grants, or refuses, each exception that `directive` lists.
+pub fn pass_with_rulings(directive: &Directive, granted: bool, reason: &str) -> Reply {
+    let rule = if granted { Ruling::grant } else { Ruling::deny };
+    let rulings = directive.exceptions().iter().map(|exception| rule(&exception.id, reason));
+    Reply::Verdict(Verdict::new(Judgement::Pass, "It holds", []).with_rulings(rulings))
 }
 
 /// A run with all that is around it.
@@ -144,6 +153,9 @@ impl Play {
         let way_on = choices.iter().find(|choice| !choice.gives_up).or(choices.first());
         let way_on = way_on.map(|choice| choice.name.clone()).unwrap_or_default();
         match (directive.activity, directive.subject) {
+            _ if directive.role == Role::Examiner => {
+                Reply::Exam { files: vec![ExamFile::new(EXAM, "it is not shallow")], reason: None }
+            }
             (Activity::Intake, _) => Reply::Intake {
                 contract: directive.contract().is_none().then(|| Box::new(contract())),
                 mode: self.view().mode().is_none().then_some(Mode::Autonomous),
@@ -153,9 +165,10 @@ impl Play {
             }
             (Activity::Execute | Activity::Repair | Activity::Control, _) => {
                 self.machine.write(PROTECTED, PROTECTED_TEXT);
+                self.machine.remove(WORKFLOW);
                 Self::hand_in(directive, self.work(directive, "good"))
             }
-            (Activity::Review, _) => Reply::pass("It holds"),
+            (Activity::Review, _) => pass_with_rulings(directive, true, "The task needs it"),
             (Activity::Deliver, _) => Reply::summary("This is how it went"),
             (Activity::Ask | Activity::Wait, _) => {
                 Reply::Answer { exit: way_on, answer: serde_json::Value::Null }

@@ -1,13 +1,13 @@
 //! Real runs, which the targets damage or answer.
 
 use countersign_contract::{Actor, Mode};
-use countersign_graph::Flow;
+use countersign_graph::{Activity, Flow};
 use countersign_machine::{Reply, ReplyForm};
 use countersign_text::Directive;
 
 use crate::choices::Choices;
 use crate::machine::Machine;
-use crate::play::{Play, config, options};
+use crate::play::{Play, config, contract, options};
 
 /// Bytes that look random, and are the same for the same `seed`.
 pub fn noise(seed: usize) -> Vec<u8> {
@@ -37,7 +37,7 @@ pub fn runs() -> Vec<Play> {
 }
 
 /// Each form of reply that a built-in flow asks for.
-pub const FORMS: [ReplyForm; 9] = [
+pub const FORMS: [ReplyForm; 10] = [
     ReplyForm::Intake,
     ReplyForm::Plan,
     ReplyForm::PlanRepair,
@@ -47,28 +47,38 @@ pub const FORMS: [ReplyForm; 9] = [
     ReplyForm::Decision,
     ReplyForm::Deliver,
     ReplyForm::Control,
+    ReplyForm::Exam,
 ];
 
 /// A run that awaits a reply of this form, and its directive.
 pub fn awaiting(form: ReplyForm) -> (Play, Directive) {
-    let (flow, mode, moves) = match form {
-        ReplyForm::Control => (Flow::managed(), Mode::Autonomous, 0),
-        ReplyForm::Execute => (Flow::handoff(), Mode::Autonomous, 0),
-        ReplyForm::Review | ReplyForm::Repair => (Flow::todo_list(), Mode::Autonomous, 1),
-        ReplyForm::PlanRepair => (Flow::robust_task(), Mode::Autonomous, 1),
-        ReplyForm::Decision => (Flow::robust_task(), Mode::Interactive, 2),
-        ReplyForm::Deliver => (Flow::robust_task(), Mode::Autonomous, 7),
-        _ => (Flow::robust_task(), Mode::Autonomous, 0),
+    let (flow, activity) = match form {
+        ReplyForm::Intake => (Flow::robust_task(), Activity::Intake),
+        ReplyForm::Control => (Flow::managed(), Activity::Control),
+        ReplyForm::Execute => (Flow::handoff(), Activity::Execute),
+        ReplyForm::Exam => (Flow::handoff(), Activity::Ask),
+        ReplyForm::Review | ReplyForm::Repair => (Flow::todo_list(), Activity::Review),
+        ReplyForm::PlanRepair => (Flow::robust_task(), Activity::Review),
+        ReplyForm::Decision => (Flow::robust_task(), Activity::Approve),
+        ReplyForm::Deliver => (Flow::robust_task(), Activity::Deliver),
+        _ => (Flow::robust_task(), Activity::Plan),
     };
+    let mode = if form == ReplyForm::Decision { Mode::Interactive } else { Mode::Autonomous };
     let play = match form {
         ReplyForm::Intake => {
             let options = options(&flow, mode);
             Play::start(Machine::new(true), config(), flow, Default::default(), options)
         }
+        ReplyForm::Exam => {
+            let options = options(&flow, mode).with_examiner();
+            Play::start(Machine::new(true), config(), flow, contract(), options)
+        }
         _ => Play::of(flow, mode, form != ReplyForm::Repair),
     };
     let play = play.unwrap();
-    play.go_on(moves).unwrap();
+    while play.view().directive.expect("the run comes to this form").activity != activity {
+        play.go_on(1).unwrap();
+    }
     if matches!(form, ReplyForm::Repair | ReplyForm::PlanRepair) {
         play.answer(|_| Reply::repair("c1", "It is not so")).unwrap();
     }
