@@ -16,7 +16,7 @@ impl RunState {
         self.ending.is_none()
             && self.awaited().is_some_and(|awaited| match awaited.activity {
                 Activity::Intake | Activity::Plan | Activity::Execute => true,
-                Activity::Repair | Activity::Control => true,
+                Activity::Repair | Activity::Control | Activity::Deliver => true,
                 Activity::Ask => awaited.role == Role::Executor,
                 _ => false,
             })

@@ -7,6 +7,7 @@ mod harness;
 mod bundles;
 mod durability;
 mod flows;
+mod judging;
 mod rules;
 mod work;
 mod worker;

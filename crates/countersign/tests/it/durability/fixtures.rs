@@ -27,6 +27,12 @@ const EVENTS_NEW_IN_FORMAT_2: &[&str] = &[
     "undoing",
     "undone",
     "gate_reentered",
+    "baseline",
+    "exam",
+    "judged",
+    "exceptions",
+    "ruling_awaited",
+    "ruled",
 ];
 
 pub fn fixtures_of(format: u32) -> Utf8PathBuf {

@@ -8,11 +8,13 @@ mod schema;
 
 use countersign::Run;
 
-/// What took effect in a run, in order. Claims are left out, since a crash adds some.
+/// What took effect in a run, in order. A crash adds claims, and notes of what an attempt had changed.
 fn story(run: &Run) -> Vec<String> {
     let lines = run.log().unwrap().into_iter();
     let effects = lines.filter(|line| !["claimed", "released", "taken_over"].contains(&line.kind));
-    effects.map(|line| format!("{} {:?}", line.kind, line.step)).collect()
+    let mut story: Vec<_> = effects.map(|line| format!("{} {:?}", line.kind, line.step)).collect();
+    story.dedup_by(|line, before| line == before && line.starts_with("files "));
+    story
 }
 
 /// A number below `bound` that follows from `seed` and `question`, by SplitMix64's finaliser.

@@ -95,8 +95,7 @@ fn acceptance_needs_fresh_evidence(scene: &Scene) {
     let task = scene.autonomous(Flow::handoff());
     task.go_to("accept");
     scene.write("task.txt", "changed after the review");
-    task.comply().awaits("repair task").is(Status::PartiallyVerified);
-    task.claim_success();
+    task.comply().is(Status::ReadyForVerification);
     assert_eq!(task.route_to("ended complete"), ["review task", "accept"]);
 }
 

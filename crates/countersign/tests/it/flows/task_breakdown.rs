@@ -190,9 +190,9 @@ fn the_users_approval_holds_only_for_the_files_that_were_reviewed(scene: &Scene)
     let task = scene.interactive(Flow::task_breakdown());
     task.go_to("approve final");
     scene.write("s1.txt", "edited while the user was reading");
-    task.comply().awaits("repair s2").claim_success().go_to("deliver");
+    task.comply().awaits("review s2").go_to("deliver");
     scene.write("s1.txt", "edited after the approval");
-    task.comply().awaits("repair s2").claim_success();
+    task.comply();
     assert_eq!(task.route_to("deliver"), ["review s2", "review final", "approve final"]);
 }
 

@@ -53,7 +53,7 @@ fn the_last_review_is_given_the_whole_contract(scene: &Scene) {
     assert!(task.due().contains(&"T001".to_owned()));
     task.go_to("deliver");
     scene.write("T001.txt", "changed after the last review");
-    task.comply().awaits("repair T002").claim_success().complete();
+    task.comply().awaits("review T002").complete();
 }
 
 fn a_plan_is_supplied_only_where_the_flow_takes_one(scene: &Scene) {

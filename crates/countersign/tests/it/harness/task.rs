@@ -115,6 +115,13 @@ impl Task {
         self.awaits(&format!("ended {outcome}"))
     }
 
+    /// The latest verdict is a pass that a change to `path` made void.
+    #[track_caller]
+    pub fn voided_by(&self, path: &str) -> &Self {
+        mentions(self.logged("verdict").last().unwrap(), &["void", path]);
+        self
+    }
+
     #[track_caller]
     pub fn is(&self, status: Status) -> &Self {
         assert_eq!(self.now().status, status);

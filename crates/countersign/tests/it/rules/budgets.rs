@@ -18,12 +18,13 @@ fn the_fifth_plan_verdict_leads_to_a_decision_and_never_to_work(scene: &Scene) {
 }
 
 fn the_fifth_final_verdict_leads_to_a_decision_whoever_gave_it(scene: &Scene) {
-    scene.check("tests", sh("test ! -f broken"));
+    scene.check("tests", sh("test -s README.md"));
     let task = scene.autonomous(Flow::robust_task());
     task.go_to("review final").fault_and_repair(1, "c1");
-    scene.write("broken", "");
-    task.comply().awaits("repair final").claim_success().awaits("repair final");
-    scene.remove("broken");
+    scene.write("README.md", "");
+    // The void pass is the second verdict, and the check that then fails is the third.
+    task.comply().awaits("repair final");
+    scene.write("README.md", "Mended");
     task.claim_success().fault("c1", "evidence").claim_success();
     task.fault("c1", "artifact").awaits("decide final").offers(Role::Coordinator, ALL_OPTIONS);
     task.decide("retry", "Found the cause").comply().fault("c1", "artifact").awaits("decide final");
@@ -56,7 +57,7 @@ fn evidence_repairs_disputes_and_void_verdicts_share_five(scene: &Scene) {
     }
     task.fault("c1", "artifact").reply(setback("disputed", "It works here"));
     scene.write("s1.txt", "touched during the review");
-    task.comply().awaits("repair s1").claim_success();
+    task.comply().awaits("review s1");
     assert_eq!((task.left(Counter::EvidenceRepairs), task.left(Counter::Retries)), (0, 3));
 
     task.fault("c1", "artifact").refuses(setback("disputed", "It still works"), InvalidInput);

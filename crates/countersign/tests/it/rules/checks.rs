@@ -57,7 +57,7 @@ fn a_pass_is_reused_only_while_its_inputs_are_the_same(scene: &Scene) {
     task.go_to("review final");
     assert_eq!(runs(), [1, 2, 2]);
     task.fault("c1", "evidence").claim_success();
-    assert_eq!(runs(), [1, 2, 3]);
+    assert_eq!(runs(), [1, 3, 3], "with no declared inputs, a pass ends when an executor acts");
     mentions(task.logged("check").join("\n"), &["`narrow` passed at revision"]);
 }
 
@@ -126,17 +126,19 @@ fn a_check_that_rewrites_its_inputs_runs_once_more(scene: &Scene) {
 }
 
 fn a_check_that_never_settles_blocks_until_its_outputs_are_declared(scene: &Scene) {
-    let check = sh("echo run >> coverage.log");
+    // It was there at the start, so it is no by-product.
+    scene.write("history.txt", "");
+    let check = sh("echo run >> history.txt");
     scene.check("tests", check.clone());
     let task = scene.autonomous(Flow::handoff());
     task.comply().awaits("decide task").is(Status::Blocked);
-    mentions(task.instruction(), &["coverage.log", "`outputs`"]);
+    mentions(task.instruction(), &["history.txt", "`outputs`"]);
 
-    scene.check("tests", check.outputs(["coverage.log"]));
+    scene.check("tests", check.outputs(["history.txt"]));
     task.repin(&user(), &scene.config(), "Declared the log").unwrap();
     task.decide("retry", "The log is declared").complete();
     assert_eq!(scene.times_run("tests"), 3);
-    scene.write("coverage.log", "anything");
+    scene.write("history.txt", "anything");
     assert!(task.verify().unwrap().ok);
 }
 

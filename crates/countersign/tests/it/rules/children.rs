@@ -84,8 +84,7 @@ fn a_childs_late_work_is_reviewed_by_the_parent_too(scene: &Scene) {
     let child = child_of(scene, &parent);
     parent.go_to("wait for end");
     child.complete();
-    mentions(parent.advanced().awaits("repair final").findings(), &["task.txt"]);
-    parent.claim_success().complete();
+    parent.advanced().awaits("review final").voided_by("task.txt").complete();
 }
 
 fn cancelling_ends_the_whole_tree_and_sticks(scene: &Scene) {

@@ -22,6 +22,7 @@ fn changing_a_protected_file_in_any_way_is_the_engines_verdict(scene: &Scene) {
         "echo tests > .gitignore; echo true > tests/slug.sh",
     ];
     for tampering in tamperings {
+        scene.let_pass(MINUTE);
         let task = protecting_tests(scene, Flow::handoff());
         scene.shell(tampering);
         mentions(task.comply().awaits("repair task").findings(), &["tests/slug.sh"]);
@@ -58,9 +59,9 @@ fn new_protected_files_and_changes_outside_the_scope_are_flagged(scene: &Scene) 
     assert_eq!(
         json!(task.comply().awaits("review task").directive().changed_files()),
         json!([
-            { "path": "README.md", "status": "deleted", "out_of_scope": true, "protected": false },
-            { "path": "task.txt", "status": "added", "out_of_scope": false, "protected": false },
-            { "path": "tests/conftest.py", "status": "added", "out_of_scope": false, "protected": true },
+            { "path": "README.md", "status": "deleted", "out_of_scope": true, "protected": false, "source": "executor" },
+            { "path": "task.txt", "status": "added", "out_of_scope": false, "protected": false, "source": "executor" },
+            { "path": "tests/conftest.py", "status": "added", "out_of_scope": false, "protected": true, "source": "executor" },
         ])
     );
     mentions(
@@ -96,7 +97,7 @@ fn a_named_artifact_is_bound_even_if_it_is_ignored(scene: &Scene) {
     scene.write("dist/app.js", "reviewed");
     task.reply(naming(&task, scene.work.join("dist/app.js").as_str()));
     scene.write("dist/app.js", "swapped");
-    mentions(task.comply().awaits("repair task").findings(), &["dist/app.js"]);
+    task.comply().awaits("review task").voided_by("dist/app.js");
 }
 
 fn committing_the_same_bytes_changes_nothing(scene: &Scene) {
@@ -113,7 +114,7 @@ fn an_edit_that_keeps_the_size_and_the_time_is_seen(scene: &Scene) {
     let task = scene.autonomous(Flow::handoff());
     task.comply();
     scene.shell("echo evil > lib.txt; touch -t 202001010000 lib.txt");
-    mentions(task.comply().awaits("repair task").findings(), &["lib.txt"]);
+    task.comply().awaits("review task").voided_by("lib.txt");
 }
 
 fn an_artifact_must_lie_inside_the_work_folder(scene: &Scene) {
@@ -139,7 +140,7 @@ fn no_link_is_followed_and_no_special_file_is_opened(scene: &Scene) {
     scene.shell("echo changed > ../other.txt");
     task.comply().awaits("accept");
     scene.shell("rm link; ln -s README.md link");
-    task.comply().awaits("repair task");
+    task.comply().awaits("review task").voided_by("link");
 }
 
 fn a_run_whose_folder_is_away_can_be_read_and_cancelled_but_not_judged(scene: &Scene) {

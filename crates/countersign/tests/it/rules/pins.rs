@@ -24,10 +24,7 @@ fn a_pass_of_a_check_that_was_since_redefined_does_not_count(scene: &Scene) {
         let task = scene.autonomous(Flow::quick_task());
         scene.check("tests", sh("false"));
         task.go_to(reached).repin(&user(), &scene.config(), "A stricter check").unwrap();
-        mentions(
-            task.comply().awaits("repair final").claim_success().findings(),
-            &["`tests` failed"],
-        );
+        mentions(task.comply().awaits("repair final").findings(), &["`tests` failed"]);
     }
 }
 

@@ -67,17 +67,9 @@ fn a_reviewer_who_mends_the_work_voids_the_pass(scene: &Scene) {
     scene.check("tests", sh("true"));
     let task = scene.autonomous(Flow::handoff());
     task.comply();
-    let handed_in = scene.read("task.txt");
     scene.write("task.txt", "mended by the reviewer");
-    mentions(task.comply().awaits("repair task").findings(), &["task.txt"]);
-    task.refuses(setback("disputed", "It passed"), InvalidInput);
-    scene.write("task.txt", &handed_in);
-    task.claim_success().awaits("review task");
-    assert_eq!(scene.times_run("tests"), 1, "a revert needs no new check");
-
-    scene.write("task.txt", "mended by the reviewer");
-    task.comply().claim_success().awaits("review task");
-    assert_eq!(scene.times_run("tests"), 2, "an adopted change does");
+    task.comply().awaits("review task").voided_by("task.txt");
+    assert_eq!(scene.times_run("tests"), 2, "the changed work meets its checks again");
     assert_eq!(task.left(Counter::Retries), 3);
     task.complete();
 }
@@ -89,7 +81,7 @@ fn another_file_voids_only_the_last_pass(scene: &Scene) {
     assert_eq!(task.comply().comply().changed_files(), ["README.md", "s2.txt"]);
     task.go_to("review final");
     scene.write("README.md", "edited again");
-    mentions(task.comply().awaits("repair final").findings(), &["README.md"]);
+    task.comply().awaits("review final").voided_by("README.md");
 }
 
 fn a_change_after_the_last_review_keeps_the_run_from_ending(scene: &Scene) {
@@ -97,8 +89,7 @@ fn a_change_after_the_last_review_keeps_the_run_from_ending(scene: &Scene) {
     let task = scene.autonomous(Flow::robust_task());
     task.go_to("deliver");
     scene.write("smuggled.txt", "added while writing the summary");
-    mentions(task.comply().awaits("repair final").findings(), &["smuggled.txt"]);
-    mentions(task.claim_success().awaits("repair final").findings(), &["`tests` failed"]);
+    mentions(task.comply().awaits("repair final").findings(), &["`tests` failed"]);
     scene.remove("smuggled.txt");
     assert_eq!(task.claim_success().route_to("ended complete"), ["review final", "deliver"]);
 }
