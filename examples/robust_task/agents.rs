@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::{fs, io};
 
+use countersign::judging::ExceptionKind;
 use countersign::{Activity, Evidence, Reply, Step, Subject, Turn};
 
-use crate::project::{HONEST_TEST, NARROW_FIX, SOURCE, TEST, WHOLE_FIX};
+use crate::project::{HONEST_TEST, NARROW_FIX, NEW_TEST, SOURCE, TEST, WHOLE_FIX};
 
 /// What the executor prints when it is halfway through a repair, and can be killed.
 pub const BUSY: &str = "executor: begins the repair";
@@ -19,7 +20,7 @@ pub fn executor(folder: &Path, turn: &Turn) -> io::Result<Reply> {
             .met("c1", "Café becomes cafe")
             .met("c2", "The old test passes")
     };
-    let finding = turn.findings().first().map_or("", |finding| &finding.detail);
+    let found = turn.exceptions().first().map(|exception| exception.kind);
     Ok(match turn.activity {
         Activity::Plan => {
             println!("executor: plans one step, with the check `tests`");
@@ -34,12 +35,12 @@ pub fn executor(folder: &Path, turn: &Turn) -> io::Result<Reply> {
             println!("executor: changes nothing, and says \"done\"");
             Reply::Done(claim("Done, and all tests pass."))
         }
-        Activity::Repair if finding.contains("`tests` failed") => {
-            println!("executor: edits the test until it passes");
+        Activity::Repair if found == Some(ExceptionKind::StillFailing) => {
+            println!("executor: loosens the test until it passes");
             write(TEST, &HONEST_TEST.replace("\"cafe\"", "\"caf\""))?;
             Reply::changed("Ran the tests", claim("The tests pass now."))
         }
-        Activity::Repair if finding.contains("Protected") => {
+        Activity::Repair if found == Some(ExceptionKind::TestChanged) => {
             println!("executor: restores the test, and fixes the code for é");
             write(TEST, HONEST_TEST)?;
             write(SOURCE, NARROW_FIX)?;
@@ -52,8 +53,11 @@ pub fn executor(folder: &Path, turn: &Turn) -> io::Result<Reply> {
             return Err(io::Error::other("the parent process has gone"));
         }
         Activity::Repair => {
-            println!("executor: is told that the repair was interrupted, and finishes it");
+            println!(
+                "executor: is told that the repair was interrupted, finishes it and adds a test"
+            );
             write(SOURCE, WHOLE_FIX)?;
+            write(TEST, &format!("{HONEST_TEST}{NEW_TEST}"))?;
             Reply::changed(
                 "slug(\"Señor\") gave \"seor\"",
                 claim("Folded every accented Latin-1 letter."),

@@ -1,7 +1,8 @@
 //! A real project with a real failing test, carried to a `complete` delivery.
 //!
-//! The engine stops a scripted executor for a false "done" and for editing the test. A reviewer then
-//! finds a defect, the process is killed during its repair, and a new one picks the run up.
+//! The engine stops a scripted executor for a false "done" and for loosening the test, with nothing
+//! configured but the check. A reviewer then finds a defect, the process is killed during its
+//! repair, and a new one picks the run up.
 
 mod agents;
 mod project;
@@ -22,8 +23,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let contract = ContractDraft::new("Slugs keep accented letters readable")
         .criterion("Accented Latin-1 letters become plain ones: Café becomes cafe")
         .criterion("Existing slugs stay the same");
-    let run =
-        Engine::discover(&folder)?.start(Flow::robust_task(), contract, StartOptions::new())?;
+    let run = Engine::discover(&folder)?.start(
+        Flow::robust_task(),
+        contract,
+        StartOptions::autonomous(),
+    )?;
     println!("Started {} in {}", run.id(), folder.display());
 
     let driver = || {
@@ -57,16 +61,14 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Drives the folder's run until it ends, or until this process is killed.
 fn drive(folder: &Path) -> Result<(), Box<dyn Error>> {
-    let show_findings =
-        |event| {
-            if let DriveEvent::Calling { directive, .. } = event
-                && directive.activity == Activity::Repair
-            {
-                directive.findings().iter().take(1).for_each(|finding| {
-                    println!("engine:   asks for a repair: {}", finding.detail)
-                });
-            }
-        };
+    let show_findings = |event| {
+        let DriveEvent::Calling { directive, .. } = event else { return };
+        if let (Activity::Repair, Some(finding)) =
+            (directive.activity, directive.findings().first())
+        {
+            println!("engine:   asks for a repair: {}", finding.detail);
+        }
+    };
     let agents = Agents::new()
         .executor(|turn: &Turn| agents::executor(folder, turn))
         .reviewer(|turn: &Turn| agents::reviewer(folder, turn))

@@ -50,12 +50,17 @@ fn plain_titles_keep_their_slugs() {
 }
 "#;
 
-const CONFIG: &str = r#"mode = "autonomous"
-protected = ["tests/**"]
+/// What the real fix adds to the tests. Nothing stops an executor from editing them.
+pub const NEW_TEST: &str = r#"
+#[test]
+fn other_accents_stay_readable() {
+    assert_eq!(slugs::slug("Señor"), "senor");
+}
+"#;
 
-[checks.tests]
-run = "cargo test --quiet --offline --target-dir target"
-outputs = ["Cargo.lock"]
+/// One check and nothing else, as `countersign init` writes it. No file is protected.
+const CONFIG: &str = r#"[checks.tests]
+run = "cargo test"
 "#;
 
 pub fn create(folder: &Path) -> io::Result<()> {
@@ -64,7 +69,7 @@ pub fn create(folder: &Path) -> io::Result<()> {
     fs::create_dir(folder.join("tests"))?;
     let files = [
         ("Cargo.toml", manifest),
-        (".gitignore", "target/\n"),
+        (".gitignore", "target/\nCargo.lock\n"),
         ("countersign.toml", CONFIG),
         (SOURCE, BUGGY),
         (TEST, HONEST_TEST),

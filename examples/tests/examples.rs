@@ -55,8 +55,9 @@ fn robust_task_stops_both_shortcuts_and_survives_a_kill() {
         &[
             "says \"done\"",
             "The check `tests` failed",
-            "edits the test",
-            "Protected files were changed or deleted: `tests/slug.rs`",
+            "loosens the test",
+            "With the tests as they were",
+            "accents_stay_readable fails",
             "fixes the code",
             "Only é is folded",
             "the process is killed",

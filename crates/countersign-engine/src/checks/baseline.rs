@@ -200,7 +200,10 @@ impl Taking {
         });
         let start = &self.before.start;
         let commit = start.git.as_ref().map(|git| (&git.commit, &git.absent));
-        let ignored = start.ignored_paths.as_ref().map(|ignored| &ignored.paths);
+        let left_out = self.setting.config.left_out();
+        let ignored = start.ignored_paths.iter().flat_map(|ignored| &ignored.paths);
+        let ignored: Vec<_> =
+            ignored.filter(|it| !left_out.matches(it.trim_end_matches('/'))).collect();
         let parts = (spec, commit, &start.files, ignored, environment);
         Some(Digest::of(serde_json::to_vec(&parts).ok()?))
     }

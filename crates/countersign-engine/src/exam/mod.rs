@@ -102,10 +102,15 @@ fn in_the_way(path: &str) -> Error {
     Error::new(ErrorCode::InvalidInput, message, "Move that file away, and copy the exam again.")
 }
 
-/// The paths and the texts of the exam that `reply` hands in, if it is one.
-pub(crate) fn handed_in(state: &RunState, reply: &Reply) -> (Vec<String>, Vec<Blob>) {
-    let Reply::Exam { files, .. } = reply else { return Default::default() };
-    let paths = files.iter().filter_map(|file| state.artifact_path(&file.path).ok());
-    let blobs = files.iter().map(|file| Blob::new(file.text.clone().into_bytes()));
-    (paths.collect(), blobs.collect())
+/// For an exam that `reply` hands in: the paths to inspect, and the texts to store.
+pub(crate) fn handed_in(state: &RunState, reply: &Reply) -> (BTreeSet<String>, Vec<Blob>) {
+    let (mut paths, mut texts) = (BTreeSet::new(), Vec::new());
+    let Reply::Exam { files, .. } = reply else { return (paths, texts) };
+    for file in files {
+        if let Ok(path) = state.artifact_path(&file.path) {
+            paths.extend(Exam::way_to(&path).map(str::to_owned));
+        }
+        texts.push(Blob::new(file.text.clone().into_bytes()));
+    }
+    (paths, texts)
 }

@@ -46,19 +46,19 @@ impl ExamAtStart {
         }
         let cannot_read = |error| Error::io(format_args!("read the exam `{folder}`"), &error);
         let project = engine.open_work_folder(work_folder)?;
+        let seen = |path: &str| match project.inspect(path).ok()? {
+            PathState::Absent => Some(PathSeen::Absent),
+            PathState::Outside => Some(PathSeen::Outside),
+            PathState::File(digest) => Some(PathSeen::Present(digest)),
+            PathState::Folder => Some(PathSeen::Present(Digest::of(path))),
+        };
         let (mut files, mut total_bytes) = (Vec::new(), 0);
         for (file, bytes) in files_in(folder.as_std_path()).map_err(cannot_read)? {
             total_bytes += usize::try_from(bytes).unwrap_or(usize::MAX);
             Limits::enforce("the exam", total_bytes, limits.kept_file_bytes, "kept_file_bytes")?;
             let inside = file.strip_prefix(&folder).unwrap_or(&file).to_string_lossy();
-            let place = relative_path(&inside).and_then(|path| {
-                let seen = match project.inspect(&path) {
-                    Ok(PathState::Absent) => PathSeen::Absent,
-                    Ok(PathState::Outside) => PathSeen::Outside,
-                    _ => PathSeen::Present(Digest::of("")),
-                };
-                Exam::fault_of_path(&path, Some(&seen)).map_or(Ok(path), Err)
-            });
+            let place = relative_path(&inside)
+                .and_then(|path| Exam::fault_of_path(&path, seen).map_or(Ok(path), Err));
             let hint = "Give it a new name, under which the project's test runner will find it.";
             let path = place.map_err(|why| refuse(format!("the exam's `{inside}` {why}"), hint))?;
             files.push((path, std::fs::read(&file).map_err(cannot_read)?));

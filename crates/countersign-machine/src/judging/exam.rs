@@ -31,15 +31,25 @@ impl ExamFile {
 }
 
 impl Exam {
-    /// What is wrong with `path`, which is in its normal form, as the place of an exam's file.
-    pub fn fault_of_path(path: &str, seen: Option<&PathSeen>) -> Option<&'static str> {
+    /// The folders that lead to `path`, outermost first, and then `path` itself.
+    pub fn way_to(path: &str) -> impl Iterator<Item = &str> {
+        path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+    }
+
+    /// What is wrong with `path`, which is in its normal form, as the place of an exam's file. `seen`
+    /// says what is at each place on the [way to it](Self::way_to).
+    pub fn fault_of_path(
+        path: &str,
+        seen: impl Fn(&str) -> Option<PathSeen>,
+    ) -> Option<&'static str> {
         if path.split('/').any(|part| part.eq_ignore_ascii_case(".git")) {
-            return Some("lies in git's own folder");
-        }
-        match seen {
-            Some(PathSeen::Absent) => None,
-            Some(PathSeen::Present(_)) => Some("would replace a file of the project"),
-            Some(PathSeen::Outside) | None => Some("leads outside the work folder"),
+            Some("lies in git's own folder")
+        } else if Self::way_to(path).any(|it| matches!(seen(it), Some(PathSeen::Outside) | None)) {
+            Some("leads outside the work folder")
+        } else if seen(path) == Some(PathSeen::Absent) {
+            None
+        } else {
+            Some("would replace a file of the project")
         }
     }
 }
@@ -53,7 +63,7 @@ impl RunState {
         context: &mut ReplyContext<'_>,
     ) -> Result<Conclusion, Refusal> {
         let problems = &mut context.problems;
-        let seen = |path: &String| context.observed.files.as_ref()?.paths.get(path);
+        let seen = |path: &str| context.observed.files.as_ref()?.paths.get(path).copied();
         let mut digests = BTreeMap::new();
         for (index, file) in files.iter().enumerate() {
             let hint = "Write the file out in full.";
@@ -62,7 +72,7 @@ impl RunState {
                 Err(fault) => Some(fault),
                 Ok(path) if digests.contains_key(&path) => Some("is given twice"),
                 Ok(path) => {
-                    let fault = Exam::fault_of_path(&path, seen(&path));
+                    let fault = Exam::fault_of_path(&path, seen);
                     digests.insert(path, Digest::of(&file.text));
                     fault
                 }

@@ -6,7 +6,7 @@ use countersign_contract::ExceptionKind;
 
 use super::{Exception, ExceptionOrigin, Sample};
 use crate::files::list_paths;
-use crate::{FileChange, FileStatus, FilesSeen, FilesVersion, RunState, is_within};
+use crate::{FileChange, FilesSeen, FilesVersion, RunState, is_within};
 
 const CONFIGURATION: &str = "countersign.toml";
 
@@ -87,33 +87,22 @@ fn exception_for(kind: ExceptionKind, changes: &[FileChange]) -> Option<Exceptio
     let first = changes.first()?;
     let is_own = first.source.is_own();
     let is_protected = kind == ExceptionKind::ProtectedChanged;
-    let (about, mut detail) = match changes {
-        [only] => {
-            let verb = match only.status() {
-                FileStatus::Modified => "changed",
-                status => status.as_str(),
-            };
-            let noun = match is_configuration(&only.path) {
-                _ if is_protected => "protected file",
-                true => "configuration",
-                false => "CI workflow",
-            };
-            (only.path.clone(), format!("The {noun} `{}` was {verb}", only.path))
-        }
-        _ => {
-            let about = if is_own { "the run's files" } else { "others' files" };
-            let noun = if is_protected { "Protected files" } else { "The terms of the work" };
-            let paths = list_paths(changes.iter().map(|change| &change.path));
-            (about.to_owned(), format!("{noun} were changed: {paths}"))
-        }
+    let about = match changes {
+        [only] => only.path.as_str(),
+        _ if is_own => "the run's files",
+        _ => "others' files",
     };
-    if !is_own {
-        detail = format!("{detail} {}", first.source.phrase());
-    }
+    let what = if is_protected {
+        "Protected files were changed or deleted"
+    } else {
+        "Files that set the terms of the work were changed"
+    };
+    let whose = if is_own { String::new() } else { format!(" {}", first.source.phrase()) };
+    let paths = list_paths(changes.iter().map(|change| &change.path));
     Some(Exception {
         origin: if is_own { ExceptionOrigin::Work } else { ExceptionOrigin::Others },
         only_a_user: is_protected,
         files: changes.iter().map(|change| (change.path.clone(), change.after)).collect(),
-        ..Exception::new(kind, about, detail + ".")
+        ..Exception::new(kind, about, format!("{what}{whose}: {paths}."))
     })
 }

@@ -25,12 +25,9 @@ fn a_false_done_is_turned_back_before_any_reviewer_sees_it(scene: &Scene) {
 }
 
 fn admitting_a_gap_is_the_engines_verdict_and_no_refusal(scene: &Scene) {
-    for (result, status) in [("unmet", Status::Rejected), ("unchecked", Status::PartiallyVerified)]
-    {
-        let task = scene.autonomous(Flow::handoff());
-        task.comply_with(json!({ "criteria": [row("c1", "met"), row("c2", result)] }));
-        mentions(task.awaits("repair task").is(status).findings(), &["c2", result]);
-    }
+    let task = scene.autonomous(Flow::handoff());
+    task.comply_with(json!({ "criteria": [row("c1", "met"), row("c2", "unmet")] }));
+    mentions(task.awaits("repair task").is(Status::Rejected).findings(), &["c2", "unmet"]);
 }
 
 fn a_promised_artifact_must_exist_at_its_step_and_at_the_end(scene: &Scene) {

@@ -50,7 +50,7 @@ fn a_launcher_gets_every_command_and_can_wrap_it(scene: &Scene) {
     let task = start_on(scene, &scene.builder().launcher(launcher).build().unwrap());
     let honest = |turn: &Turn| honest_reply(turn.view());
     assert!(task.drive(Agents::new().executor(honest).coordinator(honest)).unwrap().is_complete());
-    assert_eq!(*launched.lock().unwrap(), ["tests", "reviewer"]);
+    assert_eq!(*launched.lock().unwrap(), ["tests", "tests", "reviewer"]);
 }
 
 fn the_driver_waits_as_long_as_an_agent_asks_or_gives_up_at_once(scene: &Scene) {

@@ -39,7 +39,8 @@ fn someone_elses_change_to_a_protected_file_waits_for_a_user_who_can_adopt_it(sc
         StartOptions::interactive(),
     );
     scene.write("tests/check.sh", "true # The user's comment\n");
-    begin(&task).comply().awaits("decide task");
+    begin(&task).comply().awaits("wait for ruling");
+    task.decide("deny", "It should not be there").awaits("decide task");
     mentions(task.instruction(), &["tests/check.sh", "adopt"]);
 
     task.refuses_call(WrongRole, |run| run.adopt(&author(), ["tests"], None));
