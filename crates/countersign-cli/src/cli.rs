@@ -8,21 +8,22 @@ use clap::{Args, Parser, Subcommand};
 use countersign::{Actor, Period, Refusal, Result, Revision, Role, Run};
 
 use crate::commands::{
-    claim, decide, diff, drive, editor, export, flow, hook, init, list, mcp, moves, prune, read,
-    start, submit, token, undo, verify, work,
+    check, claim, decide, diff, drive, editor, export, flow, hook, init, list, mcp, moves, prune,
+    read, start, submit, token, undo, verify, work,
 };
 use crate::context::Context;
 use crate::exit::Exit;
 
 const AFTER_HELP: &str = "\
+To judge an agent's branch:      countersign check --base main
 To hand a task to your agents:   countersign init --agent claude
                                  countersign run --goal \"...\"
 To go step by step:              countersign start robust-task --goal \"...\"
 
 RUN is an id or the start of one. Left out, it is this folder's only live run, or else its latest.
 
-Exit status: 0 done; 1 refused, or verify found a fault; 2 usage; 3 the driven run ended short of
-complete; 4 it waits for someone; 130 interrupted.";
+Exit status: 0 done; 1 refused, or check or verify found a fault; 2 usage; 3 the driven run ended
+short of complete; 4 it waits for someone; 130 interrupted.";
 
 /// Carries an AI agent's task from contract to a verified delivery, on a durable record
 #[derive(Debug, Parser)]
@@ -50,6 +51,8 @@ pub struct Globals {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Run the checks now, and with --base judge a branch by the tests as they were
+    Check(check::Check),
     /// Write a countersign.toml with the project's likely checks and agent commands
     Init(init::Init),
     /// Start a run and drive it with the configured agents
@@ -133,6 +136,7 @@ impl Command {
     /// Carries the command out.
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self {
+            Self::Check(command) => command.run(context),
             Self::Init(command) => command.run(context),
             Self::Run(command) => command.run(context),
             Self::Resume(command) => command.run(context),

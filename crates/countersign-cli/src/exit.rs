@@ -10,7 +10,7 @@ use countersign::{Stop, StopReason};
 pub enum Exit {
     /// It did what was asked.
     Done = 0,
-    /// It was refused, or `verify` found a fault.
+    /// It was refused, or `check` or `verify` found a fault.
     Refused = 1,
     /// The arguments make no sense.
     Usage = 2,

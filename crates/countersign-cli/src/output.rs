@@ -22,6 +22,11 @@ impl Output {
         if self.json { json(value) } else { write(&plain(&text())) }
     }
 
+    /// Like [`show`](Self::show), with colours where standard output takes them.
+    pub fn show_styled(self, value: &impl Serialize, text: impl FnOnce() -> Styled) -> Result<()> {
+        if self.json { json(value) } else { write(&text().0) }
+    }
+
     /// Prints a failure.
     pub fn error(self, error: &Error) {
         #[derive(Serialize)]
@@ -31,6 +36,30 @@ impl Output {
         let error = &with_command(error);
         if !self.json || json(&Failure { error }).is_err() {
             note(format_args!("error ({}): {error}", error.code()));
+        }
+    }
+}
+
+/// Text whose only escape codes are those of its styles.
+#[derive(Debug, Default)]
+pub struct Styled(String);
+
+impl Styled {
+    /// Adds to the line.
+    pub fn add(&mut self, style: console::Style, text: impl Display) {
+        _ = write!(self.0, "{}", style.apply_to(plain(&text.to_string())));
+    }
+
+    /// Adds to the line, and ends it.
+    pub fn line(&mut self, style: console::Style, text: impl Display) {
+        self.add(style, text);
+        self.0.push('\n');
+    }
+
+    /// Leaves one line empty, unless this is the start.
+    pub fn gap(&mut self) {
+        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
+            self.0.push('\n');
         }
     }
 }

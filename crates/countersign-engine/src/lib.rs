@@ -7,6 +7,7 @@
 mod asynchronous;
 mod bundle;
 mod checks;
+mod checkup;
 mod commit;
 mod drive;
 mod engine;
@@ -31,12 +32,16 @@ pub use asynchronous::{
 };
 pub use bundle::{Bundle, BundleOptions};
 pub use checks::{Check, CheckReport, CheckRequest};
+pub use checkup::{
+    Base, CheckOptions, CheckResult, Checkup, Excerpt, NeededException, OneRun, Terms,
+};
 pub use drive::{
     Agent, AgentError, Agents, DriveEvent, IntoResponse, Response, Stop, StopReason, Turn, Usage,
 };
 pub use engine::{Engine, Parts};
 pub use error::{Error, Result};
 pub use files::{UndoTo, Undone};
+pub use judging::Stage;
 pub use lookup::{Filter, FolderNotice, Listed};
 pub use notify::{Changes, Notice, Notifier, Subscription};
 pub use pages::{PageFault, PageState};

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 
+use crate::checks::{CheckOptions, Checkup};
 use crate::store::{Location, MemoryStore};
 use crate::watch::Changes;
 use crate::{
@@ -51,6 +52,23 @@ impl Engine {
     /// An engine with no owner sees every run.
     pub fn for_owner(&self, owner: &str) -> Self {
         Self(self.0.for_owner(owner))
+    }
+
+    /// Runs the checks in the work folder now, with no run and no agent. With a base, it also judges
+    /// the files by the base's tests, and lists what would need an exception. It stores nothing, and
+    /// gives `None` if it was stopped.
+    ///
+    /// ```no_run
+    /// use countersign::{Engine, checks::CheckOptions};
+    ///
+    /// let checkup = Engine::discover(".")?.check(&CheckOptions::new().base("main"))?;
+    /// for exception in checkup.iter().flat_map(|checkup| &checkup.exceptions) {
+    ///     println!("{}: {}", exception.kind, exception.detail);
+    /// }
+    /// # Ok::<(), countersign::Error>(())
+    /// ```
+    pub fn check(&self, options: &CheckOptions<'_>) -> Result<Option<Checkup>> {
+        self.0.check(options)
     }
 
     /// Starts a run. It pins the flow and the configuration, so later edits and upgrades cannot change it.

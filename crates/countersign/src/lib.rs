@@ -89,10 +89,16 @@ pub mod agents {
     pub use countersign_engine::Usage;
 }
 
-/// Checks that are async code, for [`EngineBuilder::async_check`].
-#[cfg(feature = "tokio")]
+/// Running the checks with no run, by [`Engine::check`], and checks that are async code.
 pub mod checks {
+    pub use countersign_contract::ExceptionKind;
+    #[cfg(feature = "tokio")]
     pub use countersign_engine::{AsyncCheck, AsyncCheckRequest};
+    pub use countersign_engine::{
+        Base, CheckOptions, CheckResult, Checkup, Excerpt, NeededException, OneRun, Stage, Terms,
+    };
+    pub use countersign_machine::CheckOutcome;
+    pub use countersign_suite::{Counts, Files, Finding, OldCode, Problem, Subject, TestId};
 }
 
 /// How commands are run, for [`EngineBuilder::launcher`].

@@ -3,6 +3,7 @@
 mod cold;
 mod costs;
 mod growth;
+mod judging;
 mod rates;
 mod work;
 
@@ -33,6 +34,7 @@ pub const MEASURES: &[Measure] = &[
     measure("gate_vs_git_status", AtMost(2.5), work::gate_vs_git_status),
     measure("store_kb_per_start", AtMost(50.0), work::store_kb_per_start),
     measure("review_prompt_kb", AtMost(7.0), work::review_prompt_kb),
+    measure("judging_vs_tests", AtMost(2.5), judging::judging_vs_tests),
     measure("list_growth", AtMost(2.0), growth::list_growth),
     measure("peak_mb", AtMost(40.0), costs::peak_mb),
 ];

@@ -1,5 +1,6 @@
 //! One module for each command, or small group of them.
 
+pub mod check;
 pub mod claim;
 pub mod decide;
 pub mod diff;

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod bad_agents;
+mod check;
 mod checkout;
 mod decisions;
 mod diffs;

@@ -16,5 +16,5 @@ pub(crate) use self::contents::Contents;
 pub(crate) use self::coverage::{Patterns, is_test_by_name};
 pub(crate) use self::neighbours::Neighbours;
 pub(crate) use self::observe::{Need, Observation, Scanned};
-pub(crate) use self::starting::{FilesAtStart, keep_commit};
+pub(crate) use self::starting::{FilesAtStart, changes_of_branch, keep_commit};
 pub use self::undo::{UndoTo, Undone};

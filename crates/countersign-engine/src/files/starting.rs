@@ -175,7 +175,7 @@ pub(crate) fn keep_commit(folder: &dyn WorkFolder, run: &RunId, commit: &str) {
 }
 
 /// What the branch has changed since `start`. All of it is the run's work, but for what tools left behind.
-fn changes_of_branch(
+pub(crate) fn changes_of_branch(
     folder: &dyn WorkFolder,
     start: &StartingFiles,
     patterns: &Patterns,

@@ -6,6 +6,7 @@ use countersign_contract::{CheckName, relative_path};
 use countersign_suite::{Edit, Files, Outcome, Results, Test, TestId};
 
 use super::judge::is_test;
+use super::names::{name_in_source, words_of};
 use super::versions::Edits;
 use super::workbench::{Stage, Tested, Trial, Workbench};
 use crate::host::work::{Content, ContentKind};
@@ -111,8 +112,7 @@ impl Examined {
                     return test.suite == path;
                 }
                 // The runner names a package or a class. The file must have the name of the test.
-                let name = test.name.split(['[', '/', '(']).next().unwrap_or_default();
-                let mut name = words_of(name.rsplit("::").next().unwrap_or_default()).peekable();
+                let mut name = name_in_source(test.name).peekable();
                 holds_tests(path) && name.peek().is_some() && name.all(|word| words.contains(word))
             };
             let mut has_run = false;
@@ -126,11 +126,6 @@ impl Examined {
             }
         }
     }
-}
-
-fn words_of(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-        .filter(|it| !it.is_empty())
 }
 
 /// Whether a file is named as tests are, unlike their helpers and data.

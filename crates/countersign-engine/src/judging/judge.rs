@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use countersign_contract::CheckName;
 use countersign_suite::{
-    Change, CheckRun, Comparison, Edit, Files, Layout, OldCode, Role, Runs, TestId,
+    Change, CheckRun, Comparison, Edit, Files, Layout, OldCode, Reading, Role, Runs, TestId,
 };
 
+use super::names::words_of;
 use super::versions::Versions;
 use super::workbench::{Stage, Tested, Trial, Workbench};
 
@@ -30,6 +31,18 @@ pub(crate) struct ChangedPaths {
     pub set_up: Vec<String>,
     /// Whether anything changed that is neither of those, nor documentation.
     pub code_changed: bool,
+}
+
+impl ChangedPaths {
+    /// Adds what another check knows, to which other files may be tests or set-up.
+    pub fn add(&mut self, other: &Self) {
+        for (own, more) in [(&mut self.tests, &other.tests), (&mut self.set_up, &other.set_up)] {
+            own.extend_from_slice(more);
+            own.sort_unstable();
+            own.dedup();
+        }
+        self.code_changed |= other.code_changed;
+    }
 }
 
 impl Workbench<'_> {
@@ -64,13 +77,20 @@ impl Workbench<'_> {
         let layout = self.layout(check, versions, Some(baseline));
         let (changed, starting, current) =
             (versions.changed(), versions.starting(), versions.current());
-        let plan = layout.replay(&changed, &starting, &current);
+        let mut plan = layout.replay(&changed, &starting, &current);
         let old_code = layout.old_code(&changed, &starting, &current);
         judged.paths = sort_paths(&layout, versions, &plan.edits, &old_code);
         if !thorough {
             return Some(judged);
         }
 
+        if baseline.reading == Reading::Absent && self.only_reads_source(check) {
+            // The old tests need not satisfy today's linter. Only how it is called must be as it was.
+            plan.edits.retain(|edit| {
+                !is_test(&layout, &edit.path)
+                    && Layout::role_by_name(&edit.path) != Some(Role::SetUp)
+            });
+        }
         if !plan.edits.is_empty() {
             let replay = self.run_in_copy(check, Trial::new(Stage::Replay, &plan.edits))?;
             let runs = runs.replay(&replay.run, plan.judges_exit_status);
@@ -86,6 +106,15 @@ impl Workbench<'_> {
             judged.old_code = Some(self.try_on_old_code(check, added, now, &old_code)?);
         }
         Some(judged)
+    }
+
+    /// Whether the check's command speaks of linting, formatting or types, and not of tests.
+    fn only_reads_source(&self, check: &CheckName) -> bool {
+        const SIGNS: &str = "biome black clippy eslint flake8 fmt format gofmt lint mypy prettier \
+                             pylint pyright ruff rustfmt tsc typecheck vet";
+        let command = self.command_of(check).unwrap_or_default().join(" ");
+        !command.contains("test")
+            && words_of(&command).any(|word| SIGNS.split(' ').any(|it| it == word))
     }
 
     fn try_on_old_code(

@@ -3,10 +3,13 @@
 
 mod exam;
 mod judge;
+mod names;
 mod versions;
 mod workbench;
 
-pub(crate) use self::exam::{ExamTest, Examined};
+pub(crate) use self::exam::ExamTest;
 pub(crate) use self::judge::{ChangedPaths, Judged, is_documentation};
-pub(crate) use self::versions::{FindContents, Work};
-pub(crate) use self::workbench::{Tested, Workbench};
+pub(crate) use self::names::{name_in_source, words_of};
+pub(crate) use self::versions::{FindContents, Versions, Work};
+pub use self::workbench::Stage;
+pub(crate) use self::workbench::{StageListener, Tested, Workbench};

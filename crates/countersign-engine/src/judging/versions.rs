@@ -18,7 +18,7 @@ const MOST_READ_BYTES: usize = 64 << 20;
 pub(crate) type FindContents<'a> = dyn Fn(&[(&str, Digest)]) -> BTreeMap<Digest, Content> + 'a;
 
 /// The contents that some paths are to have in a scratch copy. `None` removes a file.
-pub(super) type Edits = BTreeMap<String, Option<Content>>;
+pub(crate) type Edits = BTreeMap<String, Option<Content>>;
 
 /// A work folder, and how it differs from its start.
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ pub(crate) struct Work<'a> {
 }
 
 /// Both versions. An unchanged file is read from the folder.
-pub(super) struct Versions<'a> {
+pub(crate) struct Versions<'a> {
     pub work: Work<'a>,
     /// The paths of the work as it is now.
     pub paths: Vec<String>,
@@ -56,6 +56,11 @@ impl<'a> Versions<'a> {
 
     pub fn changed(&self) -> Vec<String> {
         self.changes.keys().map(|path| (*path).to_owned()).collect()
+    }
+
+    /// Whether git ignores this changed file.
+    pub fn is_ignored(&self, path: &str) -> bool {
+        self.changes.get(path).is_some_and(|change| change.ignored)
     }
 
     pub fn starting(&self) -> Starting<'_> {
@@ -106,7 +111,7 @@ impl<'a> Versions<'a> {
                 Change::Restore => match self.starting_content(path) {
                     Some(content) => Some(content),
                     // An ignored file may hold secrets, and is then not kept. It stays as it is.
-                    None if self.changes.get(&**path).is_some_and(|it| it.ignored) => continue,
+                    None if self.is_ignored(path) => continue,
                     None => {
                         let fault = format!("the starting content of {path} was not kept");
                         return Err(io::Error::other(fault));
@@ -120,7 +125,7 @@ impl<'a> Versions<'a> {
 }
 
 /// The files at the start.
-pub(super) struct Starting<'a>(&'a Versions<'a>);
+pub(crate) struct Starting<'a>(&'a Versions<'a>);
 
 impl Files for Starting<'_> {
     fn paths(&self) -> Vec<String> {
@@ -136,7 +141,7 @@ impl Files for Starting<'_> {
 }
 
 /// The files as they are now.
-pub(super) struct Current<'a>(&'a Versions<'a>);
+pub(crate) struct Current<'a>(&'a Versions<'a>);
 
 impl Files for Current<'_> {
     fn paths(&self) -> Vec<String> {

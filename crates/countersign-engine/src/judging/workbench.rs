@@ -8,7 +8,7 @@ use camino::Utf8Path;
 use countersign_contract::{CheckName, RunId};
 use countersign_machine::{CheckOutcome, Config, InlineArtifacts};
 use countersign_suite::{
-    Check, CheckRun, Edit, Environment, Files, Reading, Request, Runs, Scratch, TestId,
+    Check, CheckRun, Edit, Environment, Files, Finding, Reading, Request, Runs, Scratch, TestId,
 };
 
 use super::versions::{Edited, Edits, Versions, Work};
@@ -27,8 +27,11 @@ pub(crate) struct Workbench<'a> {
     pub(super) runner: Runner<'a>,
     work: Option<Work<'a>>,
     versions: OnceCell<io::Result<Versions<'a>>>,
-    on_stage: Option<&'a dyn Fn(&CheckName, Stage)>,
+    on_stage: Option<&'a StageListener<'a>>,
 }
+
+/// Is told each time that a check is about to run.
+pub(crate) type StageListener<'a> = dyn Fn(&CheckName, Stage) + 'a;
 
 /// Which files a check is run on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,6 +74,11 @@ impl Tested {
         Self { outcome, exit_status, output, time, run }
     }
 
+    /// What fails in this run, taken by itself.
+    pub fn failures(&self) -> Vec<Finding> {
+        failures_of(&self.run)
+    }
+
     /// A run for which the folder or its copy could not be made ready.
     pub(super) fn unprepared(error: &io::Error) -> Self {
         let reason = format!("the check could not be prepared: {error}");
@@ -79,9 +87,13 @@ impl Tested {
     }
 }
 
-fn why_it_fails(run: &CheckRun) -> String {
+fn failures_of(run: &CheckRun) -> Vec<Finding> {
     let nothing_wrong = CheckRun { exited_ok: true, reading: Reading::Absent };
-    let failures = Runs::new(&nothing_wrong, run).compare().failing;
+    Runs::new(&nothing_wrong, run).compare().failing
+}
+
+fn why_it_fails(run: &CheckRun) -> String {
+    let failures = failures_of(run);
     let mut text = String::from("Whatever its exit status, this fails the check:\n");
     for failure in failures.iter().take(MOST_FAILURES_TOLD) {
         text.push_str(&format!("- {failure}\n"));
@@ -124,7 +136,7 @@ impl<'a> Workbench<'a> {
     }
 
     /// Tells `listener` each time that a check is about to run.
-    pub fn on_stage(self, listener: &'a dyn Fn(&CheckName, Stage)) -> Self {
+    pub fn on_stage(self, listener: &'a StageListener<'a>) -> Self {
         Self { on_stage: Some(listener), ..self }
     }
 
@@ -249,7 +261,8 @@ impl<'a> Workbench<'a> {
         self.work.is_some()
     }
 
-    pub(super) fn versions(&self) -> io::Result<&Versions<'a>> {
+    /// The files at the start and now. They are listed once.
+    pub fn versions(&self) -> io::Result<&Versions<'a>> {
         let work = self.work.ok_or_else(|| io::Error::other("there is no work folder"))?;
         let listed = self.versions.get_or_init(|| Versions::list(work, self.runner.config));
         listed.as_ref().map_err(|error| io::Error::new(error.kind(), error.to_string()))

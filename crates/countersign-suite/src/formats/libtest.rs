@@ -176,6 +176,7 @@ impl<'a> Block<'a> {
         collector.add_suite(suite);
         for test in &self.tests {
             let message = self.output.get(test.0).map_or("", String::as_str);
+            let message = message.split("stack backtrace:").next().unwrap_or_default();
             let is_error = ["called `", "Error: ", "not implemented", "not yet impl", "error["]
                 .iter()
                 .any(|start| message.trim_start().starts_with(start));

@@ -74,6 +74,8 @@ class Reporter:
         elif report.failed:
             crash = getattr(report.longrepr, "reprcrash", None)
             message = crash.message if crash else str(report.longrepr)
+            if message.startswith(("assert ", "AssertionError: assert ")):
+                message = message.partition("\n")[0]  # The diff below it makes no sense on one line.
             is_assertion = not crash or message.startswith(("assert", "AssertionError", "Failed"))
             outcome = "failed" if report.when == "call" and is_assertion else "error"
         elif hasattr(report, "context"):

@@ -1,11 +1,10 @@
-//! The likely checks of the project in the current folder.
+//! The likely checks of a project.
 
-use std::fs;
-use std::path::Path;
 use std::process::Command;
 
-use countersign::{Limits, files};
 use serde_json::Value;
+
+use super::source::Source;
 
 /// What the project's files suggest.
 #[derive(Default)]
@@ -21,28 +20,16 @@ pub struct Check {
     pub outputs: &'static [&'static str],
 }
 
-fn exists(path: &str) -> bool {
-    Path::new(path).exists()
-}
-
-fn read(path: &str) -> Option<String> {
-    if !Path::new(path).is_file() {
-        return None;
-    }
-    let bytes = files::read_input(path.into(), path, Limits::default().input_bytes, "").ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
-}
-
-/// Reads the files in the current folder. It runs none of the project's commands.
-pub fn find() -> Found {
+/// Reads the project's files. It runs none of the project's commands.
+pub fn find(source: &Source<'_>) -> Found {
     let mut found = Found::default();
-    found.cargo();
-    found.node();
-    found.python();
-    found.go();
+    found.cargo(source);
+    found.node(source);
+    found.python(source);
+    found.go(source);
     // Beside a language's own tests, a Makefile mostly just calls them.
     if found.checks.iter().all(|check| check.name != "tests") {
-        found.make();
+        found.make(source);
     }
     found
 }
@@ -64,15 +51,15 @@ impl Found {
     }
 
     /// `Cargo.lock` stays in the evidence, since it decides what is built. Creating it costs one rerun.
-    fn cargo(&mut self) {
-        let Some(manifest) = read("Cargo.toml") else { return };
+    fn cargo(&mut self, source: &Source<'_>) {
+        let Some(manifest) = source.read("Cargo.toml") else { return };
         let is_workspace = manifest.lines().any(|line| line.trim_start().starts_with("[workspace"));
         let run = if is_workspace { "cargo test --workspace" } else { "cargo test" };
         self.add("cargo", "tests", run, &["target"]);
     }
 
-    fn node(&mut self) {
-        let Some(package) = read("package.json") else { return };
+    fn node(&mut self, source: &Source<'_>) {
+        let Some(package) = source.read("package.json") else { return };
         self.ignore_dependencies("node_modules/", "**/node_modules");
         let tool = package_manager();
         let package: Value = serde_json::from_str(&package).unwrap_or_default();
@@ -95,7 +82,7 @@ impl Found {
         }
     }
 
-    fn python(&mut self) {
+    fn python(&mut self, source: &Source<'_>) {
         const SETTINGS: [&str; 8] = [
             "pyproject.toml",
             "setup.py",
@@ -106,25 +93,29 @@ impl Found {
             "requirements.txt",
             "requirements-dev.txt",
         ];
-        let tests = [".", "tests", "test"].map(|folder| (folder, python_tests(folder)));
+        let tests = [".", "tests", "test"].map(|folder| (folder, python_tests(source, folder)));
         let tests = tests.into_iter().find(|(_, files)| !files.is_empty());
-        if tests.is_none() && !SETTINGS.into_iter().any(exists) {
+        if tests.is_none() && !SETTINGS.into_iter().any(|path| source.exists(path)) {
             return;
         }
         self.ignore_dependencies(".venv/", ".venv");
         self.ignore.extend(["**/__pycache__", "**/*.egg-info", ".mypy_cache", ".ruff_cache"]);
-        let python = if exists("uv.lock") {
+        let python = if source.exists("uv.lock") {
             "uv run python"
-        } else if exists("poetry.lock") {
+        } else if source.exists("poetry.lock") {
             "poetry run python"
-        } else if exists(".venv/bin/python") {
+        } else if source.exists(".venv/bin/python") {
             ".venv/bin/python"
         } else {
             "python3"
         };
-        let names_pytest =
-            ["pytest.ini", "conftest.py", "tests/conftest.py"].into_iter().any(exists)
-                || SETTINGS.into_iter().filter_map(read).any(|text| text.contains("pytest"));
+        let names_pytest = ["pytest.ini", "conftest.py", "tests/conftest.py"]
+            .into_iter()
+            .any(|path| source.exists(path))
+            || SETTINGS
+                .into_iter()
+                .filter_map(|path| source.read(path))
+                .any(|text| text.contains("pytest"));
         let is_unittest = |text: &String| text.contains("unittest") && !text.contains("pytest");
         match tests {
             Some((folder, files)) if !names_pytest && files.iter().all(is_unittest) => {
@@ -135,7 +126,7 @@ impl Found {
                     &[],
                 );
             }
-            None if !names_pytest && !exists("tests") && !exists("test") => {}
+            None if !names_pytest && !source.exists("tests") && !source.exists("test") => {}
             _ => {
                 let outputs = &["**/.pytest_cache", ".coverage", ".hypothesis"];
                 self.add("python", "tests", &format!("{python} -m pytest"), outputs);
@@ -143,15 +134,17 @@ impl Found {
         }
     }
 
-    fn go(&mut self) {
-        if exists("go.mod") {
+    fn go(&mut self, source: &Source<'_>) {
+        if source.exists("go.mod") {
             self.add("go", "tests", "go test ./...", &[]);
             self.add("go", "vet", "go vet ./...", &[]);
         }
     }
 
-    fn make(&mut self) {
-        let Some(rules) = ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(read) else {
+    fn make(&mut self, source: &Source<'_>) {
+        let Some(rules) =
+            ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(|path| source.read(path))
+        else {
             return;
         };
         let outputs = &["**/*.o", "**/*.a"];
@@ -202,13 +195,11 @@ fn has_target(makefile: &str, name: &str) -> bool {
 }
 
 /// The text of a few of the Python test files in `folder`.
-fn python_tests(folder: &str) -> Vec<String> {
-    let names = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<String> =
-        names.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+fn python_tests(source: &Source<'_>, folder: &str) -> Vec<String> {
+    let mut names = source.names_in(folder);
     names.retain(|name| {
         name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"))
     });
     names.sort();
-    names.iter().take(20).filter_map(|name| read(&format!("{folder}/{name}"))).collect()
+    names.iter().take(20).filter_map(|name| source.read(&format!("{folder}/{name}"))).collect()
 }

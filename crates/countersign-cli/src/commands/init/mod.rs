@@ -2,17 +2,20 @@
 
 mod agents;
 mod checks;
+mod source;
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 
 use clap::{Args, ValueEnum};
-use countersign::{Error, ErrorCode, Result};
+use countersign::checks::Files;
+use countersign::{CheckSpec, Config, Error, ErrorCode, Result};
 use serde_json::json;
 
 use self::agents::Agent;
 use self::checks::Found;
+use self::source::Source;
 use crate::context::Context;
 use crate::exit::Exit;
 
@@ -27,7 +30,7 @@ pub struct Init {
 
 impl Init {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let found = checks::find();
+        let found = checks::find(&Source::Disk);
         create(&configuration(&found, self.agent))?;
         let file = context.project()?.config_file;
         let checks = found.checks.iter().map(|check| (check.name.clone(), json!(check.run)));
@@ -48,6 +51,18 @@ impl Init {
         })?;
         Ok(Exit::Done)
     }
+}
+
+/// The checks that `init` would write for a project with these files, and what it would ignore.
+pub fn likely_configuration(files: &dyn Files) -> Config {
+    let found = checks::find(&Source::Version(files));
+    let mut config = Config::default();
+    config.ignore = found.ignore.into_iter().map(str::to_owned).collect();
+    for check in found.checks {
+        let spec = CheckSpec::command(check.run).outputs(check.outputs.iter().copied());
+        config.checks.insert(check.name.into(), spec);
+    }
+    config
 }
 
 fn create(text: &str) -> Result<()> {
