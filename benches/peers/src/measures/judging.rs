@@ -7,7 +7,6 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::cold::git;
 use super::{Taken, ratio_of_times};
 use crate::bench::{Bench, output};
 use crate::timing::{medians, seconds};
@@ -65,7 +64,10 @@ impl Project {
             fs::write(work.join(name), text)?;
         }
         for arguments in ["init --quiet", "add .", "commit --quiet --message files"] {
-            output(git(&work).args(arguments.split(' ')))?;
+            let mut git = Command::new("git");
+            git.current_dir(&work).env("GIT_CONFIG_GLOBAL", "/dev/null");
+            git.args(["-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]);
+            output(git.args(arguments.split(' ')))?;
         }
         Ok(Self { binary: bench.binary()?, work, beside: bench.folder()? })
     }
