@@ -50,6 +50,25 @@ fn a_run_goes_on_when_its_executor_cleans_the_checkout() {
 }
 
 #[test]
+fn a_clean_during_a_review_loses_no_work_and_no_call() {
+    let project = Project::with_agents(
+        r#"on_review() { git clean -qffdx; echo '{"verdict":"pass","summary":"It holds"}'; }"#,
+    );
+    sh(&project, &format!("{INIT}; {RUN}; countersign verify --require complete"));
+    assert_eq!(project.read("greeting.txt"), "hello\n");
+    assert_eq!([project.calls("execute"), project.calls("review")], [1, 1]);
+}
+
+#[test]
+fn a_stashed_file_is_left_for_the_stash_to_bring_back() {
+    let project = project(true);
+    let until_the_review = "countersign resume --role planner --role executor || true";
+    sh(&project, &format!("{START}; {until_the_review}; test -f greeting.txt"));
+    sh(&project, "git stash -qu; git clean -qffdx; countersign advance || true; git stash pop -q");
+    sh(&project, "countersign resume; countersign verify --require complete");
+}
+
+#[test]
 fn cleaned_pages_are_not_missed_and_only_a_write_brings_them_back() {
     let project = project(true);
     sh(&project, &format!("{RUN}; git add -A; git clean -qffdx"));

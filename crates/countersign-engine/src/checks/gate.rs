@@ -88,6 +88,7 @@ impl Visit<'_> {
     /// Takes the first scan, and says which checks have no pass to reuse.
     fn arrive(&mut self, loaded: &mut Loaded) -> Result<(Arc<Config>, Vec<CheckName>)> {
         self.check_ticket(&loaded.state)?;
+        self.run.restore_after_clean(loaded)?;
         self.source_of_earlier_changes = loaded.state.source_of_new_changes();
         match loaded.scan_of_reply.take() {
             // With no check to run, a scan from a moment ago will do: any later change voids the review.

@@ -106,6 +106,7 @@ impl Run {
         loaded: &mut Loaded,
         prepare: &mut impl FnMut(&mut Loaded) -> Result<Intent>,
     ) -> Result<Decision> {
+        self.restore_after_clean(loaded)?;
         let (command, observed, blobs) = match prepare(loaded)? {
             Intent::Apply { command, observed, blobs } => (command, observed, blobs),
             Intent::AlreadyDone => return Ok(Decision::NoChange),

@@ -1,6 +1,7 @@
 //! A run's files: observing them, keeping their contents, showing their changes and taking those back.
 
 mod adopt;
+mod after_clean;
 mod classify;
 mod contents;
 mod coverage;

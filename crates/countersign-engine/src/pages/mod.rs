@@ -57,7 +57,7 @@ impl<'a> Pages<'a> {
 
     /// Whether the pages have been deleted as a whole, as by `git clean`. That can happen only to pages
     /// which are apart from their journal, and says nothing against the run.
-    fn were_removed(&self, state: &RunState) -> bool {
+    pub fn were_removed(&self, state: &RunState) -> bool {
         let engine = &self.run.engine;
         let (Some(folder), Some(_)) = (self.folder, engine.separate_pages()) else { return false };
         !engine.host().pages.has(folder, countersign_text::first_page(state))
@@ -131,6 +131,7 @@ impl Run {
     /// Writes any page that a killed process left out, and returns the view.
     pub(crate) fn write_missing_pages(&self) -> Result<View> {
         self.with_loaded(|loaded| {
+            self.restore_after_clean(loaded)?;
             Pages::of(self).write_missing(loaded);
             Ok(self.view_of(&loaded.state))
         })
