@@ -50,7 +50,8 @@ pub struct Situation {
     pub counters: Counters,
     /// The verdicts whose findings are open, the latest first.
     pub open: Vec<Recorded<VerdictRecord>>,
-    /// The exceptions that the work has.
+    /// The exceptions that the work has. While an author has the move, a failure in the exam is
+    /// left out unless a ruling has made it stand.
     pub exceptions: Vec<ExceptionStatus>,
     /// Who may not review what is in hand.
     pub authors: Vec<ActorName>,
@@ -194,6 +195,10 @@ pub struct Brief {
     pub deadline: Option<Timestamp>,
 }
 
+fn is_an_authors(awaited: Awaited) -> bool {
+    matches!(awaited.role, Role::Executor | Role::Planner)
+}
+
 impl RunState {
     /// Where the run stands.
     pub fn situation(&self) -> Situation {
@@ -203,6 +208,10 @@ impl RunState {
             .as_ref()
             .and_then(|assignment| assignment.awaited.subject)
             .unwrap_or(Subject::Final);
+        let mut exceptions = self.exceptions();
+        if assignment.as_ref().is_some_and(|assignment| is_an_authors(assignment.awaited)) {
+            exceptions.retain(|status| !status.is_secret());
+        }
         Situation {
             pins: self.pins.clone(),
             config: self.config.clone(),
@@ -217,7 +226,7 @@ impl RunState {
             counts: self.counts(),
             counters: self.counters,
             open: ledger.open_verdicts().cloned().collect(),
-            exceptions: self.exceptions(),
+            exceptions,
             authors: ledger.authors(subject, self.shape()).to_vec(),
             proposal: self.entry(self.notes.proposal),
             managed: self.managed.clone(),
@@ -361,7 +370,7 @@ impl RunState {
             Some(_) => self.brief_on_work(&mut brief, awaited, step),
             None => {}
         }
-        if matches!(awaited.role, Role::Executor | Role::Planner) {
+        if is_an_authors(awaited) {
             self.keep_the_exam_secret(&mut brief);
         }
         brief

@@ -254,8 +254,7 @@ impl Sim {
             return;
         }
         let situation = self.state.situation();
-        let directive = format!("{:?} {:?}", situation.assignment, situation.open);
-        assert!(!directive.contains(SECRET), "a directive gives the exam away");
+        assert!(!format!("{situation:?}").contains(SECRET), "a directive gives the exam away");
         let report = situation.assignment.and_then(|one| one.brief.test_report);
         assert!(report.and_then(|report| report.exam).is_none_or(|counts| counts.failed == 0));
     }
