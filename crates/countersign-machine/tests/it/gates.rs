@@ -235,12 +235,16 @@ fn the_engine_turns_back_what_the_evidence_or_the_files_admit() {
     type Spoil = fn(&mut Sim, &mut Evidence);
     let cases: [(Spoil, &str, &str); 6] = [
         (|_, it| it.criteria[0].result = RowResult::Unmet, "repair-result", "c1: "),
-        (|sim, _| sim.world.edit(WORKFLOW, "lax"), "repair-result", "The CI workflow"),
+        (
+            |sim, _| sim.world.edit(WORKFLOW, "lax"),
+            "repair-result",
+            "the terms of the work were changed",
+        ),
         (|sim, _| sim.world.delete(REPORT), "repair-result", "`report` does not exist"),
         (
             |sim, _| sim.world.delete(SPEC),
             "repair-result",
-            "The protected file `tests/spec` was deleted",
+            "Protected files were changed or deleted: `tests/spec`",
         ),
         (|sim, _| sim.world.weather = Weather::Slow, "repair-result", "timed out"),
         (|sim, _| sim.world.edit(NOTES, "messy"), "repair-result", "`lint` failed"),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use countersign_contract::{CheckName, Digest, RunId, Timestamp};
 use countersign_machine::{
     AdoptedFile, Adoption, Change, ChangeSource, CheckOutcome, CheckRecord, DependencySeen, Event,
-    FileChange, FilesSeen, Handover, Observed, PathSeen,
+    Exam, FileChange, FilesSeen, Handover, Observed, PathSeen,
 };
 
 use crate::suite::{self, EXAM, OLD_TEST, RED_TEST, STRICT};
@@ -236,7 +236,8 @@ impl World {
         changes.retain(|one| self.has_folder && one.before != one.after);
         changes.sort_by_key(|one| one.source == ChangeSource::Undo);
         let present = now.iter().map(|(path, digest)| (path.clone(), PathSeen::Present(*digest)));
-        let present = present.chain([(EXAM.to_owned(), PathSeen::Absent)]);
+        let way_to_exam = Exam::way_to(EXAM).map(|path| (path.to_owned(), PathSeen::Absent));
+        let present = present.chain(way_to_exam);
         let pulled = self.pulled.as_ref().map(|(path, text)| Adoption {
             files: vec![AdoptedFile {
                 path: path.clone(),
