@@ -56,7 +56,10 @@ impl Task {
             let earlier = || ledger.checks().get(&name).map(|check| &*check.latest);
             results.extend(runs.iter().rfind(|run| run.name == name).or_else(earlier).cloned());
             if state.is_compared(&name) {
-                let kept = ledger.baselines().get(&name).filter(|_| seen.pulled.is_none());
+                // One that could not start is taken again, since the tool may be installed by now.
+                let kept = ledger.baselines().get(&name).filter(|baseline| {
+                    seen.pulled.is_none() && baseline.outcome != CheckOutcome::CannotStart
+                });
                 baselines.insert(name, kept.map(|baseline| Baseline::clone(baseline)));
             }
         }

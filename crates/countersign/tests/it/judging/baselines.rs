@@ -81,6 +81,14 @@ fn an_adopted_change_moves_the_baseline(scene: &Scene) {
     assert_eq!(runs(scene), ["folder", "folder", "copy"]);
 }
 
+fn a_baseline_that_could_not_start_is_taken_again_once_its_tool_is_there(scene: &Scene) {
+    let tool = scene.root.join("tool");
+    scene.check("tests", CheckSpec::command([tool.as_str()]));
+    let task = scene.autonomous(Flow::handoff());
+    scene.shell(&format!("printf '#!/bin/sh\\nexit 1' > '{tool}'; chmod +x '{tool}'"));
+    assert_eq!(exceptions(task.comply()), ["x1 still_failing open"]);
+}
+
 fn a_check_that_is_code_has_a_baseline_only_if_it_opts_in(scene: &Scene) {
     for (spec, baselines) in [(CheckSpec::default(), 0), (CheckSpec::default().baseline(true), 1)] {
         let passes = |_: &CheckRequest<'_>| CheckReport::Passed(String::new());
@@ -107,6 +115,7 @@ on_every_store!(
     a_baseline_is_reused_only_while_it_is_known_to_hold,
     work_that_is_there_already_is_compared_with_its_base,
     an_adopted_change_moves_the_baseline,
+    a_baseline_that_could_not_start_is_taken_again_once_its_tool_is_there,
     a_check_that_is_code_has_a_baseline_only_if_it_opts_in,
     a_check_that_stops_reporting_has_failed,
 );
