@@ -8,8 +8,8 @@ use clap::{Args, Parser, Subcommand};
 use countersign::{Actor, Period, Refusal, Result, Revision, Role, Run};
 
 use crate::commands::{
-    check, claim, decide, diff, drive, editor, export, flow, hook, init, list, mcp, moves, prune,
-    read, start, submit, token, undo, verify, work,
+    check, claim, decide, diff, drive, editor, exam, export, flow, hook, init, list, mcp, moves,
+    prune, read, start, submit, token, undo, verify, work,
 };
 use crate::context::Context;
 use crate::exit::Exit;
@@ -71,7 +71,7 @@ pub enum Command {
     Approve(decide::Approve),
     /// Send a plan, a result or a checkpoint back
     Reject(decide::Reject),
-    /// Choose how a stopped run goes on, or answer an agent's question
+    /// Choose how a stopped run goes on, grant or deny an exception, or answer an agent's question
     Decide(decide::Decide),
     /// Accept a verified result, so that other work may build on it
     Accept(decide::Accept),
@@ -101,6 +101,8 @@ pub enum Command {
     Status(read::Status),
     /// Show what a run has changed. Piped or redirected, it is a patch that `git apply` takes
     Diff(diff::Diff),
+    /// Print a run's exam, or copy a passed one into the project
+    Exam(exam::Exam),
     /// List the runs, the latest first
     List(list::List),
     /// Show what has happened in a run, or a check's output
@@ -161,6 +163,7 @@ impl Command {
             Self::Release(command) => command.run(context),
             Self::Status(command) => command.run(context),
             Self::Diff(command) => command.run(context),
+            Self::Exam(command) => command.run(context),
             Self::List(command) => command.run(context),
             Self::Log(command) => command.run(context),
             Self::Report(command) => command.run(context),
@@ -254,7 +257,7 @@ impl Caller {
 
 /// The roles that agents fill.
 pub const AGENT_ROLES: &[Role] =
-    &[Role::Planner, Role::Executor, Role::Reviewer, Role::Coordinator];
+    &[Role::Planner, Role::Executor, Role::Reviewer, Role::Coordinator, Role::Examiner];
 
 /// Parses one of `values`, and lists them in help and completions.
 pub fn one_of<T>(

@@ -15,7 +15,8 @@ const MOST_LINES: usize = 20;
 /// Makes a move, and prints what came of it and what is next.
 pub fn moved(context: &Context, run: &Run, act: impl FnOnce(&Run) -> Result<View>) -> Result<Exit> {
     let before = run.view()?.revision;
-    let after = act(&run.stopping_on(context.stop()))?;
+    // Whoever has just moved the run may be its executor. A reviewer reads the rest with `next`.
+    let after = act(&run.stopping_on(context.stop()))?.for_the_executor();
     context.out.show(&after, || {
         let log = run.log_after(before).unwrap_or_default();
         let news: Vec<&LogLine> =
@@ -46,7 +47,9 @@ pub fn is_news(entry: &LogLine) -> bool {
 /// A line of the log, in brief.
 pub fn happened(entry: &LogLine) -> String {
     let by = entry.by.as_ref().map_or("engine", |actor| actor.name().as_str());
-    format!("{by}: {}", line(&entry.text, 300))
+    // These lines are the engine's findings, whose end matters as much as their start.
+    let most = if matches!(entry.kind, "baseline" | "tests" | "exceptions") { 900 } else { 300 };
+    format!("{by}: {}", line(&entry.text, most))
 }
 
 /// The open directive with the way to answer it, or how the run ended.
@@ -80,7 +83,8 @@ pub fn next(context: &Context, view: &View) -> String {
 
 fn how_to_reply(context: &Context, directive: &Directive) -> String {
     // The instruction itself gives the commands for a user's decision and for the engine's work.
-    let is_decision = directive.activity != Activity::Ask && directive.activity != Activity::Wait;
+    let is_decision =
+        !matches!(directive.activity, Activity::Ask | Activity::Wait | Activity::Review);
     if directive.role == Role::Engine || (directive.role == Role::User && is_decision) {
         return String::new();
     }

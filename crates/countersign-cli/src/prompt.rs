@@ -101,6 +101,7 @@ impl<'a> Terminal<'a> {
             let answer = self.ask("Your answer (Ctrl-D leaves it for later):")?;
             return Some(decision(directive.options.first()?.clone(), Some(answer)));
         }
+        let about = self.exception_to_rule_on(directive)?;
         let options = directive.choices().iter().map(|choice| (&*choice.name, &*choice.meaning));
         let chosen = self.choose(&options.collect::<Vec<_>>())?;
         let choice = directive.options[chosen].clone();
@@ -108,9 +109,26 @@ impl<'a> Terminal<'a> {
             Activity::Ask | Activity::Wait => {
                 Reply::Answer { exit: choice, answer: self.answer(directive)? }
             }
+            _ if directive.waiting() == Some(Waiting::Ruling) => {
+                let reason = Some(self.ask("Why? The delivery repeats it:")?);
+                Reply::Decision { choice, reason, condition: None, about }
+            }
             Activity::Approve | Activity::Accept if choice != "reject" => decision(choice, None),
             _ => decision(choice, Some(self.ask("Why? Whoever acts next reads it:")?)),
         })
+    }
+
+    /// Where several exceptions wait for a ruling, asks which. The inner `None` stands for all of them.
+    fn exception_to_rule_on(&self, directive: &Directive) -> Option<Option<String>> {
+        let exceptions = directive.exceptions();
+        if directive.waiting() != Some(Waiting::Ruling) || exceptions.len() < 2 {
+            return Some(None);
+        }
+        let mut options: Vec<_> = exceptions.iter().map(|one| (&*one.id, &*one.detail)).collect();
+        options.push(("all", "one ruling for all of them"));
+        note("Which do you rule on now?");
+        let chosen = self.choose(&options)?;
+        Some(exceptions.get(chosen).map(|one| one.id.clone()))
     }
 
     fn answer(&self, directive: &Directive) -> Option<Value> {

@@ -1,4 +1,4 @@
-//! The work that may outlast a call: checks, and reviews by the configured reviewer.
+//! The work that may outlast a call: checks, and launches of the configured reviewer and examiner.
 //!
 //! A [`Worker`](countersign::worker::Worker) does it, and only for the runs that a call wakes. So a
 //! server that is merely read from starts nothing, and after a restart the next call takes the work up.
@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use crate::call::Pending;
 use crate::lock;
 
-/// How long shutting down waits for checks and reviewers to end.
+/// How long shutting down waits for checks and agents to end.
 const SHUT_DOWN_TIME: Duration = Duration::from_secs(30);
 
 pub struct Background {
@@ -26,12 +26,12 @@ pub struct Background {
     launches: Arc<Launches>,
 }
 
-/// The latest launch of the reviewer, for each run that is being worked on.
+/// The latest launch of an agent, for each run that is being worked on.
 type Launches = Mutex<HashMap<RunId, Launch>>;
 
 struct Launch {
     ticket: Ticket,
-    /// Why the reviewer last gave no answer to that directive.
+    /// Why the agent last gave no answer to that directive.
     failure: Option<String>,
 }
 
@@ -45,7 +45,7 @@ impl Background {
             .only_when_woken()
             // A caller is waiting for each job, so none queues behind another's.
             .jobs(usize::MAX)
-            .agents(pinned_reviewer)
+            .agents(pinned_judges)
             .stopping_on(&stop)
             .on_event({
                 let launches = launches.clone();
@@ -64,7 +64,7 @@ impl Background {
         Ok(Self { waker, stop, has_stopped, launches })
     }
 
-    /// Sees to it that the run's checks and launched reviews are being done.
+    /// Sees to it that the run's checks and launches are being done.
     pub fn wake(&self, run: &Run) -> Pending {
         let (failure, pending) = watch::channel(None);
         let launches = self.launches.clone();
@@ -76,15 +76,15 @@ impl Background {
         pending
     }
 
-    /// Why the reviewer is being launched again for the directive with this ticket, if it is.
-    pub fn reviewer_failure(&self, run: &RunId, ticket: Ticket) -> Option<String> {
+    /// Why the agent is being launched again for the directive with this ticket, if it is.
+    pub fn launch_failure(&self, run: &RunId, ticket: Ticket) -> Option<String> {
         match lock(&self.launches).get(run) {
             Some(launch) if launch.ticket == ticket => launch.failure.clone(),
             _ => None,
         }
     }
 
-    /// Ends every check and launched reviewer, and waits until their claims are released.
+    /// Ends every check and launched agent, and waits until their claims are released.
     pub fn shut_down(&self) {
         self.stop.stop();
         self.has_stopped.wait(SHUT_DOWN_TIME);
@@ -97,13 +97,19 @@ impl Drop for Background {
     }
 }
 
-/// The run's own reviewer, and nobody in its place. Every other directive is for the server's callers.
-fn pinned_reviewer(run: &Run) -> Agents<'static> {
-    if run.config().is_ok_and(|config| config.agents.reviewer.is_some()) {
-        Agents::new().only([Role::Reviewer])
-    } else {
-        Agents::new().only([])
+/// The run's own reviewer and examiner, and nobody in their place. Every other directive is for the
+/// server's callers.
+fn pinned_judges(run: &Run) -> Agents<'static> {
+    let mut roles = Vec::new();
+    if let Ok(config) = run.config() {
+        if config.agents.reviewer.is_some() {
+            roles.push(Role::Reviewer);
+        }
+        if config.agents.examiner.is_some() {
+            roles.push(Role::Examiner);
+        }
     }
+    Agents::new().only(roles)
 }
 
 fn note_launch(launches: &Launches, event: WorkerEvent) {
@@ -111,7 +117,7 @@ fn note_launch(launches: &Launches, event: WorkerEvent) {
     let mut launches = lock(launches);
     match event {
         DriveEvent::Calling { directive, .. } => {
-            // A failure stays on record while the reviewer is launched again for the same directive.
+            // A failure stays on record while the agent is launched again for the same directive.
             let is_repeat = launches.get(&run).is_some_and(|last| last.ticket == directive.ticket);
             if !is_repeat {
                 launches.insert(run, Launch { ticket: directive.ticket, failure: None });

@@ -159,7 +159,7 @@ impl Call<'_> {
         if standing.is_for_the_server()
             && let Some(directive) = &standing.view.directive
             && let Some(why) =
-                failure.or_else(|| background.reviewer_failure(run.id(), directive.ticket))
+                failure.or_else(|| background.launch_failure(run.id(), directive.ticket))
         {
             standing.notes.push(format!("The server's work is held up: {why}"));
         }

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use countersign::{Activity, Actor, Directive, Error, ErrorCode, Result, Run, Ticket, plain};
+use countersign::{
+    Activity, Actor, Directive, Error, ErrorCode, Result, Run, Ticket, Waiting, plain,
+};
 use rmcp::model::{ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Value, json};
 
@@ -19,6 +21,15 @@ pub fn request(standing: &Standing, users_command: Option<&str>) -> Option<Elici
             let reason =
                 json!({ "type": "string", "title": "Reason", "description": "Needed to reject." });
             (json!({ "decision": choice, "reason": reason }), json!(["decision"]))
+        }
+        Activity::Decide if directive.waiting() == Some(Waiting::Ruling) => {
+            let reason = json!({ "type": "string", "title": "Reason", "description": "The delivery repeats it." });
+            let mut properties = json!({ "decision": choice, "reason": reason });
+            let ids: Vec<&str> = directive.exceptions().iter().map(|one| &*one.id).collect();
+            if ids.len() > 1 {
+                properties["about"] = json!({ "type": "string", "title": "Exception", "enum": ids, "description": "Leave it empty to rule on all of them." });
+            }
+            (properties, json!(["decision", "reason"]))
         }
         Activity::Decide => {
             let reason = json!({ "type": "string", "title": "Your reason or answer" });
@@ -78,6 +89,9 @@ pub fn unanswered(why: impl Into<String>) -> Error {
 }
 
 fn reply(directive: &Directive, content: &Value) -> Value {
+    if directive.waiting() == Some(Waiting::Ruling) {
+        return json!({ "decision": content["decision"], "reason": content["reason"], "about": content["about"] });
+    }
     if !matches!(directive.activity, Activity::Ask | Activity::Wait) {
         return json!({ "decision": content["decision"], "reason": content["reason"] });
     }

@@ -14,6 +14,7 @@ pub struct Standing {
     /// The most bytes that a result about this run may take.
     pub limit: usize,
     launches_reviewer: bool,
+    launches_examiner: bool,
     /// What the caller should know besides the view.
     pub notes: Vec<String>,
 }
@@ -25,6 +26,7 @@ impl Standing {
             view: run.view()?,
             limit: config.limits.view_bytes,
             launches_reviewer: config.agents.reviewer.is_some(),
+            launches_examiner: config.agents.examiner.is_some(),
             notes: run.folder_notice()?.iter().map(ToString::to_string).collect(),
         })
     }
@@ -34,6 +36,17 @@ impl Standing {
         let Some(directive) = &self.view.directive else { return false };
         directive.role == Role::Engine
             || (directive.role == Role::Reviewer && self.launches_reviewer)
+            || (directive.role == Role::Examiner && self.launches_examiner)
+    }
+
+    /// The view as `caller` may see it. A failing test of the exam is for whoever rules on it.
+    pub fn view_for(&self, caller: &Caller) -> View {
+        let is_anothers = self.is_for_the_server() || self.for_the_user().is_some();
+        if is_anothers && !caller.actor(None).is_user() {
+            self.view.for_the_executor()
+        } else {
+            self.view.clone()
+        }
     }
 
     /// The directive, if it is the user's.
@@ -68,7 +81,7 @@ impl Standing {
 
     /// The whole view as data. The text only says where the run is and what to call next.
     pub fn heading(&self, caller: &Caller, room: usize) -> ToolResult {
-        let view = &self.view;
+        let view = &self.view_for(caller);
         let next = self.next(caller);
         let mut data = view.json_within(room);
         let mut text = format!(
@@ -140,6 +153,16 @@ impl Standing {
             directive.ticket
         );
         match (directive.role, directive.activity) {
+            (Role::Engine, _) if directive.waiting() == Some(Waiting::Baseline) => format!(
+                "The checks are running on the starting files. Change no file yet, and {wait} to wait for them."
+            ),
+            (Role::Examiner, _) if self.launches_examiner => {
+                format!("The server launches the examiner. Change no file yet, and {wait} to wait.")
+            }
+            (Role::Examiner, _) => format!(
+                "If you take part in this work, hand the exam to a fresh agent that tells you nothing of it. It calls `session` with {}, gives its own `actor`, and must {reply}.",
+                json!({ "action": "current_step", "executionId": run })
+            ),
             (Role::Engine, Activity::Check) => {
                 format!("The checks are not done yet. Change no file, and {wait} to wait for them.")
             }
@@ -203,6 +226,9 @@ fn users_command(caller: &Caller, directive: &Directive) -> Option<String> {
         // would be refused as an author.
         Activity::Accept => format!(
             "`{program} accept {target} --as NAME --user` or `{program} reject {target} --as NAME --user --reason \"WHY\"`"
+        ),
+        Activity::Decide if directive.waiting() == Some(Waiting::Ruling) => format!(
+            "`{program} decide grant {target} --reason \"WHY\"` or `{program} decide deny {target} --reason \"WHY\"`"
         ),
         Activity::Decide => format!("`{program} decide OPTION {target} --reason \"WHY\"`"),
         _ => format!("`{program} submit {target} --as NAME --user --reply FILE`"),

@@ -3,7 +3,7 @@
 use countersign_graph::PlanSource;
 use countersign_text::paths::in_a_sentence;
 use countersign_text::safe::line;
-use countersign_text::{CriterionState, Storage, phrase};
+use countersign_text::{CriterionState, Storage, judging, phrase};
 use unicode_width::UnicodeWidthStr;
 
 use crate::Progress;
@@ -88,6 +88,7 @@ impl Progress {
         self.write_steps(&mut card);
         self.write_criteria(&mut card);
         self.write_problems(&mut card);
+        self.write_exceptions(&mut card);
         self.write_stale_evidence(&mut card);
         self.write_disclosures(&mut card);
         card.gap();
@@ -176,12 +177,32 @@ impl Progress {
         }
     }
 
+    /// The exceptions that are not granted. Those that are stand among the disclosures.
+    fn write_exceptions(&self, card: &mut Card) {
+        let unsettled: Vec<_> = self.unsettled_exceptions().collect();
+        if unsettled.is_empty() {
+            return;
+        }
+        card.gap();
+        card.paragraph("", "Exceptions", 1);
+        let column = card.column(unsettled.iter().map(|status| &*status.id));
+        for status in unsettled.iter().take(ROWS) {
+            let text = format!("{}: {}", status.kind, judging::exception(status));
+            card.row(Tone::of_exception(status.state), &status.id, column, &text, 5);
+        }
+        card.more(unsettled.len().saturating_sub(ROWS), "more");
+    }
+
     fn write_checks(&self, card: &mut Card) {
         if !self.checks.is_empty() {
             let checks =
                 self.checks.iter().map(|check| format!("{} {}", check.name, check.summary));
             card.paragraph("Checks: ", &phrase::joined(checks, "; "), 3);
         }
+        for (index, fact) in self.account_of_tests.iter().take(ROWS).enumerate() {
+            card.paragraph(if index == 0 { "Tests:  " } else { "        " }, fact, 2);
+        }
+        card.more(self.account_of_tests.len().saturating_sub(ROWS), "more");
     }
 
     /// What is left of the budgets that a live run has drawn on.

@@ -17,8 +17,8 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
     write_overview(&mut page, state, progress);
     write_problems(&mut page, progress);
     write_criteria(&mut page, state, progress);
-    let checks = progress.checks.iter().map(|check| format!("`{}` {}", check.name, check.summary));
-    page.section(2, "Checks that the engine ran", checks);
+    delivery::write_checks(&mut page, state);
+    delivery::write_tests(&mut page, state);
     delivery::write_disclosures(&mut page, &progress.disclosures);
     write_steps(&mut page, progress);
     write_changes(&mut page, state, progress);

@@ -152,6 +152,28 @@ impl Picture<'_> {
         self.strip(MARGIN, half, "Steps accepted", &steps);
         self.strip(WIDTH - MARGIN - half, half, "Criteria verified", &criteria);
         self.y += 52;
+        self.checks();
+    }
+
+    /// The checks and the exam, with their counts of tests.
+    fn checks(&mut self) {
+        let progress = self.progress;
+        let mut facts: Vec<String> = progress
+            .checks
+            .iter()
+            .map(|check| format!("{} {}", check.name, check.summary))
+            .collect();
+        if let Some(exam) = progress.tests.as_ref().and_then(|report| report.exam) {
+            facts.push(format!("in the exam, {}", countersign_text::judging::counts(exam)));
+        }
+        if facts.is_empty() {
+            return;
+        }
+        let text = format!("Checks: {}", facts.join("; "));
+        for line in wrap(&text, columns(WIDTH - 2 * MARGIN, 13), 3) {
+            self.text("small", MARGIN, self.y - 2, &line);
+            self.y += LINE + 2;
+        }
     }
 
     /// A bar with a piece for each part. Where they are many, neighbours that look alike are one piece.

@@ -2,8 +2,8 @@
 
 use countersign_contract::Status;
 use countersign_graph::{StageLink, StageProgress, StageState};
-use countersign_machine::RunPhase;
-use countersign_text::{CriterionState, Disclosure, StepProgress};
+use countersign_machine::{CheckOutcome, ExceptionState, ExceptionStatus, RunPhase};
+use countersign_text::{CheckProgress, CriterionState, Disclosure, StepProgress};
 
 use crate::Progress;
 
@@ -35,6 +35,18 @@ impl Tone {
             Self::Partial => "◐",
             Self::Bad => "✗",
             Self::Idle => "·",
+        }
+    }
+
+    pub fn of_exception(state: ExceptionState) -> Self {
+        if state == ExceptionState::Open { Self::Bad } else { Self::Partial }
+    }
+
+    pub fn of_check(check: &CheckProgress) -> Self {
+        match check.outcome {
+            CheckOutcome::Passed => Self::Good,
+            _ if check.fails_as_at_start => Self::Partial,
+            _ => Self::Bad,
         }
     }
 
@@ -72,6 +84,10 @@ impl Progress {
             Some(headline) => format!("{outcome} ({headline})"),
             None => outcome.to_owned(),
         }
+    }
+
+    pub(super) fn unsettled_exceptions(&self) -> impl Iterator<Item = &ExceptionStatus> {
+        self.view.exceptions().iter().filter(|status| status.state != ExceptionState::Granted)
     }
 
     pub(super) fn title(&self) -> &str {

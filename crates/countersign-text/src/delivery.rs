@@ -2,12 +2,12 @@
 
 use countersign_contract::{Independence, Route};
 use countersign_graph::Subject;
-use countersign_machine::{ChangedFile, Event, FilesVersion, RunState, Unresolved};
+use countersign_machine::{ChangedFile, Event, ExceptionState, FilesVersion, RunState, Unresolved};
 
 use crate::markdown::Markdown;
 use crate::pages::Edition;
 use crate::progress::{CheckProgress, CriterionProgress, CriterionState, StepProgress};
-use crate::{Disclosure, Storage, disclosures, paths, phrase};
+use crate::{Disclosure, Storage, disclosures, judging, paths, phrase};
 
 /// The delivery as Markdown. For a run that has not ended, it says so and gives the account so far.
 pub fn delivery(state: &RunState, storage: &Storage) -> String {
@@ -23,7 +23,10 @@ pub fn delivery(state: &RunState, storage: &Storage) -> String {
 fn unresolved(state: &RunState) -> Vec<Unresolved> {
     match state.ending() {
         Some(ending) => ending.unresolved.clone(),
-        None => state.unresolved(&[]),
+        None => {
+            let readable = judging::exceptions(state);
+            state.unresolved(&[]).iter().map(|one| judging::as_readable(one, &readable)).collect()
+        }
     }
 }
 
@@ -132,6 +135,9 @@ pub(crate) fn page(state: &RunState, edition: Edition) -> Markdown {
     page.section(2, "Unresolved", unresolved(state).iter().map(phrase::unresolved));
     write_criteria(&mut page, state, &criteria);
     write_checks(&mut page, state);
+    if edition == Edition::Current {
+        write_tests(&mut page, state);
+    }
     write_final_review(&mut page, state);
     write_disclosures(&mut page, &disclosures);
     page.section(2, "Steps", StepProgress::all(state).iter().map(step_line));
@@ -172,10 +178,29 @@ fn write_criteria(page: &mut Markdown, state: &RunState, criteria: &[CriterionPr
     }
 }
 
-fn write_checks(page: &mut Markdown, state: &RunState) {
+/// The latest result of each check.
+pub fn write_checks(page: &mut Markdown, state: &RunState) {
     let checks = CheckProgress::all(state);
     let lines = checks.iter().map(|check| format!("`{}` {}", check.name, check.summary));
     page.section(2, "Checks that the engine ran", lines);
+}
+
+/// The end of each passing check's output, what is known of the tests, and the exceptions that are
+/// not granted. Those that are stand beside the outcome.
+pub fn write_tests(page: &mut Markdown, state: &RunState) {
+    for check in CheckProgress::all(state) {
+        if let Some(tail) = check.tail.filter(|tail| !tail.is_empty()) {
+            page.paragraph(&format!("The end of the output of `{}`:", check.name));
+            page.block(&tail);
+        }
+    }
+    page.section(2, "The tests, against the start", judging::account(state));
+    let mut exceptions = judging::exceptions(state);
+    exceptions.retain(|status| status.state != ExceptionState::Granted);
+    let lines = exceptions
+        .iter()
+        .map(|status| format!("`{}` ({}): {}", status.id, status.kind, judging::exception(status)));
+    page.section(2, "Exceptions that are not granted", lines);
 }
 
 fn write_final_review(page: &mut Markdown, state: &RunState) {

@@ -3,12 +3,14 @@
 //! This crate is pure. Prose is rendered only when it is asked for.
 //!
 //! The public modules are for other crates that show a run. [`safe`] and [`markdown`] keep what users
-//! and agents wrote from becoming markup. [`phrase`], [`paths`] and [`mod@delivery`] word each fact in one way.
+//! and agents wrote from becoming markup. [`phrase`], [`paths`], [`judging`] and [`mod@delivery`] word each
+//! fact in one way.
 
 pub mod delivery;
 mod diff;
 mod directive;
 mod disclosures;
+pub mod judging;
 mod log;
 pub mod markdown;
 mod pages;

@@ -1,13 +1,14 @@
 //! A run's history, a line for each thing that happened.
 
-use countersign_contract::{Actor, Revision, StepId, Timestamp};
+use countersign_contract::{Actor, Revision, Ruling, StepId, Timestamp};
 use countersign_machine::{
-    ChangeSource, Entry, Event, FileChange, HandIn, HandInSource, Managed, Place, RunState,
-    VerdictRecord,
+    Baseline, ChangeSource, Entry, Event, FileChange, HandIn, HandInSource, Managed, Place,
+    RunState, TestReport, VerdictRecord,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::judging;
 use crate::phrase::{self, count, some_of};
 use crate::safe::line;
 
@@ -38,7 +39,7 @@ pub fn log(state: &RunState) -> Vec<LogLine> {
 pub fn log_after(state: &RunState, revision: Revision) -> Vec<LogLine> {
     let first = state.history().partition_point(|entry| entry.revision <= revision);
     let lines = state.history()[first..].iter().filter_map(|entry| {
-        let (kind, text) = describe(entry)?;
+        let (kind, text) = describe(entry, state.history())?;
         let step = match &entry.event {
             Event::StepReopened(step) => Some(step.clone()),
             _ => entry.place.step.clone(),
@@ -56,7 +57,7 @@ pub fn log_after(state: &RunState, revision: Revision) -> Vec<LogLine> {
 }
 
 /// The kind of an entry and what happened, or `None` for bookkeeping that a reader has no use for.
-fn describe(entry: &Entry) -> Option<(&'static str, String)> {
+fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> {
     let (place, subject) = (&entry.place, phrase::subject(&entry.place));
     Some(match &entry.event {
         Event::Started(pins) => ("started", format!("started the flow `{}`", pins.flow.name())),
@@ -121,31 +122,35 @@ fn describe(entry: &Entry) -> Option<(&'static str, String)> {
         Event::Check(check) => {
             ("check", format!("the check `{}` {}", check.name, phrase::check(check)))
         }
-        Event::Baseline(baseline) => (
-            "baseline",
-            format!(
-                "on the starting files, the check `{}` ended `{}`",
-                baseline.check, baseline.outcome
-            ),
-        ),
+        Event::Baseline(taken) => ("baseline", baseline(taken)),
+        Event::Exam(exam) if exam.files.is_empty() => {
+            ("exam", format!("wrote no exam{}", phrase::after_colon(exam.reason.as_ref())))
+        }
         Event::Exam(exam) => {
             ("exam", format!("set an exam of {}", count(exam.files.len(), "file", "files")))
         }
-        Event::Exceptions(found) if !found.is_empty() => {
-            let each = found.iter().map(|one| format!("`{}` ({})", one.id, one.kind));
-            ("exceptions", format!("found the exceptions {}", some_of(each)))
+        Event::Judged(report) => ("tests", comparison(report, entry, history)?),
+        Event::Exceptions(found) if found.is_empty() => {
+            ("exceptions", "found no exception any more".to_owned())
         }
-        Event::RulingAwaited => ("ruling_awaited", "left the exceptions to a user".to_owned()),
-        Event::Ruled(rulings) => {
-            let each = rulings.iter().map(|ruling| {
-                let verb = if ruling.granted { "granted" } else { "refused" };
-                format!("{verb} `{}`: {}", ruling.about, ruling.reason)
-            });
-            ("ruling", some_of(each))
+        Event::Exceptions(found) => {
+            let number = count(found.len(), "exception", "exceptions");
+            let each = phrase::joined(found.iter().map(judging::found), " ");
+            ("exceptions", format!("found {number}: {each}"))
         }
-        Event::Judged(_) | Event::Exceptions(_) => return None,
+        Event::RulingAwaited => ("ruling_awaited", "stopped for a user's ruling".to_owned()),
+        Event::Ruled(given) => ("ruling", rulings(given, entry, history)),
         Event::Cleared(_) => ("cleared", format!("found nothing against {subject}")),
-        Event::Verdict(record) => ("verdict", verdict(record, &subject)),
+        Event::Verdict(record) => {
+            let mut text = verdict(record, &subject);
+            if !record.verdict.rulings.is_empty() {
+                text = format!(
+                    "{text} [rulings] {}",
+                    rulings(&record.verdict.rulings, entry, history)
+                );
+            }
+            ("verdict", text)
+        }
         Event::Setback(setback) => {
             ("setback", format!("{}: {}", phrase::setback(setback.kind), setback.reason))
         }
@@ -216,7 +221,43 @@ fn evidence(hand_in: &HandIn, place: &Place) -> String {
         (_, None) => "claimed the work",
     };
     let subject = phrase::subject(place);
-    format!("{verb} for {subject}, attempt {}: {}", place.attempt, hand_in.evidence.summary)
+    let evidence = &hand_in.evidence;
+    let mut text = format!("{verb} for {subject}, attempt {}: {}", place.attempt, evidence.summary);
+    for request in &evidence.exceptions {
+        text.push_str(&format!(" [asks for an exception: {}] {}", request.about, request.reason));
+    }
+    text
+}
+
+fn baseline(taken: &Baseline) -> String {
+    let (check, ending) = (&taken.check, judging::baseline(taken));
+    let mut text = format!("on the starting files, the check `{check}` {ending}");
+    if let Some(run) = &taken.reused_from {
+        text.push_str(&format!(", as the run {run} found"));
+    }
+    if !taken.failing.is_empty() {
+        text.push_str(&format!(": {}", taken.failing.joined()));
+    }
+    text
+}
+
+/// What a gate learned by comparing, unless the checks' own lines say it all.
+fn comparison(report: &TestReport, entry: &Entry, history: &[Entry]) -> Option<String> {
+    let has_fixed = report.checks.values().any(|check| !check.fixed.is_empty());
+    let has_changed_tests = !report.checks.is_empty() && !report.changed_tests.is_empty();
+    if !has_fixed && !has_changed_tests && report.exam.is_none() {
+        return None;
+    }
+    let mut found = Vec::new();
+    if report.checks.values().any(|check| check.replayed) {
+        found.extend(judging::found_by(history, entry.revision));
+    }
+    Some(judging::comparison(report, &found).join(" "))
+}
+
+fn rulings(rulings: &[Ruling], entry: &Entry, history: &[Entry]) -> String {
+    let found = judging::found_by(history, entry.revision);
+    phrase::joined(rulings.iter().map(|ruling| judging::ruling(ruling, found)), " ")
 }
 
 fn verdict(record: &VerdictRecord, subject: &str) -> String {

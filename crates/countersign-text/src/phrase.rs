@@ -122,10 +122,24 @@ pub(crate) fn decision_on(decision: &Decision, subject: Option<&str>) -> String 
     format!("{verb} `{}`{subject}{reason}", decision.choice)
 }
 
-/// "passed in 1.2 s", "failed with exit status 101 in 40 ms".
+/// "passed in 1.2 s (12 tests passed)", "failed with exit status 101 in 40 ms".
 pub(crate) fn check(check: &CheckRecord) -> String {
+    match check.counts {
+        Some(counts) => format!("{} ({})", ending_of(check), crate::judging::counts(counts)),
+        None => ending_of(check),
+    }
+}
+
+fn ending_of(check: &CheckRecord) -> String {
     let time = duration(check.millis);
     match (check.reused, check.outcome, check.exit_status) {
+        (Some(revision), ..) if check.fails_as_at_start => {
+            format!("failed as at the start, at revision {revision}, on the same inputs")
+        }
+        _ if check.fails_as_at_start => format!("failed as at the start, in {time}"),
+        (None, CheckOutcome::Failed, Some(0)) => {
+            format!("failed in {time}, though its exit status was 0")
+        }
         (Some(revision), ..) => format!("passed at revision {revision}, on the same inputs"),
         (_, CheckOutcome::Passed, _) => format!("passed in {time}"),
         (_, CheckOutcome::Failed, Some(status)) => {
@@ -200,7 +214,7 @@ pub(crate) fn start_notes(notes: &StartNotes) -> Vec<String> {
     }
     if !notes.protected_in_plan.is_empty() {
         lines.push(format!(
-            "Protected files that the supplied plan names, and that no step may change: {}",
+            "Protected files that the supplied plan names, and that no step may change without a user's grant: {}",
             in_a_sentence(&notes.protected_in_plan)
         ));
     }

@@ -7,11 +7,11 @@ use countersign_contract::{
     Actor, ActorName, CheckName, CriterionId, Evidence, Revision, RowResult, Status, Step, StepId,
     Timestamp, words,
 };
-use countersign_machine::{CheckOutcome, RunState};
+use countersign_machine::{CheckOutcome, RunState, TestCounts};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::phrase;
+use crate::{judging, phrase};
 
 /// A step of the current plan, and what has become of it.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -53,7 +53,7 @@ words! {
         Rejected = "rejected",
         /// The executor says that it is not met.
         Unmet = "unmet",
-        /// The executor did not check it.
+        /// The executor did not check it, and no review that stands has confirmed it.
         Unchecked = "unchecked",
         /// An independent review confirmed it.
         Verified = "verified",
@@ -98,6 +98,12 @@ pub struct CheckProgress {
     pub passed_on_rerun: bool,
     /// The start and end of its output, if it did not pass.
     pub output: Option<String>,
+    /// The last few lines of its output, if it passed.
+    pub tail: Option<String>,
+    /// Its tests, if it reported them.
+    pub counts: Option<TestCounts>,
+    /// Whether it fails, but only where it did on the starting files.
+    pub fails_as_at_start: bool,
 }
 
 impl StepProgress {
@@ -155,8 +161,8 @@ impl CriterionProgress {
             let criterion_state = match record.row().map(|row| row.result) {
                 None => CriterionState::Open,
                 Some(RowResult::Unmet) => CriterionState::Unmet,
+                Some(_) if record.verified.is_some() => CriterionState::Verified,
                 Some(RowResult::Unchecked) => CriterionState::Unchecked,
-                Some(RowResult::Met) if record.verified.is_some() => CriterionState::Verified,
                 Some(RowResult::Met) if has_later_finding => CriterionState::Rejected,
                 Some(RowResult::Met) => CriterionState::Claimed,
             };
@@ -189,7 +195,12 @@ impl CriterionProgress {
         let latest = self.checks.iter().filter_map(|name| state.ledger().checks().get(name));
         phrase::joined(
             latest.map(|check| {
-                format!("{} {}", check.latest.name, check.latest.outcome.as_str().replace('_', " "))
+                let latest = &check.latest;
+                if latest.fails_as_at_start {
+                    format!("{} failed as at the start", latest.name)
+                } else {
+                    format!("{} {}", latest.name, latest.outcome.as_str().replace('_', " "))
+                }
             }),
             ", ",
         )
@@ -221,15 +232,24 @@ impl CheckProgress {
     pub fn all(state: &RunState) -> Vec<Self> {
         let checks = state.ledger().checks().values().map(|check| {
             let latest = &check.latest;
+            // A runner can report an old failure and still exit with 0.
+            let outcome = match latest.outcome {
+                CheckOutcome::Passed if latest.fails_as_at_start => CheckOutcome::Failed,
+                outcome => outcome,
+            };
+            let (output, tail) = match outcome {
+                CheckOutcome::Passed => (None, Some(judging::tail(&latest.excerpt))),
+                _ => (Some(latest.excerpt.clone()), None),
+            };
             Self {
                 name: latest.name.clone(),
-                outcome: latest.outcome,
+                outcome,
                 summary: phrase::check(latest),
                 passed_on_rerun: check.passed_on_rerun,
-                output: match latest.outcome {
-                    CheckOutcome::Passed => None,
-                    _ => Some(latest.excerpt.clone()),
-                },
+                output,
+                tail,
+                counts: latest.counts,
+                fails_as_at_start: latest.fails_as_at_start,
             }
         });
         checks.collect()

@@ -27,7 +27,8 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, Error>> = LazyLock::new(
         "engine.md" "parts/own.md" "parts/contract.md" "parts/step.md" "parts/findings.md"
         "parts/evidence.md" "parts/ways_out.md" "parts/budgets.md" "parts/plan_rules.md" "parts/plan.md"
         "parts/independence.md" "parts/follow_up.md" "parts/result.md" "parts/changes.md"
-        "parts/start_notes.md" "parts/undo.md"
+        "parts/start_notes.md" "parts/undo.md" "exam.md" "ruling.md" "parts/tests.md"
+        "parts/already_failing.md" "parts/exceptions.md" "parts/how_to_rule.md"
     };
     environment.set_loader(move |wanted| {
         Ok(all.iter().find(|(name, _)| *name == wanted).map(|(_, source)| *source))

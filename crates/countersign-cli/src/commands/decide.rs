@@ -1,7 +1,9 @@
 //! `approve`, `reject`, `decide` and `accept`: the answers that are one of a directive's options.
 
 use clap::Args;
-use countersign::{Activity, Directive, Error, ErrorCode, Reply, Result, Role, Ticket, View};
+use countersign::{
+    Activity, CommandLine, Directive, Error, ErrorCode, Reply, Result, Role, Ticket, View,
+};
 
 use crate::cli::{Caller, Target};
 use crate::context::Context;
@@ -44,10 +46,13 @@ pub struct Reject {
 
 #[derive(Debug, Args)]
 pub struct Decide {
-    /// One of the directive's options, such as retry, replan or answer
+    /// One of the directive's options, such as retry, replan, grant, deny or answer
     option: String,
     #[command(flatten)]
     decision: Decision,
+    /// For grant and deny: one exception [default: all that wait for you]
+    #[arg(long, value_name = "ID")]
+    about: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -72,8 +77,13 @@ impl Reject {
 
 impl Decide {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let command = format!("decide {}", line(&self.option, 60));
-        self.decision.give(context, Choice::of(&self.option), &command)
+        let mut command = format!("decide {}", line(&self.option, 60));
+        if let Some(about) = &self.about {
+            let words = vec!["--about".to_owned(), line(about, 200)];
+            command = format!("{command} {}", CommandLine::Arguments(words));
+        }
+        let choice = Choice { about: self.about, ..Choice::of(&self.option) };
+        self.decision.give(context, choice, &command)
     }
 }
 

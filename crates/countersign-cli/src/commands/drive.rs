@@ -68,7 +68,10 @@ fn ask_for_the_rest(terminal: &Terminal<'_>, mut task: Prepared) -> Option<Prepa
         note("How should this run go? `mode` in countersign.toml saves you this question.");
         let chosen = terminal.choose(&[
             ("interactive", "you approve the plan, and decide when the work is stuck"),
-            ("autonomous", "nothing waits for you; the reviews and budgets are the same"),
+            (
+                "autonomous",
+                "only an exception that needs a user waits for you; the reviews are the same",
+            ),
         ])?;
         task.options = task.options.mode([Mode::Interactive, Mode::Autonomous][chosen]);
     }
@@ -122,6 +125,10 @@ fn drive(
         }
     };
     stop.view.replayed = *replayed;
+    // An executor that works step by step has its reviews launched with `--role`, and reads this.
+    if !only.is_empty() {
+        stop.view = stop.view.for_the_executor();
+    }
     let mut gave_up = None;
     if let StopReason::GaveUp(error) = &stop.reason {
         let error = with_command(error);

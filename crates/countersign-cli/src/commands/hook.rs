@@ -119,7 +119,7 @@ fn news_of_the_end(context: &Context, input: &Input) -> Result<Option<String>> {
 fn open_to_an_agent(view: &View) -> Option<&Directive> {
     let directive = view.directive.as_ref()?;
     let is_open = view.state != RunPhase::Waiting
-        && !matches!(directive.role, Role::User | Role::Engine)
+        && !matches!(directive.role, Role::User | Role::Engine | Role::Examiner)
         && directive.claim().is_none()
         && !directive.needs_known_reviewer();
     if is_open { Some(directive) } else { None }
@@ -129,9 +129,10 @@ fn open_to_an_agent(view: &View) -> Option<&Directive> {
 fn is_driven(run: &Run, directive: &Directive) -> Result<bool> {
     let log = run.log()?;
     let mut actors = log.iter().rev().filter_map(|entry| entry.by.as_ref());
-    // A session that does the work itself may still have its reviews launched.
+    // A session that does the work itself may still have its reviews and its exam launched.
+    let judges = [Role::Reviewer.as_str(), Role::Examiner.as_str()];
     let last_author =
-        actors.find(|actor| !actor.is_user() && actor.name().as_str() != Role::Reviewer.as_str());
+        actors.find(|actor| !actor.is_user() && !judges.contains(&actor.name().as_str()));
     Ok(directive.role != Role::Reviewer
         && last_author.is_some_and(|actor| actor.independence() == Independence::Launched))
 }

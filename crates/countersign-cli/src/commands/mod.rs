@@ -6,6 +6,7 @@ pub mod decide;
 pub mod diff;
 pub mod drive;
 pub mod editor;
+pub mod exam;
 pub mod export;
 pub mod flow;
 pub mod hook;

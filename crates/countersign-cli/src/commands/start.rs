@@ -52,6 +52,9 @@ pub struct Task {
     /// Start from the merge base with this branch or commit, so that what has changed since is the run's work
     #[arg(long, value_name = "REF", conflicts_with = "from", value_parser = NonEmptyStringValueParser::new())]
     base: Option<String>,
+    /// Tests that the executor never sees, and that the result must pass: a folder outside the project, laid out as it is
+    #[arg(long, value_name = "DIR")]
+    exam: Option<Utf8PathBuf>,
     /// Make the start safe to repeat: the same key gives the same run
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     key: Option<String>,
@@ -146,6 +149,9 @@ impl Task {
         if let Some(base) = self.base {
             options = options.base(base);
         }
+        if let Some(folder) = &self.exam {
+            options = options.exam(folder);
+        }
         if let Some(key) = self.key {
             options = options.key(key);
         }
@@ -194,11 +200,14 @@ impl Prepared {
 
 impl Start {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        if context.is_launched() && (self.task.parent.is_none() || self.task.caller.user) {
+        let task = &self.task;
+        if context.is_launched()
+            && (task.parent.is_none() || task.caller.user || task.exam.is_some())
+        {
             return Err(Error::new(
                 ErrorCode::WrongRole,
                 "a launched agent can start only a child run, and only as an agent",
-                "Give `--parent \"$COUNTERSIGN_RUN\"`, and no `--user`.",
+                "Give `--parent \"$COUNTERSIGN_RUN\"`, and neither `--user` nor `--exam`.",
             ));
         }
         let Started { run, replayed, notes } =

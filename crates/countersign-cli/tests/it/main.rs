@@ -12,6 +12,7 @@ mod fleet;
 mod hook;
 mod init;
 mod interrupts;
+mod judging;
 mod limits;
 mod mcp;
 mod moves;

@@ -85,6 +85,18 @@ fn a_broken_configuration_stops_a_start_and_nothing_else() {
     project.write("countersign.toml", "mdoe = \"autonomous\"");
     let error = project.refused(&format!("start handoff {TASK}"), "invalid_input");
     has(&error["problems"][0].to_string(), "mode");
+    // The run goes on with what it pinned, and to it the edit is an exception like any other.
+    let view = project.until(view, "repair");
+    assert_eq!(view["exceptions"][0]["kind"], "terms_changed");
+    let mut repair = done();
+    (repair["outcome"], repair["reproduced"]) = ("changed".into(), "Read it".into());
+    repair["exceptions"] =
+        serde_json::json!([{ "about": "x1", "reason": "The user made the edit" }]);
+    let view = project.submit(&view, "maker", &repair);
+    let mut verdict = pass();
+    verdict["rulings"] =
+        serde_json::json!([{ "about": "x1", "granted": true, "reason": "They did" }]);
+    let view = project.submit(&view, "critic", &verdict);
     assert_eq!(project.until(view, "end")["result"]["outcome"], "complete");
 }
 

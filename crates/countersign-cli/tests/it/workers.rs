@@ -54,6 +54,7 @@ fn bad_runs_neither_stop_a_worker_nor_spin_it() {
     let [good_id, prose_id, failing_id, _, absent_id, damaged_id] =
         [&good, &prose, &failing, &by_hand, &absent, &Project::with_agents("")]
             .map(|project| start_in(&good, project));
+    let at_start = good.json(&format!("next {absent_id}"))["revision"].take();
     drop(absent);
     let journal = format!(".countersign/{damaged_id}/journal.jsonl");
     good.write(&journal, good.read(&journal).replacen("Greet", "Great", 1));
@@ -69,7 +70,7 @@ fn bad_runs_neither_stop_a_worker_nor_spin_it() {
     has(&report["set_aside"].to_string(), &format!("`countersign resume {prose_id}`"));
     assert_eq!(prose.calls("execute"), 4);
     assert!((2..=6).contains(&failing.calls("execute")), "{}", failing.read("../calls"));
-    assert_eq!(good.json(&format!("next {absent_id}"))["revision"], 1);
+    assert_eq!(good.json(&format!("next {absent_id}"))["revision"], at_start);
 }
 
 #[test]

@@ -63,7 +63,13 @@ impl Engine {
         Worker {
             engine: self.clone(),
             staff: Staff {
-                roles: vec![Role::Planner, Role::Executor, Role::Reviewer, Role::Coordinator],
+                roles: vec![
+                    Role::Planner,
+                    Role::Executor,
+                    Role::Reviewer,
+                    Role::Coordinator,
+                    Role::Examiner,
+                ],
                 agents_for: Box::new(|_| Agents::new()),
             },
             jobs: 1,

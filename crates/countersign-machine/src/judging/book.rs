@@ -40,7 +40,7 @@ pub struct ExceptionStatus {
     /// How far it has come.
     pub state: ExceptionState,
     /// Whether only a user can grant it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_user: bool,
     /// Why the executor asks for it, if it does.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -17,13 +17,14 @@ use crate::catalogue::Tool;
 use crate::standing::Standing;
 use crate::tool_result::ToolResult;
 
-pub const TOPICS: [&str; 7] =
-    ["overview", "contract", "review", "files", "decisions", "managed", "recovery"];
+pub const TOPICS: [&str; 8] =
+    ["overview", "contract", "review", "tests", "files", "decisions", "managed", "recovery"];
 
 const HELP: [&str; TOPICS.len()] = [
     include_str!("../help/overview.md"),
     include_str!("../help/contract.md"),
     include_str!("../help/review.md"),
+    include_str!("../help/tests.md"),
     include_str!("../help/files.md"),
     include_str!("../help/decisions.md"),
     include_str!("../help/managed.md"),
@@ -56,6 +57,10 @@ impl Receipt {
     }
 
     pub fn result(mut self, mut standing: Standing, caller: &Caller) -> ToolResult {
+        // Whoever has just moved the run may be its executor. A reviewer reads the rest with `session`.
+        if !caller.actor(None).is_user() {
+            standing.view = standing.view.for_the_executor();
+        }
         standing.view.replayed = self.replayed;
         standing.notes.append(&mut self.notes);
         ToolResult::fitted(standing.limit, |room| {

@@ -7,6 +7,8 @@ use countersign::error::choose_from;
 use countersign::{Error, ErrorCode, LogLine, Result, Run};
 use serde_json::json;
 
+use crate::caller::Caller;
+use crate::standing::Standing;
 use crate::tool_result::{ToolResult, clip, start_within};
 
 const NAMED: [(&str, &str); 6] = [
@@ -49,9 +51,9 @@ impl<'a, T> Page<'a, T> {
     }
 }
 
-pub fn read(run: &Run, record: Option<&str>, number: usize) -> Result<ToolResult> {
+pub fn read(run: &Run, record: Option<&str>, number: usize, caller: &Caller) -> Result<ToolResult> {
     let whole = match record {
-        Some(record) => text_of(run, record)?,
+        Some(record) => text_of(run, record, caller)?,
         None => index(run)?,
     };
     let pieces = pieces(&whole, run.config()?.limits.view_bytes);
@@ -108,19 +110,24 @@ fn index(run: &Run) -> Result<String> {
     Ok(text)
 }
 
-fn text_of(run: &Run, record: &str) -> Result<String> {
+fn text_of(run: &Run, record: &str, caller: &Caller) -> Result<String> {
     if let Some(check) = record.strip_prefix("checks/") {
         return run.check_output(check);
     }
     Ok(match record {
-        "directive" => match run.view()?.directive {
+        "directive" => match Standing::of(run)?.view_for(caller).directive {
             Some(directive) => directive.prompt(PROMPT_BYTES),
             None => "The run has ended, and has no directive.".to_owned(),
         },
         "contract" => json!(run.view()?.contract()).to_string(),
         "log" => run.log()?.iter().map(|line| log_line(line) + "\n").collect(),
         "delivery" => run.delivery()?,
-        "status" => json!(run.progress()?).to_string(),
+        "status" => {
+            let (mut standing, mut progress) = (Standing::of(run)?, run.progress()?);
+            standing.view = progress.view;
+            progress.view = standing.view_for(caller);
+            json!(progress).to_string()
+        }
         "state" => json!(run.view()?.managed()).to_string(),
         _ => {
             let mut pages = run.pages()?;

@@ -58,7 +58,7 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
                 Err(error) => refused(&error, &run, caller),
             };
         }
-        "read" => records::read(&run, record.as_deref(), number),
+        "read" => records::read(&run, record.as_deref(), number, caller),
         "progress" => progress(&run, number, caller),
         "execution_context" => context(&run, caller),
         _ => current_step(&run, caller),
@@ -174,8 +174,9 @@ fn progress(run: &Run, number: usize, caller: &Caller) -> Result<ToolResult> {
             json!({ "id": step.id, "action": short(&step.action), "status": step.status, "current": step.current })
         });
         let checks = progress.checks.iter().take(most);
-        let checks =
-            checks.map(|check| json!({ "name": check.name, "summary": short(&check.summary) }));
+        let checks = checks.map(|check| {
+            json!({ "name": check.name, "summary": short(&check.summary), "counts": check.counts })
+        });
 
         let mut result = standing.heading(caller, room);
         if let Some(next_page) = page.next_number() {

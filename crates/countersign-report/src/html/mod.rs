@@ -6,9 +6,9 @@ use std::collections::{HashMap, HashSet};
 
 use countersign_contract::{Route, StepId};
 use countersign_graph::Subject;
-use countersign_machine::{CheckOutcome, Entry, Event, RunState};
+use countersign_machine::{Entry, Event, RunState};
 use countersign_text::safe::{line, plain};
-use countersign_text::{CriterionState, delivery, phrase};
+use countersign_text::{CriterionState, delivery, judging, phrase};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, UndefinedBehavior, Value, context};
 
@@ -63,6 +63,8 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
         criteria => criteria(state, progress),
         lanes => lanes(state, progress),
         checks => checks(state, progress),
+        tests => list(&progress.account_of_tests, |fact| text(fact)),
+        exceptions => exceptions(state, progress),
         budgets => budgets(progress),
         disclosures => disclosures(state, progress),
         changes => changes::changes(state, &view.recorded_diff(state)),
@@ -151,11 +153,21 @@ fn criteria(state: &RunState, progress: &Progress) -> Value {
 
 fn checks(state: &RunState, progress: &Progress) -> Value {
     list(&progress.checks, |check| {
-        let tone = if check.outcome == CheckOutcome::Passed { Tone::Good } else { Tone::Bad };
+        let output = check.output.as_ref().or(check.tail.as_ref());
         context! {
-            chip => chip(tone, check.name.as_str()),
+            chip => chip(Tone::of_check(check), check.name.as_str()),
             summary => &check.summary,
-            output => check.output.as_deref().map(|output| clean(state, output)),
+            output => output.map(|output| clean(state, output)),
+        }
+    })
+}
+
+/// The exceptions that are not granted. Those that are stand beside the outcome.
+fn exceptions(state: &RunState, progress: &Progress) -> Value {
+    list(progress.unsettled_exceptions(), |status| {
+        context! {
+            chip => chip(Tone::of_exception(status.state), &format!("{} {}", status.id, status.kind)),
+            text => clean(state, &judging::exception(status)),
         }
     })
 }

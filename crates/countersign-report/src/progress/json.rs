@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use countersign_contract::Contract;
 use countersign_graph::{StageLink, StageProgress};
-use countersign_machine::{ChangedFile, StaleEvidence};
+use countersign_machine::{Baseline, ChangedFile, StaleEvidence, TestReport};
 use countersign_text::{CheckProgress, CriterionProgress, Disclosure, StepProgress, ViewJson};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
@@ -22,6 +22,10 @@ struct ProgressJson<'a> {
     stages: &'a [StageProgress],
     links: &'a [StageLink],
     checks: &'a [CheckProgress],
+    /// Each check's run on the starting files.
+    baselines: &'a [Baseline],
+    /// How the work compared with the starting point at the latest gate.
+    tests: Option<&'a TestReport>,
     budgets: &'a [BudgetProgress],
     #[schemars(with = "Option<Value>")]
     contract: Option<&'a Contract>,
@@ -44,6 +48,8 @@ impl Serialize for Progress {
             stages: &self.stages,
             links: &self.links,
             checks: &self.checks,
+            baselines: &self.baselines,
+            tests: self.tests.as_ref(),
             budgets: &self.budgets,
             disclosures: &self.disclosures,
             stale: &self.stale,

@@ -5,9 +5,9 @@ mod json;
 mod stages;
 
 use countersign_graph::{StageLink, StageProgress};
-use countersign_machine::{RunState, StaleEvidence};
+use countersign_machine::{Baseline, RunState, StaleEvidence, TestReport};
 use countersign_text::{
-    CheckProgress, CriterionProgress, Disclosure, StepProgress, View, disclosures,
+    CheckProgress, CriterionProgress, Disclosure, StepProgress, View, disclosures, judging,
 };
 
 pub use budget::BudgetProgress;
@@ -31,6 +31,12 @@ pub struct Progress {
     pub criteria: Vec<CriterionProgress>,
     /// The latest result of each check that has run.
     pub checks: Vec<CheckProgress>,
+    /// Each check's run on the starting files.
+    pub baselines: Vec<Baseline>,
+    /// How the work compared with the starting point at the latest gate.
+    pub tests: Option<TestReport>,
+    /// The baselines and that comparison in words, a fact a line.
+    pub(crate) account_of_tests: Vec<String>,
     /// The budgets that the flow uses.
     pub budgets: Vec<BudgetProgress>,
     /// What a reader must know before trusting the outcome, so far.
@@ -53,6 +59,14 @@ impl Progress {
                 view.directive.as_ref().map_or(&[], |directive| &directive.due),
             ),
             checks: CheckProgress::all(state),
+            baselines: state
+                .ledger()
+                .baselines()
+                .values()
+                .map(|one| Baseline::clone(one))
+                .collect(),
+            tests: state.ledger().test_report().map(|report| TestReport::clone(report)),
+            account_of_tests: judging::account(state),
             budgets: BudgetProgress::all(state, &view),
             disclosures: match &view.result {
                 Some(result) => result.disclosures.clone(),

@@ -1,19 +1,22 @@
 //! A reply of the right shape, with the real ids and obvious placeholders.
 
 use countersign_contract::{EvidenceItem, Role};
-use countersign_machine::{ReplyForm, Waiting};
+use countersign_machine::{
+    Awaited, ExceptionOrigin, ExceptionState, ExceptionStatus, ReplyForm, Waiting,
+};
 use serde_json::{Map, Value, json};
 
 use super::Directive;
 use crate::room::{Room, json_size};
 
 /// The fields whose text is an agent's own, so that an example holds only placeholders there.
-const PROSE: [&str; 7] = ["summary", "reason", "question", "goal", "action", "expected", "step"];
+const PROSE: [&str; 8] =
+    ["summary", "reason", "question", "goal", "action", "expected", "step", "text"];
 
 /// Whether `reply` is an example that nobody filled in.
 pub(super) fn is_all_placeholders(reply: &Value) -> bool {
     let mut has_placeholder = false;
-    for object in [reply, &reply["contract"], &reply["steps"][0]] {
+    for object in [reply, &reply["contract"], &reply["steps"][0], &reply["files"][0]] {
         for field in PROSE {
             match object[field].as_str() {
                 // A controller's `action` is one of these fixed words, not prose.
@@ -92,7 +95,7 @@ impl Directive {
             ReplyForm::Decision => self.decision_example(room),
             ReplyForm::Deliver => json!({ "summary": "<your summary for the user>" }),
             ReplyForm::Exam => {
-                json!({ "files": [{ "path": "<a new file of tests>", "text": "<its whole text>" }] })
+                json!({ "files": [{ "path": "<a new file of tests>", "text": "<your tests>" }] })
             }
             ReplyForm::Answer => self.answer_example(room),
             ReplyForm::Control if self.source.situation.managed.waiting.is_some() => {
@@ -113,15 +116,33 @@ impl Directive {
             (None, Some(step)) => step.as_str(),
             (None, None) => "scope",
         };
-        json!({
+        let mut example = json!({
             "verdict": "repair",
             "summary": "<your account of what you examined and found>",
             "findings": [{ "about": about, "cause": "artifact", "detail": "<the defect, and how to see it>" }],
-        })
+        });
+        let reason = "<why the contract calls for it (then `granted` is true), or does not>";
+        let rulings: Vec<Value> = self
+            .exceptions_to_rule_on()
+            .map(|status| json!({ "about": status.id, "granted": false, "reason": reason }))
+            .collect();
+        if !rulings.is_empty() {
+            example["rulings"] = rulings.into();
+        }
+        example
+    }
+
+    /// The exceptions that a verdict by the directive's holder can rule on.
+    pub(super) fn exceptions_to_rule_on(&self) -> impl Iterator<Item = &ExceptionStatus> {
+        self.exceptions().iter().filter(|status| self.role == Role::User || !status.needs_user)
     }
 
     fn decision_example(&self, room: Room) -> Value {
-        let option = self.options.first().map(|option| room.text(option));
+        let option = match self.waiting() {
+            // A grant is never what is suggested.
+            Some(Waiting::Ruling) => Some(Awaited::DENY.into()),
+            _ => self.options.first().map(|option| room.text(option)),
+        };
         let reason = match self.waiting() {
             Some(Waiting::Question) => "<your answer>",
             _ => "<your reason>",
@@ -189,6 +210,17 @@ impl Directive {
         }
         if self.source.flow().spec().require_reproduce {
             evidence["reproduce"] = json!("<how someone else repeats the key check>");
+        }
+        let is_to_be_asked = |status: &&ExceptionStatus| {
+            status.state == ExceptionState::Open && status.found.origin == ExceptionOrigin::Work
+        };
+        let reason = "<why the contract calls for it; leave out one that you mended>";
+        let requests = room.list(
+            self.exceptions().iter().filter(is_to_be_asked),
+            |status| json!({ "about": status.id, "reason": reason }),
+        );
+        if !requests.items.is_empty() {
+            evidence["exceptions"] = requests.items.into();
         }
         let items = self
             .items_owed()

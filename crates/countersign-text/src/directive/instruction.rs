@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use countersign_budget::Counter;
-use countersign_contract::{CheckName, EvidenceItem, Role};
+use countersign_contract::{CheckName, EvidenceItem, ExceptionKind, Role};
 use countersign_graph::{Activity, PlanSource, Subject};
 use countersign_machine::{VerdictSource, Waiting};
 use minijinja::value::{Serde, merge_maps};
@@ -57,8 +57,11 @@ impl Directive {
         if self.role == Role::Engine {
             return "engine.md";
         }
-        if self.waiting() == Some(Waiting::Question) {
-            return "question.md";
+        match self.waiting() {
+            Some(Waiting::Question) => return "question.md",
+            Some(Waiting::Exam) => return "exam.md",
+            Some(Waiting::Ruling) => return "ruling.md",
+            _ => {}
         }
         let is_of_plan = self.subject == Some(Subject::Plan);
         match self.activity {
@@ -88,6 +91,7 @@ impl Directive {
             self.plan_context(&sections),
             self.history_context(&sections),
             self.work_context(&sections),
+            self.tests_context(&sections),
             self.files_context(&sections, audience),
             self.waiting_context(&sections),
             // This comes last, because writing any of the others can set it.
@@ -108,7 +112,7 @@ impl Directive {
     /// Whether the template shows the work that is to be judged.
     fn shows_result(&self) -> bool {
         match self.template() {
-            "review.md" | "accept.md" | "deliver.md" => true,
+            "review.md" | "accept.md" | "deliver.md" | "ruling.md" => true,
             "approve.md" => self.subject == Some(Subject::Final),
             _ => false,
         }
@@ -166,7 +170,7 @@ impl Directive {
         let is_at_this_gate = |name: &CheckName| brief.checks.iter().any(|(now, _)| now == name);
         let contract_checks = self.contract().into_iter().flat_map(|contract| contract.checks());
         let describe = |item: &EvidenceItem| format!("`{}` ({})", item.name, item.meaning);
-        let shows_checks = self.shows_plan() || template == "intake.md";
+        let shows_checks = self.shows_plan() || matches!(template, "intake.md" | "exam.md");
         context! {
             work_folder => self.work_folder().map(|path| for_path.name(path)),
             own_instruction,
@@ -245,6 +249,28 @@ impl Directive {
             items => if_shown(shows_result, || sections.items(self.items_asked())),
             last_review => sections.last_review(),
             unresolved => sections.unresolved(),
+        }
+    }
+
+    /// What is known of the tests, and the exceptions.
+    fn tests_context(&self, sections: &Sections<'_>) -> Value {
+        let (template, shows_result) = (self.template(), self.shows_result());
+        let is_work = matches!(template, "execute.md" | "repair.md" | "control.md");
+        let is_judged = shows_result && template != "deliver.md";
+        let has_kind = |kind| self.exceptions().iter().any(|status| status.kind == kind);
+        context! {
+            judges_by_starting_tests => self.judges_by_starting_tests(),
+            has_exam => self.brief().has_exam,
+            already_failing => if_shown(is_work || is_judged || self.shows_plan(), || sections.already_failing()),
+            test_facts => if_shown(shows_result, || sections.test_facts()),
+            passing_output => if_shown(is_judged, || sections.passing_output()),
+            unchecked => if_shown(template == "review.md", || sections.unchecked()),
+            exceptions => if_shown(is_work || is_judged || template == "decide.md", || sections.exceptions()),
+            granted_exceptions => if_shown(shows_result, || sections.granted_exceptions()),
+            has_changed_test => has_kind(ExceptionKind::TestChanged),
+            has_old_failure => has_kind(ExceptionKind::StillFailing),
+            has_changed_terms => has_kind(ExceptionKind::TermsChanged) || has_kind(ExceptionKind::ProtectedChanged),
+            has_exam_failure => has_kind(ExceptionKind::ExamFailed),
         }
     }
 

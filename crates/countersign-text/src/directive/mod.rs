@@ -17,8 +17,8 @@ use countersign_contract::{
 };
 use countersign_graph::{Activity, PlanSource, Subject};
 use countersign_machine::{
-    Assignment, Awaited, Brief, ChangedFile, Choice, Claim, ExceptionStatus, Reply, ReplyForm,
-    Ticket, Waiting,
+    Assignment, Awaited, Brief, ChangedFile, Choice, Claim, ExceptionStatus, RecordFormat, Reply,
+    ReplyForm, Ticket, Waiting,
 };
 
 pub(crate) use instruction::Audience;
@@ -118,6 +118,26 @@ impl Directive {
         &self.assignment().exceptions
     }
 
+    /// Whether the run holds the work to tests that it started with.
+    fn judges_by_starting_tests(&self) -> bool {
+        let situation = &self.source.situation;
+        if self.work_folder().is_none() || situation.pins.format == RecordFormat::FIRST {
+            return false;
+        }
+        let at_gate = self.brief().checks.iter().map(|(name, _)| name);
+        let at_end = self.contract().into_iter().flat_map(|contract| contract.checks());
+        let mut checks = at_gate.chain(at_end).filter_map(|name| situation.config.checks.get(name));
+        checks.any(|check| check.has_baseline())
+    }
+
+    /// Whether its holder can foresee needing an exception, or has one to answer for.
+    fn may_need_an_exception(&self) -> bool {
+        let protects = |contract: &Contract| !contract.protected().patterns().is_empty();
+        self.judges_by_starting_tests()
+            || !self.exceptions().is_empty()
+            || (self.work_folder().is_some() && self.contract().is_some_and(protects))
+    }
+
     /// The hold that someone has on it, expired or not.
     pub fn claim(&self) -> Option<&Claim> {
         self.assignment().claim.as_ref()
@@ -201,6 +221,12 @@ impl Directive {
                 "Wait for the runs that this one depends on".to_owned()
             }
             (Some(Waiting::Checkpoint), _) => "Approve or reject the checkpoint".to_owned(),
+            (Some(Waiting::Baseline), _) => "Run the checks on the starting files".to_owned(),
+            (Some(Waiting::Exam), _) => "Write the exam".to_owned(),
+            (Some(Waiting::Ruling), _) => match self.exceptions() {
+                [only] => format!("Grant or deny the exception {}", only.id),
+                all => format!("Grant or deny {} exceptions", all.len()),
+            },
             (Some(Waiting::End), _) => "End the run".to_owned(),
             (Some(Waiting::Recheck), Activity::Check) => "Run the stale checks again".to_owned(),
             (Some(Waiting::Recheck), _) => {

@@ -1,7 +1,7 @@
 //! The JSON Schema of a reply, narrowed to what is legal now.
 
 use countersign_graph::{Activity, Subject};
-use countersign_machine::ReplyForm;
+use countersign_machine::{ReplyForm, Waiting};
 use serde_json::{Value, json};
 
 use super::Directive;
@@ -32,6 +32,7 @@ impl Directive {
                     outcomes.retain(|outcome| outcome != "disputed");
                 }
             }
+            ReplyForm::Review => self.narrow_rulings(fields),
             ReplyForm::Decision => self.narrow_decision(&mut schema, room),
             ReplyForm::Answer => self.narrow_answer(&mut schema, room),
             _ => {}
@@ -54,11 +55,25 @@ impl Directive {
     fn narrow_decision(&self, schema: &mut Value, room: Room) {
         let fields = &mut schema["properties"];
         fields["decision"] = self.option_schema(room);
-        if self.activity == Activity::Decide {
+        if self.waiting() == Some(Waiting::Ruling) {
+            remove(fields, &["condition"]);
+            let ids: Value = self.exceptions().iter().map(|status| &*status.id).collect();
+            fields["about"] = json!({ "type": "string", "enum": ids, "description": "One exception. Default: all of them." });
+            schema["required"] = json!(["decision", "reason"]);
+        } else if self.activity == Activity::Decide {
             remove(fields, &["condition", "about"]);
             schema["required"] = json!(["decision", "reason"]);
         } else if self.subject != Some(Subject::Final) {
             remove(fields, &["about"]);
+        }
+    }
+
+    fn narrow_rulings(&self, fields: &mut Value) {
+        let ids: Vec<&str> = self.exceptions_to_rule_on().map(|status| &*status.id).collect();
+        if ids.is_empty() {
+            remove(fields, &["rulings"]);
+        } else {
+            fields["rulings"]["items"]["properties"]["about"]["enum"] = json!(ids);
         }
     }
 
@@ -81,6 +96,9 @@ impl Directive {
     }
 
     fn narrow_evidence(&self, fields: &mut Value) {
+        if !self.may_need_an_exception() {
+            remove(fields, &["exceptions"]);
+        }
         let text = json!({ "type": "string" });
         fields["artifacts"] = match self.work_folder() {
             Some(_) => {

@@ -201,6 +201,7 @@ fn config_difference(old: &Config, new: &Config) -> String {
         ("protected", old.protected != new.protected),
         ("authority", old.authority != new.authority),
         ("ignore", old.ignore != new.ignore),
+        ("exceptions", old.exceptions != new.exceptions),
         ("agents", old.agents != new.agents),
         ("budgets", old.budgets != new.budgets),
         ("limits", old.limits != new.limits),

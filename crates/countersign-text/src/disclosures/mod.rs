@@ -4,6 +4,7 @@
 
 mod files;
 mod history;
+mod judging;
 
 use countersign_contract::words;
 use countersign_machine::{ChangedFile, RunState};
@@ -27,8 +28,12 @@ words! {
     /// A kind of [`Disclosure`]. They are listed in this order, with those of the headline first.
     #[non_exhaustive]
     pub enum DisclosureKind {
+        /// An exception was granted: by whom, and why.
+        Exception = "exception",
         /// The result passed its review, though the run changed no file.
         NoChange = "no_change",
+        /// Code changed, and no test or check that failed on the starting code is known to pass now.
+        UntestedChange = "untested_change",
         /// The executor committed or pushed without that authority.
         GitMoved = "git_moved",
         /// Files changed after the checks, so the work had to meet its gate again.
@@ -41,6 +46,14 @@ words! {
         UndoneStep = "undone_step",
         /// The result holds changes that the run did not make.
         OthersChanges = "others_changes",
+        /// A check reports no tests, so only its exit status was judged.
+        NoResults = "no_results",
+        /// A check was not compared with a run on the starting files.
+        NoBaseline = "no_baseline",
+        /// The executor did not check a criterion, so it rests on the review alone.
+        ReviewerOnly = "reviewer_only",
+        /// The examiner wrote no test.
+        NoExam = "no_exam",
         /// The run started in a format that recorded less.
         OlderFormat = "older_format",
         /// The contract was amended, the configuration pinned again, or the mode changed.
@@ -78,13 +91,19 @@ impl DisclosureKind {
     /// A heading for the disclosures of this kind.
     pub fn title(self) -> &'static str {
         match self {
+            Self::Exception => "Exception granted",
             Self::NoChange => "No change",
+            Self::UntestedChange => "Untested change",
             Self::GitMoved => "Commits or pushes without authority",
             Self::ChangedDuringReview => "Changes during a review",
             Self::IgnoredFiles => "Ignored files, which no review covers",
             Self::Adopted => "Changes taken into the starting point",
             Self::UndoneStep => "Accepted steps that were undone",
             Self::OthersChanges => "Others' changes in the result",
+            Self::NoResults => "Checks with no test results",
+            Self::NoBaseline => "Checks with no baseline",
+            Self::ReviewerOnly => "Criteria that only the reviewer checked",
+            Self::NoExam => "No exam",
             Self::OlderFormat => "An older record",
             Self::TermsAmended => "Changes to the terms",
             Self::Decision => "Decisions at limits and blocks",
@@ -105,19 +124,25 @@ impl DisclosureKind {
 
     /// Whether it weakens a result so much that it stands beside the outcome, wherever that is shown.
     pub fn is_headline(self) -> bool {
-        matches!(self, Self::NoChange | Self::GitMoved)
+        matches!(self, Self::Exception | Self::NoChange | Self::UntestedChange | Self::GitMoved)
     }
 
     /// Each thing of this kind that the run has. `changed` is the files that it changed.
     fn details(self, state: &RunState, changed: &[ChangedFile], edition: Edition) -> Vec<String> {
         match self {
+            Self::Exception => judging::granted_exceptions(state),
             Self::NoChange => files::no_change(state, changed),
+            Self::UntestedChange => judging::untested_change(state),
             Self::GitMoved => files::git_moved(state),
             Self::ChangedDuringReview => files::changed_during_review(state),
             Self::IgnoredFiles => files::ignored(state),
             Self::Adopted => files::adopted(state),
             Self::UndoneStep => files::undone_steps(state),
             Self::OthersChanges => files::others_changes(changed),
+            Self::NoResults => judging::no_results(state),
+            Self::NoBaseline => judging::no_baseline(state),
+            Self::ReviewerOnly => judging::reviewer_only(state),
+            Self::NoExam => judging::no_exam(state),
             Self::OlderFormat => history::older_format(state),
             Self::TermsAmended => history::changed_terms(state),
             Self::Decision => history::decisions(state),

@@ -6,7 +6,7 @@ use countersign_contract::Status;
 use countersign_graph::Subject;
 use countersign_machine::{Event, RunState};
 
-use super::records;
+use super::{Edition, records};
 use crate::markdown::Markdown;
 use crate::phrase;
 
@@ -14,7 +14,7 @@ struct Page {
     path: &'static str,
     /// Whether an event can change the page's text.
     is_altered_by: fn(&Event) -> bool,
-    write: fn(&RunState) -> Markdown,
+    write: fn(&RunState, Edition) -> Markdown,
 }
 
 /// The fifth page is the delivery, which both layouts have.
@@ -22,17 +22,17 @@ const PAGES: [Page; 4] = [
     Page {
         path: "task.md",
         is_altered_by: |event| matches!(event, Event::Started(_) | Event::Contract { .. }),
-        write: task,
+        write: |state, _| task(state),
     },
     Page {
         path: "plan.md",
         is_altered_by: |event| is_new_plan(event) || moves_the_cursor(event),
-        write: plan,
+        write: |state, _| plan(state),
     },
     Page {
         path: "evidence.md",
         is_altered_by: |event| is_new_plan(event) || matches!(event, Event::Evidence(_)),
-        write: evidence,
+        write: |state, _| evidence(state),
     },
     Page {
         path: "reviews.md",
@@ -52,12 +52,12 @@ fn moves_the_cursor(event: &Event) -> bool {
     matches!(event, Event::StepAccepted(_) | Event::StepSkipped { .. } | Event::StepReopened(_))
 }
 
-pub(super) fn pages(state: &RunState, from: usize) -> Vec<(String, String)> {
+pub(super) fn pages(state: &RunState, from: usize, edition: Edition) -> Vec<(String, String)> {
     let new_entries = &state.history()[from..];
     let mut pages = Vec::new();
     for page in &PAGES {
         if new_entries.iter().any(|entry| (page.is_altered_by)(&entry.event)) {
-            pages.push((page.path.to_owned(), (page.write)(state).finish()));
+            pages.push((page.path.to_owned(), (page.write)(state, edition).finish()));
         }
     }
     pages
@@ -142,7 +142,7 @@ fn latest_verdicts(state: &RunState) -> Vec<usize> {
     positions
 }
 
-fn reviews(state: &RunState) -> Markdown {
+fn reviews(state: &RunState, edition: Edition) -> Markdown {
     let history = state.history();
     let mut page = Markdown::titled(state, "Reviews");
     page.paragraph(
@@ -154,7 +154,7 @@ fn reviews(state: &RunState) -> Markdown {
             page.heading(2, &phrase::capital(&records::attempt(&entry.place)));
             records::provenance(&mut page, entry.by.as_ref(), entry.at, entry.revision);
             records::verdict(&mut page, 3, entry.by.as_ref(), record);
-            records::checks(&mut page, 3, state, at);
+            records::gate(&mut page, 3, state, at, edition);
         }
     }
     let turns = history.iter().filter_map(|entry| {

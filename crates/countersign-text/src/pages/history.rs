@@ -134,7 +134,7 @@ fn page(state: &RunState, at: usize, contract: Option<&Contract>, edition: Editi
         _ => page.lead("Not renewed.", "The evidence is still stale."),
     }
     if matches!(entry.event, Event::Verdict(_) | Event::StepAccepted(_) | Event::Rechecked { .. }) {
-        records::checks(&mut page, 2, state, at);
+        records::gate(&mut page, 2, state, at, edition);
     }
     page
 }

@@ -54,7 +54,7 @@ fn pages_in(edition: Edition, state: &RunState, from_entry: usize) -> Vec<(Strin
     let layout = state.flow().spec().workspace;
     let mut pages = match layout {
         Layout::History => history::pages(state, from_entry, edition),
-        Layout::CurrentState => current::pages(state, from_entry),
+        Layout::CurrentState => current::pages(state, from_entry, edition),
     };
     if state.ending().is_some() {
         pages.push((

@@ -5,14 +5,14 @@ use std::fmt::Display;
 use countersign_contract::{Actor, Contract, Digest, Revision, Step, Timestamp};
 use countersign_graph::Subject;
 use countersign_machine::{
-    ChangeSource, CheckOutcome, Event, FileChange, HandIn, HandInSource, Place, RepairNote,
+    ChangeSource, CheckOutcome, Entry, Event, FileChange, HandIn, HandInSource, Place, RepairNote,
     RunState, VerdictRecord,
 };
 
 use super::Edition;
 use crate::markdown::Markdown;
 use crate::safe::plain;
-use crate::{paths, phrase};
+use crate::{judging, paths, phrase};
 
 /// "step s1, attempt 2", "the plan, version 1".
 pub(super) fn attempt(place: &Place) -> String {
@@ -126,6 +126,8 @@ pub(super) fn evidence(page: &mut Markdown, level: usize, hand_in: &HandIn) {
         evidence.skipped.iter().map(|one| format!("{}: {}", one.check, one.impact)),
     );
     page.section(level, "Limitations", &evidence.limitations);
+    let requests = evidence.exceptions.iter().map(|one| format!("`{}`: {}", one.about, one.reason));
+    page.section(level, "Exceptions asked for", requests);
     page.section(level, "To reproduce", &evidence.reproduce);
     let files = hand_in.digests.iter().map(|(name, digest)| (&**name, *digest));
     let inline = evidence.inline_artifacts().map(|(name, text)| (name, Digest::of(text)));
@@ -179,34 +181,74 @@ pub(super) fn verdict(
     page.section(level, "Notes, which block nothing", &verdict.notes);
 }
 
-/// The checks that ran for the verdict at `at`: those since the work last came to its gate.
-pub(super) fn checks(page: &mut Markdown, level: usize, state: &RunState, at: usize) {
-    let is_recheck = matches!(state.history()[at].event, Event::Rechecked { .. });
+/// What led to the verdict at `at`, since the work last came to its gate: checks, tests and rulings.
+pub(super) fn gate(
+    page: &mut Markdown,
+    level: usize,
+    state: &RunState,
+    at: usize,
+    edition: Edition,
+) {
+    let history = state.history();
+    let visit = visit_to_gate(history, at);
+    page.section(level, "Rulings", rulings(visit, history));
     let mut checks = Vec::new();
-    for entry in state.history()[..at].iter().rev() {
+    let mut facts = Vec::new();
+    for entry in visit {
         match &entry.event {
             Event::Check(check) => checks.push(check),
-            // A recheck's own review comes between its checks and its end.
-            Event::Verdict(_) if is_recheck => {}
-            Event::Verdict(_)
-            | Event::Evidence(_)
-            | Event::Planned(_)
-            | Event::StepAccepted(_)
-            | Event::Rechecking { .. } => break,
+            Event::Judged(report) if !report.checks.is_empty() || report.exam.is_some() => {
+                let mut found = Vec::new();
+                if report.checks.values().any(|check| check.replayed) {
+                    found.extend(judging::found_by(history, entry.revision));
+                }
+                facts = judging::comparison(report, &found);
+            }
             _ => {}
         }
     }
-    checks.reverse();
-    page.section(
-        level,
-        "Checks that the engine ran",
-        checks.iter().map(|check| format!("`{}` {}", check.name, phrase::check(check))),
-    );
-    for check in checks
-        .iter()
-        .filter(|check| check.outcome != CheckOutcome::Passed && !check.excerpt.trim().is_empty())
-    {
-        page.heading(level, &format!("Output of `{}`", check.name));
-        page.block(&plain(&check.excerpt));
+    let lines = checks.iter().map(|check| format!("`{}` {}", check.name, phrase::check(check)));
+    page.section(level, "Checks that the engine ran", lines);
+    page.section(level, "The tests, against the start", facts);
+    for check in checks.iter().filter(|check| !check.excerpt.trim().is_empty()) {
+        if check.outcome != CheckOutcome::Passed {
+            page.heading(level, &format!("Output of `{}`", check.name));
+            page.block(&plain(&check.excerpt));
+        } else if edition == Edition::Current && check.reused.is_none() {
+            page.heading(level, &format!("End of the output of `{}`", check.name));
+            page.block(&judging::tail(&check.excerpt));
+        }
     }
+}
+
+/// The entries from when the work last came to its gate, up to and with the one at `at`.
+fn visit_to_gate(history: &[Entry], at: usize) -> &[Entry] {
+    let is_recheck = matches!(history[at].event, Event::Rechecked { .. });
+    let is_before_it = |entry: &Entry| match entry.event {
+        // A recheck's own review comes between its checks and its end.
+        Event::Verdict(_) => !is_recheck,
+        Event::Evidence(_)
+        | Event::Planned(_)
+        | Event::StepAccepted(_)
+        | Event::Rechecking { .. } => true,
+        _ => false,
+    };
+    let first = history[..at].iter().rposition(is_before_it).map_or(0, |before| before + 1);
+    &history[first..=at]
+}
+
+fn rulings(visit: &[Entry], history: &[Entry]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for entry in visit {
+        let given = match &entry.event {
+            Event::Ruled(given) => &given[..],
+            Event::Verdict(record) => &record.verdict.rulings,
+            _ => continue,
+        };
+        for ruling in given {
+            let ruling = judging::ruling(ruling, judging::found_by(history, entry.revision));
+            lines.push(format!("{} {ruling}", phrase::who(entry.by.as_ref())));
+        }
+    }
+    lines
 }

@@ -19,6 +19,7 @@ use countersign_machine::{
 
 pub use result::RunResult;
 
+use crate::judging::{is_secret, unless_secret};
 use crate::{Diff, Directive, FileContents, Storage};
 
 /// Where a run stands, and what it needs next. It is a snapshot, and cheap to clone.
@@ -117,8 +118,11 @@ impl View {
         storage: &Arc<Storage>,
         files: Option<Arc<dyn FileContents>>,
     ) -> Self {
-        let source =
-            Arc::new(Source { situation: state.situation(), storage: storage.clone(), files });
+        let mut situation = state.situation();
+        if situation.ending.is_none() {
+            situation.exceptions = situation.exceptions.into_iter().map(unless_secret).collect();
+        }
+        let source = Arc::new(Source { situation, storage: storage.clone(), files });
         let situation = &source.situation;
         Self {
             run: situation.pins.run.clone(),
@@ -130,6 +134,23 @@ impl View {
             result: RunResult::new(&source, state),
             source,
         }
+    }
+
+    /// This view as the executor may see it. The directive of whoever rules on a failure in the exam
+    /// shows the failing test, and here it does not. Any other view is already fit for the executor.
+    #[must_use]
+    pub fn for_the_executor(&self) -> Self {
+        let in_hand = self.directive.as_ref().map_or(&[][..], Directive::exceptions);
+        if self.result.is_some() || !in_hand.iter().any(is_secret) {
+            return self.clone();
+        }
+        let mut situation = self.source.situation.clone();
+        if let Some(open) = &mut situation.assignment {
+            open.exceptions = in_hand.iter().cloned().map(unless_secret).collect();
+        }
+        let (storage, files) = (self.source.storage.clone(), self.source.files.clone());
+        let source = Arc::new(Source { situation, storage, files });
+        Self { directive: Directive::new(&source), source, ..self.clone() }
     }
 
     /// What the run has changed, as far as its record tells. `state` is what this view was made from.
@@ -209,7 +230,8 @@ impl View {
         self.source.findings().collect()
     }
 
-    /// The exceptions that the work has, and what has become of each.
+    /// The exceptions that the work has, and what has become of each. Until the run ends, one for a
+    /// test of the exam names that test only if a ruling has upheld it.
     pub fn exceptions(&self) -> &[ExceptionStatus] {
         &self.source.situation.exceptions
     }

@@ -9,7 +9,7 @@ use crate::support::scripted::{Scripted, Setup, draft, flow, two_steps, user};
 
 /// Snapshots the instruction, and holds the example and the view to their schemas.
 #[track_caller]
-fn told(name: &str, run: &Scripted) {
+pub fn told(name: &str, run: &Scripted) {
     let (view, directive) = (run.view(), run.directive());
     let (schema, example) = (directive.reply_schema(), directive.example());
     jsonschema::validate(&schema, &example).unwrap();
@@ -248,6 +248,7 @@ fn dependencies_amendments_and_interruptions() {
     run.state
         .transact(Command::Advance, &Observed { dependencies, ..Observed::default() })
         .unwrap();
+    run.take_baselines();
     told("execute_after_handover", &run);
 
     let mut run = Scripted::planned();

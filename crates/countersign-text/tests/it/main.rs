@@ -3,6 +3,7 @@
 mod bounds;
 mod hostile;
 mod instructions;
+mod judging;
 mod pages;
 mod replies;
 #[path = "../support/mod.rs"]

@@ -9,8 +9,9 @@ use countersign_contract::{
 use countersign_diff::{FileKind, FileState, Unavailable};
 use countersign_graph::{Activity, Flow};
 use countersign_machine::{
-    Admission, ChangedFile, CheckRecord, Command, Config, FileChange, FilesSeen, Fingerprint,
-    Observed, PathSeen, Pins, RunState, Start, Submission,
+    Admission, Baseline, ChangedFile, CheckRecord, Command, Config, Exception, FileChange,
+    FilesSeen, Fingerprint, Judged, Observed, PathSeen, Pins, Reply, RunState, Start, Submission,
+    TestReport, Waiting,
 };
 use countersign_text::{Directive, FileContents, Storage, View, pages};
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
@@ -24,6 +25,9 @@ pub struct Setup {
     pub config: Value,
     pub mode: Option<Mode>,
     pub in_memory: bool,
+    /// What each check shows on the starting files. With `None`, the run waits for its baselines.
+    pub baseline: Option<Value>,
+    pub asks_examiner: bool,
 }
 
 impl Setup {
@@ -37,9 +41,11 @@ impl Setup {
                 "scope": ["src/**", "docs/**"],
                 "protected": ["tests/**"],
             }),
-            config: json!({ "checks": { "tests": { "run": "cargo test", "baseline": false } } }),
+            config: json!({ "checks": { "tests": { "run": "cargo test" } } }),
             mode: Some(Mode::Autonomous),
             in_memory: false,
+            baseline: Some(json!({ "outcome": "passed", "counts": { "passed": 11 } })),
+            asks_examiner: false,
         }
     }
 
@@ -69,7 +75,7 @@ impl Setup {
             work_folder: (!self.in_memory).then(|| WORK_FOLDER.into()),
             starting_files: None,
             start_notes: Default::default(),
-            asks_examiner: false,
+            asks_examiner: self.asks_examiner,
             owner: None,
             controller: None,
             parent: None,
@@ -96,7 +102,8 @@ impl Setup {
             [("src/lib.rs", "// old"), ("tests/slug.rs", "// test")]
                 .map(|(path, text)| (path.into(), text.into()))
                 .into();
-        Scripted {
+        let mut run = Scripted {
+            baseline: self.baseline,
             pages: pages(&state, 0).into_iter().collect(),
             state,
             storage: Arc::new(if self.in_memory { Storage::Memory } else { folder }),
@@ -105,7 +112,9 @@ impl Setup {
             files,
             now,
             most_pages: 0,
-        }
+        };
+        run.take_baselines();
+        run
     }
 }
 
@@ -119,6 +128,7 @@ pub struct Scripted {
     pub pages: BTreeMap<String, String>,
     /// The most pages that one change wrote.
     pub most_pages: usize,
+    pub baseline: Option<Value>,
     now: Timestamp,
 }
 
@@ -213,7 +223,7 @@ impl Scripted {
     }
 
     fn transact(&mut self, command: Command, named: &[String]) -> Result<(), Refusal> {
-        let seconds = if matches!(command, Command::Checked { .. }) {
+        let seconds = if matches!(command, Command::Checked { .. } | Command::Baselines(_)) {
             4
         } else {
             20 + self.state.revision().0 * 37 % 70
@@ -239,7 +249,26 @@ impl Scripted {
                 "{path} was rewritten"
             );
         }
+        self.take_baselines();
         Ok(())
+    }
+
+    /// Takes the baselines, as the engine does when the first step waits for them.
+    pub fn take_baselines(&mut self) {
+        let is_waiting =
+            self.state.awaited().is_some_and(|it| it.waiting == Some(Waiting::Baseline));
+        if is_waiting && self.baseline.is_some() {
+            self.command(Command::Baselines(self.owed_baselines()));
+        }
+    }
+
+    fn owed_baselines(&self) -> Vec<Baseline> {
+        let baseline = |name| {
+            let mut baseline = self.baseline.clone().unwrap();
+            baseline["check"] = json!(name);
+            serde_json::from_value(baseline).unwrap()
+        };
+        self.state.baselines_owed().into_iter().map(baseline).collect()
     }
 
     pub fn command(&mut self, command: Command) -> &mut Self {
@@ -262,12 +291,15 @@ impl Scripted {
             panic!("the open ticket was already answered")
         };
         let reply = admitted.form().parse(&value)?;
-        let named: Vec<String> = reply
+        let mut named: Vec<String> = reply
             .evidence()
             .iter()
             .flat_map(|evidence| &evidence.artifacts)
             .map(|artifact| artifact.name().to_owned())
             .collect();
+        if let Reply::Exam { files, .. } = &reply {
+            named.extend(files.iter().map(|file| file.path.clone()));
+        }
         self.transact(
             Command::Reply(Submission { admitted, reply, problems: Problems::new() }),
             &named,
@@ -331,18 +363,59 @@ impl Scripted {
     /// Runs the checks. With `failure`, they fail and print it.
     #[track_caller]
     pub fn checks(&mut self, failure: Option<&str>) -> &mut Self {
+        let (result, comparison) = match failure {
+            None => (passing(), json!({ "added": { "first": ["slug::folds_accents"] } })),
+            Some(output) => (
+                json!({ "outcome": "failed", "exit_status": 101, "excerpt": output, "counts": { "passed": 11, "failed": 1 } }),
+                json!({ "failing": { "first": ["slug::cafe fails"] } }),
+            ),
+        };
+        self.gate(result, comparison, Vec::new(), None)
+    }
+
+    /// Meets the gate with each check giving `result`, and comparing with its baseline as `comparison` says.
+    #[track_caller]
+    pub fn gate(
+        &mut self,
+        result: Value,
+        mut comparison: Value,
+        exceptions: Vec<Exception>,
+        exam: Option<Value>,
+    ) -> &mut Self {
         let seen = self.seen(&[]);
         let run = |name| -> CheckRecord {
-            let outcome = if failure.is_some() { "failed" } else { "passed" };
-            let (status, output) = failure.map_or((0, "ok"), |output| (101, output));
-            serde_json::from_value(json!({ "name": name, "outcome": outcome, "exit_status": status, "millis": 1234, "inputs": seen.inputs.get(&name), "excerpt": output })).unwrap()
+            let mut record = result.clone();
+            (record["inputs"], record["millis"]) = (json!(seen.inputs.get(&name)), json!(1234));
+            record["name"] = json!(name);
+            serde_json::from_value(record).unwrap()
         };
         let runs = self.state.checks_to_run(&seen).into_iter().map(run).collect();
+        let mut report = TestReport::default();
+        if self.state.sees_the_start() {
+            report.thorough = self.state.is_at_last_gate() && comparison["failing"].is_null();
+            report.changes_code = true;
+            report.exam = exam.map(|counts| serde_json::from_value(counts).unwrap());
+        }
+        let (replayed, adds_tests) =
+            (comparison["replayed"] == true, comparison["added"].is_object());
+        if replayed || adds_tests {
+            report.changed_tests = ["src/slug_tests.rs"].into_iter().collect();
+        }
+        if report.thorough && adds_tests {
+            comparison["replayed"] = json!(true);
+            comparison["on_old_code"] =
+                json!({ "counted": { "by_assertion": 1, "by_error": 0, "not_failing": 0 } });
+        }
+        for name in self.state.checks_at_gate() {
+            if self.state.is_compared(&name) {
+                report.checks.insert(name, serde_json::from_value(comparison.clone()).unwrap());
+            }
+        }
         self.command(Command::Checked {
             ticket: self.state.ticket(),
             runs,
             changed_during_rerun: Vec::new(),
-            judged: Default::default(),
+            judged: Judged { baselines: self.owed_baselines(), report, exceptions },
         })
     }
 
@@ -388,4 +461,9 @@ pub fn long_run(count: usize) -> Scripted {
         .start();
     run.reply(json!({ "steps": (1..=count).map(step).collect::<Value>() })).pass();
     run
+}
+
+/// The result of a check that passes.
+pub fn passing() -> Value {
+    json!({ "outcome": "passed", "exit_status": 0, "excerpt": "test result: ok. 12 passed", "counts": { "passed": 12 } })
 }

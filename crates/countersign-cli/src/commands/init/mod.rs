@@ -45,8 +45,11 @@ impl Init {
             }
             _ = match self.agent {
                 Some(agent) => writeln!(text, "  executor and reviewer: {}", agent.title()),
-                None => writeln!(text, "  No agent is set. Take the # off one pair of [agents] tables."),
+                None => writeln!(text, "  No agent is set. Take the # off one [agents.executor] and one [agents.reviewer]."),
             };
+            if !found.checks.is_empty() {
+                text.push_str("  Work is judged by the tests as they were. [agents.examiner] adds tests that the executor never sees.\n");
+            }
             text + "Read it, since its commands run on this machine. Then:\n  countersign run --goal \"...\""
         })?;
         Ok(Exit::Done)
@@ -90,11 +93,15 @@ fn configuration(found: &Found, chosen: Option<Agent>) -> String {
     let mut text = "\
 # A run pins this file when it starts. `countersign repin` gives a live run your later edits.
 
-# \"interactive\": you approve the plan and decide at limits. \"autonomous\": nothing waits for you.
+# \"interactive\": you approve the plan and decide at limits. \"autonomous\": agents do.
 # mode = \"interactive\"
 
-# Files that no run may change or delete. Name the tests that define what \"done\" means.
-# protected = [\"tests/**\"]
+# Agents may add and edit tests, but each test must still pass as it was at the start, unless an
+# exception is granted. Who grants one: \"reviewer\" or \"user\".
+# exceptions = \"reviewer\"
+
+# Files that no run may change unless you grant it. Tests need no such guard.
+# protected = [\"migrations/**\"]
 
 # Side effects that a plan may have, such as \"commit\" or \"push\". The default is none.
 # authority = []
@@ -133,6 +140,12 @@ fn configuration(found: &Found, chosen: Option<Agent>) -> String {
             _ = writeln!(text, "{off}[agents.{role}]\n{off}run = {}", array(&command));
         }
     }
+    let examiner = array(&offered[0].reviewer());
+    _ = writeln!(
+        text,
+        "\n# An examiner writes tests from the contract alone. The executor never sees them, and the result\n\
+         # must pass them.\n# [agents.examiner]\n# run = {examiner}"
+    );
     text + "
 # [budgets]
 # max_retries = 3

@@ -13,8 +13,20 @@ fn with_reviewer(script: &str) -> Project {
     Project::new(&format!("[agents.reviewer]\nrun = '''cat >/dev/null; {script} '''"))
 }
 
+/// Holds the check on the starting files, lets it go, and then holds it on the work.
 fn at_a_held_check(project: &Project, client: &mut Client) -> Value {
     let view = client.start("handoff", "autonomous");
+    assert_eq!(view["directive"]["waiting"], "baseline");
+    assert_has(&view["next"], "running on the starting files");
+    until(|| project.read("launches").ends_with('\n').then_some(()));
+    assert_eq!(client.wait(&view)["directive"]["waiting"], "baseline");
+    project.write("go", "");
+    let view = client.answer_until(view, "execute");
+    assert_eq!(project.read("launches").lines().count(), 1);
+    for note in ["go", "launches"] {
+        std::fs::remove_file(project.path(note)).unwrap();
+    }
+    project.write("work/greeting.txt", "hello\n");
     let view = client.answer(&view);
     assert_eq!(view["directive"]["activity"], "check");
     assert_has(&view["next"], "call `step` with only");

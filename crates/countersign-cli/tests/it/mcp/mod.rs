@@ -7,5 +7,6 @@ mod decisions;
 mod files;
 mod flow;
 mod http;
+mod judging;
 mod protocol;
 mod runs;

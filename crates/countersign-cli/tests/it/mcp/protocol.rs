@@ -62,7 +62,7 @@ fn each_listed_flow_and_topic_exists() {
     let topics = client.ok("help", json!({}))["topics"].take();
     let texts = topics.as_array().unwrap().iter();
     let texts = texts.map(|topic| client.ok("help", json!({ "topic": topic }))["text"].to_string());
-    assert_eq!(texts.collect::<std::collections::HashSet<_>>().len(), 7);
+    assert_eq!(texts.collect::<std::collections::HashSet<_>>().len(), 8);
 }
 
 #[test]

@@ -2,10 +2,12 @@
 
 use countersign_contract::{Actor, Route};
 use countersign_graph::Activity;
-use countersign_machine::{CheckOutcome, Entry, Event, VerdictRecord, VerdictSource, Waiting};
+use countersign_machine::{
+    CheckRecord, Entry, Event, ExceptionState, VerdictRecord, VerdictSource, Waiting,
+};
 
 use super::{Sections, labelled};
-use crate::phrase;
+use crate::{judging, phrase};
 
 impl Sections<'_> {
     fn verdict(&self, by: Option<&Actor>, record: &VerdictRecord) -> String {
@@ -111,7 +113,18 @@ impl Sections<'_> {
     pub fn failures(&self) -> String {
         let latest =
             self.brief.checks.iter().filter_map(|(_, state)| Some(&state.as_ref()?.latest));
-        let failed: Vec<_> = latest.filter(|check| check.outcome != CheckOutcome::Passed).collect();
+        // An old failure is of no concern to someone who need not answer for it.
+        let is_to_be_answered = |check: &CheckRecord| {
+            let mut exceptions = self.directive.exceptions().iter();
+            exceptions.any(|one| {
+                one.state == ExceptionState::Open && one.found.check.as_ref() == Some(&check.name)
+            })
+        };
+        let failed: Vec<_> = latest
+            .filter(|check| {
+                !check.has_no_new_failure() || (check.fails_as_at_start && is_to_be_answered(check))
+            })
+            .collect();
         let each = self.quote.part(failed.len().max(1) + 1);
         self.quote.series(failed, "\n", |check| {
             let output = if check.excerpt.trim().is_empty() {
@@ -154,6 +167,7 @@ impl Sections<'_> {
     pub fn unresolved(&self) -> String {
         let quote = self.quote.part(4);
         quote.list(&self.brief.unresolved, |one| {
+            let one = judging::as_readable(one, &self.directive.source.situation.exceptions);
             format!("{} {}: {}", one.kind, quote.name(&one.id), quote.part(4).text(&one.detail))
         })
     }

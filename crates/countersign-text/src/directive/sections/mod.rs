@@ -2,13 +2,14 @@
 
 mod files;
 mod history;
+mod judging;
 mod result;
 
 use std::collections::HashSet;
 
 use countersign_contract::{CheckName, Criterion, CriterionId, Status, Step};
 use countersign_graph::Activity;
-use countersign_machine::Brief;
+use countersign_machine::{Brief, Waiting};
 use minijinja::{Value, context};
 
 use super::Directive;
@@ -46,7 +47,8 @@ impl Sections<'_> {
         let (due_list, due_cut) =
             quote.counted_list(all().filter(|one| due.contains(&one.id)), |one| show(quote, one));
         // Whoever decides on the whole needs every criterion. To others the rest are background.
-        let is_on_whole = matches!(self.directive.activity, Activity::Approve | Activity::Accept);
+        let is_on_whole = matches!(self.directive.activity, Activity::Approve | Activity::Accept)
+            || matches!(self.directive.waiting(), Some(Waiting::Exam | Waiting::Ruling));
         let rest = if is_on_whole { quote } else { quote.aside() };
         let others = all().filter(|one| !due.contains(&one.id) && !covered.contains(&one.id));
         context! {

@@ -15,14 +15,15 @@ impl Sections<'_> {
     pub fn check_results(&self) -> String {
         self.quote.part(4).list(&self.brief.checks, |(name, state)| {
             let check = self.checks([name]);
-            match state {
-                Some(state) if state.passed_on_rerun => format!(
-                    "{check} {}, but once failed with nothing changed",
-                    phrase::check(&state.latest)
-                ),
-                Some(state) => format!("{check} {}", phrase::check(&state.latest)),
-                None => format!("{check} has not run"),
+            let Some(state) = state else { return format!("{check} has not run") };
+            let mut line = format!("{check} {}", phrase::check(&state.latest));
+            if state.passed_on_rerun {
+                line.push_str(", but once failed with nothing changed");
             }
+            if state.latest.counts.is_none() && state.latest.exit_status.is_some() {
+                line.push_str(". It reports no tests, so only its exit status was judged.");
+            }
+            line
         })
     }
 
