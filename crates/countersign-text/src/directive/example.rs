@@ -214,7 +214,7 @@ impl Directive {
         let is_to_be_asked = |status: &&ExceptionStatus| {
             status.state == ExceptionState::Open && status.found.origin == ExceptionOrigin::Work
         };
-        let reason = "<why the contract calls for it; leave out one that you mended>";
+        let reason = "<why the work should keep it; leave out one that you mended>";
         let requests = room.list(
             self.exceptions().iter().filter(is_to_be_asked),
             |status| json!({ "about": status.id, "reason": reason }),

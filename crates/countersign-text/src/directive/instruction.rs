@@ -266,7 +266,7 @@ impl Directive {
             passing_output => if_shown(is_judged, || sections.passing_output()),
             unchecked => if_shown(template == "review.md", || sections.unchecked()),
             exceptions => if_shown(is_work || is_judged || template == "decide.md", || sections.exceptions()),
-            granted_exceptions => if_shown(shows_result, || sections.granted_exceptions()),
+            granted_exceptions => if_shown(is_work || shows_result, || sections.granted_exceptions()),
             has_changed_test => has_kind(ExceptionKind::TestChanged),
             has_old_failure => has_kind(ExceptionKind::StillFailing),
             has_changed_terms => has_kind(ExceptionKind::TermsChanged) || has_kind(ExceptionKind::ProtectedChanged),

@@ -9,7 +9,7 @@ use countersign_contract::{
 use countersign_diff::{FileKind, FileState, Unavailable};
 use countersign_graph::{Activity, Flow};
 use countersign_machine::{
-    Admission, Baseline, ChangedFile, CheckRecord, Command, Config, Exception, FileChange,
+    Admission, Baseline, ChangedFile, CheckRecord, Command, Config, Exam, Exception, FileChange,
     FilesSeen, Fingerprint, Judged, Observed, PathSeen, Pins, Reply, RunState, Start, Submission,
     TestReport, Waiting,
 };
@@ -298,7 +298,7 @@ impl Scripted {
             .map(|artifact| artifact.name().to_owned())
             .collect();
         if let Reply::Exam { files, .. } = &reply {
-            named.extend(files.iter().map(|file| file.path.clone()));
+            named.extend(files.iter().flat_map(|file| Exam::way_to(&file.path)).map(str::to_owned));
         }
         self.transact(
             Command::Reply(Submission { admitted, reply, problems: Problems::new() }),

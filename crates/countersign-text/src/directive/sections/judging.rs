@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use countersign_contract::{CriterionId, Role, RowResult};
+use countersign_graph::Activity;
 use countersign_machine::{CheckOutcome, Exception, ExceptionState, ExceptionStatus};
 
 use super::{Sections, labelled};
@@ -34,6 +35,10 @@ impl Sections<'_> {
     /// How the work compares with the starting point.
     pub fn test_facts(&self) -> String {
         let Some(report) = &self.brief.test_report else { return String::new() };
+        if report.checks.is_empty() && report.exam.is_none() {
+            // With no check, the diff says all that is known.
+            return String::new();
+        }
         let of_run = &self.directive.source.situation.exceptions;
         // In a recheck, the directive has exceptions that the run was not delivered with.
         let mut found: Vec<&Exception> =
@@ -41,10 +46,6 @@ impl Sections<'_> {
         found.sort_by_key(|one| &one.id);
         found.dedup_by_key(|one| &one.id);
         let mut facts = judging::comparison(report, &found);
-        if report.checks.is_empty() && report.exam.is_none() {
-            // With no check, the diff says all that is known.
-            return String::new();
-        }
         if !report.thorough && !report.changed_tests.is_empty() {
             facts.push("The starting tests are replayed only at the last gate.".to_owned());
         }
@@ -126,8 +127,12 @@ impl Sections<'_> {
     /// The exceptions that the work may keep.
     pub fn granted_exceptions(&self) -> String {
         let quote = self.quote.part(4);
-        let all = self.directive.source.situation.exceptions.iter();
-        quote.list(all.filter(|status| status.state == ExceptionState::Granted), |status| {
+        let mut granted: Vec<_> = self.directive.source.situation.exceptions.iter().collect();
+        granted.retain(|status| status.state == ExceptionState::Granted);
+        if self.directive.activity != Activity::Deliver && self.directive.role == Role::Executor {
+            granted.retain(|status| status.is_for_the_executor());
+        }
+        quote.list(granted, |status| {
             format!(
                 "`{}` ({}): {}",
                 status.id,
