@@ -1,6 +1,6 @@
 //! Makes the folders of coming pages on a thread of its own, while the caller waits for the disk.
 //!
-//! Making a folder costs about as much as a sync, so this is worth a third of the time of a change.
+//! Making a folder costs about as much as a sync, so the two are better done at once.
 //! It only saves time: whoever writes a page makes the folders that are still missing.
 
 use std::sync::OnceLock;

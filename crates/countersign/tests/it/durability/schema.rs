@@ -23,6 +23,7 @@ fn stored_types() -> Map<String, Value> {
     let mut generator = settings.into_generator();
     generator.subschema_for::<Change>();
     generator.subschema_for::<Bundle>();
+    generator.subschema_for::<countersign_suite::CheckRun>();
     let mut types = generator.take_definitions(true);
     types.sort_keys();
     for schema in types.values_mut() {
