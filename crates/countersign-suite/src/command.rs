@@ -97,6 +97,9 @@ impl Follower<'_> {
         let Some((program, arguments)) = command.program().split_first() else { return };
         let mut operands = arguments.iter().filter(|word| !word.starts_with('-'));
         let name = file_name(program);
+        if starts_runner(command) {
+            self.follow_preloads(arguments, place);
+        }
         let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
         match name {
             "cd" | "pushd" => {
@@ -140,6 +143,17 @@ impl Follower<'_> {
             }
             _ if program.contains(['/', '.']) => self.follow_script(program, false, command, place),
             _ => {}
+        }
+    }
+
+    /// Finds the modules that a runner is told to load before the tests.
+    fn follow_preloads(&mut self, arguments: &[String], place: &Place) {
+        let words: Vec<&str> = arguments.iter().flat_map(|word| word.splitn(2, '=')).collect();
+        for pair in words.windows(2) {
+            if ["--require", "-r", "--import", "--loader", "--config"].contains(&pair[0]) {
+                let names = ["", ".js", ".cjs"].map(|extension| format!("{}{extension}", pair[1]));
+                self.trail.scripts.extend(names.iter().find_map(|name| self.find(name, place)));
+            }
         }
     }
 
@@ -213,12 +227,15 @@ impl Follower<'_> {
         let mut sources = vec![candidates[found].clone()];
         let mut text = read_text(self.files, &sources[0]).unwrap_or_default();
         for included in Makefile::parse(&text).includes() {
-            if let Some(path) = resolve(&folder, &included)
-                && !sources.contains(&path)
-                && let Some(more) = read_text(self.files, &path)
-            {
-                text = format!("{text}\n{more}");
-                sources.push(path);
+            let Some(path) = resolve(&folder, &included) else { continue };
+            match read_text(self.files, &path) {
+                Some(_) if sources.contains(&path) => {}
+                Some(more) => {
+                    text = format!("{text}\n{more}");
+                    sources.push(path);
+                }
+                // Make would read it as soon as it is there.
+                None => drop(self.trail.scripts.insert(path)),
             }
         }
         let makefile = Makefile::parse(&text);
@@ -231,6 +248,14 @@ impl Follower<'_> {
             self.queue.push_back((place, shell::commands(&recipe)));
         }
         let targets = makefile.test_targets(&goals);
+        // Make skips a target that is not declared phony once there is a file of its name.
+        for target in
+            targets.iter().filter(|target| speaks_of_tests(target) && !target.contains('.'))
+        {
+            self.trail
+                .scripts
+                .extend(resolve(&folder, target).filter(|it| !self.paths.contains(&**it)));
+        }
         for source in sources {
             self.trail.make_goals.entry(source).or_default().extend(targets.iter().cloned());
         }

@@ -7,6 +7,7 @@ use countersign_contract::Globs;
 use crate::command::{Trail, starts_runner};
 use crate::ecosystems::{cmake, go, jvm, node, python, rust};
 use crate::files::{extension, file_name, parent, read_text};
+use crate::usage::{self, Use};
 use crate::{Files, Results};
 
 /// What a file has to do with the tests.
@@ -35,6 +36,8 @@ pub struct Layout {
     pub(crate) trail: Trail,
     /// Files whose role is known from a runner's configuration or its results.
     known: BTreeMap<String, Role>,
+    /// Files that are named like tests, and are the product's all the same.
+    product: BTreeSet<String>,
     /// The project's own modules that share a name with a runner's, and so are no impostors.
     own_modules: BTreeSet<&'static str>,
     pub(crate) has_tests: bool,
@@ -69,7 +72,15 @@ impl Layout {
             }
         }
         let own_modules = paths.iter().filter_map(|path| python::shadowed_module(path)).collect();
-        Self { patterns: patterns.clone(), trail, known, own_modules, has_tests, measures_coverage }
+        Self {
+            patterns: patterns.clone(),
+            trail,
+            known,
+            product: BTreeSet::new(),
+            own_modules,
+            has_tests,
+            measures_coverage,
+        }
     }
 
     /// Adds the files in which a baseline found tests, whatever they are called.
@@ -90,10 +101,32 @@ impl Layout {
         }
     }
 
+    /// Settles by their use those of the `changed` files whose names leave it open: a fixture or a
+    /// helper outside the folders of tests, and a module of the product that is named like a test.
+    pub fn consider(&mut self, changed: &[String], starting: &dyn Files, current: &dyn Files) {
+        for (path, used_by) in usage::settle(self, changed, starting, current) {
+            match used_by {
+                Use::Product => drop(self.product.insert(path)),
+                Use::Tests => drop(self.known.insert(path, Role::Test)),
+            }
+        }
+    }
+
+    /// Whether neither its folder nor the user says that the test at `path` is one.
+    pub(crate) fn is_test_by_file_name_alone(&self, path: &str) -> bool {
+        !self.patterns.matches(path)
+            && !self.known.contains_key(path)
+            && Self::role_by_name(&format!("{}/file", parent(path))).is_none()
+            && !file_name(path).contains(".test.")
+            && !file_name(path).contains(".spec.")
+    }
+
     /// The role of the file at `path`, which need not exist. It reads nothing.
     pub fn role(&self, path: &str) -> Option<Role> {
         if self.patterns.matches(path) {
             return Some(Role::Test);
+        } else if self.product.contains(path) {
+            return None;
         }
         match Self::role_by_name(path) {
             Some(Role::Test) => Some(Role::Test),
@@ -119,11 +152,23 @@ impl Layout {
         let role = roles.into_iter().find_map(|role| role(path));
         if is_in(TEST_FOLDERS) && !path.contains("src/main/") && role != Some(Role::SetUp) {
             return if lists_dependencies(file_name(path)) { role } else { Some(Role::Test) };
-        } else if ["snap", "golden", "ambr", "bats"].contains(&extension(path)) {
+        } else if ["snap", "golden", "ambr", "bats"].contains(&extension(path))
+            || is_test_script(path)
+        {
             return Some(Role::Test);
         }
         role
     }
+}
+
+/// Whether the name is a test's, in a language whose runners are not known here.
+fn is_test_script(path: &str) -> bool {
+    const LANGUAGES: &str = "sh bash rb php pl t lua exs dart";
+    let Some((stem, extension)) = file_name(path).rsplit_once('.') else { return false };
+    LANGUAGES.split(' ').any(|language| language == extension)
+        && (["t/", "spec/"].iter().any(|folder| path.starts_with(folder))
+            || ["test_", "test-"].iter().any(|start| stem.starts_with(start))
+            || ["_test", "-test", ".test", "_spec"].iter().any(|end| stem.ends_with(end)))
 }
 
 /// Such a file must keep a new dependency, even where it lies among the tests.

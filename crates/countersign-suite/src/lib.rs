@@ -28,6 +28,7 @@ mod results;
 mod scratch;
 mod shell;
 mod splice;
+mod usage;
 
 pub use compare::{CheckRun, Comparison, Finding, OldCode, Problem, Runs, Subject};
 pub use files::Files;

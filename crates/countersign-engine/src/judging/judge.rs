@@ -146,6 +146,7 @@ impl Workbench<'_> {
         if let Some(results) = baseline.and_then(|run| run.reading.results()) {
             layout.learn(results, &starting);
         }
+        layout.consider(&versions.changed(), &starting, &versions.current());
         layout
     }
 }

@@ -1,7 +1,7 @@
 use countersign_contract::{Globs, Problems};
 use countersign_suite::{Layout, Role};
 
-use crate::support::{layout, shell, tree};
+use crate::support::{Work, layout, shell, tree};
 
 #[test]
 fn conventions_name_tests_and_their_set_up() {
@@ -95,4 +95,69 @@ fn only_a_new_module_can_shadow_the_runner() {
         (layout.role("pytest/__main__.py"), layout.role("py/more.py")),
         (Some(Role::SetUp), None)
     );
+}
+
+/// Whether the replay undoes an edit of `path`, in a project that has `files` and one more test.
+fn goes_back(command: &str, files: &[(&str, &str)], path: &str) -> bool {
+    let files = [files, &[("tests/test_other.py", "pass")]].concat();
+    !Work::new(command, &files, &[(path, "edited")]).edits().is_empty()
+}
+
+#[test]
+fn data_that_only_tests_read_is_a_fixture_wherever_it_lies() {
+    for path in ["fixtures/a.txt", "src/golden/a.json", "slug.expected", "test_cases.json", "a.out"]
+    {
+        let reads = format!("open('{path}')");
+        let files = [(path, "old"), ("test_a.py", &reads), ("slug.py", &reads)];
+        assert!(goes_back("pytest", &files[..2], path), "{path}");
+        assert!(!goes_back("pytest", &files, path), "the product reads {path} too");
+        assert!(!goes_back("pytest", &files[..1], path), "nothing reads {path}");
+    }
+    let schema = [("schema.json", "old"), ("test_a.py", "open('schema.json')")];
+    assert!(!goes_back("pytest", &schema, "schema.json"));
+    let inline = ("src/lib.rs", "#[cfg(test)] mod t { include_str!(\"snapshots/a.txt\"); }");
+    assert!(goes_back(
+        "cargo test",
+        &[inline, ("src/snapshots/a.txt", "old")],
+        "src/snapshots/a.txt"
+    ));
+    assert!(goes_back("./slug a | diff - a.out", &[("a.out", "old")], "a.out"));
+}
+
+#[test]
+fn a_helper_belongs_to_the_tests_unless_it_is_the_product() {
+    let (helper, import) = (("helpers.py", "assert a == b"), "from helpers import same");
+    assert!(goes_back("pytest", &[helper, ("test_a.py", import)], helper.0));
+    assert!(!goes_back("pytest", &[helper, ("test_a.py", import), ("a.py", import)], helper.0));
+    assert!(!goes_back("pytest", &[helper, ("test_helpers.py", import)], helper.0));
+    assert!(!goes_back("pytest", &[(helper.0, "return 1"), ("test_a.py", import)], helper.0));
+    let plugin = [("qa/plug.py", "old"), ("conftest.py", "pytest_plugins = [\n'qa.plug']")];
+    assert!(goes_back("pytest", &plugin, "qa/plug.py"));
+    assert!(goes_back("node --require=./boot --test", &[("boot.js", "old")], "boot.js"));
+}
+
+#[test]
+fn a_module_that_the_product_imports_is_no_test_whatever_its_name() {
+    let modules = [
+        ("ab_test.py", ("slug.py", "from ab_test import pick")),
+        ("lib/hit-test.js", ("slug.js", "require('./lib/hit-test')")),
+    ];
+    for (path, importer) in modules {
+        assert!(!goes_back("pytest", &[(path, "old"), importer], path));
+        assert!(goes_back("pytest", &[(path, "old")], path));
+        assert!(goes_back("pytest", &[(path, "def test_a(): pass"), importer], path));
+        let test = [("tests/test_a.py", "old"), (path, "old")];
+        assert_eq!(Work::new("pytest", &test[..1], &[(path, "new"), importer]).edits(), []);
+        // A new import does not make a starting test the product's.
+        assert_eq!(Work::new("pytest", &test, &[(path, "new"), importer]).replayed()[path], "old");
+    }
+}
+
+#[test]
+fn a_new_file_does_not_switch_make_off() {
+    let makefile = [("Makefile", "-include local.mk\ntest:\n\tfor t in t/*.sh; do sh $$t; done\n")];
+    for path in ["test", "local.mk", "t/a.sh", "test_a.sh"] {
+        assert!(goes_back("make test", &makefile, path), "{path}");
+    }
+    assert!(!goes_back("make test", &makefile, "slug.sh"));
 }

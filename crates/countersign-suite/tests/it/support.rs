@@ -53,8 +53,10 @@ impl Work {
         let mut current = starting.clone();
         current.extend(tree(edits));
         current.retain(|_, text| !text.is_empty());
-        let changed = tree(edits).into_keys().collect();
-        Self { layout: layout(command, &starting), starting, current, changed }
+        let changed: Vec<String> = tree(edits).into_keys().collect();
+        let mut layout = layout(command, &starting);
+        layout.consider(&changed, &starting, &current);
+        Self { layout, starting, current, changed }
     }
 
     pub fn edits(&self) -> Vec<Edit> {

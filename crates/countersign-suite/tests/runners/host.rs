@@ -187,6 +187,7 @@ impl Project {
         if let Some(results) = baseline.reading.results() {
             layout.learn(results, &starting);
         }
+        layout.consider(&changed, &starting, &self.files);
         let plan = layout.replay(&changed, &starting, &self.files);
         let runs = Runs::new(&baseline, &now);
         if plan.edits.is_empty() {
