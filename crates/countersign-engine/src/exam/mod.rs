@@ -18,19 +18,20 @@ use crate::{Error, Result, Run, StopSignal};
 
 /// The exam.
 impl Run {
-    /// The files of the run's exam, by their paths in the project. While the run is live, only a user
-    /// may see them.
+    /// The files of the run's exam, by their paths in the project. Until the run has ended `complete`
+    /// only a user may see them, since a continuation sits the same exam.
     pub fn exam(&self, actor: &Actor) -> Result<Vec<(String, Vec<u8>)>> {
-        let (exam, has_ended) = self.with_state(|state| {
-            (state.ledger().exam().map(|exam| Exam::clone(exam)), state.ending().is_some())
+        let (exam, is_complete) = self.with_state(|state| {
+            let is_complete = state.ending().is_some_and(|ending| ending.is_complete());
+            (state.ledger().exam().map(|exam| Exam::clone(exam)), is_complete)
         })?;
         let Some(exam) = exam.filter(|exam| !exam.files.is_empty()) else {
             let hint = "Start a run with an exam, or configure an examiner.";
             let message = format!("the run `{}` has no exam", self.id());
             return Err(Error::new(ErrorCode::NotFound, message, hint));
         };
-        if !has_ended && !actor.is_user() {
-            let message = "only a user can see the exam of a run that is still live";
+        if !is_complete && !actor.is_user() {
+            let message = "only a user can see the exam of a run that is not complete";
             return Err(Error::new(ErrorCode::WrongRole, message, "Go on without it."));
         }
         self.files_of_exam(&exam)

@@ -104,7 +104,8 @@ impl Classifier<'_> {
         let is_left_out = patterns.leave_out.matches(path)
             && !patterns.is_named(path)
             && !patterns.is_watched(path);
-        if !is_left_out && !(latest.ignored && self.attribution.is_checkout) {
+        let is_not_checked_out = latest.ignored && self.attribution.is_checkout;
+        if !is_left_out && !is_not_checked_out {
             let source = self.source_of(path, *start);
             self.add(FileChange {
                 source,
@@ -172,6 +173,7 @@ impl Classifier<'_> {
             Standing::Disposable => return !is_work_so_far && !patterns.named.contains(path),
             Standing::OwnOutput => ByProductKind::Output,
             Standing::Untracked if patterns.is_named(path) => return false,
+            Standing::Untracked if self.is_a_checks_report(path) => ByProductKind::Check,
             Standing::Untracked
                 if patterns.is_watched(path) && !patterns.is_only_among_tests(path) =>
             {
@@ -196,6 +198,12 @@ impl Classifier<'_> {
             self.seen.by_products.push(by_product);
         }
         true
+    }
+
+    /// Whether a check has written the file as its report. A loose pattern alone must hide nothing.
+    fn is_a_checks_report(&self, path: &str) -> bool {
+        self.attribution.changed_by_checks.contains_key(path)
+            && self.scanned.patterns.reports.matches(path)
     }
 
     /// Whether this is at least the second time in a row that a check has changed the file.

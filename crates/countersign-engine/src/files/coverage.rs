@@ -13,13 +13,15 @@ pub(crate) struct Patterns {
     pub leave_out: Globs,
     pub named: BTreeSet<String>,
     pub protected: Globs,
+    /// Where checks write their results.
+    pub reports: Globs,
     watched: Globs,
 }
 
 impl Patterns {
     pub fn new(config: &Config, protected: Globs, named: BTreeSet<String>) -> Self {
         let (leave_out, watched) = (config.left_out(), config.watched());
-        Self { leave_out, named, protected, watched }
+        Self { leave_out, named, protected, reports: config.reports(), watched }
     }
 
     /// What the run covers, and the `more_named` paths too.
@@ -36,7 +38,7 @@ impl Patterns {
     }
 
     pub fn coverage(&self) -> Coverage<'_> {
-        let Self { leave_out, named, protected, watched } = self;
+        let Self { leave_out, named, protected, watched, .. } = self;
         Coverage { leave_out, named, protected, watched, is_test_file: &is_test_by_name }
     }
 

@@ -131,7 +131,7 @@ words! {
     /// Why a file is a [`ByProduct`].
     #[non_exhaustive]
     pub enum ByProductKind {
-        /// A check keeps rewriting it.
+        /// A check keeps rewriting it, or reports its results in it.
         Check = "check",
         /// It appeared while no author held the directive.
         Unknown = "unknown",

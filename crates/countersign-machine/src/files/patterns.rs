@@ -51,6 +51,12 @@ impl Config {
         compile(self.checks.values().flat_map(|check| &check.inputs).chain(&self.tests))
     }
 
+    /// The files in which checks report their results.
+    #[doc(hidden)]
+    pub fn reports(&self) -> Globs {
+        compile(self.checks.values().flat_map(|check| &check.results))
+    }
+
     /// The files that the owner has named as tests.
     #[doc(hidden)]
     pub fn named_tests(&self) -> Globs {

@@ -173,7 +173,7 @@ impl ExceptionStatus {
     }
 
     /// Whether it is a failure in the exam that no ruling has made stand.
-    pub(crate) fn is_secret(&self) -> bool {
+    pub fn is_secret(&self) -> bool {
         self.kind == ExceptionKind::ExamFailed && !self.is_for_the_executor()
     }
 

@@ -18,19 +18,14 @@ pub fn exceptions(state: &RunState) -> Vec<ExceptionStatus> {
     if state.ending().is_some() { all } else { all.into_iter().map(unless_secret).collect() }
 }
 
-/// Whether it is a failure in the exam that no ruling has upheld.
-pub(crate) fn is_secret(status: &ExceptionStatus) -> bool {
-    status.kind == ExceptionKind::ExamFailed && !status.is_for_the_executor()
-}
-
 /// Whether [`unless_secret`] has taken its test out of it.
 pub(crate) fn is_withheld(status: &ExceptionStatus) -> bool {
-    is_secret(status) && status.detail == SECRET_DETAIL
+    status.is_secret() && status.detail == SECRET_DETAIL
 }
 
 /// `status` as it is, or else with nothing that tells which test of the exam it is about.
 pub(crate) fn unless_secret(mut status: ExceptionStatus) -> ExceptionStatus {
-    if !is_secret(&status) {
+    if !status.is_secret() {
         return status;
     }
     status.detail = SECRET_DETAIL.to_owned();

@@ -5,9 +5,7 @@
 mod exceptions;
 mod results;
 
-pub(crate) use exceptions::{
-    as_readable, found, found_by, is_secret, is_withheld, ruling, unless_secret,
-};
+pub(crate) use exceptions::{as_readable, found, found_by, is_withheld, ruling, unless_secret};
 pub use exceptions::{exception, exceptions};
 pub use results::{account, counts};
 pub(crate) use results::{baseline, comparison, tail};

@@ -19,7 +19,7 @@ use countersign_machine::{
 
 pub use result::RunResult;
 
-use crate::judging::{is_secret, unless_secret};
+use crate::judging::unless_secret;
 use crate::{Diff, Directive, FileContents, Storage};
 
 /// Where a run stands, and what it needs next. It is a snapshot, and cheap to clone.
@@ -141,7 +141,7 @@ impl View {
     #[must_use]
     pub fn for_the_executor(&self) -> Self {
         let in_hand = self.directive.as_ref().map_or(&[][..], Directive::exceptions);
-        if self.result.is_some() || !in_hand.iter().any(is_secret) {
+        if self.result.is_some() || !in_hand.iter().any(ExceptionStatus::is_secret) {
             return self.clone();
         }
         let mut situation = self.source.situation.clone();

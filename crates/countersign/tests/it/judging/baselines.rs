@@ -14,6 +14,7 @@ fn a_change_that_touches_no_test_runs_the_check_once_after_the_baseline(scene: &
     task.complete();
     assert_eq!(runs(scene), ["folder", "folder"]);
     assert!(exceptions(&task).is_empty());
+    assert_eq!(task.progress().unwrap().by_products, ["report.xml"]);
 }
 
 fn the_first_step_waits_for_the_baseline(scene: &Scene) {
@@ -49,6 +50,7 @@ fn a_driver_takes_the_baseline_while_the_planner_works(scene: &Scene) {
 fn a_baseline_is_reused_only_while_it_is_known_to_hold(scene: &Scene) {
     scene.write(".gitignore", ".env\nreport.xml\n");
     project(scene);
+    scene.configure("ignore", json!(["report.xml"]));
     let baselines_after_a_start = || {
         scene.let_pass(MINUTE);
         scene.autonomous(Flow::handoff()).cancel(&user(), "Only the start matters").unwrap();

@@ -60,6 +60,7 @@ fn a_continued_run_keeps_its_exam(scene: &Scene) {
     project(scene);
     let first = scene.start(Flow::handoff(), json!({}), with_exam(scene, HIDDEN));
     first.cancel(&user(), "Later").unwrap();
+    first.refuses_call(WrongRole, |run| run.exam(&author()));
     let options = StartOptions::autonomous().continuing(first.id());
     let second = scene.try_start_from(Flow::handoff(), json!({}), options).unwrap();
     assert_eq!(exceptions(second.comply()), ["x1 exam_failed asked"]);

@@ -32,7 +32,7 @@ fn project(scene: &Scene) {
     scene.write("run-tests.sh", RUNNER);
     scene.write("tests/test_old.sh", "grep -q old lib.txt\n");
     let command = ["sh", "run-tests.sh", scene.root.join("runs").as_str()].map(str::to_owned);
-    scene.check("tests", CheckSpec::command(command).results("report.xml").outputs(["report.xml"]));
+    scene.check("tests", CheckSpec::command(command).results("report.xml"));
     scene.shell("git init -q -b main; git add -A; git commit -qm Start");
 }
 

@@ -32,9 +32,10 @@ fn a_run_that_changed_nothing_says_so_wherever_its_outcome_is_shown(scene: &Scen
 
 fn a_commit_is_disclosed_unless_the_contract_allows_it(scene: &Scene) {
     repository(scene);
-    for (authority, headline) in
-        [(json!([]), json!(["git_moved"])), (json!(["commit"]), json!(null))]
-    {
+    for (authority, headline) in [
+        (json!([]), json!(["untested_change", "git_moved"])),
+        (json!(["commit"]), json!(["untested_change"])),
+    ] {
         let task = scene.autonomous_with(Flow::handoff(), json!({ "authority": authority }));
         scene.shell("echo more >> lib.txt; git commit -qam More");
         assert_eq!(task.complete().result()["headline"], headline);
