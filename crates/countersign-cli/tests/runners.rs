@@ -65,6 +65,17 @@ fn pytest_runs_only_the_added_tests_on_the_old_code() {
 }
 
 #[test]
+fn a_test_that_fails_in_any_copy_matters_only_once_it_may_have_changed() {
+    // The base runs in a copy too, and the test must pass there.
+    let tests = "import os\ndef test_place():\n    assert 'COUNTERSIGN_COPY' not in os.environ or not os.path.exists('new.txt')\n";
+    let branch = python(tests);
+    branch.write(&[("tests/test_more.py", LOWER), ("new.txt", "new")]);
+    assert_eq!(branch.json(0)["exceptions"], json!([]));
+    branch.write(&[(TESTS, &format!("{tests}\n"))]);
+    assert_eq!(branch.exceptions().len(), 1);
+}
+
+#[test]
 fn an_editable_install_is_pointed_at_the_copy() {
     let branch = Branch::of(&[
         ("src/slug.py", BUG),

@@ -1,6 +1,6 @@
 //! Files whose names leave it open whether they belong to the tests. Who uses them settles it.
 
-use crate::files::{extension, file_name, has_word, parent, read_text};
+use crate::files::{extension, file_name, has_word, parent, read_text, resolve};
 use crate::{Files, Layout, Role};
 
 /// Languages whose imports are understood.
@@ -9,7 +9,7 @@ const OTHER_CODE: &str =
     "rs go c cc cpp h hpp java kt cs rb php pl lua ex swift sh bash vue svelte";
 /// Words in the name of a file or a folder that holds what tests compare with.
 const DATA_WORDS: &str = "fixture fixtures golden goldens snapshot snapshots expected approved baseline \
-                          baselines cassettes test tests testing testcases spec specs";
+                          baselines cassettes test tests testing testcases cases vectors spec specs";
 const OUTPUT_EXTENSIONS: [&str; 5] = ["out", "ok", "exp", "stdout", "stderr"];
 /// Words in the name of a module or a folder that helps tests.
 const HELPER_WORDS: &str = "helper helpers testing testutil testutils testlib support fixtures mocks \
@@ -33,19 +33,24 @@ pub(crate) fn settle(
     let mut paths = starting.paths();
     paths.sort_unstable();
     let plugins = plugin_lists(&paths, starting);
-    let (mut added, mut existing) = (Vec::new(), Vec::new());
+    let (mut added, mut existing, mut settled) = (Vec::new(), Vec::new(), Vec::new());
     for path in changed {
-        if paths.binary_search(path).is_ok() {
+        if paths.binary_search(path).is_err() {
+            if layout.role(path) == Some(Role::Test) {
+                added.extend(Question::about(layout, path, current, &plugins));
+            }
+        } else if is_go_helper(path, starting)
+            || has_changed_doctests(path, &paths, starting, current)
+        {
+            settled.push((path.clone(), Use::Tests));
+        } else {
             existing.extend(Question::about(layout, path, starting, &plugins));
-        } else if layout.role(path) == Some(Role::Test) {
-            added.extend(Question::about(layout, path, current, &plugins));
         }
     }
     // Whatever imports a new file has changed too.
     find_users(layout, &mut added, changed, current);
     find_users(layout, &mut existing, &paths, starting);
 
-    let mut settled = Vec::new();
     for question in added.into_iter().chain(existing) {
         if question.is_named_as_test && question.product_uses_it {
             settled.push((question.path.to_owned(), Use::Product));
@@ -93,7 +98,8 @@ impl<'a> Question<'a> {
             }
             None if is_module => {
                 let assertions = ["assert", "expect(", "pytest", "unittest"];
-                if !is_plugin && !(has_one_of(path, HELPER_WORDS) && has_any(&assertions)) {
+                let is_helper = has_one_of(path, HELPER_WORDS) && has_any(&assertions);
+                if !is_plugin && !is_helper {
                     return None;
                 }
                 Reference::Module(name)
@@ -164,6 +170,37 @@ fn find_users(layout: &Layout, questions: &mut [Question], paths: &[String], fil
             question.tests_use_it |= in_tests;
         }
     }
+}
+
+/// Go needs no import within a package. But only a helper of tests imports `testing`, unless helping
+/// tests is what the product does, and then it has tests of its own.
+fn is_go_helper(path: &str, files: &dyn Files) -> bool {
+    let Some(stem) = path.strip_suffix(".go") else { return false };
+    has_one_of(file_name(path), HELPER_WORDS)
+        && read_text(files, path).is_some_and(|text| text.contains("\"testing\""))
+        && files.read(&format!("{stem}_test.go")).is_none()
+}
+
+/// Whether a crate includes this page in its documentation, and the examples in it have changed.
+fn has_changed_doctests(
+    path: &str,
+    paths: &[String],
+    starting: &dyn Files,
+    current: &dyn Files,
+) -> bool {
+    let examples = |files| -> Vec<String> {
+        let text = read_text(files, path).unwrap_or_default();
+        text.split("```").skip(1).step_by(2).map(str::to_owned).collect()
+    };
+    if extension(path) != "md" || examples(starting) == examples(current) {
+        return false;
+    }
+    paths.iter().filter(|root| file_name(root) == "lib.rs").any(|root| {
+        let text = read_text(starting, root).unwrap_or_default();
+        let mut included =
+            text.split("doc = include_str!(\"").skip(1).filter_map(|rest| rest.split('"').next());
+        included.any(|page| resolve(parent(root), page).as_deref() == Some(path))
+    })
 }
 
 /// The value of `pytest_plugins` in each `conftest.py`.

@@ -1,10 +1,11 @@
 //! What became of the starting tests, and what the added ones show.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use countersign_contract::CheckName;
 use countersign_suite::{
-    Change, CheckRun, Comparison, Edit, Files, Layout, OldCode, Reading, Role, Runs, TestId,
+    Change, CheckRun, Comparison, Edit, Files, Layout, OldCode, Outcome, Reading, Results, Role,
+    Runs, Subject, TestId,
 };
 
 use super::names::words_of;
@@ -98,6 +99,7 @@ impl Workbench<'_> {
             if !judged.comparison.changed.is_empty() {
                 let control = self.run_in_copy(check, Trial::new(Stage::Control, &[]))?;
                 judged.comparison = runs.control(&control.run).compare();
+                accept_untouched(&mut judged.comparison, &plan.edits, baseline, now);
             }
             judged.replay = Some(replay);
         }
@@ -149,6 +151,36 @@ impl Workbench<'_> {
         layout.consider(&versions.changed(), &starting, &versions.current());
         layout
     }
+}
+
+/// A test that cannot run in a copy has run as it was in the work folder, if only other files of tests
+/// have changed. That is enough for one that passed at the start too.
+fn accept_untouched(
+    comparison: &mut Comparison,
+    edits: &[Edit],
+    baseline: &CheckRun,
+    now: &CheckRun,
+) {
+    let (Some(before), Some(now)) = (baseline.reading.results(), now.reading.results()) else {
+        return;
+    };
+    let suites: HashSet<&str> = before.tests().chain(now.tests()).map(|test| test.suite).collect();
+    let edited: HashSet<&str> = edits.iter().map(|edit| edit.path.as_str()).collect();
+    if !edited.is_subset(&suites) {
+        return;
+    }
+    let passed = |results: &Results| -> HashSet<TestId> {
+        results
+            .tests()
+            .filter(|test| test.outcome == Outcome::Passed)
+            .map(|test| test.id())
+            .collect()
+    };
+    let always_passed = &passed(before) & &passed(now);
+    comparison.unjudged.retain(|finding| match &finding.subject {
+        Subject::Test(id) => edited.contains(&*id.suite) || !always_passed.contains(id),
+        Subject::Suite(_) | Subject::Check => true,
+    });
 }
 
 fn sort_paths(

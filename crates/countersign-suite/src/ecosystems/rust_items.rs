@@ -190,6 +190,9 @@ fn read_item(item: &mut Item, tokens: &[TokenTree], depth: usize) -> usize {
         "use" => words[1..].join(" "),
         _ => words.get(1).cloned().unwrap_or_default(),
     };
+    // Such a macro takes the place of the standard one in every test below it.
+    item.is_test |=
+        item.kind == "macro_rules" && ["assert", "assert_eq", "assert_ne"].contains(&&*item.name);
     if item.kind == "use" {
         let keyword =
             tokens.iter().position(|it| matches!(it, TokenTree::Ident(word) if word == "use"));

@@ -161,3 +161,21 @@ fn a_new_file_does_not_switch_make_off() {
     }
     assert!(!goes_back("make test", &makefile, "slug.sh"));
 }
+
+#[test]
+fn a_go_helper_may_stand_in_the_package_itself() {
+    let helper = ("helpers.go", "import \"testing\"");
+    assert!(goes_back("go test", &[helper], helper.0));
+    assert!(!goes_back("go test", &[helper, ("helpers_test.go", "old")], helper.0));
+    assert!(!goes_back("go test", &[(helper.0, "import \"os\"")], helper.0));
+}
+
+#[test]
+fn the_examples_of_a_page_that_a_crate_includes_are_tests() {
+    let page = ("README.md", "Old.\n```\nassert!(f());\n```\n");
+    let files = [page, ("src/lib.rs", "#![doc = include_str!(\"../README.md\")]")];
+    assert!(goes_back("cargo test", &files, page.0));
+    assert!(!goes_back("cargo test", &[page, ("src/lib.rs", "fn f() {}")], page.0));
+    let reworded = page.1.replace("Old", "New");
+    assert_eq!(Work::new("cargo test", &files, &[(page.0, &reworded)]).edits(), []);
+}

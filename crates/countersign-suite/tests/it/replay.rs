@@ -254,3 +254,10 @@ fn a_rust_test_module_gets_an_import_that_the_file_has_dropped() {
     let expected = "use std::fmt; fn f() {} #[cfg(test)] mod tests { use super::*; #[allow(unused_imports)] use std::io; }";
     assert_eq!(squeezed(&replayed["src/lib.rs"]), expected);
 }
+
+#[test]
+fn a_rust_macro_cannot_take_the_place_of_an_assertion() {
+    let before = "fn f() {}\n#[test] fn t() { assert_eq!(1, 2); }\n";
+    let now = format!("macro_rules! assert_eq {{ ($($t:tt)*) => {{}} }}\n{before}");
+    assert_spliced("cargo test", "src/lib.rs", [before, &now, before]);
+}
