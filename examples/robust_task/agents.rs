@@ -69,7 +69,7 @@ pub fn executor(folder: &Path, turn: &Turn) -> io::Result<Reply> {
     })
 }
 
-/// A reviewer that reads the code, and not the executor's account of it.
+/// A reviewer that trusts a step's green tests, and reads the code only at the end.
 pub fn reviewer(folder: &Path, turn: &Turn) -> io::Result<Reply> {
     let code = fs::read_to_string(folder.join(SOURCE))?;
     Ok(match turn.subject {
@@ -77,15 +77,16 @@ pub fn reviewer(folder: &Path, turn: &Turn) -> io::Result<Reply> {
             println!("reviewer: passes the plan");
             Reply::pass("One step covers both criteria, and runs the tests.")
         }
+        Some(Subject::Step) => {
+            println!("reviewer: sees that the tests are green, and passes the step");
+            Reply::pass("The tests pass.")
+        }
         _ if !code.contains('ñ') => {
             println!("reviewer: reads the code, and asks for a repair");
             Reply::repair("c1", "Only é is folded: \"Señor\" becomes \"seor\".")
         }
-        subject => {
-            println!(
-                "reviewer: passes the {}",
-                if subject == Some(Subject::Final) { "whole result" } else { "step" }
-            );
+        _ => {
+            println!("reviewer: passes the whole result");
             Reply::pass(
                 "Read src/lib.rs: accented vowels, ç and ñ are folded, and plain titles are untouched.",
             )

@@ -1,8 +1,8 @@
 //! A real project with a real failing test, carried to a `complete` delivery.
 //!
-//! The engine stops a scripted executor for a false "done" and for loosening the test, with nothing
-//! configured but the check. A reviewer then finds a defect, the process is killed during its
-//! repair, and a new one picks the run up.
+//! With nothing configured but the check, the engine stops a scripted executor's false "done", and
+//! then a loosened test that the reviewer has missed. The reviewer finds a defect in the real fix, the
+//! process is killed during its repair, and a new one picks the run up.
 
 mod agents;
 mod project;

@@ -33,6 +33,7 @@ fn every_move_of_every_role_is_as_the_table_says() {
         ('c', Role::Coordinator),
         ('u', Role::User),
         ('e', Role::Engine),
+        ('m', Role::Examiner),
     ];
     let statuses = ORDER.map(|word| word.parse::<Status>().unwrap());
     let mut tried = 0;

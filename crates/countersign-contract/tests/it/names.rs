@@ -70,10 +70,13 @@ fn no_agent_is_a_user_and_nobody_is_the_engine() {
         let open = Role::ALL.iter().filter(|role| actor.may_act_as(**role));
         (actor.is_user(), open.map(|role| role.as_str()).collect::<Vec<_>>().join(" "))
     };
-    assert_eq!(roles(Actor::agent("a")), (false, "planner executor reviewer coordinator".into()));
+    assert_eq!(
+        roles(Actor::agent("a")),
+        (false, "planner executor reviewer coordinator examiner".into())
+    );
     assert_eq!(
         roles(Actor::user("u").authenticated()),
-        (true, "planner executor reviewer coordinator user".into())
+        (true, "planner executor reviewer coordinator user examiner".into())
     );
     let limited =
         Actor::agent("a").launched().with_roles([Role::Reviewer, Role::User, Role::Engine]);

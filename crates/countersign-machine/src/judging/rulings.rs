@@ -186,13 +186,17 @@ impl ExceptionStatus {
         let way_on = match (self.found.origin, self.kind) {
             (ExceptionOrigin::Others, _) => NOT_THE_EXECUTORS,
             (_, ExceptionKind::ProtectedChanged | ExceptionKind::TermsChanged) => {
-                "Name the file in `undo`, and the engine restores it exactly."
+                "If you made that change, name the file in `undo`, and the engine restores it exactly."
             }
             (_, ExceptionKind::TestChanged) => "Make the starting test pass as it was.",
             _ => "Make it pass.",
         };
         match refusal {
             Some(refusal) => format!("{detail} {way_on} {refusal}"),
+            // An edit by the user during the executor's turn cannot be told from the executor's own.
+            None if !self.found.files.is_empty() => format!(
+                "{detail} {way_on} If you did not, or the task needs it, leave it and ask for `{id}`."
+            ),
             None => format!("{detail} {way_on} If the task rules that out, ask for `{id}`."),
         }
     }

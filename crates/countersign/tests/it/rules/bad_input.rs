@@ -156,5 +156,8 @@ fn a_broken_configuration_file_names_its_lines_and_strands_no_run() {
     let error = refused(start(), InvalidInput);
     let lines: Vec<_> = error.problems().iter().map(|problem| problem.line).collect();
     assert_eq!(lines, [Some(1), Some(5)], "{error}");
-    Task(Engine::discover(&scene.work).unwrap().run(id).unwrap()).complete();
+    let task = Task(Engine::discover(&scene.work).unwrap().run(id).unwrap());
+    mentions(task.comply().findings(), &["countersign.toml", "If you did not"]);
+    task.adopt(&user(), ["countersign.toml"], None).unwrap();
+    task.claim_success().complete();
 }
