@@ -58,7 +58,7 @@ fn a_changed_test_is_shown_asked_for_and_ruled_on_by_hand() {
     project.write("tests/test_greeting.sh", "grep -q hello greeting.txt");
     let submit = format!("submit {} --as maker --reply -", at(&view));
     let shown = project.feed(&submit, done().to_string()).exits(0).out;
-    has(&shown, "was replayed with the tests as they were: not all that passed at the start does");
+    has(&shown, "was replayed with the tests as they were: not all of them pass");
     has(&shown, "engine: found 1 exception: `x1` (test_changed)");
     has(&project.text("status"), "x1  test_changed");
 

@@ -116,7 +116,7 @@ fn of_check(name: &CheckName, check: &CheckComparison, found: &[&Exception]) -> 
         let ids = found.iter().filter(is_against).map(|one| format!("`{}`", one.id));
         let outcome = match phrase::joined(ids, ", ") {
             none if none.is_empty() => "whatever passed at the start still does".to_owned(),
-            ids => format!("not all that passed at the start does (see {ids})"),
+            ids => format!("not all of them pass (see {ids})"),
         };
         lines.push(format!("`{name}` was replayed with the tests as they were: {outcome}."));
     }
