@@ -69,6 +69,14 @@ fn a_stashed_file_is_left_for_the_stash_to_bring_back() {
 }
 
 #[test]
+fn a_run_with_no_check_saves_the_digests_of_its_files() {
+    let project = Project::configured("mode = \"autonomous\"");
+    // Only a file that has been at rest for a moment is cached.
+    sh(&project, &format!("{INIT}; sleep 2.1; {START}"));
+    has(&sh(&project, "ls .git/countersign/.countersign/.cache").out, "digests-");
+}
+
+#[test]
 fn cleaned_pages_are_not_missed_and_only_a_write_brings_them_back() {
     let project = project(true);
     sh(&project, &format!("{RUN}; git add -A; git clean -qffdx"));

@@ -96,6 +96,7 @@ impl Visit<'_> {
                 if revision == loaded.state.revision()
                     && loaded.state.checks_at_gate().is_empty() =>
             {
+                scanned.folder.save_cache();
                 scanned.version = loaded.state.ledger().files().version();
                 self.scans.push(scanned);
             }

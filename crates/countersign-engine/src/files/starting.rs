@@ -159,8 +159,10 @@ impl FilesAtStart {
         })
     }
 
-    /// Keeps git from collecting the commits that `run` reads contents from.
-    pub fn keep_commits(&self, run: &RunId) {
+    /// Once `run` is stored: keeps git from collecting the commits that it reads contents from, and
+    /// saves the digests, so that its first gate need not read every file again.
+    pub fn keep_for(&self, run: &RunId) {
+        self.folder.save_cache();
         for commit in &self.commits {
             keep_commit(&*self.folder, run, commit);
         }

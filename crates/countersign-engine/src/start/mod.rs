@@ -85,7 +85,7 @@ impl Engine {
             Created::KeyUsed(existing) => self.started_before(&existing.parse()?, new).map(Some),
             Created::New => {
                 if let Some(files) = &new.files {
-                    files.keep_commits(id);
+                    files.keep_for(id);
                 }
                 let run = self.handle(id);
                 run.take_up_new(Loaded::new(state, head, fixed_labels), &change);

@@ -119,6 +119,10 @@ impl WorkFolder for LocalFolder {
         self.content_at(path, most_bytes)
     }
 
+    fn save_cache(&self) {
+        self.cache.save();
+    }
+
     fn committed(
         &self,
         commit: &str,

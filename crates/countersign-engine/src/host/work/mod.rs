@@ -50,6 +50,10 @@ pub trait WorkFolder: Send + Sync {
     /// The paths of the files that a scan would cover now.
     fn paths(&self, start: &StartingFiles, coverage: &Coverage<'_>) -> io::Result<Vec<String>>;
 
+    /// Saves the digests that this folder's scans have learned, for later processes. It is for a
+    /// scan that could only read the cache, once the call that made it has turned out to write.
+    fn save_cache(&self) {}
+
     /// What has happened since `start` among the ignored files, which are no part of the work. It
     /// leaves out caches and what `coverage` leaves out or watches, and it is short: many changes in
     /// one installed package or folder are one entry.
