@@ -47,7 +47,7 @@ impl Job {
                     Player::play(&engine, &script);
                     Ok(())
                 })?;
-                println!("{}", peak_kb()?);
+                println!("{}", peak_kb(std::process::id())?);
             }
             Self::Digest { store, tree } => println!("{}", count_changes(store, tree)?),
             Self::Resume { folder, run, turn } => {
@@ -80,8 +80,10 @@ fn count_changes(store: PathBuf, tree: PathBuf) -> Result<usize> {
     Ok(folder.scan(&start, &coverage, CacheUse::Update)?.differing.len())
 }
 
-fn peak_kb() -> Result<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").context("this needs Linux")?;
+/// The most memory that a running process has had resident.
+pub fn peak_kb(process: u32) -> Result<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"));
+    let status = status.context("this needs Linux")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
     Ok(peak.context("the system reports no peak of memory")?.trim().parse()?)
 }

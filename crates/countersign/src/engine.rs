@@ -115,6 +115,12 @@ impl Engine {
         self.0.list(filter)
     }
 
+    /// Like [`list`](Self::list), but a run is read only when the iterator gets to it. Use it for
+    /// many runs, since each view holds its run's whole state.
+    pub fn list_each(&self, filter: &Filter) -> Result<impl Iterator<Item = Listed> + use<>> {
+        self.0.list_each(filter)
+    }
+
     /// Calls `listener` with the new view after each change that this engine or a clone of it stores,
     /// on the thread that made the change. For other processes' changes, use [`Run::wait_for_change`].
     pub fn subscribe(&self, listener: impl Fn(&View) + Send + Sync + 'static) -> Subscription {

@@ -1,10 +1,11 @@
 //! What a run costs in syncs, bytes and memory.
 
-use std::io;
+use std::io::{self, Read};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::Context;
+use anyhow::{Context, Result, ensure};
 use countersign::store::FileStore;
 use countersign::{Engine, Utf8Path, Utf8PathBuf};
 use countersign_benches::Player;
@@ -12,6 +13,7 @@ use countersign_store::disk::{Access, Disk, DiskFile, FileStat, Lock, OsDisk};
 
 use super::{AT_ONCE, Taken, reading};
 use crate::bench::{Bench, MANY_RUNS};
+use crate::child::peak_kb;
 
 pub fn syncs_per_advance(bench: &mut Bench) -> Taken {
     const RUNS: usize = 50;
@@ -35,6 +37,26 @@ pub fn journal_kb_per_run(bench: &mut Bench) -> Taken {
 pub fn peak_mb(bench: &mut Bench) -> Taken {
     let peak = bench.large_store()?.peak_kb * 1024.0 / 1e6;
     reading(peak, format!("resident, through {MANY_RUNS} runs on {AT_ONCE} threads"))
+}
+
+/// The worse of the two ways to list every run. The first page, which is the default, takes less.
+pub fn list_mb(bench: &mut Bench) -> Taken {
+    let (binary, store, folder) = (bench.binary()?, bench.large_store()?.folder, bench.folder()?);
+    let peak_with = |option: &str| -> Result<f64> {
+        let mut command = Command::new(&binary);
+        command.current_dir(&folder).args(["list", option, "--store"]).arg(&store);
+        let mut list = command.stdout(Stdio::piped()).spawn()?;
+        let mut output = list.stdout.take().context("the list has no output")?;
+        // The list is whole before its first byte is written. It is longer than a pipe holds, so
+        // the process is still there to be asked.
+        output.read_exact(&mut [0])?;
+        let peak = peak_kb(list.id())?;
+        let listed = io::read_to_string(output)?.matches("robust-task").count();
+        ensure!(list.wait()?.success() && listed >= MANY_RUNS, "only {listed} runs were listed");
+        Ok(peak as f64 * 1024.0 / 1e6)
+    };
+    let (table, json) = (peak_with("--all")?, peak_with("--json")?);
+    reading(table.max(json), format!("{table:.1} as a table, {json:.1} as JSON"))
 }
 
 /// The real disk or one of its files, with every sync counted.

@@ -17,7 +17,7 @@ use crate::bench::Bench;
 /// How many runs are in flight in the concurrent measures.
 pub const AT_ONCE: usize = 64;
 
-/// The two that fill a large store come last, since the disk is busy for a while afterwards.
+/// Those that fill a large store come last, since the disk is busy for a while afterwards.
 pub const MEASURES: &[Measure] = &[
     measure("machine_vs_graph_flow", AtLeast(1.0), rates::machine_vs_graph_flow),
     measure("memory_vs_duroxide", AtLeast(100.0), rates::memory_vs_duroxide),
@@ -36,6 +36,7 @@ pub const MEASURES: &[Measure] = &[
     measure("review_prompt_kb", AtMost(7.0), work::review_prompt_kb),
     measure("judging_vs_tests", AtMost(2.5), judging::judging_vs_tests),
     measure("list_growth", AtMost(2.0), growth::list_growth),
+    measure("list_mb", AtMost(60.0), costs::list_mb),
     measure("peak_mb", AtMost(40.0), costs::peak_mb),
 ];
 

@@ -3,16 +3,18 @@
 use clap::Args;
 use countersign::disclosures::DisclosureKind;
 use countersign::{
-    Error, Filter, Listed, Result, Role, RunId, RunPhase, RunResult, Status, Utf8Path,
+    Error, Filter, Listed, Result, Role, RunId, RunPhase, RunResult, Status, Utf8Path, Utf8PathBuf,
 };
 use serde::Serialize;
-use serde_json::json;
 
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::next_action::with_command;
-use crate::output::{line, table};
+use crate::output::{line, note, table};
 use crate::present;
+
+/// How many runs a table has unless more are asked for.
+const TABLE_ROWS: usize = 50;
 
 #[derive(Debug, Args)]
 pub struct List {
@@ -22,53 +24,74 @@ pub struct List {
     /// Only runs that have not ended
     #[arg(long)]
     live: bool,
-    /// Only the latest N
+    /// Only the latest N [default: 50, or all with --json]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// The next page: only the runs that come after this one
+    #[arg(long, value_name = "RUN")]
+    after: Option<RunId>,
+    /// Every run, however many there are
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
 }
 
 #[derive(Serialize)]
+struct Page {
+    runs: Vec<Row>,
+    /// What `--after` takes for the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_after: Option<RunId>,
+}
+
+/// What is shown of a run. It borrows nothing, so the run's state is freed before the next is read.
+#[derive(Serialize)]
 #[serde(untagged)]
-enum Row<'a> {
+enum Row {
     Readable {
-        run: &'a RunId,
-        flow: &'a str,
+        run: RunId,
+        flow: String,
         goal: Option<String>,
         state: RunPhase,
         status: Status,
-        stage: &'a str,
+        stage: String,
         role: Option<Role>,
-        outcome: Option<&'a str>,
+        outcome: Option<String>,
         /// The kinds of disclosure that weaken the outcome.
         headline: Vec<DisclosureKind>,
         /// The state or the outcome, as the table has it.
         #[serde(skip)]
         standing: String,
-        work_folder: Option<&'a Utf8Path>,
+        work_folder: Option<Utf8PathBuf>,
     },
     Damaged {
-        run: &'a RunId,
+        run: RunId,
         error: Error,
     },
 }
 
-impl<'a> Row<'a> {
-    fn of(Listed { run, view, .. }: &'a Listed) -> Self {
+impl Row {
+    fn of(Listed { run, view, .. }: Listed) -> Self {
         match view {
             Ok(view) => Self::Readable {
                 run,
-                flow: view.flow().name(),
+                flow: view.flow().name().to_owned(),
                 goal: view.goal().map(|goal| line(goal, 500)),
                 state: view.state,
                 status: view.status,
-                stage: view.stage(),
+                stage: view.stage().to_owned(),
                 role: view.directive.as_ref().map(|directive| directive.role),
-                outcome: view.result.as_ref().map(|result| &*result.outcome),
+                outcome: view.result.as_ref().map(|result| result.outcome.to_string()),
                 headline: view.result.as_ref().map(RunResult::headline).unwrap_or_default(),
                 standing: view.result.as_ref().map_or(view.state.to_string(), present::outcome),
-                work_folder: view.work_folder(),
+                work_folder: view.work_folder().map(Utf8Path::to_owned),
             },
-            Err(error) => Self::Damaged { run, error: with_command(error) },
+            Err(error) => Self::Damaged { run, error: with_command(&error) },
+        }
+    }
+
+    fn run(&self) -> &RunId {
+        match self {
+            Self::Readable { run, .. } | Self::Damaged { run, .. } => run,
         }
     }
 
@@ -79,7 +102,7 @@ impl<'a> Row<'a> {
                 line(flow, 24),
                 standing.clone(),
                 role.map_or("-", Role::as_str).to_owned(),
-                line(goal.as_deref().unwrap_or("-"), 60) + &elsewhere(*work_folder, here),
+                line(goal.as_deref().unwrap_or("-"), 60) + &elsewhere(work_folder.as_deref(), here),
             ],
             Self::Damaged { run, error } => {
                 [run.as_str(), "-", error.code().as_str(), "-", &line(error.message(), 300)]
@@ -104,20 +127,34 @@ impl List {
             (false, true) => (Filter::live(), "live "),
             (false, false) => (Filter::all(), ""),
         };
-        if let Some(limit) = self.limit {
-            filter = filter.limit(limit);
+        if let Some(run) = &self.after {
+            filter = filter.after(run.clone());
         }
+        // A program that sets no limit may not know of pages, and must not take one for the whole.
+        let is_whole = self.all || context.out.json;
+        let limit = self.limit.unwrap_or(if is_whole { usize::MAX } else { TABLE_ROWS });
         let engine = context.engine()?;
-        let listed = engine.list(&filter)?;
-        let rows: Vec<Row<'_>> = listed.iter().map(Row::of).collect();
-        context.out.show(&json!({ "runs": rows }), || {
-            if rows.is_empty() {
-                return format!("There are no {which}runs.");
+        let mut listed = engine.list_each(&filter)?;
+        let runs: Vec<Row> = listed.by_ref().take(limit).map(Row::of).collect();
+        let next_after = match (runs.last(), listed.next()) {
+            (Some(last), Some(_)) => Some(last.run().clone()),
+            _ => None,
+        };
+        let page = Page { runs, next_after };
+        context.out.show(&page, || {
+            if page.runs.is_empty() {
+                let older = if self.after.is_some() { "older " } else { "" };
+                return format!("There are no {older}{which}runs.");
             }
             let mut cells = vec![["RUN", "FLOW", "STATE", "AWAITS", "GOAL"].map(str::to_owned)];
-            cells.extend(rows.iter().map(|row| row.cells(engine.work_folder())));
+            cells.extend(page.runs.iter().map(|row| row.cells(engine.work_folder())));
             table(&cells)
         })?;
+        if let Some(last) = &page.next_after
+            && !context.out.json
+        {
+            note(format_args!("There are more: `--after {last}` lists the next, and `--all` all."));
+        }
         Ok(Exit::Done)
     }
 }

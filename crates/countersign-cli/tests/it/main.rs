@@ -14,6 +14,7 @@ mod init;
 mod interrupts;
 mod judging;
 mod limits;
+mod listing;
 mod mcp;
 mod moves;
 mod project;

@@ -1,7 +1,7 @@
 //! Which runs to list.
 
 use camino::Utf8PathBuf;
-use countersign_contract::Role;
+use countersign_contract::{Role, RunId};
 
 /// Which runs to list. The default is all of them.
 #[derive(Debug, Clone, Default)]
@@ -11,6 +11,8 @@ pub struct Filter {
     pub(super) ready: bool,
     pub(super) role: Option<Role>,
     pub(super) work_folder: Option<Utf8PathBuf>,
+    pub(super) after: Option<RunId>,
+    pub(super) skip: usize,
     pub(super) limit: Option<usize>,
 }
 
@@ -38,6 +40,17 @@ impl Filter {
     /// Only the runs in this absolute work folder.
     pub fn work_folder(self, folder: impl Into<Utf8PathBuf>) -> Self {
         Self { work_folder: Some(folder.into()), ..self }
+    }
+
+    /// Only the runs that come after `run` in a list, which are older. Given the last run of a page,
+    /// this is the next page, whatever runs have started or ended meanwhile.
+    pub fn after(self, run: RunId) -> Self {
+        Self { after: Some(run), ..self }
+    }
+
+    /// Leaves out the latest `count` runs.
+    pub fn skip(self, count: usize) -> Self {
+        Self { skip: count, ..self }
     }
 
     /// Only the latest `most` runs.

@@ -7,7 +7,7 @@ mod prune;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use countersign_contract::{ErrorCode, NextAction, RunId};
+use countersign_contract::{ErrorCode, NextAction, RunId, Timestamp};
 use countersign_machine::{RunState, Waiting};
 use countersign_store::{LIVE, Listing, Query};
 use countersign_text::View;
@@ -57,27 +57,53 @@ impl Engine {
         self.only_one(self.latest_here()?.as_slice(), &place)
     }
 
-    /// The runs that `filter` admits, the latest first.
+    /// The runs that `filter` admits, the latest first. Each view holds its run's whole state, so for
+    /// many runs set a limit, or use [`list_each`](Self::list_each).
     pub fn list(&self, filter: &Filter) -> Result<Vec<Listed>> {
-        let mut listed = Vec::new();
-        for (id, _) in self.listings(filter, None)? {
-            if filter.limit.is_some_and(|limit| listed.len() >= limit) {
-                break;
-            }
-            let run = self.handle(&id);
-            let is_wanted = if filter.ready { run.is_ready() } else { Ok(true) };
-            let view = match is_wanted {
-                Ok(true) => run.view(),
-                Ok(false) => continue,
-                Err(error) => Err(error),
-            };
-            let was_just_removed =
-                matches!(&view, Err(error) if error.code() == ErrorCode::NotFound);
-            if !was_just_removed {
-                listed.push(Listed { run: id, view });
-            }
+        Ok(self.list_each(filter)?.collect())
+    }
+
+    /// Like [`list`](Self::list), but a run is read only when the iterator gets to it.
+    pub fn list_each(&self, filter: &Filter) -> Result<impl Iterator<Item = Listed> + use<>> {
+        let mut runs = self.listings(filter, None)?;
+        if let Some(after) = &filter.after {
+            let last_seen = self.listing_of(after)?;
+            runs.retain(|(_, listing)| place_in_list(listing) > place_in_list(&last_seen));
         }
-        Ok(listed)
+        // Only an opened run says whether it is ready. Any other can be skipped unread.
+        let (skip_unread, skip_read) =
+            if filter.ready { (0, filter.skip) } else { (filter.skip, 0) };
+        let (engine, only_ready) = (self.clone(), filter.ready);
+        let listed = runs.into_iter().skip(skip_unread);
+        let listed = listed.filter_map(move |(id, _)| engine.listed(id, only_ready));
+        Ok(listed.skip(skip_read).take(filter.limit.unwrap_or(usize::MAX)))
+    }
+
+    /// The run as an entry of a list, unless it is not wanted or was just removed.
+    fn listed(&self, id: RunId, only_ready: bool) -> Option<Listed> {
+        let run = self.handle(&id);
+        let is_wanted = if only_ready { run.is_ready() } else { Ok(true) };
+        let view = match is_wanted {
+            Ok(true) => run.view(),
+            Ok(false) => return None,
+            Err(error) => Err(error),
+        };
+        match view {
+            Err(error) if error.code() == ErrorCode::NotFound => None,
+            view => Some(Listed { run: id, view }),
+        }
+    }
+
+    fn listing_of(&self, run: &RunId) -> Result<Listing> {
+        let alike = self.listings(&Filter::all(), Some(run.as_str()))?;
+        match alike.into_iter().find(|(id, _)| id == run) {
+            Some((_, listing)) => Ok(listing),
+            None => Err(Error::new(
+                ErrorCode::NotFound,
+                format!("there is no run `{run}` to go on after"),
+                "Give a run's whole id, or list from the start.",
+            )),
+        }
     }
 
     /// The runs that the labels admit, the latest first.
@@ -96,7 +122,7 @@ impl Engine {
         }
         query.labels.extend(self.owner.as_deref().map(labels::owner));
         let mut listings = self.store().list(&query)?;
-        listings.sort_by_cached_key(|listing| Reverse(labels::started_at(&listing.labels)));
+        listings.sort_by_cached_key(place_in_list);
         let with_id = |listing: Listing| Some((listing.run.parse().ok()?, listing));
         let mut runs: Vec<_> = listings.into_iter().filter_map(with_id).collect();
         if let Some(folder) = &filter.work_folder {
@@ -152,6 +178,11 @@ impl Engine {
             }
         }
     }
+}
+
+/// The latest run comes first. The id settles a tie, so that the pages of a list never overlap.
+fn place_in_list(listing: &Listing) -> (Reverse<Option<Timestamp>>, String) {
+    (Reverse(labels::started_at(&listing.labels)), listing.run.clone())
 }
 
 fn is_damaged(listing: &Listing) -> bool {
