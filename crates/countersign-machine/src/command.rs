@@ -8,8 +8,9 @@ use countersign_contract::{
 };
 
 use crate::{
-    Admitted, AdoptedFile, Adoption, Baseline, ByProduct, ChangeSource, CheckRecord, ChildLink,
-    Config, Event, FileChange, GitMove, Handover, IgnoredFiles, Judged, Reply, Ticket,
+    Admitted, AdoptedFile, Adoption, Baseline, ByProduct, CallRecord, ChangeSource, CheckRecord,
+    ChildLink, Config, Event, FileChange, GitMove, Handover, IgnoredFiles, Judged, Reply, Spent,
+    Ticket,
 };
 
 /// A request to change a run.
@@ -72,6 +73,15 @@ pub enum Command {
         ticket: Ticket,
         /// The process that claimed it.
         holder: Option<String>,
+    },
+    /// Records the observed call, when no other change is there to carry it.
+    NoteCall,
+    /// Gives the run a fresh allowance, if it has reached a cap. Only a user may.
+    RenewAllowance {
+        /// Who.
+        actor: Actor,
+        /// What its descendants have spent.
+        by_descendants: Spent,
     },
     /// Leaves execution for replanning.
     Jump {
@@ -168,6 +178,8 @@ pub struct Observed {
     pub dependencies: Vec<DependencySeen>,
     /// Whether the process that holds the claim is known to be dead.
     pub holder_gone: bool,
+    /// A call on an agent that has ended and is not recorded yet. It joins whatever change is made.
+    pub call: Option<CallRecord>,
 }
 
 impl Observed {

@@ -6,10 +6,12 @@ use std::fmt;
 use countersign_budget::Budgets;
 use countersign_contract::{
     Authority, CheckName, ContractDraft, Defaults, ExceptionRuler, Globs, Limits, Mode, Period,
-    Problems, Role, Writer, folder_name_fault,
+    Problems, Writer, folder_name_fault,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::{AgentSpecs, SpendCaps};
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -44,6 +46,9 @@ pub struct Config {
     /// The agents that a driver launches.
     #[serde(skip_serializing_if = "is_default")]
     pub agents: AgentSpecs,
+    /// The caps on what agents may spend before a user is asked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spend: SpendCaps,
     /// Budgets, in place of the flow's.
     #[serde(skip_serializing_if = "is_default")]
     pub budgets: Budgets,
@@ -88,43 +93,6 @@ pub struct CheckSpec {
     /// Whether it is also run on the starting files, to compare with. Default: a command is, and code is not.
     #[serde(skip_serializing_if = "is_default")]
     pub baseline: Option<bool>,
-}
-
-/// The agent commands, by role.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct AgentSpecs {
-    /// Does the work. It also plans and decides, unless those roles are set.
-    #[serde(skip_serializing_if = "is_default")]
-    pub executor: Option<AgentSpec>,
-    /// Reviews. It also accepts, in a fresh launch, unless there is a coordinator.
-    #[serde(skip_serializing_if = "is_default")]
-    pub reviewer: Option<AgentSpec>,
-    /// Writes the contract and the plan.
-    #[serde(skip_serializing_if = "is_default")]
-    pub planner: Option<AgentSpec>,
-    /// Decides at limits, and accepts a handoff.
-    #[serde(skip_serializing_if = "is_default")]
-    pub coordinator: Option<AgentSpec>,
-    /// Writes an exam from the contract and the starting files, before the first step.
-    #[serde(skip_serializing_if = "is_default")]
-    pub examiner: Option<AgentSpec>,
-}
-
-/// An agent that a driver launches.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct AgentSpec {
-    /// The command. It gets a prompt on standard input, and ends its output with the reply as JSON.
-    pub run: CommandLine,
-    /// How long one launch may run. Default: 1 hour.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub timeout: Option<Period>,
-    /// How long a driver keeps trying when launches fail. Default: 6 hours.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub retry_for: Option<Period>,
 }
 
 /// Where notifications go.
@@ -179,7 +147,7 @@ fn quote_for_shell(word: &str) -> String {
     }
 }
 
-fn check_timeout(timeout: Option<Period>, place: &str, problems: &mut Problems) {
+pub(crate) fn check_timeout(timeout: Option<Period>, place: &str, problems: &mut Problems) {
     if timeout.is_some_and(|timeout| timeout.0.is_zero()) {
         problems.add(
             format!("{place}.timeout"),
@@ -190,7 +158,7 @@ fn check_timeout(timeout: Option<Period>, place: &str, problems: &mut Problems) 
 }
 
 impl CommandLine {
-    fn check(&self, place: &str, problems: &mut Problems) {
+    pub(crate) fn check(&self, place: &str, problems: &mut Problems) {
         let program = match self {
             Self::Shell(line) => line,
             Self::Arguments(arguments) => arguments.first().map_or("", String::as_str),
@@ -245,23 +213,6 @@ impl CheckSpec {
     }
 }
 
-impl AgentSpec {
-    /// An agent that runs `command` in the work folder.
-    pub fn command(command: impl Into<CommandLine>) -> Self {
-        Self { run: command.into(), timeout: None, retry_for: None }
-    }
-
-    /// How long one launch may run.
-    pub fn time_allowed(&self) -> Period {
-        self.timeout.unwrap_or(Period::seconds(3600))
-    }
-
-    /// How long a driver keeps trying when launches fail.
-    pub fn patience(&self) -> Period {
-        self.retry_for.unwrap_or(Period::seconds(6 * 3600))
-    }
-}
-
 impl NotifySpec {
     /// Notifications that run `command` in the work folder.
     pub fn command(command: impl Into<CommandLine>) -> Self {
@@ -271,20 +222,6 @@ impl NotifySpec {
     /// How long it may run.
     pub fn time_allowed(&self) -> Period {
         self.timeout.unwrap_or(Period::seconds(10))
-    }
-}
-
-impl AgentSpecs {
-    /// The agents that are set, each with its role.
-    pub fn iter(&self) -> impl Iterator<Item = (Role, &AgentSpec)> {
-        let all = [
-            (Role::Executor, &self.executor),
-            (Role::Reviewer, &self.reviewer),
-            (Role::Planner, &self.planner),
-            (Role::Coordinator, &self.coordinator),
-            (Role::Examiner, &self.examiner),
-        ];
-        all.into_iter().filter_map(|(role, spec)| Some((role, spec.as_ref()?)))
     }
 }
 
@@ -341,9 +278,9 @@ impl Config {
             check_timeout(check.timeout, &place, problems);
         }
         for (role, agent) in self.agents.iter() {
-            agent.run.check(&format!("agents.{role}.run"), problems);
-            check_timeout(agent.timeout, &format!("agents.{role}"), problems);
+            agent.check(&format!("agents.{role}"), problems);
         }
+        self.spend.check(problems);
         if let Some(notify) = &self.notify {
             notify.run.check("notify.run", problems);
             check_timeout(notify.timeout, "notify", problems);

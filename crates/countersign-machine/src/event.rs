@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::is_default;
 use crate::{
-    Adoption, Answer, Baseline, ByProduct, CheckRecord, ChildLink, Claim, Config, Decision, Ending,
-    Exam, Exception, FileChange, FilesVersion, Fingerprint, GitMove, HandIn, HandInSource,
-    Handover, IgnoredFiles, Inheritance, Managed, Pins, PlanVersion, Setback, TestReport,
-    VerdictRecord, VerdictSource,
+    Adoption, Answer, Baseline, ByProduct, CallRecord, CheckRecord, ChildLink, Claim, Config,
+    Decision, Ending, Exam, Exception, FileChange, FilesVersion, Fingerprint, GitMove, HandIn,
+    HandInSource, Handover, IgnoredFiles, Inheritance, Managed, Pins, PlanVersion, Setback, Spent,
+    TestReport, VerdictRecord, VerdictSource,
 };
 
 /// One change to a run: the body of one journal line. It applies whole or not at all.
@@ -150,6 +150,10 @@ pub enum Event {
     Released,
     /// An expired claim was taken over, which retires its ticket.
     TakenOver,
+    /// A driver called an agent.
+    Called(Arc<CallRecord>),
+    /// A user let the run go on past a cap. The caps now count from these totals, which include its descendants'.
+    AllowanceRenewed(Arc<Spent>),
     /// A child was linked.
     Linked(ChildLink),
     /// A dependency was accepted for handoff.
@@ -280,6 +284,11 @@ impl Event {
         )
     }
 
+    /// Whether it only says what agents have spent, or may spend. Such a fact retires no directive.
+    pub fn is_about_spending(&self) -> bool {
+        matches!(self, Self::Called(_) | Self::AllowanceRenewed(_))
+    }
+
     /// Whether the engine, and not whoever made the change, is the source of this fact.
     pub(crate) fn is_from_the_engine(&self) -> bool {
         match self {
@@ -302,6 +311,7 @@ impl Event {
             | Self::RulingAwaited
             | Self::Cleared(_)
             | Self::Limit(_)
+            | Self::Called(_)
             | Self::StepAccepted(_)
             | Self::StepReopened(_)
             | Self::Notice(_)

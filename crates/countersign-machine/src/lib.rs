@@ -7,6 +7,7 @@
 mod activity;
 mod admit;
 mod after_end;
+mod agents;
 mod audit;
 mod awaited;
 mod claims;
@@ -24,16 +25,18 @@ mod records;
 mod reply;
 mod route;
 mod situation;
+mod spending;
 mod start;
 mod state;
 mod ticket;
 mod transition;
 
 pub use admit::{Admission, Admitted};
+pub use agents::{AgentSpec, AgentSpecs};
 pub use audit::{Breach, Promise, audit};
 pub use awaited::{Awaited, Choice, RunPhase, Waiting};
 pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submission};
-pub use config::{AgentSpec, AgentSpecs, CheckSpec, CommandLine, Config, NotifySpec};
+pub use config::{CheckSpec, CommandLine, Config, NotifySpec};
 pub use event::{Change, Entry, Event, Place, Recorded};
 pub use files::{
     AdoptedFile, Adoption, ByProduct, ByProductKind, ChangeSource, CheckInputs, FileChange,
@@ -56,6 +59,7 @@ pub use records::{
 };
 pub use reply::{Control, Reply, ReplyForm};
 pub use situation::{Assignment, Brief, Counts, Situation};
+pub use spending::{CallEnd, CallRecord, ReachedCap, SpendCaps, Spent};
 pub use start::{Start, SuppliedPlan};
 pub use state::RunState;
 pub use ticket::{Fingerprint, Ticket};

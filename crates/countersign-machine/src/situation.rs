@@ -17,8 +17,8 @@ use serde::Serialize;
 use crate::{
     Awaited, Baseline, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending,
     Entry, ExceptionStatus, FilesVersion, HandIn, Handover, IgnoredFiles, InlineArtifacts,
-    ItemState, Managed, Obligation, Pins, Recorded, RunPhase, RunState, StepRecord, TestReport,
-    Ticket, Unresolved, VerdictRecord, Waiting,
+    ItemState, Managed, Obligation, Pins, Recorded, RunPhase, RunState, Spent, StepRecord,
+    TestReport, Ticket, Unresolved, VerdictRecord, Waiting,
 };
 
 /// Where a run stands.
@@ -46,8 +46,10 @@ pub struct Situation {
     pub contract: Option<Arc<Contract>>,
     /// How far its plan has come.
     pub counts: Counts,
-    /// What it has spent.
+    /// What it has used of its budgets.
     pub counters: Counters,
+    /// What its calls on agents have taken.
+    pub spent: Spent,
     /// The verdicts whose findings are open, the latest first.
     pub open: Vec<Recorded<VerdictRecord>>,
     /// The exceptions that the work has. While an author has the move, a failure in the exam is
@@ -225,6 +227,7 @@ impl RunState {
             contract: ledger.contract.clone(),
             counts: self.counts(),
             counters: self.counters,
+            spent: self.spent(),
             open: ledger.open_verdicts().cloned().collect(),
             exceptions,
             authors: ledger.authors(subject, self.shape()).to_vec(),

@@ -9,6 +9,7 @@ use countersign_contract::{
 use countersign_graph::{Activity, Flow, Node, NodeId, Shape, Subject};
 
 use crate::notes::Notes;
+use crate::spending::Spending;
 use crate::{
     Change, Claim, Config, Ending, Entry, Event, FilesVersion, Fingerprint, HandInSource, Ledger,
     Managed, Pins, Place, RecordFormat, Ticket,
@@ -34,6 +35,7 @@ pub struct RunState {
     /// Someone began the open directive and did not finish it.
     pub(crate) interrupted: bool,
     pub(crate) counters: Counters,
+    pub(crate) spending: Spending,
     pub(crate) ledger: Ledger,
     pub(crate) notes: Notes,
     pub(crate) managed: Arc<Managed>,
@@ -80,6 +82,7 @@ impl RunState {
             claim: None,
             interrupted: false,
             counters: Counters::default(),
+            spending: Spending::default(),
             ledger: Ledger::default(),
             notes: Notes::default(),
             managed: Arc::default(),
@@ -206,6 +209,7 @@ impl RunState {
             Some(_) => self.ledger.record_after_end(&entry),
         }
         self.note(&entry);
+        self.spending.record(event);
         if matches!(event, Event::Ended(_) | Event::Rechecked { renewed: true }) {
             self.ledger.deliver_judging(&self.config);
         }
@@ -221,7 +225,7 @@ impl RunState {
             Event::Baseline(_) => true,
             Event::Mode(_) => !is_at([Activity::Intake, Activity::Decide]),
             Event::Repinned { .. } => !is_at([Activity::Check, Activity::Decide]),
-            _ => event.is_about_files(),
+            _ => event.is_about_files() || event.is_about_spending(),
         }
     }
 

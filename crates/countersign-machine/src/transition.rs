@@ -117,6 +117,7 @@ impl RunState {
             | Command::Baselines(_)
             | Command::Advance
             | Command::NoteFiles
+            | Command::NoteCall
             | Command::FinishUndo => (None, None),
             Command::Claim { actor, .. }
             | Command::Release { actor, .. }
@@ -128,6 +129,7 @@ impl RunState {
             | Command::Propose { actor, .. }
             | Command::Repin { actor, .. }
             | Command::SetMode { actor, .. }
+            | Command::RenewAllowance { actor, .. }
             | Command::Cancel { actor, .. }
             | Command::Accept { actor, .. }
             | Command::Recheck { actor, .. } => (Some(actor.clone()), None),
@@ -139,6 +141,7 @@ impl RunState {
                 | Command::Baselines(_)
                 | Command::Cancel { .. }
                 | Command::NoteFiles
+                | Command::NoteCall
                 | Command::Undo { .. }
         );
         // The children were observed before this link, so that list lacks the new one. Drop it.
@@ -155,6 +158,9 @@ impl RunState {
             return Ok(None);
         }
         let mut transition = Transition::new(self, by, reply, observed);
+        if let Some(call) = observed.call {
+            transition.emit(Event::Called(call.into()));
+        }
         // A pull can open another directive, which must not get the claim that was meant for this one.
         if claims_after_a_pull {
             for fact in std::mem::take(&mut conclusion.facts) {
@@ -177,6 +183,10 @@ impl RunState {
             Command::Baselines(baselines) => Ok(self.take_baselines(baselines, observed)),
             Command::Advance => Ok(self.advance(observed)),
             Command::NoteFiles => Ok(self.note_files(observed)),
+            Command::NoteCall => Ok(Conclusion::stay([])),
+            Command::RenewAllowance { actor, by_descendants } => {
+                self.renew_allowance(&actor, by_descendants)
+            }
             Command::Adopt { actor, files, reason } => self.adopt(&actor, files, reason),
             Command::Undo { actor, reaches_accepted_work } => {
                 self.check_may_undo(&actor, reaches_accepted_work, observed)?;

@@ -3,7 +3,7 @@
 use countersign_graph::PlanSource;
 use countersign_text::paths::in_a_sentence;
 use countersign_text::safe::line;
-use countersign_text::{CriterionState, Storage, judging, phrase};
+use countersign_text::{CriterionState, Storage, judging, phrase, spending};
 use unicode_width::UnicodeWidthStr;
 
 use crate::Progress;
@@ -95,6 +95,9 @@ impl Progress {
         self.write_checks(&mut card);
         self.write_other_files(&mut card);
         self.write_budgets(&mut card);
+        if let Some(totals) = spending::totals(&self.view.spent()) {
+            card.paragraph("Spent: ", &totals, 8);
+        }
         self.write_next(&mut card);
         format!("{}\n", card.lines.join("\n").trim_end())
     }

@@ -2,7 +2,7 @@
 
 use countersign_machine::RunState;
 use countersign_text::markdown::Markdown;
-use countersign_text::{Diff, delivery, phrase};
+use countersign_text::{Diff, delivery, phrase, spending};
 
 use crate::Progress;
 use crate::tone::Tone;
@@ -36,6 +36,9 @@ fn write_overview(page: &mut Markdown, state: &RunState, progress: &Progress) {
     page.item(0, &format!("Run: {}", progress.byline()));
     page.item(0, &format!("Status: `{}`", progress.view.status));
     page.item(0, &format!("Independence: {}", delivery::independence(state)));
+    if let Some(totals) = spending::totals(&state.spent()) {
+        page.item(0, &format!("Spent: {totals}"));
+    }
     if let Some(directive) = &progress.view.directive {
         page.item(0, &format!("Next: {} ({})", directive.summary(), directive.role));
     }

@@ -7,7 +7,7 @@ use countersign_machine::{ChangedFile, Event, ExceptionState, FilesVersion, RunS
 use crate::markdown::Markdown;
 use crate::pages::Edition;
 use crate::progress::{CheckProgress, CriterionProgress, CriterionState, StepProgress};
-use crate::{Disclosure, Storage, disclosures, judging, paths, phrase};
+use crate::{Disclosure, Storage, disclosures, judging, paths, phrase, spending};
 
 /// The delivery as Markdown. For a run that has not ended, it says so and gives the account so far.
 pub fn delivery(state: &RunState, storage: &Storage) -> String {
@@ -155,6 +155,9 @@ fn write_overview(page: &mut Markdown, state: &RunState) {
     page.item(0, &format!("Run: `{}`, with the flow `{}`{mode}", state.id(), state.flow().name()));
     page.item(0, &format!("Status: `{}`", state.ledger().status()));
     page.item(0, &format!("Independence: {}", independence(state)));
+    if let Some(totals) = spending::totals(&spending::until_the_end(state)) {
+        page.item(0, &format!("Spent: {totals}"));
+    }
 }
 
 fn write_criteria(page: &mut Markdown, state: &RunState, criteria: &[CriterionProgress]) {

@@ -19,6 +19,7 @@ pub mod phrase;
 mod progress;
 mod room;
 pub mod safe;
+pub mod spending;
 mod storage;
 mod templates;
 mod view;

@@ -84,9 +84,10 @@ pub use countersign_text::{
 };
 pub use engine::Engine;
 
-/// What an agent can say besides its reply.
+/// Presets, what agents report and spend, and the caps on that.
 pub mod agents {
-    pub use countersign_engine::Usage;
+    pub use countersign_contract::{Cost, Preset, Usage};
+    pub use countersign_machine::{SpendCaps, Spent};
 }
 
 /// Running the checks with no run, by [`Engine::check`], and checks that are async code.
@@ -121,7 +122,9 @@ pub mod checks {
 /// let builder = Engine::builder().launcher(launcher);
 /// ```
 pub mod launch {
-    pub use countersign_engine::host::{Launch, LaunchEnd, Launcher, Purpose};
+    pub use countersign_engine::host::{
+        Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher, Purpose,
+    };
     pub use countersign_host::LocalLauncher;
 }
 

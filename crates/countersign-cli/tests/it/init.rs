@@ -73,8 +73,8 @@ fn a_chosen_agent_writes_as_executor_and_only_reads_as_reviewer() {
         let project = with_files(&[("Cargo.toml", "")]);
         project.text(&format!("init --agent {agent}"));
         let agents = config(&project).agents;
-        has(&agents.executor.unwrap().run.to_string(), writes);
-        has(&agents.reviewer.unwrap().run.to_string(), reads);
+        has(&agents.executor.unwrap().run.unwrap().to_string(), writes);
+        has(&agents.reviewer.unwrap().run.unwrap().to_string(), reads);
     }
 }
 

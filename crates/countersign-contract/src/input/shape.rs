@@ -100,7 +100,11 @@ fn walk(value: Value, schema: &Value, place: &str, problems: &mut Problems) -> O
     let of_type = |name: &str| {
         branches.iter().copied().find(|branch| type_of(branch).is_none_or(|own| own == name))
     };
-    match (of_type(type_name(&value)), value) {
+    let branch = match type_name(&value) {
+        "integer" => of_type("integer").or_else(|| of_type("number")),
+        name => of_type(name),
+    };
+    match (branch, value) {
         (Some(branch), value) if type_of(branch).is_none() => Some(value),
         (Some(branch), Value::Object(fields)) => walk_object(fields, branch, place, problems),
         (Some(branch), Value::Array(items)) => {
@@ -155,10 +159,11 @@ fn check_scalar(
     let least = schema["minimum"].as_f64().unwrap_or(f64::MIN);
     let most = schema["maximum"].as_f64().unwrap_or(u32::MAX.into());
     if value.as_f64().is_some_and(|number| !(least..=most).contains(&number)) {
+        let kind = if type_of(schema) == Some("number") { "a number" } else { "a whole number" };
         problems.add(
             place,
             format!("{value} is out of range"),
-            format!("Give a whole number from {} to {most}.", least.max(0.0)),
+            format!("Give {kind} from {} to {most}.", least.max(0.0)),
         );
         return None;
     }

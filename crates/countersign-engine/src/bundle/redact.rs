@@ -123,7 +123,10 @@ impl<'a> Redactor<'a> {
             &mut agents.examiner,
         ];
         for agent in roles.into_iter().flatten() {
-            agent.run = LEFT_OUT.into();
+            if agent.run.is_some() {
+                agent.run = Some(LEFT_OUT.into());
+            }
+            agent.args.clear();
         }
         config.notify = None;
         for command in config.checks.values_mut().filter_map(|check| check.run.as_mut()) {

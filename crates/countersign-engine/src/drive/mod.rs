@@ -16,4 +16,4 @@ pub use agent_error::AgentError;
 pub(crate) use back_off::BackOff;
 pub use blocking::Agents;
 pub use outcome::{DriveEvent, Stop, StopReason};
-pub use response::{IntoResponse, Response, Usage};
+pub use response::{IntoResponse, Response};

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use countersign_contract::Role;
+use countersign_contract::{Role, Usage};
 use countersign_text::{Directive, View};
 
-use super::{AgentError, Usage};
+use super::AgentError;
 use crate::Error;
 
 /// Where driving stopped.

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt::Display;
 
+use countersign_contract::Usage;
 use countersign_machine::Reply;
 use serde_json::Value;
 
@@ -21,31 +22,6 @@ pub enum Response {
     Text(String),
     /// Another response, with what it took to make. [`with_usage`](Self::with_usage) makes one.
     WithUsage(Box<Response>, Usage),
-}
-
-/// What one call on an agent took, by the agent's own report. What it did not report is `None`.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// The tokens that the model read.
-    pub input_tokens: Option<u64>,
-    /// The tokens that the model wrote.
-    pub output_tokens: Option<u64>,
-    /// The cost, in US dollars.
-    pub cost: Option<f64>,
-}
-
-impl Usage {
-    /// A report of these numbers of tokens.
-    pub fn tokens(input: u64, output: u64) -> Self {
-        Self { input_tokens: Some(input), output_tokens: Some(output), cost: None }
-    }
-
-    /// Adds the cost, in US dollars.
-    #[must_use]
-    pub fn with_cost(self, cost: f64) -> Self {
-        Self { cost: Some(cost), ..self }
-    }
 }
 
 impl Response {

@@ -63,6 +63,23 @@ pub struct Launch<'a> {
     pub timeout: Duration,
     /// When this is given its whole process group is ended.
     pub stop: &'a StopSignal,
+    /// Is given all that it prints, as it prints it. A launcher that cannot do that may leave it uncalled.
+    pub watcher: Option<&'a dyn OutputWatcher>,
+}
+
+/// One of a command's two streams of output.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OutputStream {
+    /// Standard output, with standard error unless that is kept apart.
+    Output,
+    /// Standard error, if that is kept apart.
+    Errors,
+}
+
+/// Follows what a command prints while it runs.
+pub trait OutputWatcher: std::fmt::Debug + Sync {
+    /// Takes the next bytes of `stream`, which may end anywhere in a line or a character.
+    fn printed(&self, stream: OutputStream, bytes: &[u8]);
 }
 
 impl<'a> Launch<'a> {
@@ -86,6 +103,7 @@ impl<'a> Launch<'a> {
             output_bytes: 64 << 10,
             timeout,
             stop,
+            watcher: None,
         }
     }
 

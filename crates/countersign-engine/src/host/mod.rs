@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use clock::{Clock, SystemClock};
 pub(crate) use launcher::arguments_of;
-pub use launcher::{Launch, LaunchEnd, Launcher, Purpose};
+pub use launcher::{Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher, Purpose};
 pub use pages::PageFiles;
 pub use paths::{real_folder, utf8};
 pub use processes::Processes;

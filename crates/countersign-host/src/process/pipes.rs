@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::process::Command;
 use std::time::Duration;
 
-use countersign_engine::host::Launch;
+use countersign_engine::host::{Launch, OutputStream, OutputWatcher};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 
@@ -19,13 +19,15 @@ pub(super) struct Pipes<'a> {
     input: Option<PipeWriter>,
     /// While we hold this end too, writing to a command that has gone raises no SIGPIPE.
     _input_reader: PipeReader,
-    output: Stream,
-    errors: Stream,
+    output: Stream<'a>,
+    errors: Stream<'a>,
     /// Closes when the leader exits.
     running: Option<PipeReader>,
 }
 
-struct Stream {
+struct Stream<'a> {
+    name: OutputStream,
+    watcher: Option<&'a dyn OutputWatcher>,
     pipe: Option<PipeReader>,
     kept: Output,
 }
@@ -34,8 +36,13 @@ impl<'a> Pipes<'a> {
     pub(super) fn attach(command: &mut Command, launch: &Launch<'a>) -> io::Result<Self> {
         let (input_reader, input) = io::pipe()?;
         ioctl_fionbio(&input, true)?;
-        let stream = || Stream { pipe: None, kept: Output::new(launch.output_bytes) };
-        let (mut output, mut errors) = (stream(), stream());
+        let stream = |name| Stream {
+            name,
+            watcher: launch.watcher,
+            pipe: None,
+            kept: Output::new(launch.output_bytes),
+        };
+        let (mut output, mut errors) = (stream(OutputStream::Output), stream(OutputStream::Errors));
         let to_output = output.open()?;
         let to_errors = if launch.separate_errors { errors.open() } else { to_output.try_clone() }?;
         command.stdin(input_reader.try_clone()?).stdout(to_output).stderr(to_errors);
@@ -95,7 +102,7 @@ impl<'a> Pipes<'a> {
     }
 }
 
-impl Stream {
+impl Stream<'_> {
     fn open(&mut self) -> io::Result<PipeWriter> {
         let (reader, writer) = io::pipe()?;
         ioctl_fionbio(&reader, true)?;
@@ -113,6 +120,9 @@ impl Stream {
                 Ok(0) => self.pipe = None,
                 Ok(length) => {
                     self.kept.push(&buffer[..length]);
+                    if let Some(watcher) = self.watcher {
+                        watcher.printed(self.name, &buffer[..length]);
+                    }
                     taken += length as u64;
                 }
                 Err(error) if is_transient(&error) => break,

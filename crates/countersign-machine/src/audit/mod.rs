@@ -144,7 +144,10 @@ impl<'a> Auditor<'a> {
         // The first event of a run is its pins, which the auditor was made from.
         let events = if self.is_start() { &change.events[1..] } else { &change.events[..] };
         for event in events {
-            if self.end.is_some() {
+            if event.is_about_spending() {
+                // A call may outlast its directive and even its run, so these can come at any time.
+                self.read(event);
+            } else if self.end.is_some() {
                 self.read_after_end(event);
             } else {
                 self.check_timing(event);
@@ -206,7 +209,9 @@ impl<'a> Auditor<'a> {
             Event::Rechecking { .. } | Event::Rechecked { .. } => {
                 self.breach(Promise::PinnedFlow, "a run that has not ended is rechecked");
             }
+            Event::AllowanceRenewed(_) => self.require_user("renews the allowance"),
             Event::Kept(_)
+            | Event::Called(_)
             | Event::ByProducts(_)
             | Event::Ignored(_)
             | Event::GitMoved(_)

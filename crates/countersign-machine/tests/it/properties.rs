@@ -95,6 +95,8 @@ fn name_of(request: &Request) -> &'static str {
         Command::Adopt { .. } => "adopt",
         Command::Undo { .. } => "undo",
         Command::FinishUndo => "finish undo",
+        Command::NoteCall => "note call",
+        Command::RenewAllowance { .. } => "renew allowance",
     }
 }
 

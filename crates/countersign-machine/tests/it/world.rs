@@ -273,6 +273,7 @@ impl World {
             }))),
         };
         Observed {
+            call: None,
             now: self.now(),
             files: looks_at_files.then(|| self.look()),
             live_children: Some(self.live_children.iter().cloned().collect()),

@@ -48,6 +48,7 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
         status => view.status.as_str(),
         reason => view.result.as_ref().and_then(|result| result.reason.as_ref()).map(|reason| text(reason)),
         next => view.directive.as_ref().map(|directive| format!("{} ({})", directive.summary(), directive.role)),
+        spent => countersign_text::spending::totals(&state.spent()),
         independence => delivery::independence(state),
         verified => progress.verified(),
         accepted => view.progress().accepted,

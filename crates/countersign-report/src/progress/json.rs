@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use countersign_contract::Contract;
 use countersign_graph::{StageLink, StageProgress};
-use countersign_machine::{Baseline, ChangedFile, StaleEvidence, TestReport};
+use countersign_machine::{Baseline, ChangedFile, Spent, StaleEvidence, TestReport};
 use countersign_text::{CheckProgress, CriterionProgress, Disclosure, StepProgress, ViewJson};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
@@ -27,6 +27,7 @@ struct ProgressJson<'a> {
     /// How the work compared with the starting point at the latest gate.
     tests: Option<&'a TestReport>,
     budgets: &'a [BudgetProgress],
+    spent: Spent,
     #[schemars(with = "Option<Value>")]
     contract: Option<&'a Contract>,
     /// The files that the open directive is told have changed.
@@ -51,6 +52,7 @@ impl Serialize for Progress {
             baselines: &self.baselines,
             tests: self.tests.as_ref(),
             budgets: &self.budgets,
+            spent: self.view.spent(),
             disclosures: &self.disclosures,
             stale: &self.stale,
             by_products: &self.by_products,

@@ -203,6 +203,7 @@ fn config_difference(old: &Config, new: &Config) -> String {
         ("ignore", old.ignore != new.ignore),
         ("exceptions", old.exceptions != new.exceptions),
         ("agents", old.agents != new.agents),
+        ("spend", old.spend != new.spend),
         ("budgets", old.budgets != new.budgets),
         ("limits", old.limits != new.limits),
         ("notify", old.notify != new.notify),

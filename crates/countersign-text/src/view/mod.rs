@@ -14,7 +14,7 @@ use countersign_contract::{
 };
 use countersign_graph::{Flow, Node};
 use countersign_machine::{
-    Counts, Event, ExceptionStatus, FilesSeen, Managed, RunPhase, RunState, Situation,
+    Counts, Event, ExceptionStatus, FilesSeen, Managed, RunPhase, RunState, Situation, Spent,
 };
 
 pub use result::RunResult;
@@ -244,6 +244,11 @@ impl View {
     /// What is left of each budget that its flow uses.
     pub fn budgets_left(&self) -> BTreeMap<Counter, u32> {
         self.source.counters().map(|counter| (counter, self.source.left(counter))).collect()
+    }
+
+    /// What its calls on agents have taken. Its children's are not included.
+    pub fn spent(&self) -> Spent {
+        self.source.situation.spent
     }
 
     /// What its controller has saved. It is empty in a run that has none.

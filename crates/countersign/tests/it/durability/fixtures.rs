@@ -33,6 +33,8 @@ const EVENTS_NEW_IN_FORMAT_2: &[&str] = &[
     "exceptions",
     "ruling_awaited",
     "ruled",
+    "called",
+    "allowance_renewed",
 ];
 
 pub fn fixtures_of(format: u32) -> Utf8PathBuf {
