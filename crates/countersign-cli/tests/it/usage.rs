@@ -28,6 +28,22 @@ fn a_usage_error_exits_2_and_is_json_when_asked() {
     }
 }
 
+fn listed_commands(help: &str) -> Vec<&str> {
+    let lines = help.lines().take_while(|line| *line != "Options:");
+    lines.filter_map(|line| line.strip_prefix("  ")?.split_whitespace().next()).collect()
+}
+
+#[test]
+fn the_help_puts_every_command_in_one_group_with_the_everyday_ones_first() {
+    let help = Project::empty().text("--help");
+    assert!(!help.contains("Other commands:"), "add them to GROUPS in src/help.rs:\n{help}");
+    has(&help, "<COMMAND>\n\nEvery day:\n  check ");
+    has(&help, "--store");
+    let commands = listed_commands(&help);
+    let distinct: std::collections::BTreeSet<_> = commands.iter().collect();
+    assert_eq!(distinct.len(), commands.len(), "{help}");
+}
+
 #[test]
 fn every_command_has_help_and_a_place_in_the_reference() {
     let project = Project::new();
@@ -35,11 +51,9 @@ fn every_command_has_help_and_a_place_in_the_reference() {
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/command-line.md"))
             .unwrap();
     let help = project.text("--help");
-    let listed =
-        help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
-    let commands: Vec<&str> = listed.filter_map(|line| line.split_whitespace().next()).collect();
+    let commands = listed_commands(&help);
     assert!(commands.len() > 30, "{help}");
-    for command in commands.into_iter().filter(|command| *command != "help") {
+    for command in commands {
         has(&project.text(&format!("{command} --help")), "--json");
         has(&reference, &format!("`{command}"));
     }
