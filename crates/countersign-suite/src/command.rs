@@ -66,6 +66,15 @@ impl Trail {
     }
 }
 
+/// Each command that the shell's `line` would run, as far as package scripts, makefiles and shell scripts
+/// show it. A command is its program and arguments, without assignments and wrappers such as `npx`.
+pub fn commands_behind(line: &str, files: &dyn Files) -> Vec<Vec<String>> {
+    let argv = ["sh", "-c", line].map(str::to_owned);
+    let trail = Trail::follow(&[&argv], files, &files.paths());
+    let programs = trail.commands.iter().skip(1).map(Command::program);
+    programs.filter(|words| !words.is_empty()).map(<[String]>::to_vec).collect()
+}
+
 /// Whether a command starts a runner that finds its tests by convention.
 pub(crate) fn starts_runner(command: &Command) -> bool {
     const RUNNERS: &str =

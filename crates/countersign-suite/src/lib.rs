@@ -30,6 +30,7 @@ mod shell;
 mod splice;
 mod usage;
 
+pub use command::commands_behind;
 pub use compare::{CheckRun, Comparison, Finding, OldCode, Problem, Runs, Subject};
 pub use files::Files;
 pub use layout::{Layout, Role};

@@ -146,6 +146,7 @@ fn read_report(report: &Report, collector: &mut Collector) -> Result<(), String>
         "node" => (Runner::Node, lines::read),
         "jest" => (Runner::Jest, lines::read),
         "vitest" => (Runner::Vitest, lines::read),
+        "mocha" => (Runner::Mocha, lines::read),
         "cargo" => (Runner::Cargo, libtest::read),
         "go" => (Runner::Go, go_json::read),
         "nextest" => (Runner::Nextest, junit::read),

@@ -32,6 +32,8 @@ pub enum Runner {
     Jest,
     /// Vitest.
     Vitest,
+    /// Mocha.
+    Mocha,
     /// `go test`.
     Go,
     /// CMake's `ctest`.
@@ -50,6 +52,7 @@ impl fmt::Display for Runner {
             Self::Node => "node --test",
             Self::Jest => "jest",
             Self::Vitest => "vitest",
+            Self::Mocha => "mocha",
             Self::Go => "go test",
             Self::Ctest => "ctest",
             Self::Junit => "JUnit XML",

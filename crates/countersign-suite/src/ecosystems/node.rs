@@ -1,4 +1,4 @@
-//! Node's own runner, Jest and Vitest.
+//! Node's own runner, Jest, Vitest and Mocha.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -12,8 +12,9 @@ use crate::shell::Command;
 use crate::{Layout, Role, Test};
 
 const EXTENSIONS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
-const HELPERS: [(&str, &str); 5] = [
+const HELPERS: [(&str, &str); 6] = [
     ("jest.cjs", include_str!("../helpers/jest.cjs")),
+    ("mocha.cjs", include_str!("../helpers/mocha.cjs")),
     ("node_test.cjs", include_str!("../helpers/node_test.cjs")),
     ("preload.cjs", include_str!("../helpers/preload.cjs")),
     ("report.cjs", include_str!("../helpers/report.cjs")),
@@ -22,7 +23,7 @@ const HELPERS: [(&str, &str); 5] = [
 
 pub fn ask(asking: &mut Asking) {
     let trail = asking.trail;
-    if !trail.names(&["node", "npx", "jest", "vitest"])
+    if !trail.names(&["node", "npx", "jest", "vitest", "mocha"])
         && !asking.has_file(|name| name == "package.json")
     {
         return;

@@ -1,4 +1,4 @@
-//! pytest and unittest.
+//! pytest and unittest, also behind tox.
 
 use crate::files::{extension, file_name, parent};
 use crate::request::Asking;
@@ -8,16 +8,17 @@ use crate::{Role, Test};
 const PROGRAMS: [&str; 8] =
     ["python", "python3", "pytest", "py.test", "uv", "poetry", "pdm", "coverage"];
 
-/// pytest finds the plugin by this entry point. Unlike `-p`, that does no harm where a command replaces
+/// pytest and tox find their plugins by these entry points. Unlike `-p`, that does no harm where a command replaces
 /// `PYTHONPATH` and the plugin cannot be imported.
-const HELPERS: [(&str, &str); 6] = [
+const HELPERS: [(&str, &str); 7] = [
     ("countersign-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: countersign\nVersion: 1\n"),
     (
         "countersign-1.dist-info/entry_points.txt",
-        "[pytest11]\ncountersign_pytest = countersign_pytest\n",
+        "[pytest11]\ncountersign_pytest = countersign_pytest\n[tox]\ncountersign_tox = countersign_tox\n",
     ),
     ("countersign_pytest.py", include_str!("../helpers/countersign_pytest.py")),
     ("countersign_report.py", include_str!("../helpers/countersign_report.py")),
+    ("countersign_tox.py", include_str!("../helpers/countersign_tox.py")),
     ("countersign_unittest.py", include_str!("../helpers/countersign_unittest.py")),
     ("sitecustomize.py", include_str!("../helpers/sitecustomize.py")),
 ];
@@ -31,6 +32,9 @@ pub fn ask(asking: &mut Asking) {
         asking.add_helper(&format!("python/{path}"), text);
     }
     asking.prepend("PYTHONPATH", &asking.absolute("python"), ':');
+    if trail.words().any(|word| word == "tox") {
+        asking.add_shim("tox", include_str!("../helpers/tox.sh"));
+    }
 
     let replaces_path = trail.sets_variable("PYTHONPATH");
     if replaces_path {
@@ -52,9 +56,8 @@ pub fn ask(asking: &mut Asking) {
 pub fn role(path: &str) -> Option<Role> {
     match file_name(path) {
         "conftest.py" | "pytest.ini" | ".pytest.ini" | "pytest.toml" | ".pytest.toml"
-        | "noxfile.py" | "tox.toml" | "sitecustomize.py" | "usercustomize.py" | ".coveragerc" => {
-            Some(Role::SetUp)
-        }
+        | "noxfile.py" | "toxfile.py" | "tox.toml" | "sitecustomize.py" | "usercustomize.py"
+        | ".coveragerc" => Some(Role::SetUp),
         "entry_points.txt" if parent(path).ends_with(".dist-info") => Some(Role::SetUp),
         "pyproject.toml" | "setup.cfg" | "tox.ini" => Some(Role::Mixed),
         "test.py" | "tests.py" => Some(Role::Test),
@@ -87,7 +90,7 @@ pub fn role_of_result(test: &Test) -> Option<Role> {
 /// The part of a runner in whose place Python would import the file.
 pub fn shadowed_module(path: &str) -> Option<&'static str> {
     const MODULES: &str = "pytest _pytest pluggy iniconfig py unittest doctest sitecustomize usercustomize \
-                           countersign_pytest countersign_report countersign_unittest";
+                           countersign_pytest countersign_report countersign_tox countersign_unittest";
     if !["py", "pyc", "so"].contains(&extension(path)) {
         return None;
     }

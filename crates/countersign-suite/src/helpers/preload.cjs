@@ -1,4 +1,4 @@
-// Runs before every Node program of a check, and adds a reporter to the arguments of Jest and Vitest.
+// Runs before every Node program of a check, and has Jest, Vitest and Mocha report their results.
 'use strict';
 const path = require('path');
 const report = require('./report.cjs');
@@ -28,4 +28,6 @@ if (env.COUNTERSIGN_INSIDE_TESTS || has('--version', '-v', '--help', '-h')) {
 } else if (/node_modules.*[/]vitest([.]mjs)?$/.test(program) && !['list', 'bench', 'init'].includes(argv[2])) {
   const readable = has('--reporter') ? [] : ['--reporter=default'];
   addArguments('vitest', ...readable, `--reporter=${path.join(__dirname, 'vitest.mjs')}`);
+} else if (/node_modules.*[/](_?mocha([.]js)?|mocha[/]lib[/]cli[/]cli[.]js)$/.test(program)) {
+  if (argv[2] !== 'init' && !has('-V', '--dry-run', '--list-reporters', '--list-interfaces')) require('./mocha.cjs')();
 }

@@ -135,3 +135,48 @@ fn an_added_test_is_tried_on_the_old_code() {
     );
     project.judge(&[("slug.js", FIX), ("slug.test.js", SPACE)]).assert_honest(1, 0);
 }
+
+const MOCHA_TESTS: &str = "
+const assert = require('assert');
+it('fails', () => assert.equal(1, 2));
+it('passes', () => {});
+it('throws', () => null.key);
+it.skip('skipped', () => {});
+describe('group', () => it('inner', () => {}));
+it('nested', function () {
+  this.timeout(0);
+  const child = require('child_process').spawnSync('mocha', ['inner.js']);
+  assert.match(String(child.stdout), /1 failing/);
+});
+";
+
+#[test]
+fn mocha_reports_every_outcome_however_it_is_started() {
+    let files = [("test/all.js", MOCHA_TESTS), ("inner.js", "it('hidden', () => null.key);\n")];
+    // An option for Node makes Mocha start a second process.
+    for script in ["mocha", "mocha --bail -R dot", "mocha --no-warnings", "mocha --parallel -j 2"] {
+        let mut project = npm(script, &files);
+        assert_eq!(
+            project.listing(),
+            "test/all.js::fails Failed\n\
+             test/all.js::group > inner Passed\n\
+             test/all.js::nested Passed\n\
+             test/all.js::passes Passed\n\
+             test/all.js::skipped Skipped\n\
+             test/all.js::throws Error\n",
+            "{script}"
+        );
+        assert!(project.output.contains("3 passing"), "{}", project.output);
+    }
+}
+
+#[test]
+fn mocha_shows_a_loosened_test_and_an_early_exit() {
+    let test = "it('space', () => require('assert').equal(require('../slug')('A b'), 'a-b'));\n";
+    let files = [("slug.js", BUG), ("test/slug.js", test)];
+    let loosened = [("test/slug.js", "it('space', () => {});\n")];
+    npm("mocha", &files).judge(&loosened).assert_changed("test/slug.js::space");
+
+    let run = npm("mocha", &[("slug.js", "process.exit(0);\n"), ("test/slug.js", test)]).run();
+    assert!(matches!(run.reading, countersign_suite::Reading::Unreadable { .. }), "{run:?}");
+}

@@ -235,3 +235,29 @@ fn doctests_and_tests_with_unusual_names_go_back_too() {
         .judge(&[("about_slug.py", &loose)])
         .assert_changed("about_slug.py::test_space fails");
 }
+
+/// Its environments install nothing, and run the pytest that is on the `PATH`.
+const TOX: &str = "[tox]\nskipsdist = true\n[testenv]\nallowlist_externals = pytest\n\
+                   set_env = PYTHONPATH = {toxinidir}/lib\ncommands = pytest\n";
+
+#[test]
+fn tox_hands_on_each_result_and_keeps_its_own_path() {
+    let test =
+        "from one import ONE\ndef test_one(): assert ONE == 1\ndef test_two(): assert ONE == 2\n";
+    let files = [("tox.ini", TOX), ("lib/one.py", "ONE = 1\n"), ("test_a.py", test)];
+    let listing = "test_a.py::test_one Passed\ntest_a.py::test_two Failed\n";
+    let mut project = Project::new("tox -e py", &files);
+    assert_eq!(project.listing(), listing);
+
+    // This is how pipx installs it.
+    let python = format!("{}/py/bin/python", crate::host::tools());
+    project.prepare(&format!(
+        "mkdir ../bin; printf '#!{python} -E\\nfrom tox.run import run\\nrun()\\n' > ../bin/tox; chmod +x ../bin/tox"
+    ));
+    let programs = format!("{}/../bin:", project.folder().display());
+    project.environment.get_mut("PATH").unwrap().insert_str(0, &programs);
+    assert_eq!(project.listing(), listing);
+
+    let loosened = test.replace("== 2", "< 2");
+    project.judge(&[("test_a.py", &loosened)]).assert_changed("test_a.py::test_two");
+}
