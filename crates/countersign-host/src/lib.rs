@@ -17,6 +17,7 @@ mod project;
 mod repository;
 mod scratch;
 mod store_folders;
+mod surroundings;
 
 use std::sync::Arc;
 
@@ -30,6 +31,7 @@ pub use process_token::LocalProcesses;
 pub use project::Project;
 pub use scratch::LocalScratch;
 pub use store_folders::StoreFolders;
+pub use surroundings::LocalSurroundings;
 
 /// The name of the store's folder, unless the owner names another.
 const STORE_NAME: &str = ".countersign";

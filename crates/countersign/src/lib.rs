@@ -46,6 +46,7 @@
 //! | `conformance` | the test suite for a store of your own |
 
 mod builder;
+pub mod detect;
 mod engine;
 pub mod parse;
 pub mod worker;

@@ -16,50 +16,66 @@ fn config(project: &Project) -> countersign::Config {
 }
 
 #[test]
-fn it_finds_the_likely_checks() {
-    let npm = r#"{"scripts": {"test": "node --test", "lint": "eslint ."}}"#;
-    let cases: [(&[(&str, &str)], _); 11] = [
-        (&[], json!({})),
+fn it_writes_what_it_found_and_says_what_it_left_out() {
+    let project = with_files(&[
+        ("Cargo.toml", "[workspace]"),
+        ("tests/a.rs", ""),
         (
-            &[("Cargo.toml", "[workspace]"), ("Makefile", "test:")],
-            json!({ "tests": "cargo test --workspace" }),
+            "web/package.json",
+            r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#,
         ),
-        (&[("package.json", npm)], json!({ "tests": "npm test", "lint": "npm run lint" })),
-        (
-            &[(
-                "package.json",
-                r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#,
-            )],
-            json!({}),
-        ),
-        (
-            &[("Cargo.toml", ""), ("package.json", npm), ("pnpm-lock.yaml", "")],
-            json!({ "tests": "cargo test", "pnpm-tests": "pnpm run test", "lint": "pnpm run lint" }),
-        ),
-        (
-            &[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")],
-            json!({ "tests": "uv run python -m pytest" }),
-        ),
-        (&[("test_a.py", "def test_a(): pass")], json!({ "tests": "python3 -m pytest" })),
-        (
-            &[("tests/test_a.py", "import unittest")],
-            json!({ "tests": "python3 -m unittest discover -s tests" }),
-        ),
-        (&[("go.mod", "")], json!({ "tests": "go test ./...", "vet": "go vet ./..." })),
-        (
-            &[("Makefile", "test := 1\n# test: no\nall check: a\n\ttrue")],
-            json!({ "tests": "make check" }),
-        ),
-        (&[("Makefile", "all:")], json!({ "build": "make" })),
-    ];
-    for (files, checks) in cases {
-        let project = with_files(files);
-        assert_eq!(project.json("init")["checks"], checks);
-        let config = config(&project);
-        assert_eq!(
-            (config.checks.len(), config.agents.iter().count()),
-            (checks.as_object().unwrap().len(), 0)
-        );
+        ("my api/pyproject.toml", ""),
+        ("my api/test_a.py", "def test_a(): pass"),
+        (".gitignore", "old\n"),
+        ("old/pom.xml", ""),
+    ]);
+    let text = project.text("init");
+    has(&text, "found a Cargo workspace\n");
+    has(&text, "check `my-api-tests`: cd 'my api' && python3 -m pytest\n");
+    has(&text, "left out the script `test`, in web: it is a placeholder");
+    let config = config(&project);
+    let names: Vec<&str> = config.checks.keys().map(|name| name.as_str()).collect();
+    assert_eq!((names, config.agents.iter().count()), (vec!["my-api-tests", "tests"], 0));
+
+    assert_eq!(Project::empty().json("init")["checks"], json!({}));
+}
+
+/// A project whose linter notes that it ran, and exits with `status`.
+fn with_linter(status: u8) -> Project {
+    let project = with_files(&[("Makefile", "test:\n\ttrue\nlint:\n\t@sh lint.sh\n")]);
+    project
+        .write("lint.sh", format!("touch ../linted; printf '\\033[31m3 faults\\n'; exit {status}"));
+    // The project's own stand-in, since these tests need no make.
+    project.write("../bin/make", "#!/bin/sh\n[ \"$1\" = test ] || exec sh lint.sh\n");
+    project.sh("chmod +x ../bin/make");
+    project
+}
+
+fn with_make(project: &Project, arguments: &str) -> String {
+    project.sh(&format!("PATH=$PWD/../bin:$PATH countersign {arguments}"))
+}
+
+#[test]
+fn a_linter_that_fails_already_is_only_offered_and_holds_up_no_run() {
+    let project = with_linter(1);
+    has(&with_make(&project, "init"), "left out `make lint`: it fails already (3 faults)\n");
+    let written = project.read("countersign.toml");
+    has(&written, "# [checks.lint]\n# run = \"make lint\"\n");
+    project.write("countersign.toml", written + AGENTS);
+    with_make(&project, &format!("run handoff {TASK} --mode autonomous"));
+
+    has(&with_make(&with_linter(0), "init"), "check `lint`: make lint\n");
+}
+
+#[test]
+fn no_run_runs_nothing_and_goes_by_ci() {
+    for (workflow, said) in
+        [("run: make lint", "check `lint`"), ("", "left out `make lint`: it was not tried")]
+    {
+        let project = with_linter(0);
+        project.write(".github/workflows/ci.yml", workflow);
+        has(&with_make(&project, "init --no-run"), said);
+        assert!(!project.path("../linted").exists());
     }
 }
 
@@ -102,8 +118,10 @@ fn a_first_run_in_a_cargo_project_with_no_gitignore_completes() {
 
 #[test]
 fn what_python_and_node_tools_leave_behind_is_no_change() {
-    let project =
-        with_files(&[("pytest.ini", ""), ("package.json", r#"{"scripts": {"test": "x"}}"#)]);
+    let project = with_files(&[
+        ("test_a.py", "def test_a(): pass"),
+        ("package.json", r#"{"scripts": {"test": "x"}}"#),
+    ]);
     project.text("init");
     project.write(
         "../check.sh",
@@ -126,6 +144,7 @@ fn a_package_takes_the_tool_of_the_nearest_lock_file_in_its_repository() {
     ] {
         let project = Project::empty();
         project.write("apps/web/package.json", r#"{"scripts":{"test":"vitest run"}}"#);
+        project.write("apps/web/a.test.js", "");
         project.write(above, "");
         project.commit_all();
         has(&project.sh("cd apps/web; countersign init"), &format!("`tests`: {check}\n"));

@@ -7,11 +7,11 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use countersign::checks::{CheckOptions, Stage};
+use countersign::detect::{self, Trial};
 use countersign::store::MemoryStore;
 use countersign::{Engine, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::init::likely_configuration;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::output::{line, note};
@@ -28,7 +28,8 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let builder = Engine::builder().project(&context.project()?);
+        let project = context.project()?;
+        let builder = Engine::builder().project(&project);
         let engine = builder.store(MemoryStore::new()).build()?;
         let base = line(self.base.as_deref().unwrap_or_default(), 40);
 
@@ -36,7 +37,11 @@ impl Check {
         let bar = ProgressBar::new_spinner()
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
         let mut options = CheckOptions::new()
-            .guess_with(likely_configuration)
+            .guess_with(|files| {
+                let mut detection = detect::in_files(files, &project.work_folder);
+                detection.settle_linters(|_| Trial::NotTried);
+                detect::configuration(&detection)
+            })
             .stop_on(context.stop().clone())
             .on_stage(|check, stage| {
                 let doing = line(&format!("{check}: {}", doing(stage, &base)), 200);

@@ -1,9 +1,8 @@
 //! The commands that launch well-known agents, with the flags that their documentation gives.
 
 use clap::ValueEnum;
+use countersign::detect::Detection;
 use serde::Serialize;
-
-use super::checks::Found;
 
 /// The prompt that Gemini CLI appends to what it reads on standard input.
 const FOLLOW: &str = "Follow the directive above.";
@@ -33,7 +32,7 @@ impl Agent {
     }
 
     /// A launch that may edit the work folder.
-    pub fn executor(self, found: &Found) -> Vec<String> {
+    pub fn executor(self, found: &Detection) -> Vec<String> {
         match self {
             Self::Claude => {
                 let mut command = words("claude -p --permission-mode acceptEdits");

@@ -2,20 +2,17 @@
 
 mod agents;
 mod checks;
-mod source;
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 
 use clap::{Args, ValueEnum};
-use countersign::checks::Files;
-use countersign::{CheckSpec, Config, Error, ErrorCode, Result};
+use countersign::detect::{self, Detection, Trial};
+use countersign::{Error, ErrorCode, Result, Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
 use self::agents::Agent;
-use self::checks::Found;
-use self::source::Source;
 use crate::context::Context;
 use crate::exit::Exit;
 
@@ -26,28 +23,41 @@ pub struct Init {
     /// Use this agent as the executor and the reviewer [default: offer each, commented out]
     #[arg(long, value_enum)]
     agent: Option<Agent>,
+    /// Run none of the project's commands [default: try each linter once, and leave out those that fail]
+    #[arg(long)]
+    no_run: bool,
 }
 
 impl Init {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let found = checks::find(&Source::Disk);
+        if fs::symlink_metadata(FILE).is_ok() {
+            return Err(already_exists());
+        }
+        let folder = current_folder()?;
+        let mut found = detect::in_folder(&folder);
+        if self.no_run {
+            found.settle_linters(|_| Trial::NotTried);
+        } else {
+            checks::try_linters(&mut found, &folder, context.stop());
+            if context.stop().is_stopped() {
+                let value = json!({ "interrupted": true });
+                context.out.show(&value, || "Interrupted, so nothing was written.".to_owned())?;
+                return Ok(Exit::Interrupted);
+            }
+        }
         create(&configuration(&found, self.agent))?;
         let file = context.project()?.config_file;
         let checks = found.checks.iter().map(|check| (check.name.clone(), json!(check.run)));
         let checks: serde_json::Map<_, _> = checks.collect();
-        context.out.show(&json!({ "file": file, "checks": checks, "agent": self.agent }), || {
-            let mut text = format!("Wrote {FILE}.\n");
-            for check in &found.checks {
-                _ = writeln!(text, "  check `{}`: {}", check.name, check.run);
-            }
-            if found.checks.is_empty() {
-                text.push_str("  No check was found. Add your test command, or only reviews will judge the work.\n");
-            }
+        let value =
+            json!({ "file": file, "checks": checks, "agent": self.agent, "detection": found });
+        context.out.show(&value, || {
+            let mut text = format!("Wrote {FILE}.\n{}", checks::summary(&found));
             _ = match self.agent {
                 Some(agent) => writeln!(text, "  executor and reviewer: {}", agent.title()),
                 None => writeln!(text, "  No agent is set. Take the # off one [agents.executor] and one [agents.reviewer]."),
             };
-            if !found.checks.is_empty() {
+            if checks::has_tests(&found) {
                 text.push_str("  Work is judged by the tests as they were. [agents.examiner] adds tests that the executor never sees.\n");
             }
             text + "Read it, since its commands run on this machine. Then:\n  countersign run --goal \"...\""
@@ -56,25 +66,22 @@ impl Init {
     }
 }
 
-/// The checks that `init` would write for a project with these files, and what it would ignore.
-pub fn likely_configuration(files: &dyn Files) -> Config {
-    let found = checks::find(&Source::Version(files));
-    let mut config = Config::default();
-    config.ignore = found.ignore.into_iter().map(str::to_owned).collect();
-    for check in found.checks {
-        let spec = CheckSpec::command(check.run).outputs(check.outputs.iter().copied());
-        config.checks.insert(check.name.into(), spec);
-    }
-    config
+fn current_folder() -> Result<Utf8PathBuf> {
+    let folder = Utf8Path::new(".").canonicalize_utf8();
+    folder.map_err(|error| Error::io("find the current folder", &error))
+}
+
+fn already_exists() -> Error {
+    Error::new(
+        ErrorCode::InvalidInput,
+        format!("{FILE} already exists, and was left as it is"),
+        "Edit it, or move it away and run `countersign init` again.",
+    )
 }
 
 fn create(text: &str) -> Result<()> {
     let mut file = File::create_new(FILE).map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => Error::new(
-            ErrorCode::InvalidInput,
-            format!("{FILE} already exists, and was left as it is"),
-            "Edit it, or move it away and run `countersign init` again.",
-        ),
+        ErrorKind::AlreadyExists => already_exists(),
         _ => Error::io(format_args!("create {FILE}"), &error),
     })?;
     file.write_all(text.as_bytes()).map_err(|error| {
@@ -89,7 +96,7 @@ fn array(items: &[impl AsRef<str>]) -> String {
     format!("[{}]", quoted.join(", "))
 }
 
-fn configuration(found: &Found, chosen: Option<Agent>) -> String {
+fn configuration(found: &Detection, chosen: Option<Agent>) -> String {
     let mut text = "\
 # A run pins this file when it starts. `countersign repin` gives a live run your later edits.
 
@@ -114,16 +121,7 @@ fn configuration(found: &Found, chosen: Option<Agent>) -> String {
         ignore => writeln!(text, "ignore = {}", array(ignore)),
     };
     text.push_str("\n# The engine runs each check itself. `outputs` names what a check writes.\n");
-    if found.checks.is_empty() {
-        text.push_str("# [checks.tests]\n# run = \"./run-tests.sh\"\n# timeout = \"10m\"\n\n");
-    }
-    for check in &found.checks {
-        _ = writeln!(text, "[checks.{}]\nrun = {}", check.name, json!(check.run));
-        if !check.outputs.is_empty() {
-            _ = writeln!(text, "outputs = {}", array(check.outputs));
-        }
-        text.push_str("timeout = \"10m\"\n\n");
-    }
+    text += &checks::tables(found);
     text.push_str(
         "# An agent gets a prompt on standard input, and ends its output with the reply as JSON.\n\
          # The executor may write, and the reviewer may not. They can be different agents.\n",

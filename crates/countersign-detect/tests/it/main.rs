@@ -1,0 +1,6 @@
+//! Detection, on projects that are made of a few lines each.
+
+mod node;
+mod others;
+mod python;
+mod support;
