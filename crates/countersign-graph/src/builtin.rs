@@ -46,6 +46,8 @@ built_in! {
     task_breakdown = "task-breakdown",
     /// A plan, each step with its checks, and one final review.
     quick_task = "quick-task",
+    /// A small change in two calls: it is made, checked and reviewed. A goal alone is its contract.
+    fix = "fix",
     /// The caller's own list, with each item executed and reviewed.
     todo_list = "todo-list",
     /// One task with no plan, verified and then accepted by a coordinator.

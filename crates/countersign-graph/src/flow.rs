@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use countersign_budget::Charge;
-use countersign_contract::{Mode, Problems, Refusal, Role};
+use countersign_contract::{ContractDraft, Mode, Problems, Refusal, Role};
 use foldhash::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed, Walker};
@@ -189,6 +189,21 @@ impl Flow {
         match self.0.json.get_or_init(|| serde_json::value::to_raw_value(self).ok()) {
             Some(json) => json.serialize(serializer),
             None => self.serialize(serializer),
+        }
+    }
+
+    /// The mode of a run for which nothing else names one. Without it, intake asks.
+    pub fn default_mode(&self) -> Option<Mode> {
+        self.0.spec.default_mode
+    }
+
+    /// `draft` as a run of this flow takes it: where a goal suffices, meeting it is the one criterion.
+    #[doc(hidden)]
+    pub fn with_implied_criterion(&self, draft: ContractDraft) -> ContractDraft {
+        if self.0.spec.goal_suffices && draft.goal.is_some() && draft.criteria.is_none() {
+            draft.criterion("The goal is met in full, as it is worded.")
+        } else {
+            draft
         }
     }
 

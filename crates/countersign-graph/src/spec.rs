@@ -1,7 +1,7 @@
 //! The flow file, field by field. A run pins this same structure in its first record.
 
 use countersign_budget::{Budgets, Counter};
-use countersign_contract::{Authority, Period, Role, words};
+use countersign_contract::{Authority, Mode, Period, Role, words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,12 @@ pub struct FlowSpec {
     /// The most steps in a plan, where that is fewer than the owner's limit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_steps: Option<usize>,
+    /// Whether a goal with no criteria is a whole contract, whose one criterion is that the goal is met.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub goal_suffices: bool,
+    /// The mode of a run for which nothing else names one. Without it, intake asks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default_mode: Option<Mode>,
     /// Whether evidence must say how to reproduce the key check.
     #[serde(default, skip_serializing_if = "is_default")]
     pub require_reproduce: bool,

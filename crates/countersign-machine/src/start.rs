@@ -68,6 +68,7 @@ impl RunState {
         pin_budgets(&mut pins);
         check_mode(mode, pins.config.mode, writer)?;
         let mode = mode.or(pins.config.mode).or(parent_mode).or(from.and_then(RunState::mode));
+        let mode = mode.or(pins.flow.default_mode());
         let earlier = from.map(|from| from.check_continuable(writer)).transpose()?;
         check_plan_source(&pins, plan.is_some(), from.is_some())?;
         if let Some(plan) = &mut plan {
@@ -77,10 +78,20 @@ impl RunState {
             // Intake takes the starter's empty list for a user's lifting of the protection.
             draft.protected.take_if(|protected| protected.is_empty());
         }
+        if earlier.is_none() {
+            draft = pins.flow.with_implied_criterion(draft);
+        }
         let is_whole = draft.is_whole() || earlier.is_some();
         let intake_completes_it = !is_whole && draft != ContractDraft::default();
         pins.draft = if intake_completes_it { Some(draft.clone()) } else { None };
         let mirrors_job = pins.flow.nodes().any(|node| node.handles(Exit::Lost));
+        if mirrors_job && pins.asks_examiner {
+            return Err(Refusal::new(
+                ErrorCode::InvalidInput,
+                "a run that mirrors a job cannot wait for an examiner, since the job is already at work",
+                "Supply the exam with the start, or start the run with no examiner configured.",
+            ));
+        }
         if mirrors_job && pins.controller.is_none() {
             pins.controller = Some(by.as_ref().map_or_else(|| "".into(), |by| by.name().clone()));
         }

@@ -21,6 +21,9 @@ use crate::prompt::Terminal;
 pub struct Drive {
     /// A built-in flow or a flow file [default: robust-task]
     flow: Option<String>,
+    /// The same, as an option
+    #[arg(long = "flow", value_name = "FLOW", conflicts_with = "flow")]
+    named_flow: Option<String>,
     #[command(flatten)]
     task: Task,
 }
@@ -41,9 +44,16 @@ impl Drive {
     pub fn run(self, context: &Context) -> Result<Exit> {
         context.refuse_if_launched()?;
         let user = self.task.caller.person();
-        let mut task = self.task.prepare(context, self.flow.as_deref())?;
+        let mut task = self.task.prepare(context, self.flow.or(self.named_flow).as_deref())?;
         Agents::new().check(&task.flow, task.risk, &task.config)?;
-        if let Some(terminal) = Terminal::open(context)
+        let terminal = Terminal::open(context);
+        if terminal.is_none() && task.lacks_only_the_mode() {
+            // An agent that is launched to settle the mode knows no more of the user's wish than we do.
+            note("note: no mode was given and there is no terminal, so the run is autonomous");
+            task.options = task.options.mode(Mode::Autonomous);
+        }
+        task.has_mode |= task.flow.default_mode().is_some();
+        if let Some(terminal) = terminal
             && (!task.has_task || !task.has_mode)
         {
             // A start that would be refused anyway is refused before the user has typed anything.

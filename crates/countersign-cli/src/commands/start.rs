@@ -84,6 +84,7 @@ pub struct Prepared {
     pub has_task: bool,
     /// Whether anything gives the mode.
     pub has_mode: bool,
+    has_plan: bool,
     notes: Vec<String>,
 }
 
@@ -173,7 +174,8 @@ impl Task {
         Ok(Prepared {
             risk: risk.unwrap_or_default(),
             has_task: contract.goal.is_some() || self.plan.is_some() || earlier.is_some(),
-            has_mode: self.mode.or(config.mode).is_some() || parent.is_some(),
+            has_mode: self.mode.or(config.mode).is_some() || parent.is_some() || earlier.is_some(),
+            has_plan: self.plan.is_some(),
             flow,
             contract,
             options,
@@ -184,6 +186,13 @@ impl Task {
 }
 
 impl Prepared {
+    /// Whether the contract is whole, and nothing but the flow's default could give the mode.
+    pub fn lacks_only_the_mode(&self) -> bool {
+        let is_whole =
+            self.has_plan || self.flow.with_implied_criterion(self.contract.clone()).is_whole();
+        is_whole && !self.has_mode
+    }
+
     /// Creates the run without running any check. The handle that it returns runs them, and stops on Ctrl-C.
     pub fn start(self, context: &Context) -> Result<Started> {
         let engine = context.engine()?;

@@ -32,6 +32,7 @@ fn each_mode_has_the_gates_that_the_flow_promises() {
         ("robust-task", "plan step final", "plan plan-approval step final"),
         ("task-breakdown", "plan step final", "plan plan-approval step final approval"),
         ("quick-task", "final", "plan-approval final"),
+        ("fix", "step", "step"),
         ("todo-list", "step", "step"),
         ("handoff", "step acceptance", "step acceptance"),
         ("managed", "step", "step"),

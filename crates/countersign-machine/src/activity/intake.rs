@@ -85,7 +85,7 @@ impl RunState {
         draft.criteria = given.criteria.or(draft.criteria);
         draft.scope = given.scope.or(draft.scope);
         draft.kind = given.kind.or(draft.kind);
-        self.settle_contract(draft, defaults, writer)
+        self.settle_contract(self.flow().with_implied_criterion(draft), defaults, writer)
     }
 
     /// What a contract starts from under the pinned configuration and the parent, if there is one.

@@ -152,7 +152,9 @@ impl Setup {
                 work_folder: world.has_folder.then(|| "/work".into()),
                 starting_files: None,
                 start_notes: Default::default(),
-                asks_examiner: world.has_folder && self.exam == ExamSource::Examiner,
+                asks_examiner: world.has_folder
+                    && self.exam == ExamSource::Examiner
+                    && !self.flow.nodes().any(|node| node.handles(countersign_graph::Exit::Lost)),
                 owner: None,
                 controller: self.controller.as_ref().map(|actor| actor.name().clone()),
                 parent: self.parent.clone(),

@@ -14,8 +14,11 @@ use crate::caller::Caller;
 use crate::tool_result::ToolResult;
 
 /// Other names that `workflowId` takes for built-in flows.
-pub const ALIASES: [(&str, &str); 2] =
-    [("moira/robust-task", "robust-task"), ("moira/task-breakdown-flow", "task-breakdown")];
+pub const ALIASES: [(&str, &str); 3] = [
+    ("moira/robust-task", "robust-task"),
+    ("moira/quick-task", "quick-task"),
+    ("moira/task-breakdown-flow", "task-breakdown"),
+];
 
 pub fn call(mut arguments: Arguments, named: Option<String>, caller: &Caller) -> Result<Outcome> {
     caller.check_may_move()?;

@@ -44,7 +44,14 @@ fn it_is_lost_once_its_claim_expires(scene: &Scene) {
     task.refuses_call(Ended, |run| run.submit_json(&author(), &ticket, &report));
 }
 
+fn an_examiner_is_refused_since_the_job_cannot_wait_for_one(scene: &Scene) {
+    scene.configure("agents", json!({ "examiner": { "run": "true" } }));
+    let start = scene.try_start(Flow::mirrored(), json!({}), StartOptions::autonomous());
+    mentions(refused(start, InvalidInput), &["cannot wait for an examiner"]);
+}
+
 on_every_store!(
+    an_examiner_is_refused_since_the_job_cannot_wait_for_one,
     a_jobs_success_is_only_ready_for_verification,
     a_failure_a_failed_check_or_a_failed_review_fails_it,
     only_the_job_reports_and_no_controller_changes_it,

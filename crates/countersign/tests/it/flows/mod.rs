@@ -1,6 +1,7 @@
 //! The routes of each flow.
 
 mod custom;
+mod fix;
 mod handoff;
 mod managed;
 mod mirrored;
