@@ -16,7 +16,7 @@ pub enum Exit {
     Usage = 2,
     /// The driven run ended short of `complete`.
     EndedShort = 3,
-    /// The driven run waits for someone, and can be resumed.
+    /// The driven run waits for someone or has reached a cap, and can be resumed.
     Waiting = 4,
     /// A signal stopped it, and the run can be resumed.
     Interrupted = 130,

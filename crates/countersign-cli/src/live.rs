@@ -1,8 +1,9 @@
 //! A driven run's progress on standard error: plain lines, with a live one below them in a terminal.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
+use countersign::agents::LiveCall;
 use countersign::{Agents, DriveEvent, Period, Result, Revision, Run, Stop, StopSignal, View};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -10,21 +11,44 @@ use crate::next_action::with_command;
 use crate::output::{line, note};
 use crate::present::{happened, is_news};
 
+/// With no terminal, the least time between two lines about one call, so that a log stays short.
+const LOG_PAUSE: Duration = Duration::from_secs(10);
+
 /// Follows a run's journal, so it also shows what other processes do.
 pub struct Live {
     run: Run,
-    shown: Mutex<Revision>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The log is shown up to here.
+    shown: Revision,
+    /// What the live line is timing: a directive, in a few words.
+    task: String,
+    /// What the agent that this process has launched is doing.
+    call: Option<LiveCall>,
+    call_started: Instant,
+    call_logged: Option<Instant>,
+    has_warned_of_cost: bool,
 }
 
 impl Live {
     /// Follows `run` from after `revision`.
     pub fn after(run: &Run, revision: Revision) -> Self {
-        Self { run: run.clone(), shown: Mutex::new(revision) }
+        let state = State {
+            shown: revision,
+            task: String::new(),
+            call: None,
+            call_started: Instant::now(),
+            call_logged: None,
+            has_warned_of_cost: false,
+        };
+        Self { run: run.clone(), state: Mutex::new(state) }
     }
 
     /// Drives the run while showing what happens.
     pub fn drive(&self, agents: Agents<'_>) -> Result<Stop> {
-        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3}{prefix} {wide_msg}");
         let bar = ProgressBar::new_spinner()
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
         let done = StopSignal::new();
@@ -38,10 +62,7 @@ impl Live {
             let _ends_the_thread = StopOnDrop(&done);
             self.run.drive(agents.on_event(|event| {
                 self.catch_up(&bar);
-                // In a terminal the live line says who is being called.
-                let is_in_live_line =
-                    !bar.is_hidden() && matches!(event, DriveEvent::Calling { .. });
-                if !is_in_live_line && let Some(text) = describe(&event) {
+                if let Some(text) = self.follow(&event, !bar.is_hidden()) {
                     bar.suspend(|| note(text));
                 }
             }))
@@ -51,22 +72,69 @@ impl Live {
         stop
     }
 
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes in what the driver does, and gives the line to print for it, unless the live line shows it.
+    fn follow(&self, event: &DriveEvent, has_live_line: bool) -> Option<String> {
+        let mut state = self.state();
+        state.call = None;
+        match event {
+            DriveEvent::Calling { .. } => {
+                state.call_started = Instant::now();
+                state.call_logged = None;
+                if has_live_line { None } else { describe(event) }
+            }
+            DriveEvent::Working(call) => {
+                state.call = Some(call.clone());
+                let is_due = state.call_logged.is_none_or(|at| at.elapsed() >= LOG_PAUSE);
+                if has_live_line || !is_due || call.doing.is_empty() {
+                    return None;
+                }
+                state.call_logged = Some(Instant::now());
+                let time = Period::seconds(state.call_started.elapsed().as_secs());
+                let spent = spent_so_far(&self.run.view().ok()?, Some(call));
+                Some(format!("  [{time}{spent}] {}: {}", call.agent, line(&call.doing, 200)))
+            }
+            DriveEvent::Answered { agent, usage, .. }
+                if usage.cost.is_none() && !state.has_warned_of_cost =>
+            {
+                self.run.config().ok()?.spend.max_cost?;
+                state.has_warned_of_cost = true;
+                Some(format!(
+                    "! the {agent} reports no cost, so `max_cost` does not count its calls. `max_calls` and `max_time` do."
+                ))
+            }
+            _ => describe(event),
+        }
+    }
+
     /// Prints what has happened since the last call, and updates the live line.
     fn catch_up(&self, bar: &ProgressBar) {
-        let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state();
         // The driver reports a store that cannot be read.
-        let (Ok(log), Ok(view)) = (self.run.log_after(*shown), self.run.view()) else { return };
+        let (Ok(log), Ok(view)) = (self.run.log_after(state.shown), self.run.view()) else {
+            return;
+        };
         if let Some(last) = log.last() {
-            *shown = last.revision;
+            state.shown = last.revision;
         }
         for entry in log.iter().filter(|entry| is_news(entry)) {
             bar.suspend(|| note(format_args!("  {}", happened(entry))));
         }
-        let doing = doing(&view);
-        if doing != bar.message() {
+        let task = task(&view);
+        if task != state.task {
             bar.reset_elapsed();
-            bar.set_message(doing);
+            state.task = task;
         }
+        bar.set_prefix(spent_so_far(&view, state.call.as_ref()));
+        bar.set_message(match &state.call {
+            Some(call) if !call.doing.is_empty() => {
+                format!("{} · {}", line(&state.task, 48), line(&call.doing, 200))
+            }
+            _ => state.task.clone(),
+        });
     }
 }
 
@@ -78,8 +146,25 @@ impl Drop for StopOnDrop<'_> {
     }
 }
 
-/// The text of the live line.
-fn doing(view: &View) -> String {
+/// What the agents report of the whole run, to follow the time: the cost, or else the tokens.
+fn spent_so_far(view: &View, call: Option<&LiveCall>) -> String {
+    let mut usage = view.spent().reported();
+    let ticket = view.directive.as_ref().map(|directive| directive.ticket);
+    if let Some(call) = call
+        && Some(call.ticket) == ticket
+    {
+        usage += call.usage;
+    }
+    let tokens = usage.input_tokens.unwrap_or(0).saturating_add(usage.output_tokens.unwrap_or(0));
+    match usage.cost {
+        Some(cost) => format!(" · {cost}"),
+        None if tokens > 0 => format!(" · {}k tokens", tokens.div_ceil(1000)),
+        None => String::new(),
+    }
+}
+
+/// Who has the next move, and what it is.
+fn task(view: &View) -> String {
     let Some(directive) = &view.directive else { return String::new() };
     let mut text = format!("{}: {}", directive.role, directive.summary());
     let counts = view.progress();

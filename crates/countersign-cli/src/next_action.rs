@@ -27,6 +27,7 @@ fn sentence_for(action: &NextAction) -> Option<String> {
         NextAction::Resume(run, Some(role)) => {
             format!("`countersign resume {run} --role {role}` launches it.")
         }
+        NextAction::RenewAllowance(run) => format!("`countersign resume {run}` does that."),
         NextAction::Repin(run) => format!("Then run `countersign repin {run}`."),
         NextAction::Recheck(run) => format!("`countersign recheck {run}` renews it."),
         NextAction::Continue(run) => format!("Run `countersign start FLOW --from {run}`."),

@@ -41,7 +41,7 @@ pub fn moved(context: &Context, run: &Run, act: impl FnOnce(&Run) -> Result<View
 
 /// Whether a line of the log tells more than who held the directive when.
 pub fn is_news(entry: &LogLine) -> bool {
-    !matches!(entry.kind, "claimed" | "released" | "cleared" | "notice")
+    !matches!(entry.kind, "call" | "claimed" | "released" | "cleared" | "notice")
 }
 
 /// A line of the log, in brief.

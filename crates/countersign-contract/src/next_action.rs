@@ -25,6 +25,8 @@ pub enum NextAction {
     Resume(RunId, Option<Role>),
     /// Pin the configuration again, once it is mended.
     Repin(RunId),
+    /// Have the user give the run a fresh allowance.
+    RenewAllowance(RunId),
     /// Renew the evidence of the run, which has ended `complete`.
     Recheck(RunId),
     /// Start a run that continues this one, which ended short.

@@ -36,7 +36,7 @@ pub use checkup::{
     Base, CheckOptions, CheckResult, Checkup, Excerpt, NeededException, OneRun, Terms,
 };
 pub use drive::{
-    Agent, AgentError, Agents, DriveEvent, IntoResponse, Response, Stop, StopReason, Turn,
+    Agent, AgentError, Agents, DriveEvent, IntoResponse, LiveCall, Response, Stop, StopReason, Turn,
 };
 pub use engine::{Engine, Parts};
 pub use error::{Error, Result};

@@ -52,3 +52,12 @@ impl StopSignal {
         }
     }
 }
+
+/// Gives a signal when it is dropped, as on a panic or when a future is cancelled.
+pub(crate) struct StopOnDrop(pub StopSignal);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}

@@ -76,7 +76,9 @@ pub enum Command {
     },
     /// Records the observed call, when no other change is there to carry it.
     NoteCall,
-    /// Gives the run a fresh allowance, if it has reached a cap. Only a user may.
+    /// Records that a driver has stopped at one of the run's caps.
+    NoteCap,
+    /// Gives the run a fresh allowance, if a driver has stopped at its cap. Only a user may.
     RenewAllowance {
         /// Who.
         actor: Actor,

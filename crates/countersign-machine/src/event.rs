@@ -152,6 +152,8 @@ pub enum Event {
     TakenOver,
     /// A driver called an agent.
     Called(Arc<CallRecord>),
+    /// A driver stopped at one of the run's caps, and told the user.
+    Capped,
     /// A user let the run go on past a cap. The caps now count from these totals, which include its descendants'.
     AllowanceRenewed(Arc<Spent>),
     /// A child was linked.
@@ -286,7 +288,7 @@ impl Event {
 
     /// Whether it only says what agents have spent, or may spend. Such a fact retires no directive.
     pub fn is_about_spending(&self) -> bool {
-        matches!(self, Self::Called(_) | Self::AllowanceRenewed(_))
+        matches!(self, Self::Called(_) | Self::Capped | Self::AllowanceRenewed(_))
     }
 
     /// Whether the engine, and not whoever made the change, is the source of this fact.

@@ -50,6 +50,8 @@ pub struct Situation {
     pub counters: Counters,
     /// What its calls on agents have taken.
     pub spent: Spent,
+    /// Whether a driver has stopped at one of its caps.
+    pub is_capped: bool,
     /// The verdicts whose findings are open, the latest first.
     pub open: Vec<Recorded<VerdictRecord>>,
     /// The exceptions that the work has. While an author has the move, a failure in the exam is
@@ -228,6 +230,7 @@ impl RunState {
             counts: self.counts(),
             counters: self.counters,
             spent: self.spent(),
+            is_capped: self.is_capped(),
             open: ledger.open_verdicts().cloned().collect(),
             exceptions,
             authors: ledger.authors(subject, self.shape()).to_vec(),

@@ -118,6 +118,7 @@ impl RunState {
             | Command::Advance
             | Command::NoteFiles
             | Command::NoteCall
+            | Command::NoteCap
             | Command::FinishUndo => (None, None),
             Command::Claim { actor, .. }
             | Command::Release { actor, .. }
@@ -183,6 +184,8 @@ impl RunState {
             Command::Baselines(baselines) => Ok(self.take_baselines(baselines, observed)),
             Command::Advance => Ok(self.advance(observed)),
             Command::NoteFiles => Ok(self.note_files(observed)),
+            Command::NoteCap if self.is_capped() => Ok(Conclusion::stay([])),
+            Command::NoteCap => Ok(Conclusion::stay([Event::Capped])),
             Command::NoteCall => Ok(Conclusion::stay([])),
             Command::RenewAllowance { actor, by_descendants } => {
                 self.renew_allowance(&actor, by_descendants)

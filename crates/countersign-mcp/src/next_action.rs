@@ -48,6 +48,9 @@ fn sentence_for(action: &NextAction, users_command: Option<&str>) -> Option<Stri
             let call = json!({ "processId": run });
             format!("If the run has a {role} configured, `step` with only {call} launches it.")
         }
+        NextAction::RenewAllowance(run) => {
+            ask_the_user(&format!("resume {run} --role reviewer,examiner"))
+        }
         NextAction::Repin(run) => ask_the_user(&format!("repin {run}")),
         NextAction::Recheck(run) => ask_the_user(&format!("recheck {run}")),
         NextAction::Continue(run) => ask_the_user(&format!("start FLOW --from {run}")),

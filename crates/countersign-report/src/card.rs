@@ -232,6 +232,9 @@ impl Progress {
                 3,
             );
         }
+        if view.is_capped() {
+            card.paragraph("Waits for: ", "a fresh allowance, since it has reached a cap", 3);
+        }
         if let Some(reason) = &view.managed().waiting {
             card.paragraph("Waits for: ", reason, 3);
         }

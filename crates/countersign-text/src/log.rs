@@ -182,6 +182,7 @@ fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> 
         Event::Released => ("released", "let go of the directive without an answer".to_owned()),
         Event::TakenOver => ("taken_over", "took over a claim that had lapsed".to_owned()),
         Event::Called(call) => ("call", crate::spending::call(call)),
+        Event::Capped => ("capped", "stopped at a cap on what agents may spend".to_owned()),
         Event::AllowanceRenewed(_) => ("allowance", "gave the run a fresh allowance".to_owned()),
         Event::Linked(child) => ("linked", format!("linked the child {}", child.run)),
         Event::Handover(handover) => {

@@ -88,7 +88,9 @@ pub use engine::Engine;
 /// Presets, what agents report and spend, and the caps on that.
 pub mod agents {
     pub use countersign_contract::{Cost, Preset, Usage};
+    pub use countersign_engine::LiveCall;
     pub use countersign_machine::{SpendCaps, Spent};
+    pub use countersign_text::spending::totals as spent_in_words;
 }
 
 /// Running the checks with no run, by [`Engine::check`], and checks that are async code.

@@ -1,6 +1,7 @@
 //! `run` and `resume`: driving one run with the configured agents, and asking the user where needed.
 
 use clap::Args;
+use countersign::agents::{Spent, spent_in_words};
 use countersign::{
     Actor, Agents, Directive, Error, ErrorCode, Mode, Result, Revision, Role, Run, Stop,
     StopReason, View,
@@ -95,18 +96,24 @@ impl Resume {
         note(format_args!("Run {}", run.id()));
         let shown = run.view()?.revision;
         let user = Caller { name: self.name, user: true }.person();
+        if run.view()?.directive.is_some() {
+            run.renew_allowance(&user)?;
+        }
         let started = Started { run, replayed: false, notes: Vec::new() };
         drive(context, &started, shown, &self.role, &user)
     }
 }
 
-/// The view, and why the driver gave up if it did.
+/// The view, what was spent, and why the driver stopped short if it did.
 #[derive(Serialize)]
 struct Driven<'a> {
     #[serde(flatten)]
     view: Noted<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     gave_up: Option<Error>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cap_reached: Option<Error>,
+    spent: Spent,
 }
 
 /// Drives the run for the roles in `only`, or for all if that is empty, and shows what happens after
@@ -139,13 +146,19 @@ fn drive(
     if !only.is_empty() {
         stop.view = stop.view.for_the_executor();
     }
-    let mut gave_up = None;
-    if let StopReason::GaveUp(error) = &stop.reason {
-        let error = with_command(error);
-        note(format_args!("! {error}"));
-        gave_up = Some(error);
+    let (gave_up, cap_reached) = match &stop.reason {
+        StopReason::GaveUp(error) => (Some(with_command(error)), None),
+        StopReason::Capped(error) => (None, Some(with_command(error))),
+        _ => (None, None),
+    };
+    let spent = stop.view.spent();
+    if let Some(totals) = spent_in_words(&spent) {
+        note(format_args!("Spent: {totals}"));
     }
-    let driven = Driven { view: Noted { view: &stop.view, notes }, gave_up };
+    if let Some(error) = gave_up.as_ref().or(cap_reached.as_ref()) {
+        note(format_args!("! {error}"));
+    }
+    let driven = Driven { view: Noted { view: &stop.view, notes }, gave_up, cap_reached, spent };
     context.out.show(&driven, || stopped(context, &stop, terminal.is_some()))?;
     Ok(Exit::from(&stop))
 }

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use clap::Args;
+use countersign::agents::spent_in_words;
 use countersign::worker::{Summary, WorkerEvent};
 use countersign::{DriveEvent, Engine, Result, Role, RunId};
 use serde_json::json;
@@ -90,6 +91,9 @@ fn show_event(event: WorkerEvent) {
         WorkerEvent::Ended { view } => {
             if let Some(result) = &view.result {
                 note(format_args!("{}: ended {}", view.run, present::outcome(result)));
+            }
+            if let Some(totals) = spent_in_words(&view.spent()) {
+                note(format_args!("{}: spent {totals}", view.run));
             }
         }
         WorkerEvent::Failed { run, error } => {

@@ -96,6 +96,32 @@ fn an_agent_that_hangs_is_ended_with_its_children() {
 }
 
 #[test]
+fn a_whole_reply_from_an_agent_that_then_hangs_is_used_and_a_draft_is_not() {
+    let settings = "timeout = \"3s\"\nretry_for = \"0s\"";
+    let project =
+        with_executor("on_execute() { echo hello > greeting.txt; say_done; sleep 600; }", settings);
+    run(&project).exits(0);
+    assert_eq!(project.calls("execute"), 1);
+
+    let project =
+        with_executor("on_execute() { say_done; echo 'But first'; sleep 600; }", settings);
+    gave_up(&project, "did not finish within 3s");
+}
+
+#[test]
+fn a_bad_key_stops_at_once_and_a_long_limit_says_how_long() {
+    let failing = |words: &str| {
+        Project::with_agents(&format!(
+            "on_execute() {{ echo 'A warning' >&2; echo '{words}'; exit 1; }}"
+        ))
+    };
+    let project = failing("Invalid API key");
+    gave_up(&project, "Invalid API key");
+    assert_eq!(project.calls("execute"), 1 + 1);
+    gave_up(&failing("Try again in 2 days."), "cannot answer for 48h");
+}
+
+#[test]
 fn a_child_that_holds_the_pipe_does_not_hold_the_run() {
     let project = Project::with_agents(
         "on_execute() { sleep 6000 & echo $! > ../child; echo hello > greeting.txt; say_done; }",

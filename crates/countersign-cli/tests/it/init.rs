@@ -80,17 +80,13 @@ fn no_run_runs_nothing_and_goes_by_ci() {
 }
 
 #[test]
-fn a_chosen_agent_writes_as_executor_and_only_reads_as_reviewer() {
-    for (agent, writes, reads) in [
-        ("claude", "acceptEdits --allowedTools 'Bash(cargo test:*)'", "--tools Read,Grep,Glob"),
-        ("codex", "--sandbox workspace-write", "--sandbox read-only"),
-        ("gemini", "--approval-mode auto_edit", "--approval-mode default"),
-    ] {
+fn a_chosen_agent_is_the_executors_and_the_reviewers_preset() {
+    for preset in countersign::agents::Preset::ALL {
         let project = with_files(&[("Cargo.toml", "")]);
-        project.text(&format!("init --agent {agent}"));
+        project.text(&format!("init --agent {preset}"));
         let agents = config(&project).agents;
-        has(&agents.executor.unwrap().run.unwrap().to_string(), writes);
-        has(&agents.reviewer.unwrap().run.unwrap().to_string(), reads);
+        let expected = Some(countersign::AgentSpec::preset(*preset));
+        assert_eq!((&agents.executor, &agents.reviewer), (&expected, &expected));
     }
 }
 

@@ -19,6 +19,7 @@ mod mcp;
 mod moves;
 mod project;
 mod record;
+mod spending;
 mod steps;
 mod survival;
 mod terminal;

@@ -8,6 +8,7 @@ use countersign_contract::Role;
 use super::on_blocking_thread;
 use crate::drive::driver::{Call, Driver, Next};
 use crate::drive::roster::{Roster, roster_setters};
+use crate::stop::StopOnDrop;
 use crate::{AgentError, DriveEvent, IntoResponse, Response, Result, Run, Stop, StopSignal, Turn};
 
 type Answering<'a> = Pin<Box<dyn Future<Output = Result<Response, AgentError>> + Send + 'a>>;
@@ -75,15 +76,6 @@ impl std::fmt::Debug for AsyncAgents {
     }
 }
 
-/// Stops whatever is on a blocking thread when the future that waits for it is dropped.
-struct StopOnDrop(StopSignal);
-
-impl Drop for StopOnDrop {
-    fn drop(&mut self) {
-        self.0.stop();
-    }
-}
-
 /// Driving, with the `tokio` feature.
 impl Run {
     /// Like [`drive`](Self::drive), with async agents.
@@ -91,6 +83,7 @@ impl Run {
     /// The future is safe to drop at any point: running checks and commands are ended, the claim is
     /// released, the directive is marked as interrupted, and the run can be driven again.
     pub async fn drive_async(&self, agents: AsyncAgents) -> Result<Stop> {
+        // This stops whatever is on a blocking thread when the future is dropped.
         let own_stop = StopOnDrop(StopSignal::new());
         let mut driving = std::pin::pin!(drive(self.stopping_on(&own_stop.0), agents));
         tokio::select! {
@@ -131,8 +124,13 @@ async fn call_agent(
     call: Box<Call>,
 ) -> Result<(Driver, Next)> {
     let Some((_, agent)) = agents.agents.iter().find(|(role, _)| *role == call.agent) else {
+        let watcher = agents.watcher.clone();
         let launch = move |driver: &mut Driver| {
-            let response = driver.launch(&call);
+            let response = driver.launch(&call, |event| {
+                if let Some(watcher) = &watcher {
+                    watcher(event);
+                }
+            });
             driver.report(call, response)
         };
         return step(driver, launch).await;

@@ -107,12 +107,13 @@ impl Run {
         prepare: &mut impl FnMut(&mut Loaded) -> Result<Intent>,
     ) -> Result<Decision> {
         self.restore_after_clean(loaded)?;
-        let (command, observed, blobs) = match prepare(loaded)? {
+        let (command, mut observed, blobs) = match prepare(loaded)? {
             Intent::Apply { command, observed, blobs } => (command, observed, blobs),
             Intent::AlreadyDone => return Ok(Decision::NoChange),
             Intent::StartOver => return Ok(Decision::StartOver),
         };
         self.check_revision(&loaded.state)?;
+        observed.call = self.call_to_record();
         let pages = Pages::of(self);
         let missing_pages = pages.missing(loaded);
         let change = loaded.state.transact(command, &observed)?;
@@ -137,6 +138,7 @@ impl Run {
                 _ => Err(error),
             };
         }
+        self.forget_recorded_call(change);
         self.keep_pulled_commit(&loaded.state, change);
         pages.write(new_pages, loaded);
         let (view, config) = (self.view_of(&loaded.state), loaded.state.config().clone());

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use countersign_contract::Usage;
+
 /// Why an agent gave no answer. No budget is spent, and the run stays resumable.
 ///
 /// `?` makes a fatal one of an I/O, JSON or Countersign error, or of a boxed one. For any other, write
@@ -12,6 +14,7 @@ pub struct AgentError {
     message: String,
     is_transient: bool,
     retry_after: Option<Duration>,
+    usage: Usage,
 }
 
 impl AgentError {
@@ -22,7 +25,12 @@ impl AgentError {
 
     /// A failure that trying again will not mend. The driver gives up.
     pub fn fatal(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), is_transient: false, retry_after: None }
+        Self {
+            message: message.to_string(),
+            is_transient: false,
+            retry_after: None,
+            usage: Usage::default(),
+        }
     }
 
     /// Says that the failure will pass after `time`, as a rate limit does. The driver waits that long
@@ -30,6 +38,17 @@ impl AgentError {
     #[must_use]
     pub fn with_retry_after(self, time: Duration) -> Self {
         Self { is_transient: true, retry_after: Some(time), ..self }
+    }
+
+    /// Says what the call took before it failed, which is recorded like that of an answer.
+    #[must_use]
+    pub fn with_usage(self, usage: Usage) -> Self {
+        Self { usage, ..self }
+    }
+
+    /// What the call took, as far as the agent said.
+    pub fn usage(&self) -> Usage {
+        self.usage
     }
 
     /// Whether the driver tries again.

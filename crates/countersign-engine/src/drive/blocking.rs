@@ -94,7 +94,11 @@ impl Run {
                     let response =
                         match agents.agents.iter_mut().find(|(role, _)| *role == call.agent) {
                             Some((_, agent)) => agent.respond(&call.turn),
-                            None => driver.launch(&call),
+                            None => driver.launch(&call, |event| {
+                                if let Some(watcher) = &mut agents.watcher {
+                                    watcher(event);
+                                }
+                            }),
                         };
                     driver.report(call, response)?
                 }

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use countersign_contract::{Actor, ErrorCode, NextAction, Risk, Role};
+use countersign_contract::{Actor, ErrorCode, NextAction, Period, Risk, Role};
 use countersign_graph::Activity;
-use countersign_machine::{AgentSpec, Config, RunState};
+use countersign_machine::{AgentSpec, CallEnd, CallRecord, Config, RunState};
 use countersign_text::{Directive, View};
 
+use super::launched::Launched;
+use super::meter::{Meter, PendingCall};
 use super::overlap::Overlap;
 use super::roster::{Roster, is_driven};
-use super::{AgentError, BackOff, DriveEvent, Response, Stop, StopReason, Turn, command};
+use super::{Agent, AgentError, BackOff, DriveEvent, Response, Stop, StopReason, Turn};
 use crate::run::KeptClaim;
 use crate::{Error, Result, Run};
 
@@ -40,9 +42,10 @@ pub(crate) struct Call {
     pub turn: Turn,
     actor: Actor,
     config: Arc<Config>,
+    /// This is dropped before the claim, whose release then records a call that was cut short.
+    meter: Meter,
     claim: KeptClaim,
     refusals: u32,
-    started: Instant,
 }
 
 impl Call {
@@ -127,12 +130,20 @@ impl Driver {
             return Ok(Next::Stop(Stop { reason: StopReason::Waiting, view }));
         }
         let agent = self.roster.agent_for(directive.role, directive.activity, risk, &config)?;
+        if let Some(stop) = self.stop_at_cap()? {
+            return Ok(stop);
+        }
         self.run.note_files_before_claim()?;
         if !self.has_overlapped && self.run.could_take_baselines()? {
             self.has_overlapped = true;
             self.overlap = Some(Overlap::begin(&self.run));
         }
         self.claim(directive, agent, config)
+    }
+
+    fn stop_at_cap(&self) -> Result<Option<Next>> {
+        let Some(error) = self.run.stop_at_cap()? else { return Ok(None) };
+        Ok(Some(Next::Stop(Stop { reason: StopReason::Capped(error), view: self.run.view()? })))
     }
 
     fn finish_overlap(&mut self) {
@@ -146,15 +157,17 @@ impl Driver {
         if (directive.role, agent) == (Role::Reviewer, Role::Coordinator) {
             actor = actor.with_roles([Role::Coordinator]);
         }
-        let (claim, view) = match self.run.keep_claim(Some(&actor), directive.ticket) {
-            Ok(claimed) => claimed,
-            Err(error) if error.code() == ErrorCode::Claimed => return self.wait_for_holder(),
-            Err(error) if error.means_run_moved_on() => return Ok(Next::Pause(Duration::ZERO)),
-            Err(error) => return Err(error),
-        };
+        let meter = Meter::new(agent, !self.roster.in_code.contains(&agent));
+        let (claim, view) =
+            match self.run.recording(&meter.pending).keep_claim(Some(&actor), directive.ticket) {
+                Ok(claimed) => claimed,
+                Err(error) if error.code() == ErrorCode::Claimed => return self.wait_for_holder(),
+                Err(error) if error.means_run_moved_on() => return Ok(Next::Pause(Duration::ZERO)),
+                Err(error) => return Err(error),
+            };
         let directive = view.directive.as_ref().unwrap_or(directive).clone();
         let turn = Turn { directive, view, refusal: None, stop: claim.stop.clone() };
-        let call = Call { agent, turn, actor, config, claim, refusals: 0, started: Instant::now() };
+        let call = Call { agent, turn, actor, config, meter, claim, refusals: 0 };
         Ok(self.call(Box::new(call)))
     }
 
@@ -170,54 +183,72 @@ impl Driver {
         let (agent, directive) = (call.agent, call.turn.directive.clone());
         tracing::info!(run = %self.run.id(), %agent, activity = %directive.activity, "calling an agent");
         self.events.push(DriveEvent::Calling { agent, directive });
-        call.started = Instant::now();
+        call.meter.start();
         Next::Call(call)
     }
 
-    /// Launches the pinned command of an agent that the program does not supply as code.
-    pub fn launch(&self, call: &Call) -> Result<Response, AgentError> {
-        let spec = call.command().ok_or_else(|| AgentError::fatal("it has no command"))?;
-        command::launch(&self.run, spec, &call.config, &call.turn)
+    /// Launches the pinned preset or command of an agent that the program does not supply as code.
+    pub fn launch(
+        &self,
+        call: &Call,
+        mut watcher: impl FnMut(DriveEvent),
+    ) -> Result<Response, AgentError> {
+        let mut launched = Launched {
+            run: &self.run,
+            agent: call.agent,
+            spec: call.command().ok_or_else(|| AgentError::fatal("it has no command"))?,
+            config: &call.config,
+            on_progress: &mut |live| watcher(DriveEvent::Working(live)),
+        };
+        launched.respond(&call.turn)
     }
 
-    /// Submits what the agent gave, and says what comes next.
+    /// Records the call, submits what the agent gave, and says what comes next.
     pub fn report(
         &mut self,
-        call: Box<Call>,
+        mut call: Box<Call>,
         response: Result<Response, AgentError>,
     ) -> Result<Next> {
-        let time = call.started.elapsed();
+        let usage = response.as_ref().map_or_else(AgentError::usage, Response::usage);
+        let record = call.meter.stop(CallEnd::Answered, usage);
         self.finish_overlap();
         let response = match response {
             Ok(response) => response,
-            Err(failure) => return self.after_failure(*call, failure),
+            Err(failure) => return self.after_failure(*call, record, failure),
         };
         self.failing = None;
-        let usage = response.usage();
+        let time = Duration::from_millis(record.millis);
         self.events.push(DriveEvent::Answered { agent: call.agent, time, usage });
-        match self.submit(&call, &response) {
-            Err(error) if agent_can_mend(&error) => self.after_refusal(call, response, error),
-            Err(error) if !error.means_run_moved_on() => {
-                call.claim.release();
-                Err(error)
-            }
-            _ => {
+
+        // A renewal of the claim must not record the call as answered, so only the reply can carry this.
+        let with_reply = PendingCall::default();
+        with_reply.put(record);
+        match submit(&self.run.recording(&with_reply), &call, &response) {
+            Ok(_) => {
+                self.run.record_call(&with_reply);
                 call.claim.release();
                 Ok(Next::Pause(Duration::ZERO))
+            }
+            Err(error) if agent_can_mend(&error) => {
+                call.meter.pending.put(CallRecord { end: CallEnd::Refused, ..record });
+                self.after_refusal(call, response, error)
+            }
+            Err(error) => {
+                call.meter.pending.put(CallRecord { end: CallEnd::Stopped, ..record });
+                self.let_go(*call);
+                if error.means_run_moved_on() {
+                    Ok(Next::Pause(Duration::ZERO))
+                } else {
+                    Err(error)
+                }
             }
         }
     }
 
-    fn submit(&self, call: &Call, response: &Response) -> Result<View> {
-        let (actor, ticket) = (&call.actor, &call.claim.ticket);
-        match response {
-            Response::Reply(reply) => self.run.submit(actor, ticket, reply.clone()),
-            Response::Json(json) => self.run.submit_json(actor, ticket, json),
-            Response::Text(text) => {
-                self.run.submit_json(actor, ticket, &call.turn.extract_reply(text)?)
-            }
-            Response::WithUsage(response, _) => self.submit(call, response),
-        }
+    /// Releases the claim, and sees to it that the last call is recorded.
+    fn let_go(&self, call: Call) {
+        call.claim.release();
+        self.run.record_call(&call.meter.pending);
     }
 
     fn after_refusal(
@@ -228,22 +259,39 @@ impl Driver {
     ) -> Result<Next> {
         self.events.push(DriveEvent::Refused { agent: call.agent, error: error.clone() });
         call.refusals += 1;
-        if call.refusals <= MOST_REFUSALS {
-            call.turn.refusal = Some((error, response.into_text()));
-            return Ok(self.call(call));
+        if call.refusals > MOST_REFUSALS {
+            let message = format!(
+                "the {} gave {} replies in a row that were refused, the last because {error}",
+                call.agent, call.refusals
+            );
+            let config = call.config.clone();
+            self.let_go(*call);
+            return self.give_up(message.trim_end_matches('.'), error, &config);
         }
-        call.claim.release();
-        let message = format!(
-            "the {} gave {} replies in a row that were refused, the last because {error}",
-            call.agent, call.refusals
-        );
-        self.give_up(message.trim_end_matches('.'), error, &call.config)
+        self.run.record_call(&call.meter.pending);
+        if let Some(error) = self.run.stop_at_cap()? {
+            self.let_go(*call);
+            return Ok(Next::Stop(Stop {
+                reason: StopReason::Capped(error),
+                view: self.run.view()?,
+            }));
+        }
+        call.turn.refusal = Some((error, response.into_text()));
+        Ok(self.call(call))
     }
 
-    fn after_failure(&mut self, call: Call, failure: AgentError) -> Result<Next> {
+    fn after_failure(
+        &mut self,
+        call: Call,
+        record: CallRecord,
+        failure: AgentError,
+    ) -> Result<Next> {
         let was_stopped = call.turn.stop.is_stopped() || self.run.stop.is_stopped();
-        let patience = self.patience_with(&call);
-        call.claim.release();
+        let end = if was_stopped { CallEnd::Stopped } else { CallEnd::Failed };
+        call.meter.pending.put(CallRecord { end, ..record });
+        let (agent, config, patience) =
+            (call.agent, call.config.clone(), self.patience_with(&call));
+        self.let_go(call);
         if was_stopped {
             return Ok(Next::Pause(Duration::ZERO));
         }
@@ -254,11 +302,25 @@ impl Driver {
         let time_left = patience.saturating_sub(failing.since.elapsed());
         let back_off = failing.back_off.next_wait().min(time_left);
         let wait = failure.retry_after().map_or(back_off, |asked| asked.max(back_off));
-        if !failure.is_transient() || time_left.is_zero() || wait > time_left {
-            let message = format!("the {} gave no answer: {failure}", call.agent);
-            return self.give_up(&message, failure, &call.config);
+        if !failure.is_transient() || time_left.is_zero() {
+            return self.give_up(
+                &format!("the {agent} gave no answer: {failure}"),
+                failure,
+                &config,
+            );
         }
-        self.events.push(DriveEvent::Retrying { agent: call.agent, error: failure, after: wait });
+        if wait > time_left {
+            let (wait, patience) = (Period::seconds(wait.as_secs()), Period(patience));
+            let message = format!(
+                "the {agent} cannot answer for {wait}, and is waited for only {patience} (`retry_for`): {failure}"
+            );
+            return self.give_up(&message, failure, &config);
+        }
+        // There is no use in waiting for a call that may not be made.
+        if let Some(stop) = self.stop_at_cap()? {
+            return Ok(stop);
+        }
+        self.events.push(DriveEvent::Retrying { agent, error: failure, after: wait });
         Ok(Next::Pause(wait))
     }
 
@@ -288,6 +350,16 @@ impl Driver {
             .with_next_action(NextAction::Resume(self.run.id().clone(), None))
             .with_source(cause);
         Ok(Next::Stop(Stop { reason: StopReason::GaveUp(error), view }))
+    }
+}
+
+fn submit(run: &Run, call: &Call, response: &Response) -> Result<View> {
+    let (actor, ticket) = (&call.actor, &call.claim.ticket);
+    match response {
+        Response::Reply(reply) => run.submit(actor, ticket, reply.clone()),
+        Response::Json(json) => run.submit_json(actor, ticket, json),
+        Response::Text(text) => run.submit_json(actor, ticket, &call.turn.extract_reply(text)?),
+        Response::WithUsage(response, _) => submit(run, call, response),
     }
 }
 

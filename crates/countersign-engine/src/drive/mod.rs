@@ -2,10 +2,13 @@
 
 mod agent;
 mod agent_error;
+mod allowance;
 mod back_off;
 mod blocking;
-mod command;
 pub(crate) mod driver;
+mod launched;
+mod live_call;
+mod meter;
 mod outcome;
 mod overlap;
 mod response;
@@ -15,5 +18,7 @@ pub use agent::{Agent, Turn};
 pub use agent_error::AgentError;
 pub(crate) use back_off::BackOff;
 pub use blocking::Agents;
+pub use live_call::LiveCall;
+pub(crate) use meter::PendingCall;
 pub use outcome::{DriveEvent, Stop, StopReason};
 pub use response::{IntoResponse, Response};

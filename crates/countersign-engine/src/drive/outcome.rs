@@ -5,7 +5,7 @@ use std::time::Duration;
 use countersign_contract::{Role, Usage};
 use countersign_text::{Directive, View};
 
-use super::AgentError;
+use super::{AgentError, LiveCall};
 use crate::Error;
 
 /// Where driving stopped.
@@ -39,6 +39,8 @@ pub enum StopReason {
     Interrupted,
     /// An agent kept failing, or kept giving replies that were refused.
     GaveUp(Error),
+    /// A cap on what agents may spend is reached. [`Run::renew_allowance`](crate::Run::renew_allowance) lets the run go on.
+    Capped(Error),
 }
 
 /// Something that a driver does, for a program that shows progress.
@@ -52,6 +54,8 @@ pub enum DriveEvent {
         /// What it is asked.
         directive: Directive,
     },
+    /// A launched agent has done something new. This comes five times a second at most.
+    Working(LiveCall),
     /// An agent has answered. Its reply is submitted next.
     Answered {
         /// The agent, by its own role.

@@ -25,8 +25,8 @@ pub enum Response {
 }
 
 impl Response {
-    /// Says what this answer took to make. The driver passes that on in
-    /// [`DriveEvent::Answered`](super::DriveEvent::Answered), even if the answer is then refused.
+    /// Says what this answer took to make. The driver records that and counts it against the
+    /// caps, even if the answer is then refused.
     #[must_use]
     pub fn with_usage(self, usage: Usage) -> Self {
         Self::WithUsage(Box::new(self), usage)

@@ -21,6 +21,17 @@ pub trait PageFiles: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Replaces or removes the small note of what an agent is doing now, which is no page. A reader in
+    /// another process never sees a part of it. It is not synced.
+    fn set_live_note(&self, _folder: &Utf8Path, _note: Option<&[u8]>) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// That note, which is empty if there is none.
+    fn read_live_note(&self, _folder: &Utf8Path) -> io::Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
     /// The paths and bytes of the pages: every file but the journal and those whose names start with
     /// a dot. A link or special file reads as empty.
     fn read(&self, folder: &Utf8Path) -> io::Result<Vec<(String, Vec<u8>)>>;

@@ -12,7 +12,7 @@ use crate::StopSignal;
 
 /// Makes report folders and scratch copies. What a killed process left behind is removed later.
 pub trait ScratchSpace: Send + Sync + 'static {
-    /// An empty folder for one run of a check in `work_folder`.
+    /// An empty folder for one run of a check, or one launch of an agent, in `work_folder`.
     fn report_folder(&self, work_folder: &Utf8Path) -> io::Result<Box<dyn ReportFolder>>;
 
     /// A copy of a work folder, with edits. Making it changes nothing in the original.
@@ -26,6 +26,9 @@ pub trait ScratchSpace: Send + Sync + 'static {
 pub trait ReportFolder {
     /// Its absolute path, which has no `:` in it.
     fn path(&self) -> &Utf8Path;
+
+    /// Adds a file, for a command that is to read it from here.
+    fn add(&self, name: &str, text: &str) -> io::Result<()>;
 
     /// Writes the request's helpers, and notes which reports `folder` has before the check runs there.
     fn prepare(&mut self, request: &Request, folder: &Utf8Path) -> io::Result<()>;

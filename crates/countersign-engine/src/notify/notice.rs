@@ -15,7 +15,7 @@ use crate::{Engine, StopSignal};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Notice {
-    /// What happened: `plan_ready`, `retries_spent`, `ended`, `driver_gave_up`, or a custom flow's own word.
+    /// What happened: `plan_ready`, `retries_spent`, `ended`, `driver_gave_up`, `cap_reached`, or a custom flow's own word.
     pub event: String,
     /// The run.
     pub run: RunId,
@@ -35,7 +35,7 @@ pub struct Notice {
     pub awaits: Option<Role>,
     /// Its outcome, if it has ended.
     pub outcome: Option<String>,
-    /// Why it ended short, or why the driver gave up.
+    /// Why it ended short, or why the driver stopped.
     pub reason: Option<String>,
 }
 

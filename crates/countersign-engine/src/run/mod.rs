@@ -13,6 +13,7 @@ use countersign_contract::Revision;
 
 pub(crate) use self::claim::KeptClaim;
 use crate::commit::OpenRun;
+use crate::drive::PendingCall;
 use crate::{Engine, StopSignal};
 
 /// A handle on one run. It holds no state of its own, so any number of handles, in any number of
@@ -29,13 +30,23 @@ pub struct Run {
     pub(crate) defers_checks: bool,
     pub(crate) stop: StopSignal,
     pub(crate) was_started_before: bool,
+    /// A call on an agent, which joins the next change that this handle makes.
+    pub(crate) pending_call: Option<PendingCall>,
 }
 
 /// Handles that behave differently.
 impl Run {
     pub(crate) fn new(engine: Engine, open: Arc<OpenRun>) -> Self {
         let stop = StopSignal::new();
-        Self { engine, open, expected: None, defers_checks: false, stop, was_started_before: false }
+        Self {
+            engine,
+            open,
+            expected: None,
+            defers_checks: false,
+            stop,
+            was_started_before: false,
+            pending_call: None,
+        }
     }
 
     /// A handle whose moves apply only while the run is at `revision`. Otherwise they fail with

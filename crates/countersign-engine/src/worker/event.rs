@@ -29,8 +29,8 @@ pub enum WorkerEvent {
         /// What failed.
         error: Error,
     },
-    /// Trying again would not help, so a run is left until it is woken, or its directive or its
-    /// configuration changes.
+    /// Trying again would not help, so a run is left until it is woken, its directive or its
+    /// configuration changes, or it gets a fresh allowance.
     SetAside {
         /// The run.
         run: RunId,

@@ -24,13 +24,18 @@ pub(super) struct Staff<'a> {
 pub(super) struct Request {
     ticket: Option<Ticket>,
     config: Arc<Config>,
+    waits_for_allowance: bool,
 }
 
 impl Request {
     /// `None` if the run cannot be read.
     pub fn of(run: &Run) -> Option<Self> {
         let ticket = run.view().ok()?.directive.map(|directive| directive.ticket);
-        Some(Self { ticket, config: run.config().ok()? })
+        Some(Self {
+            ticket,
+            config: run.config().ok()?,
+            waits_for_allowance: run.waits_for_allowance().ok()?,
+        })
     }
 }
 
@@ -98,7 +103,7 @@ impl Job {
             StopReason::Ended => Outcome::Ended(Box::new(stop.view)),
             StopReason::Waiting => Outcome::Waiting,
             StopReason::Claimed => Outcome::Claimed,
-            StopReason::GaveUp(error) => Outcome::SetAside(error),
+            StopReason::GaveUp(error) | StopReason::Capped(error) => Outcome::SetAside(error),
             StopReason::Interrupted => match (failing, back_off.get()) {
                 (Some(failing), Some(after)) => Outcome::AgentFailed { failing, after },
                 _ => Outcome::Interrupted,

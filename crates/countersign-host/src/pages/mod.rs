@@ -16,6 +16,8 @@ use crate::files::{self, At};
 use crate::{StoreFolders, names};
 
 const JOURNAL: &str = "journal.jsonl";
+const LIVE_NOTE: &str = ".live.json";
+const MOST_NOTE_BYTES: usize = 16 << 10;
 
 /// No page of ours is this large, so one that is cut here is still seen to differ.
 const MOST_PAGE_BYTES: usize = 256 << 20;
@@ -64,6 +66,19 @@ impl PageFiles for LocalPages {
             Err(error) if files::is_absent(&error) => Ok(()),
             removed => removed.at(root),
         }
+    }
+
+    fn set_live_note(&self, root: &Utf8Path, note: Option<&[u8]>) -> io::Result<()> {
+        let path = root.join(LIVE_NOTE);
+        let Some(note) = note else { return std::fs::remove_file(&path).at(&path) };
+        let mut file = tempfile::NamedTempFile::with_prefix_in(LIVE_NOTE, root)?;
+        file.write_all(note)?;
+        file.persist(&path)?;
+        Ok(())
+    }
+
+    fn read_live_note(&self, root: &Utf8Path) -> io::Result<Vec<u8>> {
+        Ok(files::read_regular(root.join(LIVE_NOTE).as_ref(), MOST_NOTE_BYTES)?.unwrap_or_default())
     }
 
     fn read(&self, root: &Utf8Path) -> io::Result<Vec<(String, Vec<u8>)>> {

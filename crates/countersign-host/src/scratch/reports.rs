@@ -41,6 +41,10 @@ impl ReportFolder for LocalReports {
         &self.place.path
     }
 
+    fn add(&self, name: &str, text: &str) -> io::Result<()> {
+        create_file(self.path().join(name).as_ref(), false, |file| file.write_all(text.as_bytes()))
+    }
+
     fn prepare(&mut self, request: &Request, folder: &Utf8Path) -> io::Result<()> {
         fs::create_dir(self.path().join(Request::RESULTS)).at(self.path())?;
         for helper in &request.helpers {

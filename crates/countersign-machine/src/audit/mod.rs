@@ -212,6 +212,7 @@ impl<'a> Auditor<'a> {
             Event::AllowanceRenewed(_) => self.require_user("renews the allowance"),
             Event::Kept(_)
             | Event::Called(_)
+            | Event::Capped
             | Event::ByProducts(_)
             | Event::Ignored(_)
             | Event::GitMoved(_)

@@ -23,6 +23,7 @@ pub(crate) struct Spending {
     at_renewal: Spent,
     /// The calls since then that count against the default cap.
     launches: u64,
+    is_capped: bool,
 }
 
 impl Spending {
@@ -30,6 +31,7 @@ impl Spending {
         match event {
             Event::Called(call) => {
                 self.own += Spent::from(&**call);
+                self.is_capped = false;
                 // Waiting out an outage takes many launches that cost nothing, and has a limit of its own.
                 let was_free = call.end == CallEnd::Failed && call.reported.is_nothing();
                 if call.launched && !was_free {
@@ -39,7 +41,10 @@ impl Spending {
             Event::AllowanceRenewed(spent) => {
                 self.at_renewal = **spent;
                 self.launches = 0;
+                self.is_capped = false;
             }
+            Event::Capped => self.is_capped = true,
+            Event::Repinned { .. } => self.is_capped = false,
             _ => {}
         }
     }
@@ -49,6 +54,11 @@ impl RunState {
     /// What its own calls on agents have taken.
     pub fn spent(&self) -> Spent {
         self.spending.own
+    }
+
+    /// Whether a driver has stopped at one of its caps, and nothing has let it go on since.
+    pub fn is_capped(&self) -> bool {
+        self.spending.is_capped
     }
 
     /// The configured cap that the run has reached, when its descendants have spent `by_descendants`.
@@ -74,7 +84,8 @@ impl RunState {
         by_descendants: Spent,
     ) -> Result<Conclusion, Refusal> {
         require_user(actor, "give a run a fresh allowance", "Ask the user to do it.")?;
-        if self.reached_cap(by_descendants).is_none() && self.reached_default_cap().is_none() {
+        // Otherwise a run that is resumed often would never stop at a cap.
+        if !self.is_capped() {
             return Ok(Conclusion::stay([]));
         }
         let mut all = self.spending.own;

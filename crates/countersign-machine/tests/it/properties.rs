@@ -95,6 +95,7 @@ fn name_of(request: &Request) -> &'static str {
         Command::Adopt { .. } => "adopt",
         Command::Undo { .. } => "undo",
         Command::FinishUndo => "finish undo",
+        Command::NoteCap => "note cap",
         Command::NoteCall => "note call",
         Command::RenewAllowance { .. } => "renew allowance",
     }

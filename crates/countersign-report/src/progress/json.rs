@@ -28,6 +28,8 @@ struct ProgressJson<'a> {
     tests: Option<&'a TestReport>,
     budgets: &'a [BudgetProgress],
     spent: Spent,
+    /// Whether a driver has stopped at a cap, so that the run waits for a fresh allowance.
+    capped: bool,
     #[schemars(with = "Option<Value>")]
     contract: Option<&'a Contract>,
     /// The files that the open directive is told have changed.
@@ -53,6 +55,7 @@ impl Serialize for Progress {
             tests: self.tests.as_ref(),
             budgets: &self.budgets,
             spent: self.view.spent(),
+            capped: self.view.is_capped(),
             disclosures: &self.disclosures,
             stale: &self.stale,
             by_products: &self.by_products,

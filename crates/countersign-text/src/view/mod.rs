@@ -251,6 +251,11 @@ impl View {
         self.source.situation.spent
     }
 
+    /// Whether a driver has stopped at one of its caps, so that it waits for a fresh allowance.
+    pub fn is_capped(&self) -> bool {
+        self.source.situation.is_capped && self.directive.is_some()
+    }
+
     /// What its controller has saved. It is empty in a run that has none.
     pub fn managed(&self) -> &Managed {
         &self.source.situation.managed

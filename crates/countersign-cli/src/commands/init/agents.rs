@@ -1,64 +1,32 @@
-//! The commands that launch well-known agents, with the flags that their documentation gives.
+//! The agents and the caps in a first configuration.
 
-use clap::ValueEnum;
-use countersign::detect::Detection;
-use serde::Serialize;
+use countersign::agents::Preset;
 
-/// The prompt that Gemini CLI appends to what it reads on standard input.
-const FOLLOW: &str = "Follow the directive above.";
+/// The tables for the agents and `[spend]`. With no agent chosen, they are offered, commented out.
+pub fn tables(chosen: Option<Preset>) -> String {
+    let preset = chosen.unwrap_or(Preset::Claude);
+    let off = if chosen.is_some() { "" } else { "# " };
+    let presets: Vec<String> = Preset::ALL.iter().map(|preset| format!("\"{preset}\"")).collect();
+    let presets = presets.join(", ");
+    format!(
+        r#"# The executor may edit files and run the checks, and every other role only reads. Each takes a
+# preset ({presets}) with an optional `model` and `args`, or a
+# command of your own in `run`.
+{off}[agents.executor]
+{off}preset = "{preset}"
+{off}[agents.reviewer]
+{off}preset = "{preset}"
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Agent {
-    /// Claude Code
-    Claude,
-    /// Codex
-    Codex,
-    /// Gemini CLI
-    Gemini,
-}
+# An examiner writes tests from the contract alone. The executor never sees them, and the result
+# must pass them.
+# [agents.examiner]
+# preset = "{preset}"
 
-fn words(line: &str) -> Vec<String> {
-    line.split(' ').map(str::to_owned).collect()
-}
-
-impl Agent {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Claude => "Claude Code",
-            Self::Codex => "Codex",
-            Self::Gemini => "Gemini CLI",
-        }
-    }
-
-    /// A launch that may edit the work folder.
-    pub fn executor(self, found: &Detection) -> Vec<String> {
-        match self {
-            Self::Claude => {
-                let mut command = words("claude -p --permission-mode acceptEdits");
-                if !found.checks.is_empty() {
-                    command.push("--allowedTools".to_owned());
-                }
-                command.extend(found.checks.iter().map(|check| format!("Bash({}:*)", check.run)));
-                command
-            }
-            Self::Codex => words("codex exec --sandbox workspace-write --skip-git-repo-check -"),
-            Self::Gemini => {
-                [words("gemini --approval-mode auto_edit -p"), vec![FOLLOW.into()]].concat()
-            }
-        }
-    }
-
-    /// A launch that may only read.
-    pub fn reviewer(self) -> Vec<String> {
-        match self {
-            // `--tools` does not cover MCP servers.
-            Self::Claude => words("claude -p --strict-mcp-config --tools Read,Grep,Glob"),
-            Self::Codex => words("codex exec --sandbox read-only --skip-git-repo-check -"),
-            // With nobody to ask, `default` denies every write. `plan` would go on to carry its plan out.
-            Self::Gemini => {
-                [words("gemini --approval-mode default -p"), vec![FOLLOW.into()]].concat()
-            }
-        }
-    }
+# At a cap the run stops, and `countersign resume` goes on with as much again. By default there
+# is only a cap on calls: 20, and 10 more for each step.
+# [spend]
+# max_cost = 10
+# max_time = "2h"
+"#
+    )
 }

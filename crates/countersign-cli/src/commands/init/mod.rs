@@ -7,12 +7,13 @@ use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
+use countersign::agents::Preset;
 use countersign::detect::{self, Detection, Trial};
 use countersign::{Error, ErrorCode, Result, Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
-use self::agents::Agent;
+use crate::cli::one_of;
 use crate::context::Context;
 use crate::exit::Exit;
 
@@ -20,9 +21,9 @@ const FILE: &str = "countersign.toml";
 
 #[derive(Debug, Args)]
 pub struct Init {
-    /// Use this agent as the executor and the reviewer [default: offer each, commented out]
-    #[arg(long, value_enum)]
-    agent: Option<Agent>,
+    /// Use this agent as the executor and the reviewer [default: offer the tables, commented out]
+    #[arg(long, value_parser = one_of(Preset::ALL, Preset::as_str))]
+    agent: Option<Preset>,
     /// Run none of the project's commands [default: try each linter once, and leave out those that fail]
     #[arg(long)]
     no_run: bool,
@@ -55,7 +56,7 @@ impl Init {
             let mut text = format!("Wrote {FILE}.\n{}", checks::summary(&found));
             _ = match self.agent {
                 Some(agent) => writeln!(text, "  executor and reviewer: {}", agent.title()),
-                None => writeln!(text, "  No agent is set. Take the # off one [agents.executor] and one [agents.reviewer]."),
+                None => writeln!(text, "  No agent is set. Take the # off [agents.executor] and [agents.reviewer], and choose their presets."),
             };
             if checks::has_tests(&found) {
                 text.push_str("  Work is judged by the tests as they were. [agents.examiner] adds tests that the executor never sees.\n");
@@ -96,7 +97,7 @@ fn array(items: &[impl AsRef<str>]) -> String {
     format!("[{}]", quoted.join(", "))
 }
 
-fn configuration(found: &Detection, chosen: Option<Agent>) -> String {
+fn configuration(found: &Detection, chosen: Option<Preset>) -> String {
     let mut text = "\
 # A run pins this file when it starts. `countersign repin` gives a live run your later edits.
 
@@ -122,28 +123,7 @@ fn configuration(found: &Detection, chosen: Option<Agent>) -> String {
     };
     text.push_str("\n# The engine runs each check itself. `outputs` names what a check writes.\n");
     text += &checks::tables(found);
-    text.push_str(
-        "# An agent gets a prompt on standard input, and ends its output with the reply as JSON.\n\
-         # The executor may write, and the reviewer may not. They can be different agents.\n",
-    );
-    // With no agent chosen, each is offered, commented out.
-    let (offered, off) = match &chosen {
-        Some(agent) => (std::slice::from_ref(agent), ""),
-        None => (Agent::value_variants(), "# "),
-    };
-    for agent in offered {
-        _ = writeln!(text, "\n# {}", agent.title());
-        for (role, command) in [("executor", agent.executor(found)), ("reviewer", agent.reviewer())]
-        {
-            _ = writeln!(text, "{off}[agents.{role}]\n{off}run = {}", array(&command));
-        }
-    }
-    let examiner = array(&offered[0].reviewer());
-    _ = writeln!(
-        text,
-        "\n# An examiner writes tests from the contract alone. The executor never sees them, and the result\n\
-         # must pass them.\n# [agents.examiner]\n# run = {examiner}"
-    );
+    text.push_str(&agents::tables(chosen));
     text + "
 # [budgets]
 # max_retries = 3

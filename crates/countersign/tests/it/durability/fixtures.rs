@@ -34,6 +34,7 @@ const EVENTS_NEW_IN_FORMAT_2: &[&str] = &[
     "ruling_awaited",
     "ruled",
     "called",
+    "capped",
     "allowance_renewed",
 ];
 
