@@ -312,7 +312,7 @@ impl Driver {
         if wait > time_left {
             let (wait, patience) = (Period::seconds(wait.as_secs()), Period(patience));
             let message = format!(
-                "the {agent} cannot answer for {wait}, and is waited for only {patience} (`retry_for`): {failure}"
+                "the {agent} cannot answer for {wait}, which is past the end of its `retry_for` of {patience}: {failure}"
             );
             return self.give_up(&message, failure, &config);
         }
@@ -345,7 +345,8 @@ impl Driver {
         if view.flow().notifies() {
             self.run.engine.notify("driver_gave_up", Some(message), &view, config);
         }
-        let hint = "No budget was spent. Mend the cause, then drive the run again.";
+        let hint =
+            "No retry or review round was used up. Mend the cause, then drive the run again.";
         let error = Error::new(ErrorCode::Unavailable, message, hint)
             .with_next_action(NextAction::Resume(self.run.id().clone(), None))
             .with_source(cause);

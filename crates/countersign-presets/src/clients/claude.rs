@@ -81,7 +81,11 @@ fn tokens(usage: &Value) -> Usage {
 
 fn read_message(event: &Value, facts: &mut Facts) {
     let message = &event["message"];
-    // A task in the background can wake it again after a result.
+    let is_a_subagents = !event["parent_tool_use_id"].is_null();
+    // A task in the background can wake it again after a result, which is then not its last word.
+    if facts.is_over && is_a_subagents {
+        return;
+    }
     facts.is_over = false;
     facts.reply = None;
     // Each block of a message is an event of its own, and repeats the message's tokens.
@@ -92,14 +96,14 @@ fn read_message(event: &Value, facts: &mut Facts) {
     }
     for block in message["content"].as_array().into_iter().flatten() {
         match text(&block["type"]) {
-            "text" if event["parent_tool_use_id"].is_null() => facts.say(text(&block["text"])),
+            "text" if !is_a_subagents => facts.say(text(&block["text"])),
             "tool_use" if block["name"] == REPLY_TOOL => facts.message = block["input"].to_string(),
             "tool_use" => facts.use_tool(text(&block["name"]), &block["input"]),
             _ => {}
         }
     }
     facts.failure = None;
-    if LASTING_ERRORS.contains(&text(&event["error"])) {
+    if !is_a_subagents && LASTING_ERRORS.contains(&text(&event["error"])) {
         facts.failure = Some(Failure::lasting(&facts.message));
     }
 }

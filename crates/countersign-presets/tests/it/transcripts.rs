@@ -52,7 +52,9 @@ fn claude_tells_its_tools_its_reply_and_its_cost() {
         "type": "result", "is_error": false, "result": "Done.", "structured_output": { "summary": "s" },
         "total_cost_usd": 0.25, "modelUsage": models,
     });
-    print(&mut transcript, &[result]);
+    let mut from_a_subagent = message(json!({ "type": "tool_use", "name": "Read" }));
+    from_a_subagent["parent_tool_use_id"] = json!("t1");
+    print(&mut transcript, &[result, from_a_subagent]);
     assert!(transcript.is_over() && transcript.failure().is_none());
     assert_eq!(transcript.answer(), Some(Answer::Json(json!({ "summary": "s" }))));
     assert_eq!(transcript.usage(), Usage::tokens(205, 32).with_cost(0.25));
