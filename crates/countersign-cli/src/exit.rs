@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-use countersign::{Stop, StopReason};
+use countersign::disclosures::DisclosureKind;
+use countersign::{Stop, StopReason, View};
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,11 +23,19 @@ pub enum Exit {
     Interrupted = 130,
 }
 
+impl Exit {
+    /// For a run that has ended. A complete one falls short too, while a recheck stands against its files.
+    pub fn of_ended(view: &View) -> Self {
+        let Some(result) = &view.result else { return Self::Waiting };
+        let is_turned_down = result.headline().contains(&DisclosureKind::RecheckRefused);
+        if result.is_complete() && !is_turned_down { Self::Done } else { Self::EndedShort }
+    }
+}
+
 impl From<&Stop> for Exit {
     fn from(stop: &Stop) -> Self {
         match stop.reason {
-            StopReason::Ended if stop.is_complete() => Self::Done,
-            StopReason::Ended => Self::EndedShort,
+            StopReason::Ended => Self::of_ended(&stop.view),
             StopReason::Interrupted => Self::Interrupted,
             _ => Self::Waiting,
         }

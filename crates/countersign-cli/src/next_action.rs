@@ -18,6 +18,7 @@ fn sentence_for(action: &NextAction) -> Option<String> {
             "`countersign list` shows the runs, and `countersign start` makes one.".to_owned()
         }
         NextAction::SupplyPlan => "Name it with `--plan FILE`.".to_owned(),
+        NextAction::SupplyFinding => "Give it with `--finding TEXT`.".to_owned(),
         NextAction::ChooseTag => "Name it with `--tag`.".to_owned(),
         NextAction::ReadDirective(None) => "`countersign next` shows it.".to_owned(),
         NextAction::ReadDirective(Some(run)) => format!("`countersign next {run}` shows it."),
@@ -31,7 +32,7 @@ fn sentence_for(action: &NextAction) -> Option<String> {
         NextAction::Repin(run) => format!("Then run `countersign repin {run}`."),
         NextAction::Recheck(run) => format!("`countersign recheck {run}` renews it."),
         NextAction::Continue(run) => format!("Run `countersign start FLOW --from {run}`."),
-        NextAction::ExportBundle => "Run `countersign export --bundle FILE`.".to_owned(),
+        NextAction::ExportBundle => "Run `countersign export --bundle`.".to_owned(),
         _ => return None,
     })
 }

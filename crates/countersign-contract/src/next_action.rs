@@ -13,6 +13,8 @@ pub enum NextAction {
     StartRun,
     /// Start the run again, this time with a plan.
     SupplyPlan,
+    /// Say what is wrong with a complete run's result.
+    SupplyFinding,
     /// Import the plan again, this time with one of its tags.
     ChooseTag,
     /// Read the open directive of this run or, with none given, of the run in hand.

@@ -8,6 +8,7 @@ mod asynchronous;
 mod bundle;
 mod checks;
 mod checkup;
+mod ci_gate;
 mod commit;
 mod drive;
 mod engine;
@@ -30,10 +31,13 @@ mod worker;
 pub use asynchronous::{
     AsyncAgent, AsyncAgents, AsyncCheck, AsyncCheckRequest, on_blocking_thread, on_runtime,
 };
-pub use bundle::{Bundle, BundleOptions};
+pub use bundle::{Bundle, BundleOptions, CommitPreview, FOLDER as BUNDLE_FOLDER};
 pub use checks::{Check, CheckReport, CheckRequest};
 pub use checkup::{
     Base, CheckOptions, CheckResult, Checkup, Excerpt, NeededException, OneRun, Terms,
+};
+pub use ci_gate::{
+    GateFailure, GateFailureKind, GateOptions, GateReport, GatedCheck, GatedFile, GatedRun, Signers,
 };
 pub use drive::{
     Agent, AgentError, Agents, DriveEvent, IntoResponse, LiveCall, Response, Stop, StopReason, Turn,

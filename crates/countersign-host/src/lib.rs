@@ -16,6 +16,7 @@ mod process_token;
 mod project;
 mod repository;
 mod scratch;
+mod signatures;
 mod store_folders;
 mod surroundings;
 
@@ -45,5 +46,6 @@ pub fn local_host(store_folder: Option<Utf8PathBuf>) -> Host {
         work_folders: Arc::new(LocalFolders::new(store_folder)),
         pages: Arc::new(LocalPages::default()),
         processes: Arc::new(LocalProcesses::default()),
+        signatures: Arc::new(signatures::SshKeygen),
     }
 }

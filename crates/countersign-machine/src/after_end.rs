@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_contract::{Actor, ErrorCode, NextAction, Refusal, Role};
+use countersign_contract::{Actor, ErrorCode, NextAction, Refusal, Role, Status};
 use countersign_graph::{Activity, Exit};
 
 use crate::files::list_paths;
@@ -11,6 +11,17 @@ use crate::transition::Conclusion;
 use crate::{Decision, Event, FileChange, Observed, RunState};
 
 impl RunState {
+    /// The run's place in the lattice, as its readers are told it. That is the ledger's, unless a
+    /// recheck has found the files as they now are wanting.
+    pub fn status(&self) -> Status {
+        let status = self.ledger.status();
+        // The stored pages of a run in format 1 must stay what its record gives.
+        if self.ledger.refused_recheck().is_some() && !self.pins.format.is_first() {
+            return status.meet(Status::PartiallyVerified);
+        }
+        status
+    }
+
     fn require_complete(&self, verb: &str) -> Result<(), Refusal> {
         match &self.ending {
             Some(ending) if ending.is_complete() => Ok(()),
@@ -97,9 +108,9 @@ impl RunState {
             return Err(Refusal::new(
                 ErrorCode::Unchanged,
                 "a reviewer has already turned down exactly these files",
-                "Mend their findings, which are in the run's log.",
+                "Mend their findings and recheck, or have a new run mend them.",
             )
-            .with_next_action(NextAction::ReadLog(self.id().clone())));
+            .with_next_action(NextAction::Continue(self.id().clone())));
         }
         Ok(Conclusion::stay([Event::Rechecking { reason: reason.map(Into::into) }]))
     }

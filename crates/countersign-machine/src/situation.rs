@@ -223,7 +223,7 @@ impl RunState {
             started_at: self.started_at,
             updated_at: self.updated_at,
             phase: self.phase(),
-            status: ledger.status(),
+            status: self.status(),
             node: self.node,
             mode: self.mode,
             contract: ledger.contract.clone(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use countersign_contract::{
     Actor, Contract, ContractDraft, CriterionDraft, CriterionId, ErrorCode, Mode, NextAction,
-    Period, Problems, Refusal, Status, Step, StepId, Writer,
+    Period, Problems, Refusal, RunId, Status, Step, StepId, Writer,
 };
 use countersign_graph::{Exit, PlanSource};
 
@@ -30,7 +30,8 @@ pub struct Start<'a> {
     pub parent_mode: Option<Mode>,
     /// The caller's own plan.
     pub plan: Option<SuppliedPlan>,
-    /// A run that ended short, whose accepted steps it inherits.
+    /// A run that has ended. If that was short of `complete`, its accepted steps are inherited.
+    /// Otherwise the contract must gain a criterion, and all of it is owed again.
     pub from: Option<&'a RunState>,
     /// The exam that the starter supplies, or that a continued run had.
     pub exam: Option<Exam>,
@@ -111,6 +112,11 @@ impl RunState {
             transition.emit(Event::Exam(Arc::new(exam)));
         }
         transition.settle_first_contract(draft, is_whole, writer)?;
+        if let (Some(from), Some(contract)) = (from, earlier)
+            && from.has_ended_complete()
+        {
+            plan = transition.state.plan_to_mend(from.id(), contract)?;
+        }
         transition.supply_plan(plan, from)?;
         let Some(mut change) = transition.run(Conclusion::stay([])) else {
             return Err(Refusal::new(
@@ -144,6 +150,39 @@ impl RunState {
         Ok(())
     }
 
+    fn has_ended_complete(&self) -> bool {
+        self.ending.as_ref().is_some_and(|ending| ending.is_complete())
+    }
+
+    /// For a run that continues the complete run `earlier`: one step that meets what its `contract`
+    /// lacked, if the flow has a plan at all.
+    fn plan_to_mend(
+        &self,
+        earlier: &RunId,
+        contract: &Contract,
+    ) -> Result<Option<SuppliedPlan>, Refusal> {
+        let known: HashSet<&str> = contract.criteria().iter().map(|one| &*one.text).collect();
+        let criteria = self.ledger.contract().into_iter().flat_map(|now| now.criteria());
+        let added: Vec<&str> =
+            criteria.map(|one| &*one.text).filter(|text| !known.contains(text)).collect();
+        if added.is_empty() {
+            return Err(Refusal::new(
+                ErrorCode::Ended,
+                format!(
+                    "the run `{earlier}` is complete, so it can be continued only with a finding"
+                ),
+                "Say what is wrong with its result.",
+            )
+            .with_next_action(NextAction::SupplyFinding));
+        }
+        if self.flow().spec().plan == PlanSource::None {
+            return Ok(None);
+        }
+        let action = format!("Mend the result of the run `{earlier}`, whose changes are in place");
+        let step = Step::new("mend", action, added.join("\n"));
+        Ok(Some(SuppliedPlan { steps: vec![step], ..SuppliedPlan::default() }))
+    }
+
     /// The contract that a continuation of this run starts from.
     fn check_continuable(&self, writer: Writer) -> Result<&Arc<Contract>, Refusal> {
         let refuse = |code, fault: &str, hint| {
@@ -161,9 +200,6 @@ impl RunState {
             ),
             (None, _) => {
                 refuse(ErrorCode::OutOfTurn, "it is still live", "Resume it, or cancel it first.")
-            }
-            (Some(ending), _) if ending.is_complete() => {
-                refuse(ErrorCode::Ended, "it is complete", "Start a new run that depends on it.")
             }
             (_, None) => {
                 refuse(ErrorCode::InvalidInput, "it never had a contract", "Start a new run.")
@@ -243,8 +279,9 @@ impl Transition<'_> {
     fn inherit(&mut self, from: &RunState, contract: &Arc<Contract>) {
         let ledger = &from.ledger;
         self.emit(Event::Contract { contract: contract.clone(), reason: None });
-        let accepted =
-            ledger.steps.iter().filter(|record| record.status == Status::AcceptedForHandoff);
+        // Mending a complete result can break any of its criteria, so none of them stays verified.
+        let kept = if from.has_ended_complete() { &[][..] } else { &ledger.steps };
+        let accepted = kept.iter().filter(|record| record.status == Status::AcceptedForHandoff);
         let owed: HashSet<CriterionId> = ledger.owed_criteria().into_iter().collect();
         let steps = accepted.map(|record| InheritedStep {
             step: record.step.clone(),

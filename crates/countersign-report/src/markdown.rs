@@ -12,7 +12,9 @@ use crate::wrap::clip;
 const CELL: usize = 300;
 
 pub(super) fn report(state: &RunState, progress: &Progress) -> String {
-    let mut page = Markdown::titled(state, &clip(progress.title(), CELL));
+    let headline = progress.with_headline(&phrase::capital(progress.badge().1));
+    let mut page =
+        Markdown::titled(state, &format!("{headline}: {}", clip(progress.title(), CELL)));
     delivery::write_outcome(&mut page, state, &progress.criteria, &progress.disclosures);
     write_overview(&mut page, state, progress);
     write_problems(&mut page, progress);
@@ -86,13 +88,14 @@ fn write_steps(page: &mut Markdown, progress: &Progress) {
     page.table(["Status", "Step", "Attempts"], rows);
 }
 
-/// The first page of the diff, which names or counts every file.
+/// The changed files, and the first page of their diff.
 fn write_changes(page: &mut Markdown, state: &RunState, progress: &Progress) {
     let diff = progress.view.recorded_diff(state);
     if diff.files().is_empty() {
         return;
     }
     let Some(first) = diff.pages(Diff::PAGE_BYTES).next() else { return };
+    delivery::write_changed_files(page, diff.files());
     page.heading(2, "Changes");
     page.diff(&first.text);
     if !first.is_last {

@@ -153,7 +153,7 @@ fn write_overview(page: &mut Markdown, state: &RunState) {
     }
     let mode = state.mode().map_or(String::new(), |mode| format!(", {mode}"));
     page.item(0, &format!("Run: `{}`, with the flow `{}`{mode}", state.id(), state.flow().name()));
-    page.item(0, &format!("Status: `{}`", state.ledger().status()));
+    page.item(0, &format!("Status: `{}`", state.status()));
     page.item(0, &format!("Independence: {}", independence(state)));
     if let Some(totals) = spending::totals(&spending::until_the_end(state)) {
         page.item(0, &format!("Spent: {totals}"));
@@ -218,6 +218,11 @@ fn step_line(step: &StepProgress) -> String {
     let attempts =
         if step.attempts > 1 { format!(", {} attempts", step.attempts) } else { String::new() };
     format!("`{}` ({}{attempts}): {}", step.id, step.standing(), step.action)
+}
+
+/// A line for each of `files` or, where they are many, for each folder.
+pub fn write_changed_files(page: &mut Markdown, files: &[ChangedFile]) {
+    write_files(page, files, Edition::Current);
 }
 
 fn write_files(page: &mut Markdown, files: &[ChangedFile], edition: Edition) {

@@ -1,5 +1,6 @@
 //! Writes Markdown in which other people's text cannot become a heading, table, link, image or HTML.
 
+use std::borrow::Cow;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
@@ -11,18 +12,33 @@ use crate::safe::{fenced, fenced_as, line, plain};
 /// A page being written. Every method escapes its text, takes the work folder's path out of it, and ends its block.
 pub struct Markdown {
     text: String,
-    pins: Arc<Pins>,
+    pins: Option<Arc<Pins>>,
 }
 
 impl Markdown {
     /// Starts a page about the run, with its title.
     pub fn titled(state: &RunState, title: &str) -> Self {
-        let mut page =
-            Self { text: String::with_capacity(1024), pins: state.pins_at_start().clone() };
+        Self::new(Some(state.pins_at_start().clone()), title)
+    }
+
+    /// Starts a page that is about no single run, with its title.
+    pub fn of_no_run(title: &str) -> Self {
+        Self::new(None, title)
+    }
+
+    fn new(pins: Option<Arc<Pins>>, title: &str) -> Self {
+        let mut page = Self { text: String::with_capacity(1024), pins };
         page.text.push_str("# ");
         page.push_escaped(&line(title));
         page.text.push('\n');
         page
+    }
+
+    fn relative<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        match &self.pins {
+            Some(pins) => relative(text, pins),
+            None => text.into(),
+        }
     }
 
     /// A heading. The title has level 1.
@@ -60,12 +76,14 @@ impl Markdown {
 
     /// A fenced block that shows `text` as it is.
     pub fn block(&mut self, text: &str) {
-        _ = write!(self.text, "\n{}\n", fenced(&relative(text, &self.pins)));
+        let block = fenced(&self.relative(text));
+        _ = write!(self.text, "\n{block}\n");
     }
 
     /// A fenced block that shows a page of a diff.
     pub fn diff(&mut self, text: &str) {
-        _ = write!(self.text, "\n{}\n", fenced_as("diff", &relative(text, &self.pins)));
+        let block = fenced_as("diff", &self.relative(text));
+        _ = write!(self.text, "\n{block}\n");
     }
 
     /// Starts a list, to be filled with [`item`](Self::item).
@@ -121,7 +139,7 @@ impl Markdown {
 
     /// Adds one line. It escapes only what Markdown would act on, because people also read pages as plain text.
     fn push_escaped(&mut self, text: &str) {
-        let text = relative(text, &self.pins);
+        let text = self.relative(text);
         let bytes = text.as_bytes();
         let leading_digits = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let (mut copied, mut at) = (0, 0);

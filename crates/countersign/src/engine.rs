@@ -5,6 +5,7 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 use crate::checks::{CheckOptions, Checkup};
+use crate::ci_gate::{GateOptions, GateReport};
 use crate::store::{Location, MemoryStore};
 use crate::watch::Changes;
 use crate::{
@@ -158,6 +159,25 @@ impl Engine {
     /// store and runs no command, so an in-memory engine with the checkout as its work folder will do.
     pub fn verify_bundle(&self, bundle: &crate::Bundle) -> Result<crate::Verification> {
         self.0.verify_bundle(bundle)
+    }
+
+    /// Judges this engine's work folder as a pull request, by its bundles: the runs' records and
+    /// terms and, with a base, whether they account for every changed file. It uses no store. It gives
+    /// `None` if it was stopped.
+    ///
+    /// ```no_run
+    /// use countersign::ci_gate::GateOptions;
+    /// use countersign::{Engine, Project, store::MemoryStore};
+    ///
+    /// let project = Project::discover(".".into())?;
+    /// let engine = Engine::builder().project(&project).store(MemoryStore::new()).build()?;
+    /// let options = GateOptions::new().bundle("run.json", std::fs::read("run.json")?);
+    /// let report = engine.ci_gate(&options.base("origin/main").require_complete().run_checks())?;
+    /// assert!(report.is_some_and(|report| report.passed()));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn ci_gate(&self, options: &GateOptions<'_>) -> Result<Option<GateReport>> {
+        self.0.ci_gate(options)
     }
 
     /// The configuration that new runs pin, or what is wrong with its file.

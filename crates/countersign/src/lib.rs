@@ -93,6 +93,19 @@ pub mod agents {
     pub use countersign_text::spending::totals as spent_in_words;
 }
 
+/// Committing a run's record with its work.
+pub mod bundle {
+    pub use countersign_engine::{BUNDLE_FOLDER as FOLDER, CommitPreview};
+}
+
+/// Judging a pull request by its bundles, with [`Engine::ci_gate`].
+pub mod ci_gate {
+    pub use countersign_engine::{
+        GateFailure, GateFailureKind, GateOptions, GateReport, GatedCheck, GatedFile, GatedRun,
+        Signers,
+    };
+}
+
 /// Running the checks with no run, by [`Engine::check`], and checks that are async code.
 pub mod checks {
     pub use countersign_contract::ExceptionKind;
@@ -171,6 +184,7 @@ pub mod error {
 
 /// Reading the files that people write, with every problem reported at once and on its line.
 pub mod files {
+    pub use countersign_contract::input::decode;
     pub use countersign_host::{read_contract, read_flow, read_flow_source, read_input, read_plan};
 }
 

@@ -33,6 +33,7 @@ pub const MEASURES: &[Measure] = &[
     measure("digest_vs_git_status", AtMost(2.0), work::digest_vs_git_status),
     measure("gate_vs_git_status", AtMost(2.5), work::gate_vs_git_status),
     measure("store_kb_per_start", AtMost(50.0), work::store_kb_per_start),
+    measure("bundle_kb", AtMost(50.0), work::bundle_kb),
     measure("review_prompt_kb", AtMost(7.0), work::review_prompt_kb),
     measure("judging_vs_tests", AtMost(2.5), judging::judging_vs_tests),
     measure("list_growth", AtMost(2.0), growth::list_growth),

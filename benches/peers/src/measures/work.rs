@@ -111,7 +111,8 @@ impl<'a> Run<'a> {
         let time = seconds(|| {
             self.call(&["submit", &run, "--ticket", &ticket, "--as", name, "--reply", &file])
         })?;
-        let activity = self.text("/directive/activity")?;
+        // A run that has ended has no directive.
+        let activity = self.text("/directive/activity").unwrap_or_default();
         ensure!(next.starts_with(&activity), "the run is not at {next}: {}", self.view);
         Ok(time)
     }
@@ -178,6 +179,21 @@ pub fn store_kb_per_start(bench: &mut Bench) -> Taken {
     Run::start(&binary, &repository)?;
     let added = bytes_below(&repository.folder)? - before;
     reading(added / 1e3, format!("{added} bytes"))
+}
+
+pub fn bundle_kb(bench: &mut Bench) -> Taken {
+    let (binary, repository) = (bench.binary()?, Repository::large(bench)?);
+    let mut run = Run::start(&binary, &repository)?;
+    run.play(3)?;
+    repository.append(CHANGED_FILE, "pub const ADDED: bool = true;\n")?;
+    run.hand_in()?;
+    for turn in &Script::with_steps(1).turns[4..] {
+        run.submit(turn.actor.name().as_str(), &turn.reply, turn.next)?;
+    }
+    run.call(&["export", "--bundle"])?;
+    let bytes = fs::metadata(run.text("/bundle")?)?.len();
+    run.call(&["verify", "--bundle", "--base", "HEAD", "--require", "complete"])?;
+    reading(bytes as f64 / 1e3, format!("{bytes} bytes"))
 }
 
 fn bytes_below(folder: &Path) -> Result<f64> {

@@ -202,8 +202,16 @@ pub struct Recheck {
 
 impl Recheck {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        self.on.make(context, |run| {
+        let run = self.on.target.open(context)?;
+        let exit = self.on.make_on(context, &run, |run| {
             run.recheck(&self.on.caller.person_by_default(), self.reason.as_deref())
+        })?;
+        let view = run.view()?;
+        // With a directive open, the recheck has not had its answer yet.
+        Ok(if exit == Exit::Done && view.directive.is_none() {
+            Exit::of_ended(&view)
+        } else {
+            exit
         })
     }
 }

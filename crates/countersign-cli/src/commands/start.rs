@@ -61,9 +61,12 @@ pub struct Task {
     /// Make it a child of this run
     #[arg(long, value_name = "RUN")]
     parent: Option<String>,
-    /// Continue this run, which ended short, keeping its accepted steps
+    /// Continue this run, which has ended, keeping its changes
     #[arg(long, value_name = "RUN")]
     from: Option<String>,
+    /// What is wrong with that run's result. A complete run is continued only with one. May be repeated
+    #[arg(long, value_name = "TEXT", requires = "from")]
+    finding: Vec<String>,
     /// For a mirrored run: the job is lost unless it reports or claims within this time [default: 1h]
     #[arg(long, value_name = "TIME", value_parser = period)]
     job_time: Option<Duration>,
@@ -140,6 +143,9 @@ impl Task {
             )?;
             notes.clone_from(&plan.notes);
             options = options.plan(plan);
+        }
+        for finding in &self.finding {
+            options = options.finding(finding);
         }
         if self.caller.name.is_some() || self.caller.user || parent.is_some() {
             options = options.by(self.caller.agent_by_default());

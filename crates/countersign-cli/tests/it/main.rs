@@ -4,6 +4,7 @@
 mod bad_agents;
 mod check;
 mod checkout;
+mod ci_gate;
 mod decisions;
 mod diffs;
 mod driving;

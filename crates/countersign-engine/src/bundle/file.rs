@@ -1,11 +1,12 @@
 //! The bundle file: its format, and reading and writing it.
 
 use countersign_contract::input::decode;
-use countersign_contract::{Digest, ErrorCode, NextAction, RunId};
+use countersign_contract::{Digest, ErrorCode, NextAction, RunId, Timestamp};
 use countersign_machine::Event;
-use countersign_store::{Blob, Damage, FORMAT_VERSION, Head, Record};
+use countersign_store::{Damage, FORMAT_VERSION, Head, Record};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::commit::read_change;
@@ -16,9 +17,12 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, JsonSchema)]
 #[schemars(with = "BundleFile<'static>")]
 pub struct Bundle {
+    pub(super) format: u32,
     pub(super) run: RunId,
     pub(super) records: Vec<Record>,
-    pub(super) starting_files: Option<Blob>,
+    pub(super) starting_files: Option<StartingFiles>,
+    pub(super) started_at: Timestamp,
+    pub(super) signature: Option<String>,
 }
 
 /// The one field that every format has. It is read first, so that a newer bundle is not called damaged.
@@ -36,9 +40,12 @@ struct BundleFile<'a> {
     run: RunId,
     /// The journal's lines, byte for byte, since the hashes cover their bytes.
     #[serde(borrow)]
-    #[schemars(with = "Vec<serde_json::Value>")]
+    #[schemars(with = "Vec<Value>")]
     journal: Vec<&'a RawValue>,
     starting_files: Option<StartingFiles>,
+    /// An armoured SSH signature of the last record's hash, which covers all the rest.
+    #[serde(default)]
+    signature: Option<String>,
 }
 
 impl Bundle {
@@ -66,23 +73,51 @@ impl Bundle {
                 "the bundle's starting files are not the ones that its first record names",
             ));
         }
-        Ok(Self { run: file.run, records, starting_files: starting_files.map(Blob::new) })
+        let started_at = read_change(&file.run, &records[0])?.at;
+        let BundleFile { run, starting_files, signature, .. } = file;
+        Ok(Self { format, run, records, starting_files, started_at, signature })
     }
 
     /// The run whose record it holds.
     pub fn run(&self) -> &RunId {
         &self.run
     }
+
+    /// Its name in a [folder of bundles](super::FOLDER). Each export of a run has the same one, and
+    /// runs of other clones that have the same id do not.
+    pub fn file_name(&self) -> String {
+        let start = Digest::of(self.started_at.to_string());
+        format!("{}.{start:.6}.json", self.run)
+    }
+
+    /// What a signature is of.
+    pub(super) fn signed_text(&self) -> String {
+        signed_text(self.format, &self.run, &self.records)
+    }
+}
+
+pub(super) fn signed_text(format: u32, run: &RunId, records: &[Record]) -> String {
+    let head = records.last().map_or(Head::EMPTY, Record::head);
+    format!("countersign bundle {format}\nrun {run}\nhead {}\n", head.hash_hex())
 }
 
 /// The text of a bundle, with one journal line on each line. `starting_files` is JSON already.
-pub(super) fn write(run: &RunId, records: &[Record], starting_files: Option<&[u8]>) -> String {
+pub(super) fn write(
+    run: &RunId,
+    records: &[Record],
+    starting_files: Option<&[u8]>,
+    signature: Option<String>,
+) -> String {
     let opening = Bundle::OPENING;
-    let run = serde_json::Value::from(run.as_str());
+    let run = Value::from(run.as_str());
     let journal = records.iter().map(Record::line).collect::<Vec<_>>().join(",\n");
     let starting_files = String::from_utf8_lossy(starting_files.unwrap_or(b"null"));
+    let signature = match signature {
+        Some(signature) => format!(",\n\"signature\":{}", Value::from(signature)),
+        None => String::new(),
+    };
     format!(
-        "{opening}{FORMAT_VERSION},\n\"run\":{run},\n\"journal\":[\n{journal}\n],\n\"starting_files\":{starting_files}\n}}\n"
+        "{opening}{FORMAT_VERSION},\n\"run\":{run},\n\"journal\":[\n{journal}\n],\n\"starting_files\":{starting_files}{signature}\n}}\n"
     )
 }
 

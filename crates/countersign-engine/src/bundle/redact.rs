@@ -130,8 +130,12 @@ impl<'a> Redactor<'a> {
         }
         config.notify = None;
         for command in config.checks.values_mut().filter_map(|check| check.run.as_mut()) {
-            *command = CommandLine::Shell(self.scrub(&without_assignments(&command.to_string())));
+            *command = super::commands::with_digest(&self.mask_command(command), command);
         }
+    }
+
+    pub fn mask_command(&mut self, command: &CommandLine) -> String {
+        self.scrub(&without_assignments(&command.to_string()))
     }
 
     /// Scrubs each text in `value` that someone wrote. `field` is the name that `value` stands under.

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 pub use code::{Check, CheckReport, CheckRequest};
 pub(crate) use output::head_and_tail;
+pub(crate) use results::for_the_record;
 pub(crate) use runner::{Ended, Runner, Site};
 pub(crate) use setting::Setting;
 pub(crate) use slots::Slots;

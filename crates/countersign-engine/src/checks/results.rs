@@ -74,13 +74,17 @@ impl Tested {
 pub(super) const NOTHING_WRONG: CheckRun = CheckRun { exited_ok: true, reading: Reading::Absent };
 
 fn counts_of(run: &CheckRun) -> Option<TestCounts> {
-    let counts = run.reading.results()?.counts();
-    Some(TestCounts {
+    Some(for_the_record(run.reading.results()?.counts()))
+}
+
+/// A runner's counts, as the record has them.
+pub(crate) fn for_the_record(counts: countersign_suite::Counts) -> TestCounts {
+    TestCounts {
         passed: counts.passed,
         failed: counts.failed + counts.errors,
         skipped: counts.skipped,
         broken: counts.broken,
-    })
+    }
 }
 
 /// Adds the blob for `run`, unless its outcome says all that there is to say.

@@ -16,7 +16,7 @@ use crate::host::work::{CacheUse, Content, StartingFiles, WorkFolder};
 use crate::judging::{FindContents, Versions, Work};
 use crate::{Engine, Error, Result};
 
-const CONFIGURATION: &str = "countersign.toml";
+pub(crate) const CONFIGURATION: &str = "countersign.toml";
 /// How large a changed file's content in the base may be.
 const MOST_BYTES: usize = 512 << 20;
 
@@ -66,16 +66,7 @@ impl<'a> Branch<'a> {
     ) -> Result<Self> {
         let protected = Globs::compile(&config.protected, "", &mut Problems::new());
         let patterns = Patterns::new(config, protected, Default::default());
-        let point = folder.starting_point(&patterns.coverage(), base, CacheUse::Read);
-        let start = match point {
-            Ok(point) => point.files,
-            Err(error) if error.kind() == ErrorKind::InvalidInput => {
-                let hint =
-                    "The base is a branch or commit that shares its history with this checkout.";
-                return Err(Error::new(ErrorCode::InvalidInput, error.to_string(), hint));
-            }
-            Err(error) => return Err(Error::io("digest the work folder", &error)),
-        };
+        let start = starting_point_at(&*folder, &patterns, base)?;
         let Some(revision) = base else {
             return Ok(Self { path, folder, start, changes: Vec::new(), base: None });
         };
@@ -99,6 +90,9 @@ impl<'a> Branch<'a> {
         engine: &Engine,
         options: &CheckOptions<'_>,
     ) -> Result<(Config, Terms)> {
+        if let Some(terms) = &options.terms {
+            return Ok(((**terms).clone(), Terms::Base));
+        }
         let find_contents = |wanted: &[(&str, Digest)]| self.contents(wanted);
         let versions = Versions::list(self.work(&find_contents), &Config::default())
             .map_err(|error| Error::io("list the files", &error))?;
@@ -139,6 +133,22 @@ impl<'a> Branch<'a> {
             tracing::warn!(%error, "the base's files cannot be read");
             BTreeMap::new()
         })
+    }
+}
+
+/// The files as they are or, with `base`, as they are in its merge base with `HEAD`.
+pub(crate) fn starting_point_at(
+    folder: &dyn WorkFolder,
+    patterns: &Patterns,
+    base: Option<&str>,
+) -> Result<StartingFiles> {
+    match folder.starting_point(&patterns.coverage(), base, CacheUse::Read) {
+        Ok(point) => Ok(point.files),
+        Err(error) if error.kind() == ErrorKind::InvalidInput => {
+            let hint = "The base is a branch or commit that shares its history with this checkout.";
+            Err(Error::new(ErrorCode::InvalidInput, error.to_string(), hint))
+        }
+        Err(error) => Err(Error::io("digest the work folder", &error)),
     }
 }
 

@@ -58,17 +58,17 @@ fn exception(
     finding: &Finding,
     what: &str,
 ) -> NeededException {
-    let about = match &finding.subject {
-        Subject::Check => check.to_string(),
-        Subject::Suite(suite) => suite.clone(),
-        Subject::Test(id) => id.to_string(),
+    let about = NeededException::name_of(&finding.subject, check);
+    let file = match &finding.subject {
+        Subject::Test(id) => Some(id.suite.clone()),
+        _ => None,
     };
     let detail = match finding.subject {
         Subject::Check => format!("the check `{about}` {what}"),
         _ => format!("{about} {what}"),
     };
     let (check, message) = (Some(check.clone()), finding.message.clone());
-    NeededException { kind, check, about, detail, message, changes: Vec::new() }
+    NeededException { kind, check, about, file, detail, message, changes: Vec::new() }
 }
 
 pub(super) fn of_files(config: &Config, versions: &Versions<'_>) -> Vec<NeededException> {
@@ -94,7 +94,15 @@ pub(super) fn of_files(config: &Config, versions: &Versions<'_>) -> Vec<NeededEx
         };
         let detail = format!("{path} {what}, and was {}", change.status());
         let (about, message) = (path.clone(), String::new());
-        exceptions.push(NeededException { kind, check: None, about, detail, message, changes });
+        exceptions.push(NeededException {
+            kind,
+            check: None,
+            about,
+            file: None,
+            detail,
+            message,
+            changes,
+        });
     }
     exceptions
 }

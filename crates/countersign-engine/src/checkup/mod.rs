@@ -11,6 +11,7 @@ use countersign_machine::{CheckOutcome, InlineArtifacts};
 use countersign_suite::Reading;
 
 use self::branch::Branch;
+pub(crate) use self::branch::{CONFIGURATION, starting_point_at};
 pub use self::options::CheckOptions;
 pub use self::result::{Base, CheckResult, Checkup, Excerpt, NeededException, OneRun, Terms};
 use crate::judging::{ChangedPaths, Judged, Tested, Versions, Workbench};

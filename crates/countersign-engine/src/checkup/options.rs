@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use countersign_contract::CheckName;
 use countersign_machine::{CommandLine, Config};
@@ -15,6 +16,7 @@ type Guess<'a> = dyn Fn(&dyn Files) -> Config + 'a;
 pub struct CheckOptions<'a> {
     pub(super) base: Option<String>,
     pub(super) command: Option<CommandLine>,
+    pub(super) terms: Option<Arc<Config>>,
     pub(super) guess: Option<Box<Guess<'a>>>,
     pub(super) on_stage: Option<Box<StageListener<'a>>>,
     pub(super) stop: StopSignal,
@@ -35,6 +37,11 @@ impl<'a> CheckOptions<'a> {
     /// Runs `command`, as the check `tests`, in place of the configured checks.
     pub fn command(self, command: impl Into<CommandLine>) -> Self {
         Self { command: Some(command.into()), ..self }
+    }
+
+    /// Takes `terms` for the base's configuration, whatever any file says.
+    pub(crate) fn on_terms(self, terms: Arc<Config>) -> Self {
+        Self { terms: Some(terms), ..self }
     }
 
     /// Has `guess` make a configuration from the files where there is no `countersign.toml`. With a

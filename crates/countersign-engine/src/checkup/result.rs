@@ -109,6 +109,8 @@ pub struct NeededException {
     pub check: Option<CheckName>,
     /// The test, the file or the check that it is about.
     pub about: String,
+    /// The file or package of that test.
+    pub file: Option<String>,
     /// What was found, as a sentence without its full stop.
     pub detail: String,
     /// The runner's words, such as the assertion that fails. It may be empty.
@@ -189,6 +191,17 @@ impl From<&Tested> for OneRun {
             millis: u64::try_from(tested.time.as_millis()).unwrap_or(u64::MAX),
             tests: tested.run.reading.results().map(Results::counts),
             output: tested.output.clone(),
+        }
+    }
+}
+
+impl NeededException {
+    /// What an exception about `subject` is said to be about.
+    pub(crate) fn name_of(subject: &Subject, check: &CheckName) -> String {
+        match subject {
+            Subject::Check => check.to_string(),
+            Subject::Suite(suite) => suite.clone(),
+            Subject::Test(id) => id.to_string(),
         }
     }
 }

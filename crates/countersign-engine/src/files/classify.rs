@@ -99,11 +99,8 @@ impl Classifier<'_> {
     /// A file that has changed at some time, and that the scan has nothing to say of.
     fn classify_as_at_start(&mut self, path: &str) {
         let Some(OnRecord { start, latest }) = self.on_record.get(path) else { return };
-        let patterns = &self.scanned.patterns;
         // A file that a user has since told the run to ignore was not changed back.
-        let is_left_out = patterns.leave_out.matches(path)
-            && !patterns.is_named(path)
-            && !patterns.is_watched(path);
+        let is_left_out = self.scanned.patterns.leaves_out(path);
         let is_not_checked_out = latest.ignored && self.attribution.is_checkout;
         if !is_left_out && !is_not_checked_out {
             let source = self.source_of(path, *start);

@@ -48,6 +48,11 @@ impl Patterns {
         folders.chain([path]).any(|part| self.named.contains(part))
     }
 
+    /// Whether scans pass the file over, though git has it.
+    pub fn leaves_out(&self, path: &str) -> bool {
+        self.leave_out.matches(path) && !self.is_named(path) && !self.is_watched(path)
+    }
+
     /// Whether the file is one that tests may merely write among themselves: it is watched only
     /// because of the folder that it is in.
     pub fn is_only_among_tests(&self, path: &str) -> bool {

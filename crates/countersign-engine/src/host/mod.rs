@@ -7,6 +7,7 @@ mod paths;
 mod processes;
 mod project;
 pub mod scratch;
+mod signatures;
 pub mod work;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use pages::PageFiles;
 pub use paths::{real_folder, utf8};
 pub use processes::Processes;
 pub use project::StoreProject;
+pub use signatures::Signatures;
 
 /// The machine that an engine runs on. Each part can be replaced without the others.
 #[derive(Clone)]
@@ -32,4 +34,6 @@ pub struct Host {
     pub pages: Arc<dyn PageFiles>,
     /// Knows this process, and whether others have died.
     pub processes: Arc<dyn Processes>,
+    /// Signs bundles, and checks their signatures.
+    pub signatures: Arc<dyn Signatures>,
 }

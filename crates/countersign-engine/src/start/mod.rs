@@ -1,5 +1,6 @@
 //! Creating a run in the store, once for each key.
 
+mod findings;
 mod naming;
 mod new_run;
 mod options;

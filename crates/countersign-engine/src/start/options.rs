@@ -24,6 +24,7 @@ pub struct StartOptions {
     pub(crate) parent: Option<RunId>,
     pub(crate) parent_revision: Option<Revision>,
     pub(crate) from: Option<RunId>,
+    pub(crate) findings: Vec<String>,
     pub(crate) controller: Option<ActorName>,
     pub(crate) job_claim: Option<Duration>,
 }
@@ -112,6 +113,14 @@ impl StartOptions {
     /// Continues a run that ended short. The new run takes its contract and its accepted steps, and has new budgets.
     pub fn continuing(self, earlier: &RunId) -> Self {
         Self { from: Some(earlier.clone()), ..self }
+    }
+
+    /// Adds something that is wrong with the result of the run that is [continued](Self::continuing).
+    /// It becomes a criterion. A complete run needs one, unless a recheck of it was turned down, whose
+    /// findings are then taken.
+    pub fn finding(mut self, what_is_wrong: impl Into<String>) -> Self {
+        self.findings.push(what_is_wrong.into());
+        self
     }
 
     /// Names the one agent that may steer a managed run. By default it is the first that does.

@@ -9,6 +9,7 @@ use countersign_graph::Flow;
 use countersign_machine::{Config, Observed, Parent, RunState};
 
 use super::NewRun;
+use super::findings::with_findings;
 use crate::exam::ExamAtStart;
 use crate::family::refuse_with;
 use crate::files::FilesAtStart;
@@ -33,6 +34,7 @@ impl Engine {
             Some(earlier) => Some(self.handle(earlier).with_state(RunState::clone)?),
             None => None,
         };
+        let contract = with_findings(contract, &options.findings, earlier.as_ref())?;
         let config = self.config_for(inherited.as_ref(), &options)?;
         flow.validate(&config.limits)?;
         RunState::check_answer_schemas(&flow)?;

@@ -35,6 +35,10 @@ pub struct Verification {
     pub breaches: Vec<Breach>,
     /// The evidence that no longer speaks of the work folder.
     pub stale: StaleEvidence,
+    /// Files that the run never changed differ from its starting commit, which a bundle's checkout
+    /// lacks, so they cannot be named.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unnamed_files_differ: bool,
     /// The untracked files that are no part of the work, and so were not verified.
     pub by_products: Vec<String>,
     /// The pages that are not what the record gives.
@@ -70,11 +74,12 @@ impl Run {
                 ok: breaches.is_empty() && stale.files.is_empty() && pages.is_empty(),
                 work_folder: state.pins().work_folder.clone(),
                 revision: state.revision(),
-                status: state.ledger().status(),
+                status: state.status(),
                 outcome: state.ending().map(|ending| ending.outcome.clone()),
                 disclosures: disclosures(state),
                 breaches,
                 stale,
+                unnamed_files_differ: false,
                 by_products,
                 pages,
             })

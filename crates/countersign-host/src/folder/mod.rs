@@ -5,6 +5,7 @@
 
 mod cache;
 mod checkout;
+mod commits;
 mod committed;
 mod compare;
 mod conventions;
@@ -29,8 +30,8 @@ use std::sync::{Arc, Mutex};
 
 use countersign_contract::Digest;
 use countersign_engine::host::work::{
-    CacheUse, Content, Coverage, GitHistory, IgnoredChange, PathState, Scan, StartingFiles,
-    StartingPoint, WorkFolder,
+    CacheUse, Commits, Content, Coverage, GitHistory, IgnoredChange, PathState, Scan,
+    StartingFiles, StartingPoint, WorkFolder,
 };
 
 use self::cache::DigestCache;
@@ -101,6 +102,11 @@ impl WorkFolder for LocalFolder {
 
     fn history(&self, start: &StartingFiles) -> io::Result<GitHistory> {
         self.read_history(start)
+    }
+
+    fn commits(&self) -> Option<Box<dyn Commits + '_>> {
+        let repository = Repository::around(&self.root)?;
+        Some(Box::new(commits::CommitsOf { folder: self, repository }))
     }
 
     fn spelled_out(&self, start: &StartingFiles) -> io::Result<StartingFiles> {

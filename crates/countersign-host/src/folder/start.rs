@@ -118,6 +118,7 @@ impl LocalFolder {
             other_mode: select(|state| state.form.other_mode),
             sparse: select(|state| state.is_sparse),
             submodules: BTreeSet::new(),
+            others: None,
             reflogs: Some(reflogs),
         });
         Ok((listing, point))

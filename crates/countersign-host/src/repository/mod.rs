@@ -1,6 +1,7 @@
 //! Reads a git repository through the `git` command.
 
 mod blobs;
+mod branch;
 mod command;
 mod ignores;
 mod lend;

@@ -9,7 +9,7 @@ use countersign_graph::{Activity, Flow};
 use super::files::is_among;
 use super::steps::Progress;
 use super::{Auditor, Promise};
-use crate::{Ending, Event, VerdictSource, is_terms_file};
+use crate::{ChangeSource, Ending, Event, FileChange, VerdictSource};
 
 /// How far a recheck has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub(super) struct End<'a> {
     checks: BTreeSet<&'a CheckName>,
     /// The files that the run changed.
     own: HashSet<&'a str>,
+    /// The files whose latest change since the end is upstream's.
+    from_upstream: HashSet<&'a str>,
     recheck: Option<Recheck>,
 }
 
@@ -37,6 +39,7 @@ impl<'a> Auditor<'a> {
             is_complete: ending.outcome == Flow::COMPLETE,
             checks: of_steps.chain(of_contract).collect(),
             own: self.files.since_start.paths().collect(),
+            from_upstream: HashSet::new(),
             recheck: None,
         };
         if end.is_complete {
@@ -136,6 +139,7 @@ impl<'a> Auditor<'a> {
             (Event::Claimed(_) | Event::Released | Event::TakenOver, Some(_)) => recheck,
             (Event::Files(changes), _) => {
                 self.change_files(changes);
+                self.note_upstreams(changes);
                 recheck
             }
             (Event::Adopted(adoption), _) if adoption.upstream.is_some() => recheck,
@@ -189,6 +193,17 @@ impl<'a> Auditor<'a> {
         }
     }
 
+    fn note_upstreams(&mut self, changes: &'a [FileChange]) {
+        let Some(end) = &mut self.end else { return };
+        for change in changes {
+            if change.source == ChangeSource::Upstream {
+                end.from_upstream.insert(&change.path);
+            } else {
+                end.from_upstream.remove(change.path.as_str());
+            }
+        }
+    }
+
     fn clear_recheck(&mut self) {
         let mut checks = self.end.iter().flat_map(|end| &end.checks);
         if let Some(name) = checks.find(|name| !self.gates.passed_now.contains(*name)) {
@@ -203,9 +218,14 @@ impl<'a> Auditor<'a> {
 
     fn renew(&mut self, stage: Recheck) {
         let matters = |path: &&str| {
-            self.end.as_ref().is_some_and(|end| end.own.contains(path))
+            let Some(end) = &self.end else { return true };
+            if end.from_upstream.contains(path) {
+                return end.own.contains(path);
+            }
+            // Format 1 asked for a review only of what the run had changed, named or protected.
+            !self.pins.format.is_first()
+                || end.own.contains(path)
                 || is_among(path, &self.work.named)
-                || (is_terms_file(path) && !self.pins.format.is_first())
                 || self.contract.is_some_and(|contract| contract.protected().matches(path))
         };
         let difference = take(&mut self.files.since_verified);
@@ -219,6 +239,10 @@ impl<'a> Auditor<'a> {
         };
         if let Some(fault) = fault {
             self.breach(Promise::BoundToContent, format!("the evidence is renewed {fault}"));
+        }
+        // A file that a review has let upstream's content replace is no longer the run's own.
+        if let Some(End { own, from_upstream, .. }) = &mut self.end {
+            own.retain(|path| !from_upstream.contains(path));
         }
     }
 }

@@ -23,6 +23,16 @@ pub struct StaleEvidence {
 }
 
 impl StaleEvidence {
+    /// Each of the files, with a remark where only its line endings differ.
+    pub fn files_in_words(&self) -> Vec<String> {
+        let by_endings: BTreeSet<&String> = self.line_endings_only.iter().collect();
+        let mut lines = self.files.clone();
+        for line in lines.iter_mut().filter(|file| by_endings.contains(&**file)) {
+            line.push_str(" (only its line endings differ)");
+        }
+        lines
+    }
+
     /// What `unrecorded` and earlier changes have outdated.
     pub fn of(
         state: &RunState,

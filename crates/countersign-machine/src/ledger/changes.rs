@@ -7,9 +7,7 @@ use serde::Serialize;
 
 use super::{Ledger, StepRecord};
 use crate::files::is_within;
-use crate::{
-    AdoptedFile, ChangeSource, FileChange, FileLog, FilesSeen, FilesVersion, is_terms_file,
-};
+use crate::{AdoptedFile, ChangeSource, FileChange, FileLog, FilesSeen, FilesVersion};
 
 words! {
     /// How a file changed.
@@ -318,29 +316,6 @@ impl Ledger {
             .into_iter()
             .map(|change| change.path)
             .collect()
-    }
-
-    /// Whether a recheck needs a review: the difference touches the terms, or what the run changed,
-    /// named or protected.
-    pub(crate) fn difference_needs_review(&self, unrecorded: &[FileChange]) -> bool {
-        let own: BTreeSet<String> = self
-            .files
-            .between(FilesVersion::default(), self.result.reviewed_at)
-            .into_iter()
-            .map(|change| change.path)
-            .collect();
-        let is_named = |path: &str| {
-            path.match_indices('/')
-                .map(|(at, _)| &path[..at])
-                .chain([path])
-                .any(|part| self.named.contains(part))
-        };
-        let is_protected = |path: &str| {
-            self.contract.as_ref().is_some_and(|contract| contract.protected().matches(path))
-        };
-        self.drift_since_verified(unrecorded).iter().any(|path| {
-            own.contains(path) || is_named(path) || is_protected(path) || is_terms_file(path)
-        })
     }
 }
 

@@ -5,6 +5,7 @@ mod folder;
 mod gate;
 mod needs;
 mod obligations;
+mod rechecks;
 mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -148,6 +149,7 @@ pub(crate) struct ResultRecord {
     pub recheck_refused_at: Option<FilesVersion>,
     /// Who passed the latest recheck that needed a review.
     pub rechecked_by: Option<ActorName>,
+    pub rechecks: rechecks::Rechecks,
 }
 
 /// A step of the current plan and what has become of it.

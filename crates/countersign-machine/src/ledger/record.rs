@@ -56,6 +56,7 @@ impl Ledger {
     /// Records a fact of a run that has ended. Nothing here can change what the run achieved.
     pub(crate) fn record_after_end(&mut self, entry: &Entry) {
         self.judging.record(entry);
+        self.note_recheck(entry);
         match &entry.event {
             event if event.is_about_files() => self.record_of_files(entry),
             Event::Check(check) => self.note_check(entry.recorded(check)),

@@ -485,13 +485,22 @@ fn a_protected_file_that_a_dependency_handed_over_is_pinned_as_it_was_handed() {
 }
 
 #[test]
-fn a_recheck_asks_for_a_review_only_of_the_terms_and_of_what_the_run_changed_named_or_protected() {
-    for (path, needs_review) in [(NOTES, false), (REPORT, true), (SPEC, true), (WORKFLOW, true)] {
-        let mut sim = autonomous(Flow::quick_task()).start();
-        sim.complete();
-        sim.world.edit(path, "merged");
-        sim.send(Command::Recheck { actor: lead(), reason: None }).unwrap();
-        sim.step_honestly();
-        assert_eq!(sim.state.awaited().is_some(), needs_review, "{path}");
+fn a_recheck_asks_for_a_review_of_all_but_upstreams_changes_to_other_files() {
+    let pulled = [(NOTES, false), (SPEC, false), (WORKFLOW, false), (REPORT, true)];
+    for (path, needs_review_if_pulled) in pulled {
+        for is_pulled in [true, false] {
+            let mut sim = autonomous(Flow::quick_task()).start();
+            sim.complete();
+            if is_pulled {
+                sim.world.pull(path, "good");
+            } else {
+                sim.world.edit(path, "good");
+            }
+            sim.send(Command::Recheck { actor: lead(), reason: None }).unwrap();
+            sim.step_honestly();
+            let needs_review = needs_review_if_pulled || !is_pulled;
+            assert_eq!(sim.state.awaited().is_some(), needs_review, "{path}, {is_pulled}");
+            sim.assert_audited();
+        }
     }
 }

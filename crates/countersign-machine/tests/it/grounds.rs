@@ -124,6 +124,10 @@ fn a_recheck_renews_the_evidence_only_if_its_checks_pass() {
         sim.world.edit(NOTES, quality);
         sim.send(Command::Recheck { actor: lead(), reason: None }).unwrap();
         sim.step_honestly();
+        if renewed {
+            // This is the review of the difference, which only passing checks lead to.
+            sim.step_honestly();
+        }
         assert_eq!(sim.changes().pop().unwrap().events.pop(), Some(Event::Rechecked { renewed }));
     }
 }

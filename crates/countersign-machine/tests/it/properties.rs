@@ -222,7 +222,7 @@ fn generated_sound_flows_keep_their_promises_and_never_meet_the_veto() {
 
 #[test]
 fn flows_forced_past_validation_never_reach_a_false_complete() {
-    explore("forced flows", 200, flows::forced, |sim| {
+    explore("forced flows", 300, flows::forced, |sim| {
         for _ in 0..30 {
             if sim.state.awaited().is_some() {
                 sim.calm_down();

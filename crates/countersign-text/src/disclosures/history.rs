@@ -95,6 +95,18 @@ pub(super) fn approvals(state: &RunState) -> Vec<String> {
     })
 }
 
+pub(super) fn refused_recheck(state: &RunState) -> Vec<String> {
+    let Some(refusal) = state.ledger().refused_recheck() else { return Vec::new() };
+    let by = refusal.by.as_ref().map_or("the engine", |actor| actor.name().as_str());
+    let opening = format!("The files changed after the end, and {by} found");
+    let verdict = &refusal.verdict;
+    if verdict.findings.is_empty() {
+        return vec![format!("{opening}: {}", verdict.summary)];
+    }
+    let findings = verdict.findings.iter();
+    findings.map(|one| format!("{opening}, about `{}`: {}", one.about, one.detail)).collect()
+}
+
 pub(super) fn rechecks(state: &RunState) -> Vec<String> {
     let mut lines = Vec::new();
     for entry in state.history() {

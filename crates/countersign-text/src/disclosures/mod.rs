@@ -28,6 +28,8 @@ words! {
     /// A kind of [`Disclosure`]. They are listed in this order, with those of the headline first.
     #[non_exhaustive]
     pub enum DisclosureKind {
+        /// The files changed after the end, and a reviewer or the checks turned that down.
+        RecheckRefused = "recheck_refused",
         /// An exception was granted: by whom, and why.
         Exception = "exception",
         /// The result passed its review, though the run changed no file.
@@ -91,6 +93,7 @@ impl DisclosureKind {
     /// A heading for the disclosures of this kind.
     pub fn title(self) -> &'static str {
         match self {
+            Self::RecheckRefused => "Recheck turned down",
             Self::Exception => "Exception granted",
             Self::NoChange => "No change",
             Self::UntestedChange => "Untested change",
@@ -124,12 +127,17 @@ impl DisclosureKind {
 
     /// Whether it weakens a result so much that it stands beside the outcome, wherever that is shown.
     pub fn is_headline(self) -> bool {
-        matches!(self, Self::Exception | Self::NoChange | Self::UntestedChange | Self::GitMoved)
+        self == Self::RecheckRefused
+            || matches!(
+                self,
+                Self::Exception | Self::NoChange | Self::UntestedChange | Self::GitMoved
+            )
     }
 
     /// Each thing of this kind that the run has. `changed` is the files that it changed.
     fn details(self, state: &RunState, changed: &[ChangedFile], edition: Edition) -> Vec<String> {
         match self {
+            Self::RecheckRefused => history::refused_recheck(state),
             Self::Exception => judging::granted_exceptions(state),
             Self::NoChange => files::no_change(state, changed),
             Self::UntestedChange => judging::untested_change(state),

@@ -75,7 +75,7 @@ impl Check {
     }
 }
 
-fn doing(stage: Stage, base: &str) -> String {
+pub fn doing(stage: Stage, base: &str) -> String {
     match stage {
         Stage::Baseline => format!("running on {base}, in a copy"),
         Stage::Replay => format!("running {base}'s tests on the new code"),

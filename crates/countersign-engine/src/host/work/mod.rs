@@ -2,6 +2,7 @@
 //!
 //! Paths are relative to the work folder, and use `/`.
 
+mod commits;
 mod content;
 mod history;
 mod scan;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use countersign_contract::Digest;
 
+pub use self::commits::Commits;
 pub use self::content::{Content, ContentKind};
 pub use self::history::{GitHistory, GitMove, GitMoveKind, Pull};
 pub use self::scan::{CacheUse, Coverage, Difference, IgnoredChange, PathState, Scan, Standing};
@@ -65,6 +67,9 @@ pub trait WorkFolder: Send + Sync {
 
     /// What has been committed, pushed and pulled since `start`. It is cheap when nothing has.
     fn history(&self, start: &StartingFiles) -> io::Result<GitHistory>;
+
+    /// The commits of its repository, if it is in one.
+    fn commits(&self) -> Option<Box<dyn Commits + '_>>;
 
     /// The same files as `start`, with each one listed, so that a checkout which lacks the commit can
     /// be scanned against them. Ignored files are left out, since no checkout has them.

@@ -68,6 +68,10 @@ pub struct GitStart {
     /// Once the files are spelled out: those of them that are submodules.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub submodules: BTreeSet<String>,
+    /// In a bundle: one digest of the files that `files` does not list and the run never changed,
+    /// for a checkout that lacks the commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub others: Option<Digest>,
     /// The commit of `HEAD`, if that was not `commit`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head: Option<String>,

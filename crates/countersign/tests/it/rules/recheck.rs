@@ -1,5 +1,7 @@
 //! Stale evidence after the end, and renewing it.
 
+use countersign::disclosures::DisclosureKind;
+
 use crate::harness::*;
 
 fn finished(scene: &Scene) -> Task {
@@ -35,11 +37,12 @@ fn verify_names_the_stale_steps_and_checks_and_the_files_that_made_them_so(scene
     assert!(is_fresh(&task) && task.recheck(&author(), None).unwrap().replayed);
 }
 
-fn a_change_to_other_files_needs_only_the_stale_checks(scene: &Scene) {
+fn a_change_to_other_files_needs_the_stale_checks_and_a_review(scene: &Scene) {
     let task = finished(scene);
     let before = task.log().unwrap();
     scene.write("README.md", "rebased");
-    assert!(is_fresh(recheck(&task).ended("complete")));
+    assert_eq!(recheck(&task).awaits("review difference").changed_files(), ["README.md"]);
+    assert!(is_fresh(task.comply().ended("complete")));
     assert_eq!((scene.times_run("first"), scene.times_run("docs")), (1, 2));
     assert!(task.log().unwrap().starts_with(&before));
     task.accept(&lead(), None).unwrap();
@@ -60,8 +63,11 @@ fn a_failed_recheck_leaves_the_evidence_stale(scene: &Scene) {
     scene.write("README.md", "");
     assert!(!is_fresh(recheck(&task).ended("complete")));
     task.refuses_call(Stale, |run| run.accept(&lead(), None));
+    let headline = || task.view().unwrap().result.unwrap().headline();
+    assert_eq!(headline()[0], DisclosureKind::RecheckRefused);
     scene.write("README.md", "mended");
-    assert!(is_fresh(recheck(&task)));
+    assert!(is_fresh(recheck(&task).comply()));
+    assert!(!headline().contains(&DisclosureKind::RecheckRefused));
 }
 
 fn a_difference_that_was_turned_down_cannot_be_taken_to_another_reviewer(scene: &Scene) {
@@ -91,7 +97,7 @@ fn only_a_complete_run_is_rechecked(scene: &Scene) {
 
 on_every_store!(
     verify_names_the_stale_steps_and_checks_and_the_files_that_made_them_so,
-    a_change_to_other_files_needs_only_the_stale_checks,
+    a_change_to_other_files_needs_the_stale_checks_and_a_review,
     a_change_to_the_runs_own_files_needs_one_review_of_the_difference,
     a_failed_recheck_leaves_the_evidence_stale,
     a_difference_that_was_turned_down_cannot_be_taken_to_another_reviewer,

@@ -1,13 +1,14 @@
 //! `verify`.
 
-use std::collections::HashSet;
+mod gate;
+
 use std::fmt::Write;
 
 use clap::Args;
-use countersign::store::MemoryStore;
-use countersign::{Bundle, Engine, Flow, Result, Utf8Path, Utf8PathBuf, Verification, files};
+use countersign::{Flow, Result, Verification};
 use serde::Serialize;
 
+use self::gate::Gate;
 use crate::cli::Named;
 use crate::context::Context;
 use crate::exit::Exit;
@@ -18,12 +19,11 @@ use crate::present;
 pub struct Verify {
     #[command(flatten)]
     named: Named,
-    /// Verify this bundle against the files here, with no store
-    #[arg(long, value_name = "FILE", conflicts_with = "run")]
-    bundle: Option<Utf8PathBuf>,
     /// Also fail unless the run ended with this outcome
     #[arg(long, value_name = "OUTCOME", value_parser = [Flow::COMPLETE])]
     require: Option<String>,
+    #[command(flatten)]
+    gate: Gate,
 }
 
 #[derive(Serialize)]
@@ -36,11 +36,11 @@ struct Verified<'a> {
 
 impl Verify {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let mut found = match &self.bundle {
-            Some(file) => verify_bundle(context, file)?,
-            None => self.named.open(context)?.verify()?,
-        };
         let required = self.require.as_deref();
+        if let Some(bundles) = &self.gate.bundle {
+            return self.gate.run(context, bundles.as_deref(), required);
+        }
+        let mut found = self.named.open(context)?.verify()?;
         let unmet = if required == found.outcome.as_deref() { None } else { required };
         if unmet.is_some() {
             found.ok = false;
@@ -50,13 +50,6 @@ impl Verify {
         })?;
         Ok(if found.ok { Exit::Done } else { Exit::Refused })
     }
-}
-
-fn verify_bundle(context: &Context, file: &Utf8Path) -> Result<Verification> {
-    let bundle =
-        Bundle::parse(files::read_input(file, "the bundle", Bundle::MOST_BYTES, "bundle_bytes")?)?;
-    let engine = Engine::builder().project(&context.project()?).store(MemoryStore::new());
-    engine.build()?.verify_bundle(&bundle)
 }
 
 fn text(found: &Verification, unmet: Option<&str>) -> String {
@@ -81,14 +74,7 @@ fn text(found: &Verification, unmet: Option<&str>) -> String {
         format!("{}, at revision {}: {}", breach.promise, breach.revision, breach.detail)
     });
     section(&mut text, "Broken promises:", breaches);
-    let by_endings: HashSet<&String> = stale.line_endings_only.iter().collect();
-    let changed = stale.files.iter().map(|file| {
-        if by_endings.contains(file) {
-            format!("{file} (only its line endings differ)")
-        } else {
-            file.clone()
-        }
-    });
+    let changed = stale.files_in_words().into_iter();
     section(&mut text, "Files that changed after they were verified:", changed);
     let steps = stale.steps.iter().map(|(id, files)| format!("step {id}: {}", files.join(", ")));
     let checks = stale.checks.iter().map(|(id, files)| format!("check {id}: {}", files.join(", ")));
