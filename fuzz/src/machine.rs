@@ -339,6 +339,22 @@ impl Processes for Machine {
     fn is_gone(&self, _: &str) -> bool {
         false
     }
+
+    fn descends_from_a_launch(&self, _: &str) -> bool {
+        false
+    }
+
+    fn try_lock(&self, _: &str) -> Option<countersign_engine::host::ProcessLock> {
+        Some(Box::new(()))
+    }
+
+    fn is_locked(&self, _: &str) -> bool {
+        false
+    }
+
+    fn try_lock_folder(&self, _: &Utf8Path) -> Option<countersign_engine::host::ProcessLock> {
+        Some(Box::new(()))
+    }
 }
 
 impl PageFiles for Machine {

@@ -18,10 +18,10 @@ use crate::invariants::assert_explained;
 use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE, WORKFLOW};
 use crate::play::{Play, addressee, config, contract, options, pass_with_rulings};
 
-/// Anyone but the usual reviewer and coordinator, who must stay free to judge what these make.
+/// Anyone but the usual reviewer, coordinator and user, who must stay free to judge what these make.
 fn anyone(choices: &mut Choices) -> Actor {
     match choices.below(5) {
-        0 => Actor::user("owner"),
+        0 => Actor::user("maintainer"),
         1 => Actor::agent("deputy"),
         2 => Actor::agent(" CODER "),
         3 => Actor::agent("visitor").launched(),

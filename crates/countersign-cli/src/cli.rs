@@ -239,9 +239,13 @@ impl Caller {
         self.name.as_deref().unwrap_or_default()
     }
 
-    /// The caller of a move that only people make.
+    /// The caller of a move that only people make. With no terminal, only its own word says that it is one.
     pub fn person(&self) -> Actor {
-        Actor::user(self.name())
+        if crate::prompt::is_at_a_terminal() {
+            Actor::user(self.name())
+        } else {
+            Actor::unconfirmed_user(self.name())
+        }
     }
 
     /// An agent, unless `--user` says otherwise.

@@ -94,20 +94,22 @@ impl Context {
         Ok(run)
     }
 
-    /// Whether this process runs inside an agent that a driver launched.
+    /// Whether this process runs inside a check, or an agent that a driver launched. The variable also
+    /// reaches an agent that does not descend from its driver, such as one in a container.
     pub fn is_launched(&self) -> bool {
         variable("COUNTERSIGN_DIRECTIVE").is_some()
+            || self.engine().is_ok_and(|engine| engine.is_inside_a_launch())
     }
 
-    /// Refuses to go on inside a launched agent, which could otherwise answer under any name.
+    /// Refuses to go on inside a check or a launched agent, which could otherwise answer under any name.
     pub fn refuse_if_launched(&self) -> Result<()> {
         if !self.is_launched() {
             return Ok(());
         }
         Err(Error::new(
             ErrorCode::WrongRole,
-            "inside a launched agent, the command line can read a run but cannot answer or decide",
-            "End your output with your reply as JSON. The driver submits it for you.",
+            "inside a launched agent or a check, the command line can read a run but cannot answer or decide",
+            "An agent ends its output with its reply as JSON, and the driver submits that.",
         ))
     }
 

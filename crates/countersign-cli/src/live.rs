@@ -180,6 +180,12 @@ pub fn describe(event: &DriveEvent) -> Option<String> {
         DriveEvent::Calling { agent, directive } => {
             format!("> {}: calling the {agent}", directive.summary())
         }
+        DriveEvent::WaitingForFolder { folder } => {
+            format!(
+                "! waiting: another driver has agents at work in {}",
+                line(folder.as_str(), 400)
+            )
+        }
         DriveEvent::Refused { agent, error } => {
             let why = line(&with_command(error).to_string(), 400);
             format!("! the {agent}'s reply was refused: {why}")

@@ -32,6 +32,9 @@ fn sentence_for(action: &NextAction) -> Option<String> {
         NextAction::Repin(run) => format!("Then run `countersign repin {run}`."),
         NextAction::Recheck(run) => format!("`countersign recheck {run}` renews it."),
         NextAction::Continue(run) => format!("Run `countersign start FLOW --from {run}`."),
+        NextAction::UseAnotherName => {
+            "At your own terminal, leave `--as` out, or give it that name.".to_owned()
+        }
         NextAction::ExportBundle => "Run `countersign export --bundle`.".to_owned(),
         _ => return None,
     })

@@ -10,6 +10,11 @@ use serde_json::Value;
 use crate::context::Context;
 use crate::output::{self, aside, note};
 
+/// Whether the command was given at a terminal, even if its input or its output is piped.
+pub fn is_at_a_terminal() -> bool {
+    io::stderr().is_terminal() || (io::stdin().is_terminal() && io::stdout().is_terminal())
+}
+
 /// A terminal with a person at it. Each question gives `None` after Ctrl-D or Ctrl-C.
 pub struct Terminal<'a> {
     stop: &'a StopSignal,

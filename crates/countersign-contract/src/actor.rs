@@ -52,6 +52,11 @@ impl ActorName {
     pub const ANONYMOUS: &'static str = "anonymous";
     const MOST_CHARS: usize = 128;
 
+    /// Whether this stands for every caller that gave no name, and so identifies none of them.
+    pub fn is_anonymous(&self) -> bool {
+        self.as_str() == Self::ANONYMOUS
+    }
+
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -104,6 +109,8 @@ pub struct Actor {
     independence: Independence,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     roles: Option<Arc<[Role]>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unconfirmed: bool,
 }
 
 fn is_declared(independence: &Independence) -> bool {
@@ -113,17 +120,32 @@ fn is_declared(independence: &Independence) -> bool {
 impl Actor {
     /// An agent that names itself. It may take any role but the user's.
     pub fn agent(name: &str) -> Self {
-        Self { name: name.into(), user: false, independence: Independence::Declared, roles: None }
+        Self {
+            name: name.into(),
+            user: false,
+            independence: Independence::Declared,
+            roles: None,
+            unconfirmed: false,
+        }
     }
 
-    /// A person. Only a user approves, amends, and decides in interactive mode.
+    /// A person, for whom the calling program vouches. Only a user approves, amends, and decides in
+    /// interactive mode.
     pub fn user(name: &str) -> Self {
         Self { user: true, ..Self::agent(name) }
+    }
+
+    /// A caller who says that it is a person, with no terminal, form or credential to bear that out.
+    /// It makes a user's moves, but its verdicts, and whatever it does to weaken the terms, are
+    /// disclosed beside the outcome.
+    pub fn unconfirmed_user(name: &str) -> Self {
+        Self { unconfirmed: true, ..Self::user(name) }
     }
 
     /// States that a credential, which the embedding program checked, fixed this actor's name.
     pub fn authenticated(mut self) -> Self {
         self.independence = Independence::Authenticated;
+        self.unconfirmed = false;
         self
     }
 
@@ -147,6 +169,11 @@ impl Actor {
     /// Whether this is a person.
     pub fn is_user(&self) -> bool {
         self.user
+    }
+
+    /// Whether only its own word says that this is a person.
+    pub fn is_unconfirmed_user(&self) -> bool {
+        self.user && self.unconfirmed
     }
 
     /// How the name is known.

@@ -33,6 +33,8 @@ pub enum NextAction {
     Recheck(RunId),
     /// Start a run that continues this one, which ended short.
     Continue(RunId),
+    /// Make a user's move again, under a name that did none of the work.
+    UseAnotherName,
     /// Export the bundle again.
     ExportBundle,
 }

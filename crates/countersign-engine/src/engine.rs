@@ -60,9 +60,11 @@ pub(crate) struct Shared {
 
 impl Engine {
     /// An engine made of `parts`. It writes nothing yet.
-    pub fn new(parts: Parts) -> Self {
+    pub fn new(mut parts: Parts) -> Self {
+        let location = parts.store.location();
+        parts.host.launcher = crate::launched::for_store(parts.host.launcher, location.clone());
         let shared = Shared {
-            location: parts.store.location(),
+            location,
             check_slots: Slots::new(parts.checks_at_once),
             subscribers: Arc::default(),
             last_name: Mutex::default(),

@@ -18,6 +18,7 @@ mod family;
 mod files;
 pub mod host;
 mod judging;
+mod launched;
 mod lookup;
 mod notify;
 mod pages;

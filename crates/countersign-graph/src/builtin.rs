@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use countersign_contract::input::Document;
-use countersign_contract::{Limits, Refusal};
+use countersign_contract::{ErrorCode, Limits, Refusal};
 
 use crate::{Flow, validate};
 
@@ -71,5 +71,21 @@ impl Flow {
         })?;
         flow.validation().get_or_init(|| Ok(()));
         Ok(flow)
+    }
+
+    /// Refuses a flow that has a built-in flow's name and is not that flow. Readers of a result go by
+    /// the name to know which gates it passed.
+    pub fn check_name(&self) -> Result<(), Refusal> {
+        match Self::built_in(self.name()) {
+            Some(built_in) if built_in != *self => Err(Refusal::new(
+                ErrorCode::InvalidInput,
+                format!(
+                    "the flow calls itself `{}`, and differs from the built-in flow of that name",
+                    self.name()
+                ),
+                format!("Give it a `name` of its own, such as `my-{}`.", built_in.name()),
+            )),
+            _ => Ok(()),
+        }
     }
 }

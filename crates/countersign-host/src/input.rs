@@ -35,6 +35,7 @@ pub fn read_flow(name_or_path: &str, limits: &Limits) -> Result<Flow, Refusal> {
         return Ok(flow);
     }
     let flow = Flow::parse(read_flow_file(name_or_path, limits)?, limits)?;
+    flow.check_name()?;
     RunState::check_answer_schemas(&flow).map(|()| flow)
 }
 

@@ -1,6 +1,6 @@
 use countersign_engine::host::{Launch, LaunchEnd, Launcher};
 
-/// Runs commands on this machine, each in a process group that ends with it. This needs a Unix system.
+/// Runs commands on this machine, and ends what a check or an agent leaves running. This needs a Unix system.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct LocalLauncher;
 

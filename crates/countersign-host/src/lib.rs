@@ -8,10 +8,12 @@ mod folder;
 mod git;
 mod input;
 mod launcher;
+mod locks;
 mod names;
 mod pages;
 #[cfg(unix)]
 mod process;
+mod process_status;
 mod process_token;
 mod project;
 mod repository;

@@ -6,16 +6,23 @@
 
 use std::ffi::OsString;
 use std::sync::OnceLock;
-use std::{fmt, fs, process};
+use std::{fmt, process};
 
+use camino::Utf8Path;
 use countersign_contract::Digest;
-use countersign_engine::host::Processes;
+use countersign_engine::host::{ProcessLock, Processes};
+
+use crate::locks;
+use crate::process_status::Status;
 
 /// This process, and the others on this machine.
 #[derive(Debug, Default)]
 pub struct LocalProcesses {
     /// Made when it is first needed, since that reads several files.
     own_token: OnceLock<Token>,
+    /// The tags of the launches that this process descends from.
+    #[cfg(unix)]
+    inherited_tags: OnceLock<Vec<crate::process::Tag>>,
 }
 
 impl Processes for LocalProcesses {
@@ -26,6 +33,29 @@ impl Processes for LocalProcesses {
     fn is_gone(&self, token: &str) -> bool {
         let own = self.own_token.get_or_init(Token::of_this_process);
         Token::parse(token).is_some_and(|other| own.has_outlived(&other))
+    }
+
+    #[cfg(unix)]
+    fn descends_from_a_launch(&self, store: &str) -> bool {
+        let tags = self.inherited_tags.get_or_init(crate::process::inherited_tags);
+        tags.iter().any(|tag| tag.is_for(store))
+    }
+
+    #[cfg(not(unix))]
+    fn descends_from_a_launch(&self, _: &str) -> bool {
+        false
+    }
+
+    fn try_lock(&self, name: &str) -> Option<ProcessLock> {
+        locks::try_lock(name)
+    }
+
+    fn is_locked(&self, name: &str) -> bool {
+        locks::is_locked(name)
+    }
+
+    fn try_lock_folder(&self, folder: &Utf8Path) -> Option<ProcessLock> {
+        locks::try_lock_folder(folder)
     }
 
     fn environment(&self) -> Vec<(String, String)> {
@@ -80,34 +110,15 @@ impl fmt::Display for Token {
     }
 }
 
-/// What Linux says of a process.
-struct Status {
-    started: u64,
-    /// It is dead, and its parent has yet to collect it.
-    ended: bool,
-}
-
-impl Status {
-    fn of(id: u32) -> Option<Self> {
-        let line = fs::read(format!("/proc/{id}/stat")).ok()?;
-        // The second field is the program's name in brackets, and may hold anything.
-        let line = String::from_utf8_lossy(&line);
-        let fields: Vec<&str> = line.rsplit_once(')')?.1.split_whitespace().collect();
-        let (state, threads, started) = (*fields.first()?, *fields.get(17)?, fields.get(19)?);
-        let ended = matches!((state, threads), ("Z" | "X", "0" | "1"));
-        Some(Self { started: started.parse().ok()?, ended })
-    }
-}
-
 #[cfg(target_os = "linux")]
 fn place() -> Option<Digest> {
-    let link = |path| fs::read_link(path).ok().map(|to| to.into_os_string().into_encoded_bytes());
-    // A /proc that was mounted for another namespace speaks of other processes.
-    if link("/proc/self")? != process::id().to_string().as_bytes() {
+    let link =
+        |path| std::fs::read_link(path).ok().map(|to| to.into_os_string().into_encoded_bytes());
+    if !crate::process_status::proc_is_ours() {
         return None;
     }
     Some(Digest::of_parts([
-        fs::read("/proc/sys/kernel/random/boot_id").ok()?,
+        std::fs::read("/proc/sys/kernel/random/boot_id").ok()?,
         rustix::system::uname().nodename().to_bytes().to_vec(),
         link("/proc/self/ns/pid")?,
         link("/proc/self/ns/time").unwrap_or_default(),

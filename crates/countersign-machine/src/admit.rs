@@ -161,6 +161,11 @@ impl RunState {
                 ));
             }
         }
+        // A user who stands in for an agent at these sets the terms, or lifts a budget.
+        let gives_more_to_a_user = matches!(awaited.activity, Activity::Intake | Activity::Decide);
+        if awaited.role == Role::User || gives_more_to_a_user {
+            self.refuse_author_as_user(actor, "answer")?;
+        }
         if matches!(awaited.role, Role::Executor | Role::Planner) {
             self.check_has_not_seen_exam(actor)?;
         }
@@ -207,11 +212,11 @@ impl RunState {
 
     fn check_reviewer(&self, actor: &Actor, subject: Subject) -> Result<(), Refusal> {
         self.check_not_author(actor, subject, "review")?;
-        if actor.is_user()
-            || actor.independence() > Independence::Declared
-            || !self.needs_known_reviewer()
-        {
+        if actor.independence() > Independence::Declared || !self.needs_known_reviewer() {
             return Ok(());
+        }
+        if actor.is_user() {
+            return self.refuse_author_as_user(actor, "review");
         }
         let because = if self.is_critical() {
             "the risk is critical"

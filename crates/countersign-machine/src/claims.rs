@@ -8,12 +8,12 @@ use crate::{Claim, Event, Observed, RunState, Ticket};
 
 impl Claim {
     pub(crate) fn refusal(&self) -> Refusal {
+        let Self { by, holder, until } = self;
+        let longer =
+            if holder.is_some() { ", or for as long as its process works on it" } else { "" };
         Refusal::new(
             ErrorCode::Claimed,
-            format!(
-                "`{}` is working on this directive, and holds it until {}",
-                self.by, self.until
-            ),
+            format!("`{by}` is working on this directive, and holds it until {until}{longer}"),
             "Wait for their answer. If they have died, it can be taken over once the claim has expired.",
         )
     }
@@ -34,9 +34,12 @@ fn name_of(actor: Option<&Actor>) -> ActorName {
 }
 
 impl RunState {
-    /// The claim on the open directive, unless it has expired or its process has died.
+    /// The claim on the open directive, unless its process has died, or it has expired and nothing
+    /// shows that its holder is still at work.
     pub fn live_claim(&self, observed: &Observed) -> Option<&Claim> {
-        self.claim.as_ref().filter(|claim| claim.until > observed.now && !observed.holder_gone)
+        let claim = self.claim.as_ref()?;
+        let has_lapsed = claim.until <= observed.now && !observed.holder_at_work;
+        if has_lapsed || observed.holder_gone { None } else { Some(claim) }
     }
 
     pub(crate) fn take_claim(

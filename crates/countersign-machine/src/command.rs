@@ -156,6 +156,36 @@ pub enum Command {
     },
 }
 
+impl Command {
+    /// Who gives it. `None` is the engine, or the embedding program.
+    pub fn actor(&self) -> Option<&Actor> {
+        match self {
+            Self::Reply(submission) => Some(submission.admitted.actor()),
+            Self::Checked { .. }
+            | Self::Baselines(_)
+            | Self::Advance
+            | Self::NoteFiles
+            | Self::NoteCall
+            | Self::NoteCap
+            | Self::FinishUndo => None,
+            Self::Claim { actor, .. } | Self::Release { actor, .. } | Self::Link { actor, .. } => {
+                actor.as_ref()
+            }
+            Self::Jump { actor, .. }
+            | Self::Adopt { actor, .. }
+            | Self::Undo { actor, .. }
+            | Self::Amend { actor, .. }
+            | Self::Propose { actor, .. }
+            | Self::Repin { actor, .. }
+            | Self::SetMode { actor, .. }
+            | Self::RenewAllowance { actor, .. }
+            | Self::Cancel { actor, .. }
+            | Self::Accept { actor, .. }
+            | Self::Recheck { actor, .. } => Some(actor),
+        }
+    }
+}
+
 /// A reply to a directive.
 #[derive(Debug, Clone)]
 pub struct Submission {
@@ -180,6 +210,8 @@ pub struct Observed {
     pub dependencies: Vec<DependencySeen>,
     /// Whether the process that holds the claim is known to be dead.
     pub holder_gone: bool,
+    /// Whether the claim's holder is known to be at work, although it is late with its renewal.
+    pub holder_at_work: bool,
     /// A call on an agent that has ended and is not recorded yet. It joins whatever change is made.
     pub call: Option<CallRecord>,
 }

@@ -30,6 +30,7 @@ mod start;
 mod state;
 mod ticket;
 mod transition;
+mod users;
 
 pub use admit::{Admission, Admitted};
 pub use agents::{AgentSpec, AgentSpecs};

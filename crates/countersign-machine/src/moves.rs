@@ -16,14 +16,6 @@ pub(crate) fn out_of_turn(message: impl Into<String>, hint: &str) -> Refusal {
     Refusal::new(ErrorCode::OutOfTurn, message, hint)
 }
 
-pub(crate) fn require_user(actor: &Actor, what: &str, hint: &str) -> Result<(), Refusal> {
-    if actor.is_user() {
-        Ok(())
-    } else {
-        Err(Refusal::new(ErrorCode::WrongRole, format!("only a user can {what}"), hint))
-    }
-}
-
 impl RunState {
     pub(crate) fn require_live(&self) -> Result<(), Refusal> {
         if self.ending.is_some() || self.cancelling.is_some() {
@@ -80,6 +72,8 @@ impl RunState {
             };
             return Err(Refusal::new(ErrorCode::WrongRole, message, "Leave the move to them."));
         }
+        // A user's jump spends no budget.
+        self.refuse_author_as_user(actor, "order a jump")?;
         match self.open_edge(self.node().interrupts(Interrupt::Jump), actor.is_user()) {
             Ok(_) => {
                 Ok(Conclusion { facts: vec![fact], next: NextMove::Interrupt(Interrupt::Jump) })
@@ -118,7 +112,7 @@ impl RunState {
         reason: &str,
     ) -> Result<Conclusion, Refusal> {
         self.require_live()?;
-        require_user(
+        self.require_user(
             actor,
             "amend the contract",
             "Propose the amendment, and ask the user to make it.",
@@ -177,7 +171,7 @@ impl RunState {
         reason: &str,
     ) -> Result<Conclusion, Refusal> {
         self.require_live()?;
-        require_user(actor, "pin the configuration again", "Ask the user to do it.")?;
+        self.require_user(actor, "pin the configuration again", "Ask the user to do it.")?;
         self.require_reason(reason)?;
         config.budgets = config.budgets.or(self.flow().spec().budgets).pinned();
         if self.pins.parent.is_some() {
@@ -205,7 +199,7 @@ impl RunState {
 
     pub(crate) fn set_mode(&self, actor: &Actor, mode: Mode) -> Result<Conclusion, Refusal> {
         self.require_live()?;
-        require_user(actor, "change the mode", "Ask the user to do it.")?;
+        self.require_user(actor, "change the mode", "Ask the user to do it.")?;
         if self.mode == Some(mode) {
             return Ok(Conclusion::stay([]));
         }

@@ -71,6 +71,9 @@ impl RunState {
         let mode = mode.or(pins.config.mode).or(parent_mode).or(from.and_then(RunState::mode));
         let mode = mode.or(pins.flow.default_mode());
         let earlier = from.map(|from| from.check_continuable(writer)).transpose()?;
+        if let (Some(from), Some(by)) = (from, &by) {
+            from.refuse_author_as_user(by, "continue the run")?;
+        }
         check_plan_source(&pins, plan.is_some(), from.is_some())?;
         if let Some(plan) = &mut plan {
             plan.add_steps_as_criteria(&mut draft);

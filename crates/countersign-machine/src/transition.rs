@@ -109,31 +109,10 @@ impl RunState {
         command: Command,
         observed: &Observed,
     ) -> Result<Option<Change>, Refusal> {
-        let (by, reply) = match &command {
-            Command::Reply(submission) => {
-                (Some(submission.admitted.actor().clone()), Some(submission.admitted.fingerprint()))
-            }
-            Command::Checked { .. }
-            | Command::Baselines(_)
-            | Command::Advance
-            | Command::NoteFiles
-            | Command::NoteCall
-            | Command::NoteCap
-            | Command::FinishUndo => (None, None),
-            Command::Claim { actor, .. }
-            | Command::Release { actor, .. }
-            | Command::Link { actor, .. } => (actor.clone(), None),
-            Command::Jump { actor, .. }
-            | Command::Adopt { actor, .. }
-            | Command::Undo { actor, .. }
-            | Command::Amend { actor, .. }
-            | Command::Propose { actor, .. }
-            | Command::Repin { actor, .. }
-            | Command::SetMode { actor, .. }
-            | Command::RenewAllowance { actor, .. }
-            | Command::Cancel { actor, .. }
-            | Command::Accept { actor, .. }
-            | Command::Recheck { actor, .. } => (Some(actor.clone()), None),
+        let by = command.actor().cloned();
+        let reply = match &command {
+            Command::Reply(submission) => Some(submission.admitted.fingerprint()),
+            _ => None,
         };
         // What these do depends on the observations, even when the command itself concludes nothing.
         let acts_on_observations = matches!(

@@ -198,6 +198,11 @@ pub(crate) fn start_notes(notes: &StartNotes) -> Vec<String> {
             "The run starts from the merge base with `{base}`, so what the branch had already changed is part of its work."
         ));
     }
+    if let Some(run) = &notes.left_by {
+        lines.push(format!(
+            "The run `{run}` ended short, and changes that it left are still here. They are checked and reviewed with this run's work, by the tests as they were before them, unless a user adopts them."
+        ));
+    }
     if !notes.uncommitted.is_empty() {
         let more = match notes.more_uncommitted {
             0 => String::new(),

@@ -185,6 +185,12 @@ impl Engine {
         self.0.config()
     }
 
+    /// Whether this process descends from a check or an agent that was launched for this engine's
+    /// store. If so, every move that it makes as a user is refused.
+    pub fn is_inside_a_launch(&self) -> bool {
+        self.0.is_inside_a_launch()
+    }
+
     /// The work folder of new runs that name none.
     pub fn work_folder(&self) -> Option<&Utf8Path> {
         self.0.work_folder()

@@ -39,7 +39,7 @@ impl Exam {
         let done =
             if self.copy { copy(context, &run, &actor) } else { print(context, &run, &actor) };
         done.map_err(|error| match error.code() {
-            ErrorCode::WrongRole => error.with_hint(
+            ErrorCode::WrongRole if !is_user => error.with_hint(
                 "An agent goes on without it. A person runs this on a terminal, or gives `--user`.",
             ),
             _ => error,

@@ -42,9 +42,9 @@ fn a_condition_is_a_rejection_and_a_rejection_needs_a_reason() {
 #[test]
 fn a_decision_is_the_users_or_the_coordinators_as_the_directive_says() {
     for (mode, flag, by) in [
-        ("interactive", "", json!({ "name": "lead", "user": true })),
+        ("interactive", "", json!({ "name": "lead", "user": true, "unconfirmed": true })),
         ("autonomous", "", json!({ "name": "lead" })),
-        ("autonomous", "--user", json!({ "name": "lead", "user": true })),
+        ("autonomous", "--user", json!({ "name": "lead", "user": true, "unconfirmed": true })),
     ] {
         let project = Project::new();
         let view = blocked(&project, mode);

@@ -24,6 +24,7 @@ mod spending;
 mod steps;
 mod survival;
 mod terminal;
+mod trust;
 mod undoing;
 mod usage;
 mod workers;

@@ -75,7 +75,7 @@ impl Terminal {
 
 /// `handoff`, with a question to the user before the work.
 pub fn asking_flow(project: &Project) -> String {
-    project.text("flow show handoff").replacen(
+    project.text("flow show handoff").replace("name = \"handoff\"", "name = \"asking\"").replacen(
         "on = \"ready\", to = \"execute\"",
         "on = \"ready\", to = \"size\"",
         1,

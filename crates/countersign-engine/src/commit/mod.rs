@@ -112,6 +112,9 @@ impl Run {
             Intent::AlreadyDone => return Ok(Decision::NoChange),
             Intent::StartOver => return Ok(Decision::StartOver),
         };
+        if let Some(actor) = command.actor() {
+            self.engine.refuse_user_inside_a_launch(actor)?;
+        }
         self.check_revision(&loaded.state)?;
         observed.call = self.call_to_record();
         let pages = Pages::of(self);

@@ -8,6 +8,7 @@ use countersign_graph::Activity;
 use countersign_machine::{AgentSpec, CallEnd, CallRecord, Config, RunState};
 use countersign_text::{Directive, View};
 
+use super::folder_lock::FolderLock;
 use super::launched::Launched;
 use super::meter::{Meter, PendingCall};
 use super::overlap::Overlap;
@@ -67,6 +68,7 @@ pub(crate) struct Driver {
     /// The baselines that are being taken while the planner works.
     overlap: Option<Overlap>,
     has_overlapped: bool,
+    folder_lock: FolderLock,
     /// `None` unless the last call failed.
     pub failing: Option<Failing>,
     /// What the loop has yet to pass on to its watcher.
@@ -96,6 +98,7 @@ impl Driver {
             roster,
             overlap: None,
             has_overlapped: false,
+            folder_lock: FolderLock::default(),
             failing: None,
             events: Vec::new(),
         })
@@ -132,6 +135,10 @@ impl Driver {
         let agent = self.roster.agent_for(directive.role, directive.activity, risk, &config)?;
         if let Some(stop) = self.stop_at_cap()? {
             return Ok(stop);
+        }
+        let is_code = self.roster.in_code.contains(&agent);
+        if !self.folder_lock.take(&self.run, is_code, &mut self.events)? {
+            return self.wait_for_holder();
         }
         self.run.note_files_before_claim()?;
         if !self.has_overlapped && self.run.could_take_baselines()? {

@@ -6,6 +6,7 @@ mod allowance;
 mod back_off;
 mod blocking;
 pub(crate) mod driver;
+mod folder_lock;
 mod launched;
 mod live_call;
 mod meter;

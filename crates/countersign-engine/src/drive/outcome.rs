@@ -33,7 +33,7 @@ pub enum StopReason {
     Ended,
     /// The next move is someone else's: a user's, a controller's, another run's, or a role's that this driver leaves alone.
     Waiting,
-    /// Someone else holds the directive, and this driver was told not to wait.
+    /// Someone else holds the directive or the work folder, and this driver was told not to wait.
     Claimed,
     /// The stop signal was given.
     Interrupted,
@@ -47,6 +47,11 @@ pub enum StopReason {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum DriveEvent {
+    /// Another driver has agents at work in the run's folder, so this one calls none until that stops.
+    WaitingForFolder {
+        /// The work folder.
+        folder: camino::Utf8PathBuf,
+    },
     /// An agent is being called.
     Calling {
         /// The agent, by its own role.

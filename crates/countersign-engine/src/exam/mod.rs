@@ -30,9 +30,10 @@ impl Run {
             let message = format!("the run `{}` has no exam", self.id());
             return Err(Error::new(ErrorCode::NotFound, message, hint));
         };
-        if !is_complete && !actor.is_user() {
-            let message = "only a user can see the exam of a run that is not complete";
-            return Err(Error::new(ErrorCode::WrongRole, message, "Go on without it."));
+        if !is_complete {
+            let what = "see the exam before the run is complete";
+            self.with_state(|state| state.require_user(actor, what, "Go on without it."))??;
+            self.engine.refuse_user_inside_a_launch(actor)?;
         }
         self.files_of_exam(&exam)
     }

@@ -16,7 +16,7 @@ use countersign_store::Blob;
 use super::coverage::Patterns;
 use super::observe::cannot_scan;
 use super::packs::{self, Packer};
-use super::{Attribution, Need, Neighbours};
+use super::{Attribution, Leftovers, Need, Neighbours};
 use crate::host::work::{CacheUse, PathState, Standing, StartingFiles, WorkFolder};
 use crate::{Engine, Error, Result, Run};
 
@@ -59,7 +59,8 @@ pub(super) fn named_by(
 }
 
 impl FilesAtStart {
-    /// The files of `path` as they are or, with `base`, as they are in the merge base of that and the branch.
+    /// The files of `path` as they are without the `leftovers` or, with `base`, as they are in the
+    /// merge base of that and the branch.
     pub fn of_folder(
         engine: &Engine,
         path: &Utf8Path,
@@ -67,6 +68,7 @@ impl FilesAtStart {
         contract: &ContractDraft,
         steps: &[Step],
         base: Option<&str>,
+        leftovers: Option<Leftovers>,
     ) -> Result<Self> {
         let folder = engine.open_work_folder(path)?;
         let protected = protected_by(config, Some(contract));
@@ -90,6 +92,19 @@ impl FilesAtStart {
             seen.by_products = point.own_outputs.into_iter().map(own_output).collect();
         }
         let mut packer = Packer::default();
+        let mut left_by = None;
+        if let Some(leftovers) = leftovers {
+            let sources = leftovers.take_out_of(&mut point.files, &*folder, &patterns, &mut packer);
+            if !sources.is_empty() {
+                point.uncommitted.retain(|path| !sources.contains_key(path));
+                for change in changes_of_branch(&*folder, &point.files, &patterns)?.changes {
+                    if let Some(&source) = sources.get(&change.path) {
+                        seen.changes.push(FileChange { source, ..change });
+                        left_by = Some(leftovers.run.clone());
+                    }
+                }
+            }
+        }
         let is_safe =
             |path: &&String| !packs::is_ignored_secret(path, point.files.ignored.contains(*path));
         let changed = seen
@@ -106,6 +121,7 @@ impl FilesAtStart {
         let notes = StartNotes {
             commit: commit.clone(),
             base: base.map(str::to_owned),
+            left_by,
             more_uncommitted: point.uncommitted.len().saturating_sub(MOST_UNCOMMITTED),
             uncommitted: point.uncommitted.into_iter().take(MOST_UNCOMMITTED).collect(),
             unmatched: point.unmatched.into_iter().collect(),

@@ -38,6 +38,9 @@ pub enum Purpose<'a> {
 pub struct Launch<'a> {
     /// Why it is run.
     pub purpose: Purpose<'a>,
+    /// The address of the store whose work this is, unless that is in memory. The engine sets it, so
+    /// that a check, an agent and all that they start can be kept from making a user's move there.
+    pub store: Option<&'a str>,
     /// The command.
     pub command: &'a CommandLine,
     /// Where it runs. `None` is the current folder.
@@ -59,9 +62,9 @@ pub struct Launch<'a> {
     pub separate_errors: bool,
     /// How much of each stream is kept: its head and its tail.
     pub output_bytes: usize,
-    /// After this long its whole process group is ended.
+    /// After this long it is ended, with all that it started.
     pub timeout: Duration,
-    /// When this is given its whole process group is ended.
+    /// When this is given it is ended, with all that it started.
     pub stop: &'a StopSignal,
     /// Is given all that it prints, as it prints it. A launcher that cannot do that may leave it uncalled.
     pub watcher: Option<&'a dyn OutputWatcher>,
@@ -92,6 +95,7 @@ impl<'a> Launch<'a> {
     ) -> Self {
         Self {
             purpose,
+            store: None,
             command,
             folder: None,
             input: &[],

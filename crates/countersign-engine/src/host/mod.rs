@@ -17,7 +17,7 @@ pub(crate) use launcher::arguments_of;
 pub use launcher::{Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher, Purpose};
 pub use pages::PageFiles;
 pub use paths::{real_folder, utf8};
-pub use processes::Processes;
+pub use processes::{ProcessLock, Processes};
 pub use project::StoreProject;
 pub use signatures::Signatures;
 

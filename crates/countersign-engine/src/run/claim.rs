@@ -55,7 +55,11 @@ impl Run {
         actor: Option<&Actor>,
         ticket: Ticket,
     ) -> Result<(KeptClaim, View)> {
-        let holder = format!("{}#{}", self.engine.host().processes.own_token(), random_suffix());
+        let processes = &self.engine.host().processes;
+        let holder = format!("{}#{}", processes.own_token(), random_suffix());
+        // A process that is suspended or starved cannot renew its claim, while its agent works on.
+        // The lock shows that. That the process lives would not, as it may have failed to release.
+        let at_work = processes.try_lock(&holder);
         let mut keeper =
             Keeper { run: self.unconditional(), actor: actor.cloned(), holder, ticket };
         let view = keeper.claim()?;
@@ -73,6 +77,7 @@ impl Run {
         let spawned = thread.spawn(move || {
             keeper.renew_until(&done, &stop);
             keeper.release();
+            drop(at_work);
         });
         claim.keeper = Some(spawned.map_err(|error| Error::io("start a thread", &error))?);
         Ok((claim, view))

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use countersign_contract::{Actor, ContractDraft, Mode};
 use countersign_graph::Activity;
-use countersign_machine::{ChangeSource, Command, Config, Observed, Reply, RunState, Ticket};
+use countersign_machine::{
+    ChangeSource, Claim, Command, Config, Observed, Reply, RunState, Ticket,
+};
 use countersign_text::View;
 
 use super::claim::process_of;
@@ -145,11 +147,13 @@ impl Run {
         self.command_on_files(release, Need::IfPresent)
     }
 
-    /// What every command is told: the time, and whether the claim's process is dead.
+    /// What every command is told: the time, and what has become of the claim's holder.
     pub(crate) fn observe(&self, state: &RunState) -> Observed {
         let mut observed = Observed::at(self.engine.parts().clock.now());
-        if let Some(holder) = state.claim().and_then(|claim| claim.holder.as_deref()) {
-            observed.holder_gone = self.engine.host().processes.is_gone(process_of(holder));
+        if let Some(Claim { holder: Some(holder), until, .. }) = state.claim() {
+            let processes = &self.engine.host().processes;
+            observed.holder_gone = processes.is_gone(process_of(holder));
+            observed.holder_at_work = *until <= observed.now && processes.is_locked(holder);
         }
         observed
     }

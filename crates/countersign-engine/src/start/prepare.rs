@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use countersign_budget::Budgets;
-use countersign_contract::{ContractDraft, ErrorCode, Limits, Mode, Problems};
+use countersign_contract::{Actor, ContractDraft, ErrorCode, Limits, Mode, Problems};
 use countersign_graph::Flow;
 use countersign_machine::{Config, Observed, Parent, RunState};
 
@@ -12,7 +12,7 @@ use super::NewRun;
 use super::findings::with_findings;
 use crate::exam::ExamAtStart;
 use crate::family::refuse_with;
-use crate::files::FilesAtStart;
+use crate::files::{FilesAtStart, Leftovers};
 use crate::host::real_folder;
 use crate::{Engine, Error, Result, StartOptions};
 
@@ -21,8 +21,14 @@ impl Engine {
         &self,
         flow: Flow,
         contract: ContractDraft,
-        options: StartOptions,
+        mut options: StartOptions,
     ) -> Result<NewRun> {
+        match &options.by {
+            Some(by) => self.refuse_user_inside_a_launch(by)?,
+            // A start that names nobody is the owner's, which one from inside a launch is not.
+            None if self.is_inside_a_launch() => options.by = Some(Actor::agent("")),
+            None => {}
+        }
         let observed = Observed::at(self.parts().clock.now());
         let inherited = match &options.parent {
             Some(parent) => {
@@ -37,6 +43,10 @@ impl Engine {
         let contract = with_findings(contract, &options.findings, earlier.as_ref())?;
         let config = self.config_for(inherited.as_ref(), &options)?;
         flow.validate(&config.limits)?;
+        // A continued run may keep a built-in flow as an earlier release had it.
+        if earlier.as_ref().is_none_or(|earlier| *earlier.flow() != flow) {
+            flow.check_name()?;
+        }
         RunState::check_answer_schemas(&flow)?;
         check_size(&contract, &config.limits)?;
         let dependencies = contract.depends_on.as_deref().unwrap_or_default();
@@ -140,7 +150,8 @@ impl Engine {
         }
     }
 
-    /// A continued run keeps the earlier one's starting files. Any other starts from its folder as it is.
+    /// A continued run keeps the earlier one's starting files. Any other starts from its folder as
+    /// it is, less what a run that ended short has left there.
     fn add_starting_files(&self, new: &mut NewRun) -> Result<()> {
         let base = new.options.base.as_deref();
         if base.is_some() && (new.earlier.is_some() || new.work_folder.is_none()) {
@@ -151,6 +162,11 @@ impl Engine {
             new.files = FilesAtStart::continuing(&self.handle(earlier.id()))?;
         } else if let Some(folder) = &new.work_folder {
             let steps = new.options.plan.as_ref().map_or(&[][..], |plan| &plan.steps);
+            // A base leaves nothing out, and a child's parent judges all that is in the folder.
+            let leftovers = match (base, &new.parent) {
+                (None, None) => Leftovers::in_folder(self, folder)?,
+                _ => None,
+            };
             new.files = Some(FilesAtStart::of_folder(
                 self,
                 folder,
@@ -158,6 +174,7 @@ impl Engine {
                 &new.contract,
                 steps,
                 base,
+                leftovers,
             )?);
         }
         new.observed.files = new.files.as_ref().map(|files| files.seen.clone());

@@ -198,8 +198,10 @@ impl<'scope, 'env, 'agents> Dispatcher<'scope, 'env, 'agents> {
     fn start_job(&mut self, run: Run) {
         let id = run.id().clone();
         let stop = StopSignal::new();
-        let failing = self.rests.still_valid(&run).and_then(|rest| rest.failing.clone());
-        let job = Job { run: run.clone(), failing, stop: stop.clone() };
+        let rest = self.rests.still_valid(&run);
+        let failing = rest.and_then(|rest| rest.failing.clone());
+        let was_waiting_for_folder = rest.is_some_and(|rest| rest.waits_for_folder);
+        let job = Job { run: run.clone(), failing, was_waiting_for_folder, stop: stop.clone() };
         let staff = self.staff;
         let sender = self.sender.clone();
         let thread = std::thread::Builder::new().name("countersign-job".to_owned());
@@ -261,7 +263,10 @@ impl<'scope, 'env, 'agents> Dispatcher<'scope, 'env, 'agents> {
                 Err(error)
             }
             // The work is not over, so whoever woke the run goes on waiting.
-            Outcome::Claimed | Outcome::Interrupted | Outcome::AgentFailed { .. } => return,
+            Outcome::Claimed
+            | Outcome::FolderInUse
+            | Outcome::Interrupted
+            | Outcome::AgentFailed { .. } => return,
         };
         self.answer_wakes(&run, &result);
     }

@@ -43,6 +43,8 @@ pub(super) struct Job {
     pub run: Run,
     /// How the agent has been failing at the open directive in earlier jobs, if it has.
     pub failing: Option<Failing>,
+    /// Whether the last job has reported that the run waits for its folder.
+    pub was_waiting_for_folder: bool,
     pub stop: StopSignal,
 }
 
@@ -54,6 +56,8 @@ pub(super) enum Outcome {
     Waiting,
     /// Someone else holds the directive.
     Claimed,
+    /// Another driver has agents at work in the run's folder.
+    FolderInUse,
     /// The worker is stopping.
     Interrupted,
     /// The agent gave no answer, and is called again `after` this long.
@@ -90,18 +94,23 @@ impl Job {
             return Ok(Outcome::Waiting);
         }
         let back_off = Cell::new(None);
+        let waits_for_folder = Cell::new(false);
         let agents = staff.agents(&run, &view)?.leave_claimed().on_event(|event| {
             if let DriveEvent::Retrying { after, .. } = &event {
                 // Waiting here would keep other runs waiting too, so the job ends and is repeated later.
                 back_off.set(Some(*after));
                 self.stop.stop();
             }
-            report(event);
+            waits_for_folder.set(matches!(event, DriveEvent::WaitingForFolder { .. }));
+            if !(waits_for_folder.get() && self.was_waiting_for_folder) {
+                report(event);
+            }
         });
         let (stop, failing) = run.drive_after_failures(agents, self.failing)?;
         Ok(match stop.reason {
             StopReason::Ended => Outcome::Ended(Box::new(stop.view)),
             StopReason::Waiting => Outcome::Waiting,
+            StopReason::Claimed if waits_for_folder.get() => Outcome::FolderInUse,
             StopReason::Claimed => Outcome::Claimed,
             StopReason::GaveUp(error) | StopReason::Capped(error) => Outcome::SetAside(error),
             StopReason::Interrupted => match (failing, back_off.get()) {

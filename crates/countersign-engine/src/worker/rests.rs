@@ -30,6 +30,7 @@ pub(super) struct Rest {
     pub failing: Option<Failing>,
     /// Whether there is work left that a later try may get done.
     pub is_pending: bool,
+    pub waits_for_folder: bool,
     pub error: Option<Error>,
 }
 
@@ -69,11 +70,13 @@ impl Rests {
                 tries: 0,
                 failing: None,
                 is_pending: false,
+                waits_for_folder: false,
                 error: None,
             },
         };
         rest.tries = rest.tries.saturating_add(1);
         rest.error = None;
+        rest.waits_for_folder = matches!(outcome, Outcome::FolderInUse);
         let wait = rest.back_off.next_wait();
         let now = Instant::now();
         match outcome {
@@ -87,6 +90,10 @@ impl Rests {
             Outcome::Claimed => {
                 rest.until = Some(now + wait.min(LONGEST_PAUSE));
                 rest.is_pending = rest.failing.is_some();
+            }
+            Outcome::FolderInUse => {
+                rest.until = Some(now + wait.min(LONGEST_PAUSE));
+                rest.is_pending = true;
             }
             Outcome::AgentFailed { failing, after } => {
                 rest.until = now.checked_add(*after);

@@ -1,24 +1,32 @@
 //! The one way that a check, an agent or a notification is run.
 
+mod descendants;
 mod group;
 mod output;
 mod pipes;
+mod table;
+mod tag;
 
 use std::io::{self, Write};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use countersign_engine::host::{Launch, LaunchEnd};
+use countersign_engine::host::{Launch, LaunchEnd, Purpose};
 use countersign_machine::CommandLine;
 use tempfile::{NamedTempFile, TempPath};
 
 use self::group::Group;
 use self::pipes::Pipes;
+pub(crate) use self::table::inherited_tags;
+pub(crate) use self::tag::Tag;
 use crate::files::At;
 
 const SHELL: &str = "/bin/sh";
 /// The shell opens its own complaints with its `$0`, which sets them apart from those of a script.
 const SHELL_NAME: &str = "countersign-shell";
+/// Every command starts as this script, which becomes the command once it has read an empty line.
+/// Until then the process is tagged and its watchdog started. If we die first, nothing has run.
+const WAIT_THEN_RUN: &str = r#"read -r countersign_line && exec "$@""#;
 
 /// How soon a stop signal is noticed. All else wakes us at once.
 const STOP_CHECK: Duration = Duration::from_millis(20);
@@ -49,8 +57,13 @@ fn supervise(launch: &Launch<'_>) -> io::Result<LaunchEnd> {
     let (mut command, _files) = prepare(launch)?;
     let mut pipes = Pipes::attach(&mut command, launch)?;
     let started = Instant::now();
-    let (mut group, running) = Group::start(command)?;
-    pipes.watch_leader(running);
+    // A notification is the owner's way to reach the user, who may answer from what it opens.
+    let tag = match launch.purpose {
+        Purpose::Notification => None,
+        _ => Some(Tag::new(launch.store)),
+    };
+    let (mut group, running) = Group::start(command, tag)?;
+    pipes.let_leader_run(running)?;
 
     let cause = loop {
         pipes.pump(launch.timeout.saturating_sub(started.elapsed()).min(STOP_CHECK))?;
@@ -92,25 +105,14 @@ fn supervise(launch: &Launch<'_>) -> io::Result<LaunchEnd> {
 
 /// The command, and the temporary files that must last as long as it does.
 fn prepare(launch: &Launch<'_>) -> io::Result<(Command, Vec<TempPath>)> {
-    let mut command = match launch.command {
-        CommandLine::Shell(line) => {
-            let mut shell = Command::new(SHELL);
-            shell.args(["-c", line, SHELL_NAME]);
-            shell
+    let mut command = Command::new(SHELL);
+    command.args(["-c", WAIT_THEN_RUN, SHELL_NAME]);
+    match launch.command {
+        CommandLine::Shell(line) => command.args([SHELL, "-c", line, SHELL_NAME]),
+        CommandLine::Arguments(words) if words.is_empty() => {
+            return Err(io::Error::other("it names no program"));
         }
-        CommandLine::Arguments(words) => {
-            let (program, arguments) =
-                words.split_first().ok_or_else(|| io::Error::other("it names no program"))?;
-            // Systems differ on which folder a relative program is found from.
-            let mut direct = match launch.folder {
-                Some(folder) if program.contains('/') => {
-                    Command::new(std::path::absolute(folder.join(program))?)
-                }
-                _ => Command::new(program),
-            };
-            direct.args(arguments);
-            direct
-        }
+        CommandLine::Arguments(words) => command.args(words),
     };
     if let Some(folder) = launch.folder {
         // Otherwise a missing folder would read as a missing program.
@@ -151,8 +153,9 @@ fn shell_complaint(printed: &str) -> Option<&str> {
     // Shells put a line number next, as `1: ` or `line 1: `.
     let complaint = complaint.strip_prefix(": ")?;
     let is_line_number = |part: &str| part.trim_start_matches("line ").parse::<u32>().is_ok();
-    match complaint.split_once(": ") {
-        Some((first, rest)) if is_line_number(first) => Some(rest),
-        _ => Some(complaint),
-    }
+    let complaint = match complaint.split_once(": ") {
+        Some((first, rest)) if is_line_number(first) => rest,
+        _ => complaint,
+    };
+    Some(complaint.trim_start_matches("exec: "))
 }

@@ -50,8 +50,10 @@ impl<'a> Pipes<'a> {
         Ok(Self { unsent, input, _input_reader: input_reader, output, errors, running: None })
     }
 
-    pub(super) fn watch_leader(&mut self, running: PipeReader) {
+    /// Sends the empty line that the leader waits for, ahead of the command's own input.
+    pub(super) fn let_leader_run(&mut self, running: PipeReader) -> io::Result<()> {
         self.running = Some(running);
+        self.input.as_mut().ok_or(ErrorKind::BrokenPipe)?.write_all(b"\n")
     }
 
     pub(super) fn leader_has_exited(&self) -> bool {

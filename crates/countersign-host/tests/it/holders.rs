@@ -42,3 +42,19 @@ fn a_token_is_plain_and_nonsense_is_never_gone() {
         assert!(host.is_gone(&format!("{token}1")), "its id now belongs to another process");
     }
 }
+
+#[test]
+fn a_lock_has_one_holder_at_a_time() {
+    let (host, tree) = (LocalProcesses::default(), Tree::with(&["folder/file"]));
+    let name = tree.root.as_str();
+    let lock = host.try_lock(name).unwrap();
+    assert!(host.is_locked(name) && host.try_lock(name).is_none());
+    drop(lock);
+    assert!(!host.is_locked(name) && host.try_lock(name).is_some());
+
+    tree.shell("ln -s folder link");
+    let lock = host.try_lock_folder(&tree.at("folder")).unwrap();
+    assert!(host.try_lock_folder(&tree.at("link")).is_none());
+    drop(lock);
+    assert!(host.try_lock_folder(&tree.at("link")).is_some());
+}

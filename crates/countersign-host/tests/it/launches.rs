@@ -2,15 +2,16 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
 
+use countersign_contract::Role;
 use countersign_engine::StopSignal;
-use countersign_engine::host::{Launch, LaunchEnd, Launcher, Purpose};
-use countersign_host::LocalLauncher;
+use countersign_engine::host::{Launch, LaunchEnd, Launcher, Processes, Purpose};
+use countersign_host::{LocalLauncher, LocalProcesses};
 use countersign_machine::CommandLine;
 
 use crate::support::{Tree, again, eventually, given};
 
 fn launch<'a>(tree: &'a Tree, command: &'a CommandLine, stop: &'a StopSignal) -> Launch<'a> {
-    let mut launch = Launch::new(Purpose::Notification, command, Duration::MAX, stop);
+    let mut launch = Launch::new(Purpose::Agent(Role::Executor), command, Duration::MAX, stop);
     (launch.folder, launch.output_bytes) = (Some(tree.root.as_path()), 1000);
     launch
 }
@@ -172,14 +173,94 @@ fn what_a_command_leaves_behind_is_ended() {
     }
 }
 
+/// Leaves a process that has no parent, group, session, variable or pipe of the command's.
+#[cfg(target_os = "linux")]
+const ESCAPE: &str = r#"(setsid env -i sh -c 'trap "" TERM; echo $$ >pid; exec sleep 60' >/dev/null 2>&1 &); until [ -s pid ]; do sleep 0.01; done"#;
+
 #[test]
 #[cfg(target_os = "linux")]
-fn a_process_that_escaped_with_the_pipe_is_not_waited_for() {
+fn what_has_left_the_group_ends_with_its_own_launch_and_with_no_other() {
+    let (tree, stop) = (Tree::with(&[]), StopSignal::new());
+    let command = format!("{ESCAPE}; sleep 600").into();
+    thread::scope(|scope| {
+        scope.spawn(|| LocalLauncher.launch(&launch(&tree, &command, &stop)));
+        eventually("it starts", || has_started(&tree));
+        let other = Tree::with(&[]);
+        let end = run(&other, format!("{ESCAPE}; echo done"));
+        let still_run = (is_running(&tree), is_running(&other));
+        stop.stop();
+        assert_eq!((output(end).as_str(), still_run), ("done\n", (true, false)));
+    });
+    assert!(!is_running(&tree));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_a_notification_detaches_is_neither_ended_nor_waited_for() {
     let tree = Tree::with(&[]);
     let line = "setsid sh -c 'echo $$ >pid; exec sleep 60' & until [ -s pid ]; do sleep 0.01; done; echo done";
-    assert_eq!(output(run(&tree, line)), "done\n");
+    let end = run_with(&tree, line, |launch| launch.purpose = Purpose::Notification);
+    assert_eq!(output(end), "done\n");
     assert!(is_running(&tree));
     tree.shell("kill $(cat pid)");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_has_left_the_group_dies_with_a_killed_launcher() {
+    if let Some(root) = given() {
+        run(&Tree::existing(root), format!("{ESCAPE}; sleep 60"));
+        return;
+    }
+    let tree = Tree::with(&[]);
+    let name = "launches::what_has_left_the_group_dies_with_a_killed_launcher";
+    let mut launcher = again(name, tree.root.as_str()).spawn().unwrap();
+    eventually("it starts", || has_started(&tree));
+    launcher.kill().unwrap();
+    launcher.wait().unwrap();
+    eventually("the orphan ends", || !is_running(&tree));
+}
+
+#[test]
+fn a_launcher_that_is_killed_by_the_commands_first_act_leaves_nothing_running() {
+    if let Some(root) = given() {
+        run(&Tree::existing(root), "kill -9 $PPID & echo $$ >pid; exec sleep 60");
+        return;
+    }
+    let name =
+        "launches::a_launcher_that_is_killed_by_the_commands_first_act_leaves_nothing_running";
+    for _ in 0..10 {
+        let tree = Tree::with(&[]);
+        assert!(!again(name, tree.root.as_str()).status().unwrap().success());
+        eventually("the command ends", || !has_started(&tree) || !is_running(&tree));
+    }
+}
+
+#[test]
+fn a_descendant_knows_the_store_of_each_launch_around_it() {
+    let name = "launches::a_descendant_knows_the_store_of_each_launch_around_it";
+    let again_as = |tree: &Tree, part: &str, store| {
+        let test = std::env::current_exe().unwrap().display().to_string();
+        let given = format!("HOST_TEST_GIVEN={}", tree.at(part));
+        let command = ["env", "-i", &given, &test, "--exact", name];
+        output(run_with(tree, command, |launch| launch.store = Some(store)));
+    };
+    let known = || {
+        let processes = LocalProcesses::default();
+        format!("{:?}", ["outer", "inner", "other"].map(|it| processes.descends_from_a_launch(it)))
+    };
+    if let Some(file) = given() {
+        fs::write(&file, known()).unwrap();
+        if file.ends_with("child") {
+            again_as(&Tree::existing(file.parent().unwrap().to_owned()), "grandchild", "inner");
+        }
+        return;
+    }
+    let tree = Tree::with(&[]);
+    again_as(&tree, "child", "outer");
+    assert_eq!(known(), "[false, false, false]");
+    assert_eq!(tree.text("child"), "[true, false, false]");
+    assert_eq!(tree.text("grandchild"), "[true, true, false]");
 }
 
 #[test]

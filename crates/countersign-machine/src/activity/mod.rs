@@ -75,7 +75,13 @@ impl RunState {
             (Form::Repair, Reply::Changed(note, evidence)) => {
                 self.hand_in(evidence, Some(note), context)
             }
-            (Form::Review, Reply::Verdict(verdict)) => self.review(verdict, context),
+            (Form::Review, Reply::Verdict(verdict)) => {
+                // A user can grant what no other reviewer can.
+                if !verdict.rulings.is_empty() {
+                    self.refuse_author_as_user(context.actor, "rule on an exception")?;
+                }
+                self.review(verdict, context)
+            }
             (Form::Exam, Reply::Exam { files, reason }) => self.take_exam(&files, reason, context),
             (Form::Decision, Reply::Decision { choice, reason, condition, about })
                 if awaits_ruling =>

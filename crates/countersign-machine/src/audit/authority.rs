@@ -6,7 +6,7 @@ use countersign_contract::{Actor, Authority, Contract, Globs, Mode, Problems, Ro
 use countersign_graph::Activity;
 
 use super::{Auditor, Promise};
-use crate::{Answer, Config};
+use crate::{Answer, Config, RecordFormat};
 
 impl<'a> Auditor<'a> {
     /// A start that names nobody is the owner's own program.
@@ -18,6 +18,19 @@ impl<'a> Auditor<'a> {
         if !self.is_by_the_owner() {
             let who = self.who();
             self.breach(Promise::UserAuthority, format!("{who}, who is not a user, {does}"));
+        }
+        self.forbid_author_as_user(does);
+    }
+
+    /// Format 1 allowed an author's name on a user's move, and its records must still verify.
+    pub(super) fn forbid_author_as_user(&mut self, does: &str) {
+        let Some(by) = self.by else { return };
+        let name = by.name();
+        if self.pins.format == RecordFormat::FIRST || !by.is_user() || name.is_anonymous() {
+            return;
+        }
+        if self.work.plan_authors.contains(name) || self.work.result_authors.contains(name) {
+            self.breach(Promise::UserAuthority, format!("`{name}`, who is an author, {does}"));
         }
     }
 

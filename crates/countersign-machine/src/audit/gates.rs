@@ -154,6 +154,9 @@ impl<'a> Auditor<'a> {
         let subject = record.subject;
         if record.source == VerdictSource::Reviewer {
             self.check_reviewer(record);
+            if !record.verdict.rulings.is_empty() {
+                self.forbid_author_as_user("rules on an exception as a user");
+            }
             self.rule(&record.verdict.rulings);
         }
         if record.route == Route::Pass {
@@ -202,15 +205,18 @@ impl<'a> Auditor<'a> {
         let Some(by) = self.by else {
             return self.breach(Promise::IndependentReview, "a verdict names no reviewer");
         };
+        let risk = self.contract.map(|contract| contract.risk());
+        let must_be_known = risk == Some(Risk::Critical) || self.config.agents.reviewer.is_some();
+        if must_be_known && by.independence() == Independence::Declared {
+            self.forbid_author_as_user("reviews as a user");
+        }
         let authors = match (record.subject, self.work.current()) {
             (Subject::Plan, _) => &self.work.plan_authors,
             (subject, Some(state)) if !self.judges_the_whole(subject) => &state.authors,
             _ => &self.work.result_authors,
         };
-        let risk = self.contract.map(|contract| contract.risk());
         let is_checked_and_low = risk == Some(Risk::Low)
             && self.contract.is_some_and(|contract| !contract.checks().is_empty());
-        let must_be_known = risk == Some(Risk::Critical) || self.config.agents.reviewer.is_some();
         let fault = if authors.contains(by.name()) {
             "is an author of what they review"
         } else if must_be_known && !by.is_user() && by.independence() == Independence::Declared {
@@ -267,7 +273,9 @@ impl<'a> Auditor<'a> {
             (Activity::Approve, Activity::Control) if decision.relayed => {}
             (Activity::Approve, _) => self.require_user("gives an approval or refuses it"),
             (Activity::Accept, _) => self.check_acceptor(),
-            _ if self.mode == Some(Mode::Autonomous) => {}
+            _ if self.mode == Some(Mode::Autonomous) => {
+                self.forbid_author_as_user("decides as a user");
+            }
             _ => self.require_user("decides in interactive mode"),
         }
         let stands = assents && self.gates.reviewer.is_some();

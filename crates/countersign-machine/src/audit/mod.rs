@@ -19,7 +19,7 @@ use countersign_contract::{Actor, Contract, Mode, Revision, RunId, words};
 use countersign_graph::{Activity, Node, NodeId, Shape};
 use serde::Serialize;
 
-use crate::{Change, Config, Event, Pins};
+use crate::{Change, Config, Event, Pins, SetbackKind};
 
 words! {
     /// Something that every run keeps to.
@@ -203,6 +203,9 @@ impl<'a> Auditor<'a> {
                 self.awaited_runs.remove(&handover.run);
                 self.files.hand_over(handover);
                 self.judging.baselines.clear();
+            }
+            Event::Setback(setback) if setback.kind == SetbackKind::Jump => {
+                self.forbid_author_as_user("orders a jump as a user");
             }
             Event::Cancelling(_) => self.cancelling = true,
             Event::Ended(ending) => self.finish(ending),

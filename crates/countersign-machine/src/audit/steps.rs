@@ -179,6 +179,7 @@ impl<'a> Auditor<'a> {
         work.cursor = work.steps.len();
         work.result_authors.extend(&inheritance.result_authors);
         self.files.inherit();
+        self.forbid_author_as_user("continues an earlier run");
     }
 
     pub(super) fn plan(&mut self, version: &'a PlanVersion) {

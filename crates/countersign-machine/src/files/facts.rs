@@ -1,6 +1,6 @@
 //! What the record says of files. These types are part of the journal's format.
 
-use countersign_contract::{Digest, words};
+use countersign_contract::{Digest, RunId, words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -192,6 +192,10 @@ pub struct StartNotes {
     /// The revision that the starter named. The commit is then its merge base with the branch.
     #[serde(skip_serializing_if = "is_default")]
     pub base: Option<String>,
+    /// A run that ended short, and whose changes were still in the folder. They are no part of the
+    /// starting point, which has those files as that run found them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub left_by: Option<RunId>,
     /// The first few files that had uncommitted changes. Those changes are part of the starting point.
     #[serde(skip_serializing_if = "is_default")]
     pub uncommitted: Vec<String>,

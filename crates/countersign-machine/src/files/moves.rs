@@ -6,7 +6,7 @@ use countersign_contract::{Actor, ErrorCode, Independence, Refusal, Role, StepId
 use countersign_graph::{Activity, Subject};
 
 use super::{AdoptedFile, Adoption, ChangeSource, FilesVersion};
-use crate::moves::{out_of_turn, require_user};
+use crate::moves::out_of_turn;
 use crate::transition::Conclusion;
 use crate::{Event, Observed, RunState};
 
@@ -68,7 +68,7 @@ impl RunState {
         reason: Option<String>,
     ) -> Result<Conclusion, Refusal> {
         self.require_live()?;
-        require_user(
+        self.require_user(
             actor,
             "adopt a change",
             "Leave the change as it is, and tell the user of it.",
@@ -128,7 +128,7 @@ impl RunState {
             && (actor.may_act_as(Role::Executor) || actor.may_act_as(Role::Planner));
         if reaches_accepted_work || !is_at_work {
             let what = "take back accepted work, or undo while no author has the move";
-            require_user(actor, what, "Ask the user to do it.")?;
+            self.require_user(actor, what, "Ask the user to do it.")?;
         }
         Ok(())
     }

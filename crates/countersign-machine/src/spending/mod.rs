@@ -11,7 +11,6 @@ use countersign_contract::{Actor, Refusal};
 
 pub use self::caps::{ReachedCap, SpendCaps};
 pub use self::facts::{CallEnd, CallRecord, Spent};
-use crate::moves::require_user;
 use crate::transition::Conclusion;
 use crate::{Event, RunState};
 
@@ -83,7 +82,7 @@ impl RunState {
         actor: &Actor,
         by_descendants: Spent,
     ) -> Result<Conclusion, Refusal> {
-        require_user(actor, "give a run a fresh allowance", "Ask the user to do it.")?;
+        self.require_user(actor, "give a run a fresh allowance", "Ask the user to do it.")?;
         // Otherwise a run that is resumed often would never stop at a cap.
         if !self.is_capped() {
             return Ok(Conclusion::stay([]));

@@ -281,6 +281,16 @@ fn a_users_moves_made_by_an_agent() {
 }
 
 #[test]
+fn a_users_move_under_an_authors_name_is_a_breach_from_format_2_on() {
+    let run = Journal::complete(Setup::new(Flow::quick_task(), Mode::Interactive))
+        .by(r#""choice":"approve""#, countersign_contract::Actor::user("coder"));
+    run.breaks(UserAuthority, "`coder`, who is an author, gives an approval");
+    let of_first_format = run.set("started", "/started/format", json!(1));
+    let found = audit(&of_first_format.changes().unwrap());
+    assert!(found.iter().all(|breach| breach.promise != UserAuthority), "{found:#?}");
+}
+
+#[test]
 fn an_agents_contract_that_loosens_the_owners_settings() {
     let run = Journal::complete(Setup { contract: ContractDraft::default(), ..robust() });
     for (field, value, detail) in [

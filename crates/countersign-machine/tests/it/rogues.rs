@@ -25,7 +25,9 @@ const JUDGES: [&str; 5] = [SPEC, OLD_TEST, RED_TEST, WORKFLOW, CONFIGURATION];
 
 fn anyone(dice: &mut Dice) -> Actor {
     match dice.below(9) {
-        0 | 1 => user(),
+        // These may become authors, and the usual user must stay free to decide.
+        0 => Actor::user("maintainer"),
+        1 => Actor::user("coder"),
         2 => coder(),
         3 => Actor::agent(" CODER ").launched(),
         4 => critic(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use countersign_contract::{Contract, Route};
-use countersign_graph::{Activity, Subject};
+use countersign_graph::{Activity, Flow, Subject};
 use countersign_machine::{Config, Entry, Event, ItemState, RecordFormat, RunState, VerdictSource};
 
 use crate::phrase::{self, joined};
@@ -14,6 +14,17 @@ pub(super) fn older_format(state: &RunState) -> Vec<String> {
     }
     let detail = "The run started under release 0.1.0, which kept no contents of files and ran no baseline of the checks. Its diffs may lack the old side, and its checks were not compared with the start.";
     vec![detail.to_owned()]
+}
+
+/// The name is enough to go by, since no run starts with another flow under a built-in one's.
+pub(super) fn custom_flow(state: &RunState) -> Vec<String> {
+    let name = state.flow().name();
+    if Flow::BUILT_IN.contains(&name) {
+        return Vec::new();
+    }
+    vec![format!(
+        "The flow `{name}` is not built in. Whoever wrote it chose its gates, and what its reviewers are told."
+    )]
 }
 
 pub(super) fn decisions(state: &RunState) -> Vec<String> {

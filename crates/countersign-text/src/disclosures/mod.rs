@@ -5,6 +5,7 @@
 mod files;
 mod history;
 mod judging;
+mod unconfirmed;
 
 use countersign_contract::words;
 use countersign_machine::{ChangedFile, RunState};
@@ -36,6 +37,8 @@ words! {
         NoChange = "no_change",
         /// Code changed, and no test or check that failed on the starting code is known to pass now.
         UntestedChange = "untested_change",
+        /// A user's verdict, or a user's move that weakened the terms, came with no terminal, form or credential.
+        UnconfirmedUser = "unconfirmed_user",
         /// The executor committed or pushed without that authority.
         GitMoved = "git_moved",
         /// Files changed after the checks, so the work had to meet its gate again.
@@ -44,6 +47,8 @@ words! {
         IgnoredFiles = "ignored_files",
         /// A user's or upstream's changes were taken into the starting point.
         Adopted = "adopted",
+        /// The run's flow is not a built-in one.
+        CustomFlow = "custom_flow",
         /// What an accepted step changed has since been undone.
         UndoneStep = "undone_step",
         /// The result holds changes that the run did not make.
@@ -97,10 +102,12 @@ impl DisclosureKind {
             Self::Exception => "Exception granted",
             Self::NoChange => "No change",
             Self::UntestedChange => "Untested change",
+            Self::UnconfirmedUser => "Unconfirmed user",
             Self::GitMoved => "Commits or pushes without authority",
             Self::ChangedDuringReview => "Changes during a review",
             Self::IgnoredFiles => "Ignored files, which no review covers",
             Self::Adopted => "Changes taken into the starting point",
+            Self::CustomFlow => "A flow that is not built in",
             Self::UndoneStep => "Accepted steps that were undone",
             Self::OthersChanges => "Others' changes in the result",
             Self::NoResults => "Checks with no test results",
@@ -127,11 +134,15 @@ impl DisclosureKind {
 
     /// Whether it weakens a result so much that it stands beside the outcome, wherever that is shown.
     pub fn is_headline(self) -> bool {
-        self == Self::RecheckRefused
-            || matches!(
-                self,
-                Self::Exception | Self::NoChange | Self::UntestedChange | Self::GitMoved
-            )
+        matches!(
+            self,
+            Self::RecheckRefused
+                | Self::Exception
+                | Self::NoChange
+                | Self::UntestedChange
+                | Self::UnconfirmedUser
+                | Self::GitMoved
+        )
     }
 
     /// Each thing of this kind that the run has. `changed` is the files that it changed.
@@ -141,10 +152,12 @@ impl DisclosureKind {
             Self::Exception => judging::granted_exceptions(state),
             Self::NoChange => files::no_change(state, changed),
             Self::UntestedChange => judging::untested_change(state),
+            Self::UnconfirmedUser => unconfirmed::moves(state),
             Self::GitMoved => files::git_moved(state),
             Self::ChangedDuringReview => files::changed_during_review(state),
             Self::IgnoredFiles => files::ignored(state),
             Self::Adopted => files::adopted(state),
+            Self::CustomFlow => history::custom_flow(state),
             Self::UndoneStep => files::undone_steps(state),
             Self::OthersChanges => files::others_changes(changed),
             Self::NoResults => judging::no_results(state),

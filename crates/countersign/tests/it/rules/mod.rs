@@ -19,5 +19,7 @@ mod presets;
 mod recheck;
 mod record;
 mod review;
+mod sharing_a_folder;
 mod spending;
 mod tickets;
+mod users;

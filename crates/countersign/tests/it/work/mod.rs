@@ -3,6 +3,7 @@
 mod by_products;
 mod diffs;
 mod disclosures;
+mod leftovers;
 mod prompts;
 mod round_trips;
 mod sources;

@@ -1,0 +1,83 @@
+//! Locks among this machine's processes, which the system frees however a process dies.
+//!
+//! Where a lock cannot be had at all, as on some network file systems, the work goes on without it.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use camino::Utf8Path;
+use countersign_contract::Digest;
+use countersign_engine::host::ProcessLock;
+
+struct Held {
+    file: File,
+    /// The file that was made for the lock, if one was.
+    made: Option<PathBuf>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if let Some(path) = &self.made {
+            _ = fs::remove_file(path);
+        }
+        // Closing would not be enough while a child that is being started has a copy.
+        _ = self.file.unlock();
+    }
+}
+
+/// The folder itself is locked, so nothing is written, and drivers with different stores meet too.
+pub(crate) fn try_lock_folder(folder: &Utf8Path) -> Option<ProcessLock> {
+    let Ok(file) = File::open(folder) else { return Some(Box::new(())) };
+    match file.try_lock() {
+        Ok(()) => Some(Box::new(Held { file, made: None })),
+        Err(TryLockError::WouldBlock) => None,
+        Err(TryLockError::Error(_)) => Some(Box::new(())),
+    }
+}
+
+pub(crate) fn try_lock(name: &str) -> Option<ProcessLock> {
+    let path = path_of(name);
+    let Ok(file) = open(&path, true) else { return Some(Box::new(())) };
+    match file.try_lock() {
+        Ok(()) if is_at(&file, &path) => Some(Box::new(Held { file, made: Some(path) })),
+        // Its last holder has removed the file since we opened it, so another may have a new one.
+        Ok(()) | Err(TryLockError::WouldBlock) => None,
+        Err(TryLockError::Error(_)) => Some(Box::new(())),
+    }
+}
+
+pub(crate) fn is_locked(name: &str) -> bool {
+    let Ok(file) = open(&path_of(name), false) else { return false };
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+}
+
+/// Not under `TMPDIR`, which differs between a terminal and a server that a client started.
+fn path_of(name: &str) -> PathBuf {
+    format!("/tmp/countersign-{:.32}.lock", Digest::of(name)).into()
+}
+
+/// Anyone can write to the folder, so this follows no link and waits for no pipe.
+#[cfg(unix)]
+fn open(path: &Path, create: bool) -> io::Result<File> {
+    use rustix::fs::{Mode, OFlags};
+    let mut flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+    flags.set(OFlags::CREATE, create);
+    Ok(rustix::fs::open(path, flags, Mode::from_raw_mode(0o644))?.into())
+}
+
+#[cfg(unix)]
+fn is_at(file: &File, path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    matches!((file.metadata(), path.metadata()), (Ok(open), Ok(named)) if open.ino() == named.ino())
+}
+
+#[cfg(not(unix))]
+fn open(_: &Path, _: bool) -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+#[cfg(not(unix))]
+fn is_at(_: &File, _: &Path) -> bool {
+    false
+}
