@@ -130,3 +130,10 @@ fn a_member_whose_tests_run_from_the_root_says_so() {
 fn a_broken_manifest_is_named() {
     says(&checks(&[("package.json", "{,}")], &[]), "not valid JSON");
 }
+
+#[test]
+fn a_manifest_that_only_guides_imports_is_no_project() {
+    let files = [("package.json", JEST), TEST, ("esm/package.json", r#"{"type": "module"}"#)];
+    let detection = checks(&files, &["tests: npm test"]);
+    assert_eq!((detection.found.len(), detection.left_out.len()), (1, 0));
+}

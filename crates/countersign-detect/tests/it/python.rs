@@ -116,5 +116,7 @@ fn configured_linters_are_found_and_never_fix() {
     let files = [("pyproject.toml", settings), ("shop/__init__.py", "")];
     checks(&files, &["ruff: ruff check --no-fix .", "mypy: mypy shop", "pyright: pyright"]);
     checks(&[("mypy.ini", "[mypy]\nfiles = a\n"), ("setup.py", "")], &["mypy: mypy"]);
+    let unconfigured = "[tool.uv]\ndev-dependencies = ['pyright>=1']\n";
+    checks(&[("pyproject.toml", unconfigured)], &["pyright: uv run pyright"]);
     assert_eq!(without(&["mypy", "pyright"], &files).checks.len(), 1);
 }

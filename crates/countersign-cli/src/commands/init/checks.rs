@@ -15,6 +15,7 @@ const TIME_FOR_ONE_TRIAL: Duration = Duration::from_secs(60);
 const TIME_FOR_ALL_TRIALS: Duration = Duration::from_secs(120);
 /// Paths and tools' words come from the project, so each is cut to one line of this many characters.
 const MOST_CHARS: usize = 400;
+const MOST_FOUND: usize = 8;
 
 /// Runs each linter once, and leaves out those that fail already.
 pub fn try_linters(detection: &mut Detection, folder: &Utf8Path, stop: &StopSignal) {
@@ -34,8 +35,11 @@ pub fn try_linters(detection: &mut Detection, folder: &Utf8Path, stop: &StopSign
 /// What was found, what was written and what was left out, as indented lines.
 pub fn summary(detection: &Detection) -> String {
     let mut text = String::new();
-    for found in &detection.found {
+    for found in detection.found.iter().take(MOST_FOUND) {
         _ = writeln!(text, "  found {}", line(found, MOST_CHARS));
+    }
+    if detection.found.len() > MOST_FOUND {
+        _ = writeln!(text, "  and {} more", detection.found.len() - MOST_FOUND);
     }
     for check in &detection.checks {
         _ = writeln!(text, "  check `{}`: {}", check.name, line(&check.run, MOST_CHARS));

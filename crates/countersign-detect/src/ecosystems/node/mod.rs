@@ -16,12 +16,17 @@ const MANIFEST: &str = "package.json";
 pub fn detect(project: &Project, findings: &mut Findings) {
     let mut in_workspaces = BTreeSet::new();
     for folder in project.folders_with(&[MANIFEST, "pnpm-workspace.yaml"]) {
-        if in_workspaces.contains(folder) || !findings.has_room_for(folder) {
+        if in_workspaces.contains(folder) {
             continue;
         }
         findings.ignore_dependencies(folder, "node_modules");
         let Some(root) = read(project, findings, folder) else { continue };
         let member_folders = member_folders(project, folder);
+        // Many a `package.json` inside a project only says how its folder is imported.
+        let is_stub = !folder.is_empty() && member_folders.is_empty() && !root.has_scripts();
+        if is_stub || !findings.has_room_for(folder) {
+            continue;
+        }
         let members: Vec<Package> =
             member_folders.iter().filter_map(|it| read(project, findings, it)).collect();
         let program = root.manager.program();

@@ -79,6 +79,10 @@ impl<'a> Package<'a> {
         self.manifest["scripts"][name].as_str()
     }
 
+    pub fn has_scripts(&self) -> bool {
+        self.manifest.get("scripts").is_some()
+    }
+
     pub fn end_to_end_script(&self) -> Option<&'static str> {
         END_TO_END_SCRIPTS.into_iter().find(|name| self.script(name).is_some())
     }

@@ -1,4 +1,4 @@
-//! The linters and type checkers that a Python project has configured.
+//! The linters and type checkers that a Python project has configured, or depends on.
 
 use super::environment::{Environment, has_source_folder};
 use super::settings::Settings;
@@ -23,7 +23,8 @@ pub fn detect(settings: &Settings, environment: &Environment, findings: &mut Fin
         }
         findings.add(settings.folder, draft);
     };
-    if has_ruff(settings) {
+    let depends_on = |tool: &str| settings.declared(tool).is_some();
+    if has_ruff(settings) || depends_on("ruff") {
         // Its settings can turn fixing on.
         add("ruff", "check --no-fix .");
     }
@@ -38,15 +39,20 @@ pub fn detect(settings: &Settings, environment: &Environment, findings: &mut Fin
         let names_its_files =
             keys.any(|key| ["files", "packages", "modules"].contains(&key.trim()));
         add("mypy", &if names_its_files { String::new() } else { sources(settings) });
+    } else if depends_on("mypy") {
+        add("mypy", &sources(settings));
     }
     if settings.has_key("tool.basedpyright") {
         add("basedpyright", "");
-    } else if settings.has_key("tool.pyright") || settings.has_file(&["pyrightconfig.json"]) {
+    } else if settings.has_key("tool.pyright")
+        || settings.has_file(&["pyrightconfig.json"])
+        || depends_on("pyright")
+    {
         add("pyright", "");
     }
 }
 
-/// Ruff also takes its settings from above, which no check of another folder covers if that is above the work.
+/// Ruff inherits settings from the folders above. If those are inside the work, their own check covers this one.
 fn has_ruff(settings: &Settings) -> bool {
     let is_set =
         |it: &Settings| it.has_key("tool.ruff") || it.has_file(&["ruff.toml", ".ruff.toml"]);
