@@ -72,10 +72,11 @@ pub fn choose(
         let is_only_way =
             matches!(environment, Environment::System) && (has_tox || !settings.mentions("pytest"));
         if is_only_way {
+            // tox leaves a file `.venv` that leads editors to its environment.
             return Some(
                 Draft::tests("tox", "tox -e py")
                     .outputs(OUTPUTS)
-                    .outputs([".tox"])
+                    .outputs([".tox", ".venv"])
                     .compiles()
                     .needs("tox"),
             );
