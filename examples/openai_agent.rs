@@ -9,11 +9,12 @@
 
 use std::error::Error;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use countersign::agents::Usage;
 use countersign::{
-    Agent, AgentError, Agents, ContractDraft, Engine, Flow, Response, StartOptions, StopReason,
-    Turn, plain,
+    Agent, AgentError, Agents, ContractDraft, DriveEvent, Engine, Flow, Response, StartOptions,
+    StopReason, Turn, plain,
 };
 use serde_json::{Value, json};
 
@@ -33,19 +34,60 @@ impl Agent for ChatModel {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
         let body = json!({ "model": self.model, "messages": [{ "role": "user", "content": turn.prompt(100_000) }] });
-        let answer: Value = request
-            .send_json(body)
-            .and_then(|mut response| response.body_mut().read_json())
-            .map_err(|error| match error {
-                // The driver waits out a rate limit or an outage, and spends no budget on it.
-                ureq::Error::StatusCode(408 | 429 | 500..) | ureq::Error::Timeout(_) => {
-                    AgentError::transient(error)
-                }
-                _ => AgentError::fatal(error),
-            })?;
-        let text = answer["choices"][0]["message"]["content"].as_str();
-        text.map(|text| Response::Text(text.to_owned()))
-            .ok_or_else(|| AgentError::fatal("the endpoint's answer has no message"))
+        let mut response = request.send_json(body).map_err(transport_failure)?;
+        let body = response.body_mut().read_to_string().map_err(transport_failure)?;
+        if !response.status().is_success() {
+            return Err(refusal(&response, &body));
+        }
+
+        let answer: Value = serde_json::from_str(&body).unwrap_or_default();
+        let mut usage = Usage::default();
+        usage.input_tokens = answer["usage"]["prompt_tokens"].as_u64();
+        usage.output_tokens = answer["usage"]["completion_tokens"].as_u64();
+        // Some gateways also say what the call cost.
+        if let Some(dollars) = answer["usage"]["cost"].as_f64() {
+            usage = usage.with_cost(dollars);
+        }
+        match answer["choices"][0]["message"]["content"].as_str() {
+            Some(text) => Ok(Response::Text(text.to_owned()).with_usage(usage)),
+            None => Err(AgentError::fatal(format!("the answer has no message: {body:.1000}"))
+                .with_usage(usage)),
+        }
+    }
+}
+
+/// A connection that drops or stalls is tried again. A wrong address is not.
+fn transport_failure(error: ureq::Error) -> AgentError {
+    match &error {
+        ureq::Error::Io(cause) if cause.kind() == std::io::ErrorKind::ConnectionRefused => {
+            AgentError::fatal(error)
+        }
+        ureq::Error::Io(_) | ureq::Error::Timeout(_) | ureq::Error::BodyStalled => {
+            AgentError::transient(error)
+        }
+        _ => AgentError::fatal(error),
+    }
+}
+
+/// The driver waits out a rate limit or an outage. An empty account has the same status, and will not pass.
+fn refusal(response: &ureq::http::Response<ureq::Body>, body: &str) -> AgentError {
+    let message = format!("{}: {body:.1000}", response.status());
+    let may_pass = matches!(response.status().as_u16(), 408 | 429 | 500..);
+    if !may_pass || body.contains("insufficient_quota") {
+        return AgentError::fatal(message);
+    }
+    match response.headers().get("retry-after").and_then(|value| retry_after(value.to_str().ok()?))
+    {
+        Some(time) => AgentError::transient(message).with_retry_after(time),
+        None => AgentError::transient(message),
+    }
+}
+
+/// Reads a `Retry-After` header, which holds a number of seconds or a date.
+fn retry_after(value: &str) -> Option<Duration> {
+    match value.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
     }
 }
 
@@ -63,6 +105,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let model = ChatModel {
         http: ureq::Agent::config_builder()
             .tls_config(tls.build())
+            // The body of an error says why.
+            .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(600)))
             .build()
             .into(),
@@ -76,9 +120,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         ContractDraft::new(goal).criterion(criterion),
         StartOptions::autonomous(),
     )?;
-    if let StopReason::GaveUp(error) =
-        run.drive(Agents::new().executor(model.clone()).reviewer(model))?.reason
-    {
+    let agents = Agents::new().executor(model.clone()).reviewer(model).on_event(|event| {
+        if let DriveEvent::Retrying { error, after, .. } = event {
+            eprintln!("Trying again in {after:?}: {}", plain(&error.to_string()));
+        }
+    });
+    if let StopReason::GaveUp(error) = run.drive(agents)?.reason {
         return Err(plain(&error.to_string()).into());
     }
     println!("{}", plain(&run.delivery()?));

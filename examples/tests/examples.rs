@@ -1,6 +1,6 @@
 //! Runs each example as its reader would, and checks what it shows.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -311,9 +311,10 @@ async fn the_chat_agent_waits_out_a_rate_limit_and_mends_a_refused_reply() {
         let mut seen = seen.lock().unwrap();
         seen.push(request["messages"][0]["content"].as_str().unwrap().to_owned());
         let answer = script[seen.len() - 1].ok_or(StatusCode::TOO_MANY_REQUESTS);
+        let usage = json!({ "prompt_tokens": 100, "completion_tokens": 10, "cost": 0.01 });
         answer.map(|text| {
             axum::Json(
-                json!({ "choices": [{ "message": { "role": "assistant", "content": text } }] }),
+                json!({ "choices": [{ "message": { "role": "assistant", "content": text } }], "usage": usage }),
             )
         })
     };
@@ -334,9 +335,69 @@ async fn the_chat_agent_waits_out_a_rate_limit_and_mends_a_refused_reply() {
         .env("NO_PROXY", "127.0.0.1");
     let text = tokio::task::spawn_blocking(move || output_of(&mut command)).await.unwrap();
 
-    assert_in_order(&text, &["complete", "It is about rain"]);
+    assert_in_order(
+        &text,
+        &["complete", "6 agent calls", "0.05, 500 tokens read", "It is about rain"],
+    );
     assert!(!text.contains("incomplete"));
     let prompts = prompts.lock().unwrap();
     assert_in_order(&prompts[2], &["was refused", "I would start by writing a haiku"]);
     assert!(prompts[4].contains("rain on the tin roof"), "the reviewer is shown the artifact");
+}
+
+/// Runs the chat agent against a server that gives these raw answers, one to each connection, and gives its errors.
+fn chat_agent_fails_on(answers: Vec<String>) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let base = format!("http://{}/v1", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (answer, connection) in answers.into_iter().zip(listener.incoming()) {
+            let mut connection = connection.unwrap();
+            let mut request = BufReader::new(&connection);
+            let mut length = 0;
+            for header in
+                (&mut request).lines().map(Result::unwrap).take_while(|line| !line.is_empty())
+            {
+                if let Some(value) = header.to_lowercase().strip_prefix("content-length: ") {
+                    length = value.parse().unwrap();
+                }
+            }
+            request.read_exact(&mut vec![0; length]).unwrap();
+            connection.write_all(answer.as_bytes()).unwrap();
+        }
+    });
+    let mut command = example("openai_agent");
+    command.args([&base, "scripted", "Write a haiku", "It is about rain"]);
+    let output =
+        command.env("OPENAI_API_KEY", "test-key").env("NO_PROXY", "127.0.0.1").output().unwrap();
+    assert!(!output.status.success());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+fn too_many_requests(retry_after: &str, body: &str) -> String {
+    let length = body.len();
+    format!(
+        "HTTP/1.1 429 Too Many Requests\r\nRetry-After: {retry_after}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+    )
+}
+
+#[test]
+fn the_chat_agent_survives_a_dropped_connection_and_stops_on_an_exhausted_quota() {
+    let cut_short = "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{\"choi".to_owned();
+    let no_quota =
+        too_many_requests("1", r#"{"error": {"code": "insufficient_quota", "message": "Top up"}}"#);
+    let errors = chat_agent_fails_on(vec![String::new(), cut_short, no_quota]);
+    assert_eq!(errors.matches("Trying again").count(), 2, "{errors}");
+    assert_in_order(&errors, &["gave no answer", "429", "Top up"]);
+}
+
+#[test]
+fn the_chat_agent_obeys_retry_after_in_seconds_and_as_a_date() {
+    let errors = chat_agent_fails_on(vec![
+        too_many_requests("2", "Slow down"),
+        too_many_requests("Fri, 01 Jan 2100 00:00:00 GMT", "Much later"),
+    ]);
+    assert_in_order(
+        &errors,
+        &["Trying again in 2s", "Slow down", "cannot answer for", "Much later"],
+    );
 }
