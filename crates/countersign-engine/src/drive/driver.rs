@@ -273,7 +273,7 @@ impl Driver {
             );
             let config = call.config.clone();
             self.let_go(*call);
-            return self.give_up(message.trim_end_matches('.'), error, &config);
+            return self.give_up(&message, error, &config);
         }
         self.run.record_call(&call.meter.pending);
         if let Some(error) = self.run.stop_at_cap()? {
@@ -348,6 +348,7 @@ impl Driver {
         cause: impl std::error::Error + Send + Sync + 'static,
         config: &Config,
     ) -> Result<Next> {
+        let message = message.trim_end_matches('.');
         let view = self.run.view()?;
         if view.flow().notifies() {
             self.run.engine.notify("driver_gave_up", Some(message), &view, config);

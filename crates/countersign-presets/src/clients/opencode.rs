@@ -32,8 +32,11 @@ impl Client for Opencode {
         };
         // Settings for an agent of the same name would be merged with these, so the name cannot be foreseen.
         let agent = format!("countersign-{:.8}", Digest::of(request.folder));
-        let settings =
-            json!({ "agent": { &agent: { "mode": "primary", "permission": permission } } });
+        let settings = json!({
+            "agent": { &agent: { "mode": "primary", "permission": permission } },
+            // With nobody to ask it denies, and would otherwise end there with no reply.
+            "experimental": { "continue_loop_on_deny": true },
+        });
         invocation.environment.push(("OPENCODE_CONFIG_CONTENT", settings.to_string()));
         invocation.add(["run", "--format", "json"]);
         if request.access == Access::Read || !request.has_any(&["--agent"]) {

@@ -109,3 +109,21 @@ fn a_reviewer_that_fails_is_reported_and_the_reply_stays() {
     assert_has(&view["notes"], "could not start");
     assert_has(&view["notes"], "Call `step` with only");
 }
+
+#[test]
+fn at_a_cap_the_server_launches_nothing_more_and_names_the_users_command() {
+    let project = Project::new(
+        "[spend]\nmax_calls = 1\n[agents.reviewer]\nrun = 'echo >> ../launches; echo No reply'",
+    );
+    let mut client = project.client();
+    let view = client.start("robust-task", "autonomous");
+    let view = client.answer(&view);
+    assert!(client.close().success());
+
+    let again = project.client().wait(&view);
+    for view in [view, again] {
+        assert_has(&view["notes"], "used up its allowance");
+        assert_has(&view["notes"], "countersign resume");
+    }
+    assert_eq!(project.read("launches").lines().count(), 1);
+}
