@@ -128,6 +128,9 @@ impl Live {
             bar.reset_elapsed();
             state.task = task;
         }
+        // The reply is stored before the driver says that the call is over.
+        let ticket = view.directive.as_ref().map(|directive| directive.ticket);
+        state.call.take_if(|call| Some(call.ticket) != ticket);
         bar.set_prefix(spent_so_far(&view, state.call.as_ref()));
         bar.set_message(match &state.call {
             Some(call) if !call.doing.is_empty() => {
@@ -149,10 +152,7 @@ impl Drop for StopOnDrop<'_> {
 /// What the agents report of the whole run, to follow the time: the cost, or else the tokens.
 fn spent_so_far(view: &View, call: Option<&LiveCall>) -> String {
     let mut usage = view.spent().reported();
-    let ticket = view.directive.as_ref().map(|directive| directive.ticket);
-    if let Some(call) = call
-        && Some(call.ticket) == ticket
-    {
+    if let Some(call) = call {
         usage += call.usage;
     }
     let tokens = usage.input_tokens.unwrap_or(0).saturating_add(usage.output_tokens.unwrap_or(0));
