@@ -11,9 +11,12 @@ use countersign::Run;
 /// What took effect in a run, in order. A crash adds claims, and notes of what an attempt had changed.
 fn story(run: &Run) -> Vec<String> {
     let lines = run.log().unwrap().into_iter();
-    let effects = lines.filter(|line| !["claimed", "released", "taken_over"].contains(&line.kind));
+    let left_out = ["call", "claimed", "released", "taken_over"];
+    let effects = lines.filter(|line| !left_out.contains(&line.kind));
     let mut story: Vec<_> = effects.map(|line| format!("{} {:?}", line.kind, line.step)).collect();
     story.dedup_by(|line, before| line == before && line.starts_with("files "));
+    // Those notes come before the call that a crash made necessary, so the calls are only counted.
+    story.push(format!("{} calls", run.view().unwrap().spent().calls));
     story
 }
 
