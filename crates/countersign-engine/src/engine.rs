@@ -10,9 +10,10 @@ use countersign_store::{Location, Store};
 use countersign_text::Storage;
 
 use crate::checks::Slots;
-use crate::commit::{OpenRun, OpenRuns};
+use crate::commit::{OpenRun, OpenRuns, SeenJournals};
 use crate::host::{Clock, Host, StoreProject};
 use crate::notify::Subscribers;
+use crate::secrets::{MaskingLauncher, Secrets};
 use crate::{Check, Notifier, Result, Run};
 
 /// What an engine is made of.
@@ -55,6 +56,8 @@ pub(crate) struct Shared {
     pub subscribers: Arc<Subscribers>,
     /// The name of the last run that was started. A second run of that name needs a suffix.
     pub last_name: Mutex<String>,
+    pub secrets: Arc<Secrets>,
+    pub seen_journals: SeenJournals,
     open: OpenRuns,
 }
 
@@ -63,7 +66,12 @@ impl Engine {
     pub fn new(mut parts: Parts) -> Self {
         let location = parts.store.location();
         parts.host.launcher = crate::launched::for_store(parts.host.launcher, location.clone());
+        let secrets = Arc::new(Secrets::new(&parts));
+        let inner = parts.host.launcher;
+        parts.host.launcher = Arc::new(MaskingLauncher { inner, secrets: secrets.clone() });
         let shared = Shared {
+            secrets,
+            seen_journals: SeenJournals::of(&location),
             location,
             check_slots: Slots::new(parts.checks_at_once),
             subscribers: Arc::default(),

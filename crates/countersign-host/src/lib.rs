@@ -18,6 +18,7 @@ mod process_token;
 mod project;
 mod repository;
 mod scratch;
+mod secret_files;
 mod signatures;
 mod store_folders;
 mod surroundings;
@@ -33,6 +34,7 @@ pub use pages::LocalPages;
 pub use process_token::LocalProcesses;
 pub use project::Project;
 pub use scratch::LocalScratch;
+pub use secret_files::LocalSecretFiles;
 pub use store_folders::StoreFolders;
 pub use surroundings::LocalSurroundings;
 
@@ -49,5 +51,6 @@ pub fn local_host(store_folder: Option<Utf8PathBuf>) -> Host {
         pages: Arc::new(LocalPages::default()),
         processes: Arc::new(LocalProcesses::default()),
         signatures: Arc::new(signatures::SshKeygen),
+        secrets: Arc::new(LocalSecretFiles),
     }
 }

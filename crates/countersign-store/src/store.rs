@@ -37,6 +37,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// Where the runs are kept.
     fn location(&self) -> Location;
+
+    /// The passwords that open this store. The engine masks them, and launches no command with a
+    /// variable that holds one. A store that wraps another passes this call on.
+    fn passwords(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// Makes a pointer to a store a store too.
@@ -68,6 +74,9 @@ macro_rules! store_behind {
             }
             fn location(&self) -> Location {
                 (**self).location()
+            }
+            fn passwords(&self) -> Vec<String> {
+                (**self).passwords()
             }
         }
     };

@@ -113,7 +113,12 @@ impl Request {
 
     /// Reads what the check left. Time and memory are linear in the size of the reports.
     pub fn read(&self, reports: &[Report]) -> Reading {
-        let mut collector = Collector::new(&self.work_folder);
+        self.read_masking(reports, &str::to_owned)
+    }
+
+    /// Like [`read`](Self::read). Each test's name and each message goes through `mask` before it is shortened.
+    pub fn read_masking(&self, reports: &[Report], mask: &dyn Fn(&str) -> String) -> Reading {
+        let mut collector = Collector::new(&self.work_folder, mask);
         for report in reports {
             if let Err(reason) = read_report(report, &mut collector) {
                 return Reading::Unreadable { reason: collector.message(&reason) };

@@ -267,15 +267,17 @@ impl Results {
 pub(crate) struct Collector<'a> {
     pub results: Results,
     work_folder: &'a str,
+    /// Takes secrets out of a text. A suite's name is a path in the work, and stays exact.
+    mask: &'a dyn Fn(&str) -> String,
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(work_folder: &'a str) -> Self {
-        Self { results: Results::default(), work_folder: work_folder.trim_end_matches('/') }
+    pub fn new(work_folder: &'a str, mask: &'a dyn Fn(&str) -> String) -> Self {
+        Self { results: Results::default(), work_folder: work_folder.trim_end_matches('/'), mask }
     }
 
     pub fn add_test(&mut self, suite: &str, name: &str, outcome: Outcome, message: &str) {
-        let name = self.clean(name, NAME_CHARS);
+        let name = self.clean(&(self.mask)(name), NAME_CHARS);
         if outcome == Outcome::Passed {
             self.suite(suite).passed.push(name);
         } else {
@@ -295,7 +297,7 @@ impl<'a> Collector<'a> {
     }
 
     pub fn message(&self, text: &str) -> String {
-        self.clean(text, MESSAGE_CHARS)
+        self.clean(&(self.mask)(&without_colours(text)), MESSAGE_CHARS)
     }
 
     /// The results, in an order that does not depend on which test finished first.

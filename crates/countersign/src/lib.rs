@@ -144,6 +144,20 @@ pub mod launch {
     pub use countersign_host::LocalLauncher;
 }
 
+/// Masking secrets, as the engine does before it stores or shows any output or command.
+///
+/// ```
+/// use countersign::secrets::{Masker, SecretValues};
+///
+/// let mut values = SecretValues::new();
+/// values.add_variable("API_TOKEN", "k7Qw29xLm4");
+/// let masked = Masker::new(values).mask("sent k7Qw29xLm4 to https://me:hunter2@host");
+/// assert_eq!(masked, "sent [masked:API_TOKEN] to https://me:[masked]@host");
+/// ```
+pub mod secrets {
+    pub use countersign_engine::{Masker, SecretValues, mask_command, mask_config};
+}
+
 /// A run's changes to its files: reading them, adopting them, and taking them back.
 pub mod work {
     pub use countersign_diff::{FileDiff, Hunk, Line, LineKind, Page, ReadableDiff, Stat};

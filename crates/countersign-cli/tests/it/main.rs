@@ -20,6 +20,7 @@ mod mcp;
 mod moves;
 mod project;
 mod record;
+mod secrets;
 mod spending;
 mod steps;
 mod survival;

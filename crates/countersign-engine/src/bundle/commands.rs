@@ -14,8 +14,9 @@ pub(super) fn with_digest(masked: &str, command: &CommandLine) -> CommandLine {
     CommandLine::Shell(format!("{masked}{BEFORE_DIGEST}{}", digest_of(command)))
 }
 
+/// It leaves secrets out, as the run did when it pinned the command, so none can be guessed from it.
 fn digest_of(command: &CommandLine) -> String {
-    format!("{:.32}", Digest::of(command.to_string()))
+    format!("{:.32}", Digest::of(crate::mask_command(command).to_string()))
 }
 
 impl Bundle {

@@ -9,6 +9,7 @@ use countersign_machine::{Change, CommandLine, Config, Event};
 use serde_json::Value;
 
 use crate::host::Host;
+use crate::{Masker, mask_command};
 
 const LEFT_OUT: &str = "(left out)";
 
@@ -135,7 +136,8 @@ impl<'a> Redactor<'a> {
     }
 
     pub fn mask_command(&mut self, command: &CommandLine) -> String {
-        self.scrub(&without_assignments(&command.to_string()))
+        // Release 0.1.0 pinned commands with their secrets.
+        self.scrub(&without_assignments(&mask_command(command).to_string()))
     }
 
     /// Scrubs each text in `value` that someone wrote. `field` is the name that `value` stands under.
@@ -168,7 +170,7 @@ impl<'a> Redactor<'a> {
     /// Replaces each value of the environment with its variable's name, and masks paths. Values that
     /// are paths come last, so that a path in the work folder is first made relative.
     fn scrub(&mut self, text: &str) -> String {
-        let mut text = text.to_owned();
+        let mut text = Masker::default().mask(text).into_owned();
         for (name, value) in self.environment.iter().filter(|(_, value)| !value.starts_with('/')) {
             if text.contains(value) {
                 text = text.replace(value, &format!("${name}"));

@@ -11,7 +11,7 @@ use countersign_machine::{CheckOutcome, CommandLine, Config, InlineArtifacts};
 
 use super::{Check, CheckReport, CheckRequest, STOP_CHECK, head_and_tail};
 use crate::host::{Launch, LaunchEnd, Purpose};
-use crate::{Engine, StopSignal};
+use crate::{Engine, Masker, StopSignal};
 
 /// What a run's checks are run from.
 #[derive(Clone, Copy)]
@@ -70,6 +70,12 @@ impl Runner<'_> {
         Some(Ended { time: started.elapsed(), ..ended })
     }
 
+    /// The masker for what the check writes besides its output, which the launcher masks.
+    pub fn masker(&self, name: &CheckName, folder: &Utf8Path) -> Arc<Masker> {
+        let command = self.config.checks.get(name).and_then(|spec| spec.run.as_ref());
+        self.engine.secrets().masker(Some(folder), Some(self.run.as_str()), command)
+    }
+
     fn run_command(
         &self,
         name: &CheckName,
@@ -110,14 +116,14 @@ impl Runner<'_> {
         let (sender, receiver) = mpsc::channel();
         let unwanted = StopSignal::new();
         let (name, run, inline) = (name.clone(), self.run.clone(), self.inline.clone());
-        let folder = folder.map(Utf8Path::to_owned);
+        let work_folder = folder.map(Utf8Path::to_owned);
         let stop = unwanted.clone();
         let thread = std::thread::Builder::new().name("countersign-check".to_owned());
         let spawned = thread.spawn(move || {
             let request = CheckRequest {
                 run: &run,
                 name: &name,
-                work_folder: folder.as_deref(),
+                work_folder: work_folder.as_deref(),
                 artifacts: &inline.to_map(),
                 stop: &stop,
             };
@@ -132,7 +138,8 @@ impl Runner<'_> {
         if self.stop.is_stopped() {
             return None;
         }
-        let output = head_and_tail(&ended.output, self.config.limits.output_bytes);
+        let output = self.engine.masker(folder).mask(&ended.output).into_owned();
+        let output = head_and_tail(&output, self.config.limits.output_bytes);
         Some(Ended { output, ..ended })
     }
 

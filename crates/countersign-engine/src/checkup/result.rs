@@ -162,7 +162,7 @@ impl CheckResult {
     pub(super) fn new(name: &CheckName, spec: &CheckSpec, now: &Tested) -> Self {
         Self {
             name: name.clone(),
-            command: spec.run.as_ref().map(ToString::to_string),
+            command: spec.run.as_ref().map(|command| crate::mask_command(command).to_string()),
             now: now.into(),
             baseline: None,
             replay: None,

@@ -38,6 +38,12 @@ impl Engine {
         let mut loaded = slot.take();
         let head = loaded.as_ref().map_or(Head::EMPTY, |loaded| loaded.head);
         let records = self.store().read(id.as_str(), &head)?;
+        if head == Head::EMPTY {
+            self.shared.seen_journals.check(id, &records)?;
+        }
+        if let Some(latest) = records.last() {
+            self.shared.seen_journals.advanced(id, latest.head());
+        }
         let latest_labels = records.last().map(Record::labels);
         for record in records {
             let change = read_change(id, &record)?;
@@ -100,6 +106,7 @@ impl Engine {
             Err(error) => return Err(error.into()),
         }
         tracing::debug!(run = id, revision = head.revision, events = change.events.len(), "stored");
+        self.shared.seen_journals.advanced(loaded.state.id(), head);
         loaded.head = head;
         loaded.binding = Binding::Same;
         Ok(())

@@ -3,6 +3,7 @@
 mod journal;
 pub(crate) mod labels;
 mod open_run;
+mod seen;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use countersign_text::{Storage, View};
 pub(crate) use self::journal::{damaged, read_change, seal};
 use self::open_run::Slot;
 pub(crate) use self::open_run::{Loaded, OpenRun, OpenRuns};
+pub(crate) use self::seen::SeenJournals;
 use crate::files::keep_commit;
 use crate::pages::Pages;
 use crate::{Error, Result, Run};
@@ -154,6 +156,7 @@ impl Run {
     /// Takes up a run that this process has just created with `change`.
     pub(crate) fn take_up_new(&self, mut loaded: Loaded, change: &Change) {
         let mut slot = self.open.lock();
+        self.engine.shared.seen_journals.created(self.id(), loaded.head);
         Pages::of(self).write_missing(&mut loaded);
         let (view, config) = (self.view_of(&loaded.state), loaded.state.config().clone());
         *slot = Some(loaded);

@@ -51,6 +51,11 @@ impl AgentError {
         self.usage
     }
 
+    /// The same failure, without the secrets in its message.
+    pub(super) fn masked(self, masker: &crate::Masker) -> Self {
+        Self { message: masker.mask(&self.message).into_owned(), ..self }
+    }
+
     /// Whether the driver tries again.
     pub fn is_transient(&self) -> bool {
         self.is_transient

@@ -221,7 +221,10 @@ impl Driver {
         self.finish_overlap();
         let response = match response {
             Ok(response) => response,
-            Err(failure) => return self.after_failure(*call, record, failure),
+            Err(failure) => {
+                let masker = self.run.engine.masker(call.turn.view().work_folder());
+                return self.after_failure(*call, record, failure.masked(&masker));
+            }
         };
         self.failing = None;
         let time = Duration::from_millis(record.millis);

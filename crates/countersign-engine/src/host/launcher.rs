@@ -6,6 +6,10 @@ use countersign_machine::CommandLine;
 
 use crate::StopSignal;
 
+/// How the line starts that a launcher puts between the head and the tail of a long output. The engine
+/// finds the cut by it, and drops what is left of a secret there.
+pub const CUT_NOTE_START: &str = "\n[… cut here:";
+
 /// Runs the owner's commands: checks, agents and notifications. A closure from a [`Launch`] to a
 /// [`LaunchEnd`] is one.
 pub trait Launcher: Send + Sync + 'static {

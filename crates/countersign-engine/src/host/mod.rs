@@ -7,6 +7,7 @@ mod paths;
 mod processes;
 mod project;
 pub mod scratch;
+mod secret_files;
 mod signatures;
 pub mod work;
 
@@ -14,11 +15,14 @@ use std::sync::Arc;
 
 pub use clock::{Clock, SystemClock};
 pub(crate) use launcher::arguments_of;
-pub use launcher::{Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher, Purpose};
+pub use launcher::{
+    CUT_NOTE_START, Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher, Purpose,
+};
 pub use pages::PageFiles;
 pub use paths::{real_folder, utf8};
 pub use processes::{ProcessLock, Processes};
 pub use project::StoreProject;
+pub use secret_files::{POSTGRES_CREDENTIALS, SecretFiles};
 pub use signatures::Signatures;
 
 /// The machine that an engine runs on. Each part can be replaced without the others.
@@ -36,4 +40,6 @@ pub struct Host {
     pub processes: Arc<dyn Processes>,
     /// Signs bundles, and checks their signatures.
     pub signatures: Arc<dyn Signatures>,
+    /// Reads `.env` files, and keeps the secrets of pinned commands.
+    pub secrets: Arc<dyn SecretFiles>,
 }

@@ -15,6 +15,7 @@ use super::versions::{Edited, Edits, Versions, Work};
 use crate::checks::{Ended, Runner, Site};
 use crate::host::arguments_of;
 use crate::host::scratch::{CopyPlan, ScratchCopy};
+use crate::secrets::has_marker;
 use crate::{Engine, StopSignal};
 
 /// How many failures are added to the output of a check that hid them behind its exit status.
@@ -229,6 +230,8 @@ impl<'a> Workbench<'a> {
             report_folder: reports.path().as_str(),
             environment: &environment,
         };
+        // A runner cannot find a test by its masked name.
+        let only = if only.iter().any(|test| has_marker(&test.name)) { &[] } else { only };
         let request = Request::new(&asked, files).narrowed_to(only);
         reports.prepare(&request, folder)?;
 
@@ -243,7 +246,11 @@ impl<'a> Workbench<'a> {
         let Some(ended) = self.runner.run(check, &site) else { return Ok(None) };
         let reading = match reports.collect() {
             _ if ended.outcome == CheckOutcome::CannotStart => Reading::Absent,
-            Ok(reports) => request.read(&reports),
+            Ok(reports) if reports.is_empty() => request.read(&reports),
+            Ok(reports) => {
+                let masker = self.runner.masker(check, original);
+                request.read_masking(&reports, &|text| masker.mask(text).into_owned())
+            }
             Err(error) => Reading::Unreadable { reason: error.to_string() },
         };
         Ok(Some(Tested::new(ended, reading)))

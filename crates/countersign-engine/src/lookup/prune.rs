@@ -42,6 +42,7 @@ impl Engine {
             }
             self.store().remove(id.as_str())?;
             self.handle(id).open.forget();
+            self.secrets().forget(id);
             self.remove_separate_pages(id)?;
         }
         if let Err(error) = self.host().scratch.prune(age) {

@@ -77,6 +77,8 @@ impl Engine {
         let log = |failure: String| {
             tracing::warn!(run = %view.run, event, failure, "a notification failed");
         };
+        let reason = reason.map(|reason| self.masker(view.work_folder()).mask(reason));
+        let reason = reason.as_deref();
         if let Some(notifier) = &self.parts().notifier {
             let notice = Notice::new(event, reason, view);
             match catch_unwind(AssertUnwindSafe(|| notifier.notify(&notice))) {
@@ -102,6 +104,7 @@ impl Engine {
         let launch = Launch {
             folder: view.work_folder(),
             input: line.as_bytes(),
+            environment: &[("COUNTERSIGN_RUN", view.run.as_str())],
             output_bytes: 1000,
             ..Launch::new(Purpose::Notification, &spec.run, spec.time_allowed().0, &never)
         };

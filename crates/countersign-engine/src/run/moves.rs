@@ -65,15 +65,18 @@ impl Run {
     /// Replaces the pinned checks, agents, budgets and limits with `config`. Only a user may, and the delivery lists it.
     pub fn repin(&self, user: &Actor, config: &Config, reason: &str) -> Result<View> {
         self.engine.check_config(config)?;
-        let has_work_folder = self.with_state(|state| state.pins().work_folder.is_some())?;
-        check_commands_can_run(config, has_work_folder)?;
+        let folder = self.with_state(|state| state.pins().work_folder.clone())?;
+        check_commands_can_run(config, folder.is_some())?;
+        let secrets = self.engine.secrets();
+        let (config, real_commands) = secrets.pin(config.clone().into(), &[], None);
         let repin = Command::Repin {
             actor: user.clone(),
-            config: Box::new(config.clone()),
+            config: Box::new(Config::clone(&config)),
             reason: reason.to_owned(),
         };
         // The configuration's file is noted as it now is, since that is what the user agrees to.
         let view = self.command_on_files(repin, Need::IfPresent)?;
+        secrets.keep(self.id(), &real_commands, Some(self.id()), folder.as_deref());
         Ok(self.then_settle(view))
     }
 

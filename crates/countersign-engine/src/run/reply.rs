@@ -112,9 +112,11 @@ impl Run {
         };
 
         let mut problems = Problems::new();
-        let reply = match answer.typed {
-            Some(reply) => Some(reply.clone()),
-            None => admitted.form().read(answer.json, &mut problems),
+        let masker = self.engine.masker(state.pins().work_folder.as_deref());
+        let reply = match (masker.mask_reply(answer.json), answer.typed) {
+            (Some(masked), _) => admitted.form().read(&masked, &mut problems),
+            (None, Some(reply)) => Some(reply.clone()),
+            (None, None) => admitted.form().read(answer.json, &mut problems),
         };
         let Some(reply) = reply else { return Err(problems.refuse("the reply").into()) };
 

@@ -88,6 +88,8 @@ impl Engine {
                 if let Some(files) = &new.files {
                     files.keep_for(id);
                 }
+                let (parent, folder) = (new.options.parent.as_ref(), new.work_folder.as_deref());
+                self.secrets().keep(id, &new.real_commands, parent, folder);
                 let run = self.handle(id);
                 run.take_up_new(Loaded::new(state, head, fixed_labels), &change);
                 Ok(Some(run))

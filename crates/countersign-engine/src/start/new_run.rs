@@ -13,6 +13,7 @@ use countersign_machine::{
 use super::naming::name_for;
 use crate::exam::ExamAtStart;
 use crate::files::FilesAtStart;
+use crate::secrets::RealCommands;
 use crate::{Result, StartOptions};
 
 /// How long a detached job has to report, unless its start says otherwise.
@@ -22,7 +23,9 @@ pub(crate) struct NewRun {
     pub(super) flow: Flow,
     pub(super) contract: ContractDraft,
     pub options: StartOptions,
+    /// With its commands masked.
     pub(super) config: Arc<Config>,
+    pub(super) real_commands: RealCommands,
     pub(super) work_folder: Option<Utf8PathBuf>,
     pub(super) owner: Option<String>,
     pub(super) parent: Option<Parent>,

@@ -54,6 +54,8 @@ impl Engine {
             self.check_dependencies(options.parent.as_ref(), dependencies, "depends_on")?;
         let work_folder = self.work_folder_for(&options, inherited.as_ref(), earlier.as_ref())?;
         check_commands_can_run(&config, work_folder.is_some())?;
+        let given: Vec<_> = options.checks.keys().cloned().collect();
+        let (config, real_commands) = self.secrets().pin(config, &given, work_folder.as_deref());
 
         let owner = match (&self.owner, &inherited, &earlier) {
             (Some(owner), ..) => Some(owner.to_string()),
@@ -66,6 +68,7 @@ impl Engine {
             contract,
             options,
             config,
+            real_commands,
             work_folder,
             owner,
             parent_mode: inherited.as_ref().and_then(|inherited| inherited.mode),

@@ -1,5 +1,7 @@
 use std::collections::VecDeque;
 
+use countersign_engine::host::CUT_NOTE_START;
+
 /// The head and the tail of a stream, in bounded memory.
 pub(super) struct Output {
     most_bytes: usize,
@@ -42,7 +44,7 @@ impl Output {
         let (head, tail) = bytes.split_at(head_bytes.min(bytes.len() / 2));
         let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
         format!(
-            "{}\n[… cut here: {} bytes were printed in all …]\n{}",
+            "{}{CUT_NOTE_START} {} bytes were printed in all …]\n{}",
             &head[..head.floor_char_boundary(head_bytes)],
             self.total,
             &tail[tail.ceil_char_boundary(tail.len().saturating_sub(tail_bytes))..],

@@ -33,6 +33,11 @@ impl Repository {
         for name in STEERING_VARIABLES {
             git.env_remove(name);
         }
+        // Git runs the filters that the repository configures.
+        for name in countersign_engine::host::POSTGRES_CREDENTIALS {
+            git.env_remove(name);
+        }
+        git.env_remove("COUNTERSIGN_STORE");
         git.envs([
             ("GIT_ALLOW_PROTOCOL", "none"),
             ("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"),

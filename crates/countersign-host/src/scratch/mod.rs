@@ -11,7 +11,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use countersign_engine::host::scratch::{CopyPlan, ReportFolder, ScratchCopy, ScratchSpace};
 
 use self::copy::LocalCopy;
-use self::places::Root;
+pub(crate) use self::places::Root;
 use self::reports::LocalReports;
 
 /// Scratch space in `$COUNTERSIGN_SCRATCH` or, without that, in the user's cache folder or the

@@ -25,7 +25,7 @@ const MOST_CACHE_BYTES: u64 = 10 << 30;
 const MOST_CACHE_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone)]
-pub(super) struct Root(Utf8PathBuf);
+pub(crate) struct Root(Utf8PathBuf);
 
 /// A folder that this process holds. Dropping it removes all but a build cache.
 pub(super) struct Place {
@@ -36,9 +36,14 @@ pub(super) struct Place {
 impl Root {
     /// The first root that can be used and is not in `work_folder`. It is made if need be.
     pub(super) fn outside(work_folder: &Utf8Path) -> io::Result<Self> {
+        Self::outside_any(Some(work_folder))
+    }
+
+    /// Like [`outside`](Self::outside), for a run that may have no work folder.
+    pub(crate) fn outside_any(work_folder: Option<&Utf8Path>) -> io::Result<Self> {
         let mut faults = Vec::new();
         for candidate in candidates() {
-            if files::real_place(&candidate).starts_with(work_folder) {
+            if work_folder.is_some_and(|it| files::real_place(&candidate).starts_with(it)) {
                 faults.push(format!("{candidate:?} is in the work folder"));
                 continue;
             }
@@ -54,8 +59,12 @@ impl Root {
     }
 
     /// The roots that are there already.
-    pub(super) fn existing() -> Vec<Self> {
+    pub(crate) fn existing() -> Vec<Self> {
         candidates().iter().filter_map(|path| Self::open(path).ok()).collect()
+    }
+
+    pub(crate) fn path(&self) -> &Utf8Path {
+        &self.0
     }
 
     fn make(path: &Path) -> io::Result<Self> {

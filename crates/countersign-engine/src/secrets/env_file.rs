@@ -1,0 +1,30 @@
+//! The values of a `.env` file.
+
+/// Each name in the file, with each value that a program may take it to have.
+///
+/// Loaders differ on quotes, comments and `$`, and `dotenvy` refuses lines that others take, such as
+/// an unquoted value with spaces. So each line also counts as it is written.
+pub(super) fn readings(bytes: &[u8]) -> Vec<(String, String)> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n");
+    let mut values: Vec<_> = dotenvy::from_read_iter(text.as_bytes()).flatten().collect();
+    for line in text.lines() {
+        let Some((name, value)) = line.split_once(['=', ':']) else { continue };
+        let name = name.trim().trim_start_matches("export ").trim_start();
+        if !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.-".contains(letter)) {
+            continue;
+        }
+        let value = value.trim();
+        let written = match value.chars().next() {
+            Some(quote @ ('"' | '\'' | '`')) => value[1..].split(quote).next(),
+            Some('#') => None,
+            _ => value.split(" #").next(),
+        };
+        if let Some(written) = written
+            && !written.contains("${")
+        {
+            values.push((name.to_owned(), written.trim().to_owned()));
+        }
+    }
+    values
+}
