@@ -8,8 +8,11 @@
 //! Every call blocks, so async code makes it inside `spawn_blocking`.
 
 mod address;
+mod connection;
+mod password_file;
 mod pool;
 mod schema;
+mod settings;
 mod store;
 mod tls;
 

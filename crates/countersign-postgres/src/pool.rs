@@ -1,90 +1,22 @@
-//! Pooled connections, each with its prepared statements, replaced when they are lost.
+//! Pooled connections, replaced when they are lost.
 
-use std::collections::HashMap;
 use std::error::Error;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, thread};
 
 use postgres::error::Severity;
-use postgres::types::ToSql;
-use postgres::{Client, Config, Row, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::address::Address;
+use crate::connection::Connection;
 use crate::schema::Schema;
 
 const CONNECTIONS: u32 = 16;
 /// How long a call waits for a connection, and so for a server that is restarting.
 const WAIT_FOR_CONNECTION: Duration = Duration::from_secs(15);
 
-/// The settings of every connection. Compare-and-append must see what others have committed, and a
-/// change may be acknowledged only once the log is flushed. Sequential scans are off because every
-/// query has an index, which a plan that was prepared while its table was small would never use.
-const SESSION: &str = "
-    SET default_transaction_isolation = 'read committed';
-    SET enable_seqscan = off;
-    SET jit = off;
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'";
-
-pub(crate) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
-
-pub(crate) struct Connection {
-    client: Client,
-    schema: Schema,
-    statements: HashMap<&'static str, Statement>,
-    is_lost: bool,
-}
-
-impl Connection {
-    fn prepared(&mut self, sql: &'static str) -> Result<Statement, postgres::Error> {
-        if let Some(statement) = self.statements.get(sql) {
-            return Ok(statement.clone());
-        }
-        let statement = self.client.prepare(&self.schema.qualify(sql))?;
-        self.statements.insert(sql, statement.clone());
-        Ok(statement)
-    }
-
-    pub(crate) fn query(
-        &mut self,
-        sql: &'static str,
-        parameters: Parameters,
-    ) -> Result<Vec<Row>, postgres::Error> {
-        let statement = self.prepared(sql)?;
-        self.client.query(&statement, parameters)
-    }
-
-    /// Runs one statement as a transaction of its own, and counts the rows that it changed.
-    pub(crate) fn execute(
-        &mut self,
-        sql: &'static str,
-        parameters: Parameters,
-    ) -> Result<u64, postgres::Error> {
-        let statement = self.prepared(sql)?;
-        self.client.execute(&statement, parameters)
-    }
-
-    /// Runs `first` and, if that changed a row, the `rest`, all in one transaction.
-    pub(crate) fn execute_then(
-        &mut self,
-        first: &str,
-        rest: &[&str],
-        parameters: Parameters,
-    ) -> Result<(), postgres::Error> {
-        let mut transaction = self.client.transaction()?;
-        if transaction.execute(&self.schema.qualify(first), parameters)? > 0 {
-            for sql in rest {
-                transaction.execute(&self.schema.qualify(sql), parameters)?;
-            }
-        }
-        transaction.commit()
-    }
-}
-
 struct Connector {
-    config: Config,
-    tls: MakeRustlsConnect,
+    address: Arc<Address>,
     schema: Schema,
     /// The connection that [`Pool::open`] made to test the address. The pool gets it first.
     first: Mutex<Option<Connection>>,
@@ -98,11 +30,7 @@ impl r2d2::ManageConnection for Connector {
         if let Some(first) = self.first.lock().ok().and_then(|mut first| first.take()) {
             return Ok(first);
         }
-        let mut client = self.config.connect(self.tls.clone()).map_err(describe)?;
-        client.batch_execute(SESSION).map_err(describe)?;
-        self.schema.migrate(&mut client)?;
-        let schema = self.schema.clone();
-        Ok(Connection { client, schema, statements: HashMap::new(), is_lost: false })
+        Connection::open(&self.address, &self.schema)
     }
 
     fn is_valid(&self, connection: &mut Connection) -> io::Result<()> {
@@ -119,8 +47,8 @@ pub(crate) struct Pool(Option<r2d2::Pool<Connector>>);
 
 impl Pool {
     /// Connects once, so that a wrong address or password is reported at once and in full.
-    pub(crate) fn open(config: Config, tls: MakeRustlsConnect, schema: Schema) -> io::Result<Self> {
-        let mut connector = Connector { config, tls, schema, first: Mutex::new(None) };
+    pub(crate) fn open(address: Arc<Address>, schema: Schema) -> io::Result<Self> {
+        let mut connector = Connector { address, schema, first: Mutex::new(None) };
         connector.first = Mutex::new(Some(r2d2::ManageConnection::connect(&connector)?));
         let pool = r2d2::Pool::builder()
             .max_size(CONNECTIONS)

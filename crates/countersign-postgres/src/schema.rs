@@ -3,8 +3,10 @@
 use std::io;
 
 use countersign_store::StoreError;
-use postgres::{Client, GenericClient};
+use postgres::Client;
+use postgres::types::Type;
 
+use crate::connection::in_transaction;
 use crate::pool::describe;
 
 /// A schema's version is the number of these that it has had. A released one is never edited.
@@ -63,13 +65,13 @@ impl Schema {
     pub(crate) fn migrate(&self, client: &mut Client) -> io::Result<()> {
         let mut version = self.version(client).map_err(describe)?;
         if version < MIGRATIONS.len() {
-            let encoding = client.query_one("SHOW server_encoding", &[]);
+            let encoding = client.query_typed_one("SHOW server_encoding", &[]);
             let encoding: String = encoding.and_then(|row| row.try_get(0)).map_err(describe)?;
             if encoding != "UTF8" && encoding != "SQL_ASCII" {
                 let problem = format!("the database's encoding is {encoding}; use one in UTF8");
                 return Err(io::Error::new(io::ErrorKind::Unsupported, problem));
             }
-            version = self.upgrade(client).map_err(describe)?;
+            version = in_transaction(client, |client| self.upgrade(client)).map_err(describe)?;
         }
         if version > MIGRATIONS.len() {
             let problem = format!(
@@ -83,36 +85,34 @@ impl Schema {
         Ok(())
     }
 
-    fn version(&self, client: &mut impl GenericClient) -> Result<usize, postgres::Error> {
+    fn version(&self, client: &mut Client) -> Result<usize, postgres::Error> {
         let table = "SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'migrations'";
-        if client.query_opt(table, &[&self.0])?.is_none() {
+        if client.query_typed_opt(table, &[(&self.0, Type::TEXT)])?.is_none() {
             return Ok(0);
         }
         let latest = self.qualify("SELECT coalesce(max(version), 0) FROM $schema.migrations");
-        let version: i32 = client.query_one(&latest, &[])?.try_get(0)?;
+        let version: i32 = client.query_typed_one(&latest, &[])?.try_get(0)?;
         Ok(usize::try_from(version).unwrap_or(0))
     }
 
-    /// Applies the missing migrations in one transaction, while others who would do so wait.
+    /// Applies the missing migrations within a transaction, while others who would do so wait.
     fn upgrade(&self, client: &mut Client) -> Result<usize, postgres::Error> {
-        let mut transaction = client.transaction()?;
         let lock = "SELECT pg_advisory_xact_lock(hashtext('countersign'), hashtext($1))";
-        transaction.execute(lock, &[&self.0])?;
-        let version = self.version(&mut transaction)?;
+        client.execute_typed(lock, &[(&self.0, Type::TEXT)])?;
+        let version = self.version(client)?;
         if version == 0 {
             // `IF NOT EXISTS` would ask for the right to create schemas even where it exists.
             let schema = "SELECT FROM pg_namespace WHERE nspname = $1";
-            if transaction.query_opt(schema, &[&self.0])?.is_none() {
-                transaction.batch_execute(&self.qualify("CREATE SCHEMA $schema"))?;
+            if client.query_typed_opt(schema, &[(&self.0, Type::TEXT)])?.is_none() {
+                client.batch_execute(&self.qualify("CREATE SCHEMA $schema"))?;
             }
             let table = "CREATE TABLE $schema.migrations (version integer PRIMARY KEY)";
-            transaction.batch_execute(&self.qualify(table))?;
+            client.batch_execute(&self.qualify(table))?;
         }
         for (migration, number) in MIGRATIONS.iter().zip(1..).skip(version) {
             let sql = format!("{migration} INSERT INTO $schema.migrations VALUES ({number})");
-            transaction.batch_execute(&self.qualify(&sql))?;
+            client.batch_execute(&self.qualify(&sql))?;
         }
-        transaction.commit()?;
         Ok(version.max(MIGRATIONS.len()))
     }
 }

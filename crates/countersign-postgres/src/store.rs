@@ -8,11 +8,12 @@ use countersign_store::{
     StoreError, check_blob_id, check_run_id, key_digest,
 };
 use postgres::Row;
+use postgres::types::Type;
 
 use crate::address::Address;
-use crate::pool::{Connection, Pool};
+use crate::connection::{Connection, Parameters};
+use crate::pool::Pool;
 use crate::schema::Schema;
-use crate::tls;
 
 /// The schema that [`PostgresStore::connect`] keeps its tables in.
 pub const DEFAULT_SCHEMA: &str = "countersign";
@@ -73,25 +74,44 @@ const BLOB: &str = "
 pub struct PostgresStore {
     pool: Arc<Pool>,
     schema: Schema,
-    address: String,
+    address: Arc<Address>,
+    /// The address and the schema, as they may be shown.
+    name: String,
 }
 
 impl PostgresStore {
     /// Connects to a `postgres://` URL, and creates or upgrades the schema `countersign`.
+    ///
+    /// What the URL leaves out comes from the service file, the `PG*` variables and the password
+    /// file, as in libpq.
     pub fn connect(url: &str) -> Result<Self, StoreError> {
         Self::connect_in(url, DEFAULT_SCHEMA)
     }
 
     /// Like [`connect`](Self::connect), in another schema. Each schema is a store of its own.
     pub fn connect_in(url: &str, schema: &str) -> Result<Self, StoreError> {
+        Self::connect_with_variables(url, schema, |name| match name {
+            "HOME" => std::env::home_dir()?.into_os_string().into_string().ok(),
+            _ => std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+        })
+    }
+
+    /// Like [`connect_in`](Self::connect_in), with `variables` in place of this process's `PG*`
+    /// variables and `HOME`. With `|_| None`, the URL alone counts.
+    pub fn connect_with_variables(
+        url: &str,
+        schema: &str,
+        variables: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, StoreError> {
         let schema = Schema::new(schema)?;
-        let Address { config, verify, roots, public: mut address } = Address::parse(url)?;
+        let address = Arc::new(Address::new(url, &variables)?);
+        let mut name = address.public();
         if schema.name() != DEFAULT_SCHEMA {
-            address = format!("{address} (schema {})", schema.name());
+            name = format!("{name} (schema {})", schema.name());
         }
-        let pool = Pool::open(config, tls::connector(verify, roots.as_deref())?, schema.clone())
-            .map_err(|source| StoreError::io(format!("open the store at {address}"), source))?;
-        Ok(Self { pool: Arc::new(pool), schema, address })
+        let pool = Pool::open(address.clone(), schema.clone())
+            .map_err(|source| StoreError::io(format!("open the store at {name}"), source))?;
+        Ok(Self { pool: Arc::new(pool), schema, address, name })
     }
 
     fn on_run<T>(
@@ -105,7 +125,7 @@ impl PostgresStore {
     }
 
     fn failed(&self, verb: &str, run: &str, source: io::Error) -> StoreError {
-        StoreError::io(format!("{verb} run {run:?} at {}", self.address), source)
+        StoreError::io(format!("{verb} run {run:?} at {}", self.name), source)
     }
 
     /// The error for a write that was refused after an earlier attempt lost its connection. That
@@ -122,7 +142,7 @@ impl PostgresStore {
 
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PostgresStore").field(&self.address).finish()
+        f.debug_tuple("PostgresStore").field(&self.name).finish()
     }
 }
 
@@ -138,7 +158,9 @@ impl Store for PostgresStore {
         let created = self.on_run("create", run, |connection| {
             // A run that makes the insert fail may be removed before the next query, so try again.
             loop {
-                for row in connection.query(KEY_AND_ID_IN_USE, &[&run, &key])? {
+                for row in connection
+                    .query(KEY_AND_ID_IN_USE, &[(&run, Type::TEXT), (&key, Type::TEXT)])?
+                {
                     if let Some(existing) = row.try_get(0)? {
                         return Ok(Created::KeyUsed(existing));
                     } else if row.try_get(1)? {
@@ -171,7 +193,7 @@ impl Store for PostgresStore {
             if appended {
                 return Ok(None);
             }
-            Ok(Some(match connection.query(HEAD, &[&run])?.first() {
+            Ok(Some(match connection.query(HEAD, &[(&run, Type::TEXT)])?.first() {
                 Some(row) => StoreError::conflict(run, revision_in(row, 0)?),
                 None => StoreError::not_found(run),
             }))
@@ -187,12 +209,13 @@ impl Store for PostgresStore {
         let found = self.on_run("read", run, |connection| {
             // Most reads find nothing new. The run's own row shows that, without a join.
             if after.revision > 0
-                && let Some(row) = connection.query(HEAD, &[&run])?.first()
+                && let Some(row) = connection.query(HEAD, &[(&run, Type::TEXT)])?.first()
                 && head_in(row)? == Some(*after)
             {
                 return Ok(Some((Some(*after), Vec::new())));
             }
-            let rows = connection.query(READ, &[&run, &bigint(after.revision)])?;
+            let revision = bigint(after.revision);
+            let rows = connection.query(READ, &[(&run, Type::TEXT), (&revision, Type::INT8)])?;
             let Some(first) = rows.first() else { return Ok(None) };
             let lines = rows.iter().filter_map(|row| row.try_get(2).transpose());
             Ok(Some((head_in(first)?, lines.collect::<Result<Vec<String>, _>>()?)))
@@ -228,17 +251,23 @@ impl Store for PostgresStore {
         let limit = query.limit.map(bigint);
         let sql = if query.labels.iter().any(|label| label == LIVE) { LIST_LIVE } else { LIST };
         let listings = self.pool.run(|connection| {
-            let rows = connection.query(sql, &[&after, &prefix, &past_prefix, &labels, &limit])?;
-            rows.iter().map(listing_in).collect()
+            let parameters: Parameters = &[
+                (&after, Type::TEXT),
+                (&prefix, Type::TEXT),
+                (&past_prefix, Type::TEXT),
+                (&labels, Type::TEXT_ARRAY),
+                (&limit, Type::INT8),
+            ];
+            connection.query(sql, parameters)?.iter().map(listing_in).collect()
         });
-        listings
-            .map_err(|source| StoreError::io(format!("list the runs at {}", self.address), source))
+        listings.map_err(|source| StoreError::io(format!("list the runs at {}", self.name), source))
     }
 
     fn blob(&self, run: &str, id: &str) -> Result<Vec<u8>, StoreError> {
         check_blob_id(id)?;
         let found: Option<Option<Vec<u8>>> = self.on_run("read a blob of", run, |connection| {
-            connection.query(BLOB, &[&run, &id])?.first().map(|row| row.try_get(0)).transpose()
+            let rows = connection.query(BLOB, &[(&run, Type::TEXT), (&id, Type::TEXT)])?;
+            rows.first().map(|row| row.try_get(0)).transpose()
         })?;
         let detail = match found.ok_or_else(|| StoreError::not_found(run))?.map(Blob::new) {
             Some(blob) if blob.id() == id => return Ok(blob.into_bytes()),
@@ -259,12 +288,17 @@ impl Store for PostgresStore {
             "DELETE FROM $schema.blobs WHERE run = $1",
         ];
         self.on_run("remove", run, |connection| {
-            connection.execute_then("DELETE FROM $schema.runs WHERE id = $1", &rest, &[&run])
+            let first = "DELETE FROM $schema.runs WHERE id = $1";
+            connection.execute_then(first, &rest, &[(&run, Type::TEXT)]).map(drop)
         })
     }
 
     fn location(&self) -> Location {
-        Location::Remote(self.address.clone())
+        Location::Remote(self.name.clone())
+    }
+
+    fn passwords(&self) -> Vec<String> {
+        self.address.passwords()
     }
 }
 
@@ -302,8 +336,17 @@ impl<'a> Columns<'a> {
         guard: &Option<String>,
     ) -> Result<bool, postgres::Error> {
         let Self { revision, hash, labels, live, line, blob_ids, blobs } = self;
-        let all: crate::pool::Parameters =
-            &[&run, revision, hash, labels, live, line, guard, blob_ids, blobs];
+        let all: Parameters = &[
+            (&run, Type::TEXT),
+            (revision, Type::INT8),
+            (hash, Type::TEXT),
+            (labels, Type::TEXT_ARRAY),
+            (live, Type::BOOL),
+            (line, Type::TEXT),
+            (guard, Type::TEXT),
+            (blob_ids, Type::TEXT_ARRAY),
+            (blobs, Type::BYTEA_ARRAY),
+        ];
         // `APPEND` has no parameters for blobs.
         let parameters = if sql == APPEND { &all[..7] } else { all };
         Ok(connection.execute(sql, parameters)? == 1)

@@ -178,6 +178,8 @@ impl Engine {
     /// ```
     pub fn ci_gate(&self, options: &GateOptions<'_>) -> Result<Option<GateReport>> {
         self.0.ci_gate(options)
+    }
+
     /// A masker for the secrets of this process's variables, of the store, of the configured
     /// commands, and of the `.env` files that `folder` has now.
     pub fn masker(&self, folder: Option<&crate::Utf8Path>) -> Arc<crate::secrets::Masker> {

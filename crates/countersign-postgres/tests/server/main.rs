@@ -1,6 +1,8 @@
 //! Tests against a real server: `.ci/postgres cargo test -p countersign-postgres --all-features`.
 
 mod connecting;
+mod pooling;
+mod settings;
 mod storing;
 
 use std::sync::atomic::{AtomicU32, Ordering};
