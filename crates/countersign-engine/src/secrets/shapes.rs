@@ -36,7 +36,11 @@ pub(super) fn in_text(text: &str) -> Vec<Range<usize>> {
 /// text those would garble source code, such as `login(token=self.token)`.
 pub(super) fn in_command(command: &str) -> Vec<Range<usize>> {
     let mut found = in_text(command);
+    let mut read_up_to = 0;
     for (at, separator) in command.match_indices(['=', ':', ' ', '\0']) {
+        if at < read_up_to {
+            continue;
+        }
         let before = &command[..at];
         let name = &before[before.trim_end_matches(is_name_letter).len()..];
         let mut start = at + 1;
@@ -56,6 +60,10 @@ pub(super) fn in_command(command: &str) -> Vec<Range<usize>> {
         }
         let place = value_at(command, start);
         let value = &command[place.clone()];
+        // A short value may hold another, as in `--auth=password=x`. A long one is read only once.
+        if value.len() > 256 {
+            read_up_to = place.end;
+        }
         if is_user {
             if let Some((user, password)) = value.split_once(':')
                 && !is_plain_value(password)

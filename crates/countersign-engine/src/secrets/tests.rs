@@ -84,7 +84,7 @@ fn env_files_are_read_as_people_write_them() {
     ];
     let windows = format!("\u{feff}{}", file.replace('\n', "\r\n"));
     let wide: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [file.as_bytes(), windows.as_bytes(), &wide] {
+    for bytes in [file.as_bytes(), windows.as_bytes(), &wide, file.replace('\n', "\r").as_bytes()] {
         let masker = of_env_file(bytes);
         for secret in secrets {
             let masked = masker.mask(secret);
