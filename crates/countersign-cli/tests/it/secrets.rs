@@ -32,8 +32,10 @@ fn with_check(command: &str, changes: &str) -> Project {
 #[test]
 fn what_a_failing_check_and_an_agent_print_is_masked() {
     let evidence = r#"evidence='"summary":"Used '$API_TOKEN'","reproduce":"curl x://u:Zq7reply@h","criteria":[{"id":"c1","evidence":"e","result":"met"}]'"#;
-    let second_try = "on_execute() { echo hi > greeting.txt; say_done; }
-        on_repair() { echo hello > greeting.txt; say_done; }";
+    let second_try = r#"
+        on_execute() { echo hi > greeting.txt; say_done; }
+        repaired='"outcome":"changed","reproduced":"Ran it","approach":"Say hello"'
+        on_repair() { echo hello > greeting.txt; echo "{$repaired,$evidence}"; }"#;
     let project = with_check("sh ../check.sh", &format!("{evidence}\n{second_try}"));
     project.write(".gitignore", ".env\n");
     project.write(".env", "DEBUG=true\nPORT=3000\nexport DB_PASSWORD=\"Zq7 from file\"\n");
