@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use super::Masker;
 use super::launcher::mask_answer;
-use crate::host::{OutputStream, OutputWatcher, Purpose};
+use crate::host::{CUT_NOTE_START, OutputStream, OutputWatcher, Purpose};
 use crate::lock;
 
-/// A line is passed on once it is this long, so that memory stays bounded.
+/// A longer line keeps only its last quarter, which bounds the memory and the time spent masking.
 const MOST_LINE_BYTES: usize = 16 << 20;
 
 /// Passes on whole lines, since a read may end in the middle of a secret.
@@ -43,7 +43,7 @@ impl<'a> MaskingWatcher<'a> {
         let text = String::from_utf8_lossy(bytes);
         let masked = match (self.purpose, stream) {
             (Purpose::Agent(role), OutputStream::Output) => mask_answer(&self.masker, role, &text),
-            _ => self.masker.mask(&text).into_owned(),
+            _ => self.masker.mask(&self.masker.trim_at_cuts(&text)).into_owned(),
         };
         self.inner.printed(stream, masked.as_bytes());
     }
@@ -58,11 +58,15 @@ impl OutputWatcher for MaskingWatcher<'_> {
         held.extend_from_slice(bytes);
         // An agent may print its reply with no newline after it, and then hang.
         let may_end_reply = stream == OutputStream::Output && bytes.ends_with(b"}");
-        let unfinished = match bytes.iter().rev().position(|byte| *byte == b'\n') {
-            _ if may_end_reply || held.len() > MOST_LINE_BYTES => 0,
-            Some(after_last_newline) => after_last_newline,
-            None => return,
-        };
+        if !may_end_reply && !bytes.contains(&b'\n') {
+            if held.len() > MOST_LINE_BYTES {
+                let note = format!("{CUT_NOTE_START} a line was too long …]\n");
+                *held = [note.as_bytes(), &held[held.len() - MOST_LINE_BYTES / 4..]].concat();
+            }
+            return;
+        }
+        let after_last_newline = bytes.iter().rev().take_while(|byte| **byte != b'\n');
+        let unfinished = if may_end_reply { 0 } else { after_last_newline.count() };
         let ready = held.len() - unfinished;
         self.pass_on(stream, &held[..ready]);
         held.drain(..ready);
