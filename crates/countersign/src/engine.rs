@@ -100,6 +100,17 @@ impl Engine {
         self.0.check_start(flow, contract, options)
     }
 
+    /// The real path of the file that `path` names, if that is a part of the work under `config`. Use it for a path
+    /// that an agent gives. A file that is ignored, git's, the store's or outside the work folder counts
+    /// as missing, also where a link leads to it.
+    pub fn file_of_the_work(
+        &self,
+        path: &str,
+        config: &Config,
+    ) -> Result<Option<crate::Utf8PathBuf>> {
+        self.0.file_of_the_work(path, config)
+    }
+
     /// Reopens the run with this id, or with the only id that starts this way.
     pub fn run(&self, id: impl AsRef<str>) -> Result<Run> {
         self.0.run(id.as_ref())

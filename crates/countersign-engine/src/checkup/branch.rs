@@ -70,7 +70,7 @@ impl<'a> Branch<'a> {
         let Some(revision) = base else {
             return Ok(Self { path, folder, start, changes: Vec::new(), base: None });
         };
-        let mut changes = changes_of_branch(&*folder, &start, &patterns)?.changes;
+        let mut changes = changes_of_branch(&*folder, &start, &patterns, config)?.changes;
         // No commit says when an ignored file came. One that steers the tests is taken to be the branch's.
         for path in &start.ignored {
             if Layout::role_by_name(path) == Some(Role::SetUp) {

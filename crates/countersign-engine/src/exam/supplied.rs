@@ -57,6 +57,12 @@ impl ExamAtStart {
             total_bytes += usize::try_from(bytes).unwrap_or(usize::MAX);
             Limits::enforce("the exam", total_bytes, limits.kept_file_bytes, "kept_file_bytes")?;
             let inside = file.strip_prefix(&folder).unwrap_or(&file).to_string_lossy();
+            // Its text would be shown with a failure, and a link could lead to any secret.
+            if !file.canonicalize().map_err(cannot_read)?.starts_with(&folder) {
+                let message =
+                    format!("the exam's `{inside}` is a link that leads out of `{folder}`");
+                return Err(refuse(message, "Put a copy of the file in its place."));
+            }
             let place = relative_path(&inside)
                 .and_then(|path| Exam::fault_of_path(&path, seen).map_or(Ok(path), Err));
             let hint = "Give it a new name, under which the project's test runner will find it.";

@@ -8,6 +8,7 @@ use countersign_machine::{
     FilesVersion, GitMove, GitMoveKind, RunState,
 };
 
+use super::ignored::IgnoredRule;
 use super::{Neighbours, Scanned};
 use crate::Result;
 use crate::host::work::{self, Difference, Pull, Standing};
@@ -46,6 +47,7 @@ struct Classifier<'a> {
     state: &'a RunState,
     scanned: &'a Scanned,
     attribution: &'a Attribution<'a>,
+    ignored: IgnoredRule<'a>,
     on_record: BTreeMap<&'a str, OnRecord<'a>>,
     /// What the files are until an undo that is on record has been written.
     before_undo: BTreeMap<&'a str, Option<Digest>>,
@@ -69,7 +71,9 @@ pub(super) fn classify(
     paths.extend(scanned.scan.differing.keys().map(String::as_str));
 
     let seen = FilesSeen::default();
-    let mut classifier = Classifier { state, scanned, attribution, on_record, before_undo, seen };
+    let ignored = IgnoredRule::new(&scanned.start, state.config());
+    let mut classifier =
+        Classifier { state, scanned, attribution, ignored, on_record, before_undo, seen };
     for path in paths {
         match scanned.scan.differing.get(path) {
             Some(difference) => classifier.classify_differing(path, difference),
@@ -113,15 +117,14 @@ impl Classifier<'_> {
     }
 
     fn classify_differing(&mut self, path: &str, difference: &Difference) {
-        let is_ignored = difference.standing == Standing::Ignored;
-        if is_ignored && self.attribution.is_checkout {
+        if difference.standing == Standing::Ignored && self.attribution.is_checkout {
             return;
         }
         let before = self.on_record.get(path).map_or(difference.start, |known| known.latest.after);
         let source = self.source_of(path, difference.now);
         let mut change = FileChange {
             source,
-            ignored: is_ignored,
+            ignored: self.ignored.ignores(path, difference.standing),
             ..FileChange::new(path, before, difference.now)
         };
         if self.set_aside(&change, difference) {

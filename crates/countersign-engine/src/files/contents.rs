@@ -1,14 +1,15 @@
 //! Gives back the contents that a run's files have had: from the folder, from git, or from the store.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use countersign_contract::Digest;
 use countersign_diff::{FileKind, FileState, ObjectFormat, Unavailable};
-use countersign_machine::{ChangedFile, Config, Pins, RunState};
+use countersign_machine::{ChangedFile, Config, FilesVersion, Pins, RecordFormat, RunState};
 use countersign_text::FileContents;
 
 use super::coverage::is_test_by_name;
+use super::ignored::ignored_among;
 use super::packs;
 use crate::host::work::{Content, ContentKind, PathState, WorkFolder};
 use crate::{Engine, lock};
@@ -23,6 +24,9 @@ pub(crate) struct Contents {
     folder: OnceLock<Option<Arc<dyn WorkFolder>>>,
     named_tests: OnceLock<countersign_contract::Globs>,
     packs: Mutex<Packs>,
+    /// The changed files of a run that began in format 1, which did not record what is ignored.
+    maybe_ignored: BTreeSet<String>,
+    ignored: OnceLock<BTreeSet<String>>,
 }
 
 /// Packs are read only as far back as it takes to find a content.
@@ -35,7 +39,14 @@ impl Contents {
     pub fn of(engine: &Engine, state: &RunState) -> Self {
         let ledger = state.ledger();
         let pulled = ledger.adoptions().iter().filter_map(|adoption| adoption.upstream.clone());
+        let mut maybe_ignored = BTreeSet::new();
+        if state.starting_format() == RecordFormat::FIRST {
+            let changes = ledger.files().after(FilesVersion::default());
+            maybe_ignored.extend(changes.iter().map(|change| change.path.clone()));
+        }
         Self {
+            maybe_ignored,
+            ignored: OnceLock::new(),
             engine: engine.clone(),
             pins: state.pins().clone(),
             config: state.config().clone(),
@@ -58,6 +69,16 @@ impl Contents {
     fn folder(&self) -> Option<&dyn WorkFolder> {
         let open = || self.engine.open_work_folder(self.pins.work_folder.as_deref()?).ok();
         self.folder.get_or_init(open).as_deref()
+    }
+
+    /// Whether the file is ignored although its record does not say so. In doubt, it is.
+    fn is_ignored_off_record(&self, path: &str) -> bool {
+        let ask_the_folder = || match self.folder() {
+            Some(folder) => ignored_among(folder, &self.config, self.maybe_ignored.clone())
+                .unwrap_or_else(|_| self.maybe_ignored.clone()),
+            None => BTreeSet::new(),
+        };
+        self.maybe_ignored.contains(path) && self.ignored.get_or_init(ask_the_folder).contains(path)
     }
 
     /// Those of the contents that can be had. Each is asked for by a path that had it, and its digest.
@@ -128,6 +149,9 @@ impl FileContents for Contents {
         let found = self.find(&wanted);
         let state = |path: &str, digest: Option<Digest>| {
             let Some(digest) = digest else { return FileState::Absent };
+            if self.is_ignored_off_record(path) {
+                return FileState::Unavailable(FileKind::File, Unavailable::Withheld);
+            }
             let Some(content) = found.get(&digest) else {
                 return FileState::Unavailable(FileKind::File, self.why_missing(path));
             };

@@ -6,6 +6,7 @@ mod classify;
 mod contents;
 mod coverage;
 mod diff;
+mod ignored;
 mod leftovers;
 mod neighbours;
 mod observe;

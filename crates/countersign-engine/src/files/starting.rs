@@ -14,6 +14,7 @@ use countersign_machine::{
 use countersign_store::Blob;
 
 use super::coverage::Patterns;
+use super::ignored::IgnoredRule;
 use super::observe::cannot_scan;
 use super::packs::{self, Packer};
 use super::{Attribution, Leftovers, Need, Neighbours};
@@ -86,7 +87,7 @@ impl FilesAtStart {
 
         let mut seen = FilesSeen::default();
         if base.is_some() {
-            seen = changes_of_branch(&*folder, &point.files, &patterns)?;
+            seen = changes_of_branch(&*folder, &point.files, &patterns, config)?;
             point.uncommitted.clear();
         } else {
             seen.by_products = point.own_outputs.into_iter().map(own_output).collect();
@@ -197,7 +198,9 @@ pub(crate) fn changes_of_branch(
     folder: &dyn WorkFolder,
     start: &StartingFiles,
     patterns: &Patterns,
+    config: &Config,
 ) -> Result<FilesSeen> {
+    let rule = IgnoredRule::new(start, config);
     let mut seen = FilesSeen::default();
     for (path, difference) in
         folder.scan(start, &patterns.coverage(), CacheUse::Read).map_err(cannot_scan)?.differing
@@ -206,8 +209,9 @@ pub(crate) fn changes_of_branch(
             Standing::Disposable if !patterns.named.contains(&path) => {}
             Standing::OwnOutput => seen.by_products.push(own_output(path)),
             standing => {
+                let ignored = rule.ignores(&path, standing);
                 let change = FileChange::new(path, difference.start, difference.now);
-                seen.changes.push(FileChange { ignored: standing == Standing::Ignored, ..change });
+                seen.changes.push(FileChange { ignored, ..change });
             }
         }
     }
