@@ -84,6 +84,9 @@ pub fn missing(name: &str, hint: &str) -> Error {
 
 /// Models often send an object, a list, a number or a flag as a string of JSON. This decodes it, once.
 fn decode(parameter: &Parameter, value: Value, limits: &Limits) -> Result<Value> {
+    if parameter.kind == Kind::Ids {
+        return Ok(ids_as_text(value));
+    }
     let takes_json = matches!(parameter.kind, Kind::Object | Kind::List | Kind::Count | Kind::Flag);
     let text = match &value {
         Value::String(text) if takes_json => text,
@@ -97,10 +100,20 @@ fn decode(parameter: &Parameter, value: Value, limits: &Limits) -> Result<Value>
     }
 }
 
+/// Models also send one id as a number, and several as a list.
+fn ids_as_text(value: Value) -> Value {
+    let as_text = |id: &Value| id.as_str().map_or_else(|| id.to_string(), str::to_owned);
+    match &value {
+        Value::Array(ids) => ids.iter().map(as_text).collect::<Vec<_>>().join(",").into(),
+        Value::Number(_) => as_text(&value).into(),
+        _ => value,
+    }
+}
+
 /// What to send instead, if `value` is not of this kind.
 fn misfit(kind: Kind, value: &Value) -> Option<String> {
     let (fits, wanted) = match kind {
-        Kind::Text => (value.is_string(), "text"),
+        Kind::Text | Kind::Ids => (value.is_string(), "text"),
         Kind::Count => (value.is_u64(), "a whole number"),
         Kind::Flag => (value.is_boolean(), "true or false"),
         Kind::Object => (value.is_object(), "an object"),

@@ -6,7 +6,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use countersign::{Error, ErrorCode, Result, RunId, Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -64,8 +64,25 @@ impl Attempts {
         Ok(Self { _temporary: Some(temporary), ..Self::within(&folder, work_folder) })
     }
 
+    /// The folder of this name beside the attempts. It may not exist.
+    pub fn folder(&self, name: &str) -> Utf8PathBuf {
+        self.folder.join(name)
+    }
+
+    /// Makes that folder, where git does not see it.
+    pub fn make_folder(&self, name: &str) -> io::Result<Utf8PathBuf> {
+        fs::create_dir_all(self.folder(name))?;
+        fs::write(self.folder.join(".gitignore"), "*\n")?;
+        Ok(self.folder(name))
+    }
+
+    /// The name of the file that `id` stands for. No other caller or work folder arrives at it.
+    pub fn file_name(&self, caller_key: &str, id: &str) -> String {
+        hex::encode(Sha256::digest(format!("{}\0{caller_key}\0{id}", self.work_folder)))
+    }
+
     pub fn slot(&self, caller_key: &str, id: &str) -> Slot {
-        let key = hex::encode(Sha256::digest(format!("{}\0{caller_key}\0{id}", self.work_folder)));
+        let key = self.file_name(caller_key, id);
         let prepared = self.folder.join("prepared").join(&key);
         let executed = self.folder.join("executed").join(&key);
         Slot { key, prepared, executed }
@@ -75,14 +92,8 @@ impl Attempts {
     pub fn prepare(&self, caller_key: &str, request: Map<String, Value>) -> Result<String> {
         let id = uuid::Uuid::new_v4().to_string();
         let save = || {
-            fs::create_dir_all(self.folder.join("prepared"))?;
-            fs::create_dir_all(self.folder.join("executed"))?;
-            fs::write(self.folder.join(".gitignore"), "*\n")?;
-            for entry in self.folder.join("prepared").read_dir_utf8()?.flatten() {
-                if has_expired(entry.path()) {
-                    _ = fs::remove_file(entry.path());
-                }
-            }
+            self.make_folder("executed")?;
+            private_file::remove_expired(&self.make_folder("prepared")?, LIFETIME)?;
             private_file::replace(
                 &self.slot(caller_key, &id).prepared,
                 &Attempt { request, run: None },
@@ -108,7 +119,7 @@ impl Slot {
 
     fn move_and_read(&self) -> io::Result<Attempt> {
         // If the prepared file is gone, an earlier call has already moved it.
-        if !has_expired(&self.prepared)
+        if !private_file::has_expired(&self.prepared, LIFETIME)
             && let Err(error) = fs::rename(&self.prepared, &self.executed)
             && error.kind() != ErrorKind::NotFound
         {
@@ -127,9 +138,4 @@ impl Slot {
     pub fn note_run(&self, attempt: Attempt, run: &RunId) {
         _ = private_file::replace(&self.executed, &Attempt { run: Some(run.clone()), ..attempt });
     }
-}
-
-fn has_expired(path: &Utf8Path) -> bool {
-    let saved = path.metadata().and_then(|metadata| metadata.modified());
-    saved.is_ok_and(|saved| saved + LIFETIME < SystemTime::now())
 }

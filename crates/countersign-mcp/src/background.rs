@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use countersign::worker::{Waker, WorkerEvent};
 use countersign::{
-    Agents, DriveEvent, Engine, Error, Result, Role, Run, RunId, StopSignal, Ticket,
+    Agents, DriveEvent, Engine, Error, ErrorCode, Result, Role, Run, RunId, StopSignal, Ticket,
+    View,
 };
 use tokio::sync::watch;
 
@@ -31,8 +32,35 @@ type Launches = Mutex<HashMap<RunId, Launch>>;
 
 struct Launch {
     ticket: Ticket,
-    /// Why the agent last gave no answer to that directive.
-    failure: Option<String>,
+    failures: Option<Failures>,
+}
+
+/// How an agent has failed to answer one directive, for which it is launched again and again.
+#[derive(Clone)]
+pub struct Failures {
+    pub count: u32,
+    agent: Role,
+    /// Why it last gave no answer, with its own words.
+    latest: String,
+    /// It has been launched again since, and may be doing well.
+    is_at_work: bool,
+}
+
+impl Failures {
+    /// Whether the user should know. One failure may be a mishap, which the next launch makes good.
+    pub fn persist(&self) -> bool {
+        self.count > 1 && !self.is_at_work
+    }
+
+    pub fn note(&self) -> String {
+        format!("The {} gave no answer, and is launched again: {}", self.agent, self.latest)
+    }
+
+    pub fn error(&self) -> Error {
+        let Self { count, agent, latest, .. } = self;
+        let message = format!("the {agent} has failed {count} times in a row: {latest}");
+        Error::new(ErrorCode::Unavailable, message, "The server goes on trying for a while.")
+    }
 }
 
 impl Background {
@@ -76,10 +104,11 @@ impl Background {
         pending
     }
 
-    /// Why the agent is being launched again for the directive with this ticket, if it is.
-    pub fn launch_failure(&self, run: &RunId, ticket: Ticket) -> Option<String> {
-        match lock(&self.launches).get(run) {
-            Some(launch) if launch.ticket == ticket => launch.failure.clone(),
+    /// How the agent has failed at the view's directive, if it has.
+    pub fn failures(&self, view: &View) -> Option<Failures> {
+        let ticket = view.directive.as_ref()?.ticket;
+        match lock(&self.launches).get(&view.run) {
+            Some(launch) if launch.ticket == ticket => launch.failures.clone(),
             _ => None,
         }
     }
@@ -116,17 +145,17 @@ fn note_launch(launches: &Launches, event: WorkerEvent) {
     let WorkerEvent::Driving { run, event } = event else { return };
     let mut launches = lock(launches);
     match event {
-        DriveEvent::Calling { directive, .. } => {
-            // A failure stays on record while the agent is launched again for the same directive.
-            let is_repeat = launches.get(&run).is_some_and(|last| last.ticket == directive.ticket);
-            if !is_repeat {
-                launches.insert(run, Launch { ticket: directive.ticket, failure: None });
+        DriveEvent::Calling { directive, .. } => match launches.get_mut(&run) {
+            Some(Launch { ticket, failures: Some(failures) }) if *ticket == directive.ticket => {
+                failures.is_at_work = true;
             }
-        }
+            _ => _ = launches.insert(run, Launch { ticket: directive.ticket, failures: None }),
+        },
         DriveEvent::Retrying { agent, error, .. } => {
             if let Some(launch) = launches.get_mut(&run) {
-                launch.failure =
-                    Some(format!("the {agent} gave no answer, and is launched again: {error}"));
+                let count = launch.failures.as_ref().map_or(1, |earlier| earlier.count + 1);
+                let latest = error.to_string();
+                launch.failures = Some(Failures { count, agent, latest, is_at_work: false });
             }
         }
         _ => {}

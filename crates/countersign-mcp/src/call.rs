@@ -1,32 +1,29 @@
 //! One tool call: the move, then the wait for checks, a launched review or the user, then the result.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
-use countersign::{Actor, Error, ErrorCode, Result, Run, RunId, Ticket};
+use countersign::{Actor, Error, Result, Run};
 use rmcp::RoleServer;
 use rmcp::model::{
-    CallToolRequestParams, ClientResult, ElicitRequest, InputRequest, InputRequiredResult,
-    ProtocolVersion, ServerRequest,
+    CallToolRequestParams, ElicitRequest, InputRequest, InputRequiredResult, ProtocolVersion,
 };
-use rmcp::service::{PeerRequestOptions, RequestContext};
-use serde::{Deserialize, Serialize};
+use rmcp::service::RequestContext;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use crate::arguments::Arguments;
 use crate::caller::Caller;
 use crate::catalogue::Tool;
+use crate::open_forms::OpenForms;
+use crate::progress::Progress;
+use crate::request_state::{self, Asked, CallDigest};
 use crate::standing::Standing;
 use crate::tool_result::ToolResult;
 use crate::tools::{self, Outcome, Receipt};
-use crate::{form, lock, unblock};
+use crate::{form, unblock};
 
 /// How often a waiting call reads the run, in case another process has moved it.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// How long a form stays open.
-const FORM_TIME: Duration = Duration::from_secs(3600);
 /// The name of the one input that a result can ask for.
 const DECISION: &str = "decision";
 const STILL_OPEN: &str = "the form is still open, and the user's answer counts when it comes.";
@@ -36,23 +33,12 @@ pub enum Response {
     AsksTheUser(InputRequiredResult),
 }
 
-/// The forms that a client is showing. A form outlasts its call, so a user can take their time, and
-/// the next call waits for the same one.
-pub type OpenForms = Mutex<HashMap<(RunId, Ticket), Pending>>;
-
-/// What the client sends back with a filled form, from revision 2026-07-28 on. It is not signed:
-/// it only names a directive, which the client could have been shown anyway.
-#[derive(Serialize, Deserialize)]
-struct Asked {
-    run: RunId,
-    ticket: Ticket,
-    receipt: Receipt,
-}
-
 pub struct Call<'a> {
     pub caller: &'a Caller,
     pub forms: &'a OpenForms,
     pub context: &'a RequestContext<RoleServer>,
+    pub digest: CallDigest,
+    pub progress: Progress,
     /// When waiting ends.
     pub deadline: Instant,
 }
@@ -64,7 +50,7 @@ impl Call<'_> {
     pub async fn make(&self, tool: &'static Tool, call: CallToolRequestParams) -> Result<Response> {
         let caller = self.caller.clone();
         if let Some(state) = &call.request_state {
-            return self.take_filled_form(state, &call).await;
+            return self.take_filled_form(state.clone(), &call).await;
         }
         let outcome = unblock(move || {
             let given = call.arguments.unwrap_or_default();
@@ -77,38 +63,31 @@ impl Call<'_> {
     }
 
     /// Takes the form that a client sends by repeating its call. The call's own move was made the first
-    /// time, and is not made again.
+    /// time, and is not made again. A repeat that lacks the form is asked for it again.
     async fn take_filled_form(
         &self,
-        state: &str,
+        state: String,
         call: &CallToolRequestParams,
     ) -> Result<Response> {
-        let unasked = || {
-            Error::new(
-                ErrorCode::InvalidInput,
-                "this server did not ask this caller for that input",
-                "Call again without `requestState`.",
-            )
-        };
-        let asked: Asked = serde_json::from_str(state).map_err(|_| unasked())?;
         let person = match self.person() {
             Some(person) if self.asks_in_results() => person,
-            _ => return Err(unasked()),
+            _ => return Err(request_state::unknown()),
         };
-        let filled = call.input_responses.as_ref().and_then(|inputs| inputs.get(DECISION));
-        let filled = filled.and_then(|filled| serde_json::from_value(filled.clone()).ok());
-        let engine = self.caller.engine.clone();
-        let (run, submitted) = unblock(move || {
-            let run = engine.run(&asked.run)?;
-            let submitted = match filled {
-                Some(filled) => form::submit(&run, &person, asked.ticket, &filled),
-                None => Err(form::unanswered("the client sent no filled form")),
+        let filled = call.input_responses.as_ref().and_then(|inputs| inputs.get(DECISION)).cloned();
+        let (caller, digest) = (self.caller.clone(), self.digest.clone());
+        let (run, receipt, submitted) = unblock(move || {
+            let asked = Asked::load(&state, &caller, &digest)?;
+            let run = caller.engine.run(&asked.run)?;
+            let submitted = match filled.map(serde_json::from_value) {
+                Some(Ok(filled)) => form::submit(&run, &person, asked.ticket, &filled),
+                Some(Err(_)) => Err(form::unanswered("the client sent no filled form")),
+                None => Ok(()),
             };
-            Ok((run, submitted))
+            Ok((run, asked.receipt, submitted))
         })
         .await?;
         let undecided = submitted.err().map(|error| self.caller.with_tool_call(&error).to_string());
-        self.follow(run, asked.receipt, undecided).await
+        self.follow(run, receipt, undecided).await
     }
 
     /// Waits until the caller has the next move, or the time is up. `undecided` says why a form that
@@ -119,20 +98,16 @@ impl Call<'_> {
         receipt: Receipt,
         mut undecided: Option<String>,
     ) -> Result<Response> {
-        let background = &self.caller.server.background;
-        let mut failure = None;
-        let mut standing = read_standing(&run).await?;
+        let mut standing = Standing::read(&run).await?;
         // A call that only waits always wakes the background once, since only the engine can tell
         // whether a time-out has passed or a job's claim has run out.
         let mut must_wake = receipt.only_waits;
         while standing.view.directive.is_some() {
             if must_wake || standing.is_for_the_server() {
                 must_wake = false;
-                let work = background.wake(&run);
-                failure = self.wait_for(work, &run, Standing::is_for_the_server).await?;
-                standing = read_standing(&run).await?;
+                standing = self.wait_for_the_server(&run, &standing).await?;
             }
-            if undecided.is_some() {
+            if undecided.is_some() || self.context.ct.is_cancelled() {
                 break;
             }
             let Some(person) = self.person() else { break };
@@ -140,28 +115,23 @@ impl Call<'_> {
             let users_command = self.caller.server.users_command.as_deref();
             let Some(request) = form::request(&standing, users_command) else { break };
             if self.asks_in_results() {
-                let asked = Asked { run: run.id().clone(), ticket, receipt };
-                return Ok(Response::AsksTheUser(InputRequiredResult::new(
-                    Some([(DECISION.to_owned(), InputRequest::Elicitation(request))].into()),
-                    serde_json::to_string(&asked).ok(),
-                )));
+                return self.ask(request, Asked { run: run.id().clone(), ticket, receipt }).await;
             }
-            let shown = self.show(request, &run, person, ticket).await;
-            let is_open = move |standing: &Standing| {
-                standing.for_the_user().is_some_and(|open| open.ticket == ticket)
-            };
-            let form_failure = self.wait_for(shown, &run, is_open).await?;
-            standing = read_standing(&run).await?;
+            let shown = self.forms.show(request, &self.context.peer, &run, person, ticket).await;
+            let is_open = |standing: &Standing| standing.asks_the_user(ticket);
+            let failure = self.wait_for(shown.answer.clone(), &run, &standing, is_open).await?;
+            if self.context.ct.is_cancelled() {
+                drop(shown);
+            } else {
+                shown.leave_open();
+            }
+            standing = Standing::read(&run).await?;
             if is_open(&standing) {
-                undecided = Some(form_failure.unwrap_or_else(|| STILL_OPEN.to_owned()));
+                undecided = Some(match failure {
+                    Some(error) => self.caller.with_tool_call(&error).to_string(),
+                    None => STILL_OPEN.to_owned(),
+                });
             }
-        }
-        if standing.is_for_the_server()
-            && let Some(directive) = &standing.view.directive
-            && let Some(why) =
-                failure.or_else(|| background.launch_failure(run.id(), directive.ticket))
-        {
-            standing.notes.push(format!("The server's work is held up: {why}"));
         }
         if let Some(why) = undecided {
             standing.notes.push(format!("Nothing was decided: {why}"));
@@ -170,14 +140,48 @@ impl Call<'_> {
         unblock(move || Ok(Response::Complete(receipt.result(standing, &caller)))).await
     }
 
+    /// Returns the form in place of a result.
+    async fn ask(&self, request: ElicitRequest, asked: Asked) -> Result<Response> {
+        let (caller, digest) = (self.caller.clone(), self.digest.clone());
+        let state = unblock(move || asked.save(&caller, &digest)).await?;
+        let inputs = [(DECISION.to_owned(), InputRequest::Elicitation(request))];
+        Ok(Response::AsksTheUser(InputRequiredResult::new(Some(inputs.into()), Some(state))))
+    }
+
+    /// Has the run's checks and launches done, and waits for them. The standing that it returns says
+    /// what holds them up, if anything does.
+    async fn wait_for_the_server(&self, run: &Run, before: &Standing) -> Result<Standing> {
+        let background = &self.caller.server.background;
+        let known_failures = background.failures(&before.view).map_or(0, |known| known.count);
+        let is_worth_waiting = |standing: &Standing| match background.failures(&standing.view) {
+            Some(failures) if failures.persist() && failures.count > known_failures => false,
+            _ => standing.is_for_the_server(),
+        };
+        let failure = self.wait_for(background.wake(run), run, before, is_worth_waiting).await?;
+        let mut standing = Standing::read(run).await?;
+        if standing.is_for_the_server() {
+            match (failure, background.failures(&standing.view)) {
+                (Some(error), _) => standing.stuck = Some(error),
+                (None, Some(failures)) if failures.persist() => {
+                    standing.stuck = Some(failures.error());
+                }
+                (None, Some(failures)) => standing.notes.push(failures.note()),
+                (None, None) => {}
+            }
+        }
+        Ok(standing)
+    }
+
     /// Waits until `work` ends, the run no longer `needs` it, or the call must return. If the work has
     /// failed, this gives the reason.
     async fn wait_for(
         &self,
         mut work: Pending,
         run: &Run,
+        before: &Standing,
         needs: impl Fn(&Standing) -> bool,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Error>> {
+        self.progress.report(before, self.context).await;
         loop {
             let next_poll = self.deadline.min(Instant::now() + POLL_INTERVAL);
             tokio::select! {
@@ -185,54 +189,16 @@ impl Call<'_> {
                 () = self.context.ct.cancelled() => break,
                 () = sleep_until(next_poll) => {}
             }
-            if Instant::now() >= self.deadline || !needs(&read_standing(run).await?) {
+            if Instant::now() >= self.deadline {
                 break;
             }
-        }
-        let failure = work.borrow();
-        Ok(failure.as_ref().map(|error| self.caller.with_tool_call(error).to_string()))
-    }
-
-    /// Sends the form to the client, unless it is already showing it.
-    async fn show(
-        &self,
-        request: ElicitRequest,
-        run: &Run,
-        person: Actor,
-        ticket: Ticket,
-    ) -> Pending {
-        let (failure, shown) = watch::channel(None);
-        {
-            let mut forms = lock(self.forms);
-            // A form whose channel has closed was answered, declined or timed out.
-            forms.retain(|_, form| form.has_changed().is_ok());
-            let key = (run.id().clone(), ticket);
-            if let Some(already_shown) = forms.get(&key) {
-                return already_shown.clone();
+            let standing = Standing::read(run).await?;
+            if !needs(&standing) {
+                break;
             }
-            forms.insert(key, shown.clone());
+            self.progress.report(&standing, self.context).await;
         }
-        let request = ServerRequest::ElicitRequest(request);
-        let options = PeerRequestOptions::with_timeout(FORM_TIME);
-        let sent = self.context.peer.send_cancellable_request(request, options).await;
-        let run = run.clone();
-        tokio::spawn(async move {
-            let response = match sent {
-                Ok(request) => request.await_response().await,
-                Err(error) => Err(error),
-            };
-            let submitted = match response {
-                Ok(ClientResult::ElicitResult(filled)) => {
-                    unblock(move || form::submit(&run, &person, ticket, &filled)).await
-                }
-                Ok(_) => Err(form::unanswered("the client sent no filled form")),
-                Err(error) => Err(form::unanswered(format!("the form failed: {error}"))),
-            };
-            if let Err(error) = submitted {
-                failure.send_replace(Some(error));
-            }
-        });
-        shown
+        Ok(work.borrow().clone())
     }
 
     /// Whoever would fill in a form, if this client shows forms.
@@ -249,9 +215,4 @@ impl Call<'_> {
         let version = self.context.protocol_version();
         version.is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
     }
-}
-
-async fn read_standing(run: &Run) -> Result<Standing> {
-    let run = run.clone();
-    unblock(move || Standing::of(&run)).await
 }

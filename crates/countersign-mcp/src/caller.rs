@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign::{Actor, Engine, Error, Limits, Result};
+use countersign::{Actor, Config, Engine, Error, Limits, Project, Result};
 
 use crate::server::Shared;
 use crate::{Identity, next_action};
@@ -14,11 +14,13 @@ pub struct Caller {
     pub engine: Engine,
     /// `None` on standard input and output, where a caller names itself.
     identity: Option<Arc<Identity>>,
+    /// The name that the present call gives.
+    name: Option<String>,
 }
 
 impl Caller {
     pub fn local(server: Arc<Shared>) -> Self {
-        Self { engine: server.engine.clone(), server, identity: None }
+        Self { engine: server.engine.clone(), server, identity: None, name: None }
     }
 
     pub fn identified(server: Arc<Shared>, identity: Identity) -> Self {
@@ -26,14 +28,19 @@ impl Caller {
             Some(owner) => server.engine.for_owner(owner),
             None => server.engine.clone(),
         };
-        Self { server, engine, identity: Some(Arc::new(identity)) }
+        Self { server, engine, identity: Some(Arc::new(identity)), name: None }
+    }
+
+    /// The same caller, in a call that gives this name.
+    pub fn named(&self, name: Option<String>) -> Self {
+        Self { name, ..self.clone() }
     }
 
     /// Who makes a move. An identity overrules the name that the call gives.
     pub fn actor(&self, named: Option<&str>) -> Actor {
         match &self.identity {
             Some(identity) => identity.actor().clone(),
-            None => Actor::agent(named.unwrap_or_default()),
+            None => Actor::agent(named.or(self.name.as_deref()).unwrap_or_default()),
         }
     }
 
@@ -57,6 +64,13 @@ impl Caller {
     /// The limits that hold until a run gives its own.
     pub fn limits(&self) -> Limits {
         self.engine.config().map(|config| config.limits).unwrap_or_default()
+    }
+
+    pub fn config_of_new_runs(&self) -> Result<Config> {
+        match self.engine.work_folder() {
+            Some(folder) if self.server.rereads_config => Ok(Project::discover(folder)?.config()?),
+            _ => Ok(Config::clone(&*self.engine.config()?)),
+        }
     }
 
     pub fn check_may_move(&self) -> Result<()> {

@@ -1,13 +1,16 @@
 //! The tools and their arguments. One table gives both the schemas and the reading of a call.
 
+use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value, json};
 
 pub struct Tool {
     pub name: &'static str,
+    title: &'static str,
     pub description: &'static str,
     pub parameters: &'static [Parameter],
     pub required: &'static [&'static str],
-    pub only_reads: bool,
+    /// It changes no run or file, launches nothing and asks nobody.
+    only_reads: bool,
 }
 
 pub struct Parameter {
@@ -16,9 +19,11 @@ pub struct Parameter {
     description: &'static str,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Text,
+    /// Ids, separated by commas.
+    Ids,
     OneOf(&'static [&'static str]),
     Count,
     Flag,
@@ -56,6 +61,7 @@ const KEY: Parameter = parameter(
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "list",
+        title: "List the flows",
         description: "List the flows that `start` can run.",
         parameters: &[],
         required: &[],
@@ -63,6 +69,7 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "help",
+        title: "Explain Countersign",
         description: "Explain how to work with Countersign.",
         parameters: &[parameter(
             "topic",
@@ -74,6 +81,7 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "start",
+        title: "Start a run",
         description: "Start a run of a flow, and get its first directive. `prepare` checks the request, creates nothing, and returns a startAttemptId that lasts 15 minutes. `execute` creates that run, once however often it is sent. With no action, one call does both.",
         parameters: &[
             parameter("action", Kind::OneOf(&["prepare", "execute"]), "Leave it out to do both."),
@@ -96,6 +104,16 @@ pub const TOOLS: &[Tool] = &[
                 "A plan that you already have: a Markdown checklist, JSON with `steps`, or the path of a plan file in the work folder.",
             ),
             parameter(
+                "tag",
+                Kind::Text,
+                "With a Task Master `plan` that has several tags: the one to take.",
+            ),
+            parameter(
+                "only",
+                Kind::Ids,
+                "With `plan`: take only the items with these ids, separated by commas.",
+            ),
+            parameter(
                 "base",
                 Kind::Text,
                 "A branch or commit. What has changed since the merge base with it becomes the run's work. Default: the files as they are.",
@@ -108,6 +126,7 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "step",
+        title: "Answer a directive, or wait",
         description: "Answer a run's directive, and get the next one. Repeating a call is safe. Without `input`, it waits for running checks, a launched review or the user's decision, and returns the current directive.",
         parameters: &[
             parameter("processId", Kind::Text, "The run."),
@@ -130,7 +149,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "session",
-        description: "Read runs. If you have lost your context, call it with no arguments: it returns all that you need to go on. `current_step`: the open directive. `execution_context`: that, the contract and the latest events. `progress`: stages, steps and checks. `executions`: all runs. `read`: one record, or with no `record` their names. Only these change anything: `undo` takes back your changes to the files since the last accepted step, `redo` brings them back, and `cancel` ends a run and its children.",
+        title: "Read, undo or cancel runs",
+        description: "Read runs. If you have lost your context, call it with no arguments: it returns all that you need to go on. `current_step`: the open directive. `execution_context`: that, the contract and the latest events. `progress`: stages, steps and checks. `executions`: all runs, the latest first. `live`: those that have not ended. `read`: one record, or with no `record` their names. Only these change anything: `undo` takes back your changes to the files since the last accepted step, `redo` brings them back, and `cancel` ends a run and its children.",
         parameters: &[
             parameter(
                 "action",
@@ -139,6 +159,7 @@ pub const TOOLS: &[Tool] = &[
                     "execution_context",
                     "progress",
                     "executions",
+                    "live",
                     "read",
                     "undo",
                     "redo",
@@ -159,7 +180,7 @@ pub const TOOLS: &[Tool] = &[
             parameter(
                 "page",
                 Kind::Count,
-                "For `read`, `executions` and `progress`. The first is 1.",
+                "For `read`, `executions`, `live` and `progress`. The first is 1.",
             ),
             parameter("reason", Kind::Text, "For `cancel`: why."),
             ACTOR,
@@ -169,6 +190,7 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "diff",
+        title: "Read the changes of a run",
         description: "Read what a run has changed in the files, a page at a time. The first page names every file. Changes to existing tests come first.",
         parameters: &[
             parameter(
@@ -190,6 +212,7 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "flow",
+        title: "Steer a managed run",
         description: "Steer a managed run: long work with saved state, waits, approvals and children. Send the latest `mutation.flow.revision` as flowExpectedRevision, and check `mutation.applied`: if it is false, nothing changed. `finish` leads to checks and an independent review. See help topic `managed`.",
         parameters: &[
             parameter(
@@ -268,6 +291,16 @@ pub const TOOLS: &[Tool] = &[
 ];
 
 impl Tool {
+    /// Any move may launch the project's checks and agents, which can do anything and reach anywhere.
+    /// Even a repeated call may launch them again.
+    pub fn annotations(&self) -> ToolAnnotations {
+        ToolAnnotations::with_title(self.title)
+            .read_only(self.only_reads)
+            .idempotent(self.only_reads)
+            .destructive(!self.only_reads)
+            .open_world(!self.only_reads)
+    }
+
     /// A flat object with one type for each argument, which every model provider accepts.
     pub fn schema(&self) -> Map<String, Value> {
         let properties =
@@ -285,7 +318,7 @@ impl Tool {
 impl Parameter {
     fn schema(&self) -> Value {
         let mut schema = match self.kind {
-            Kind::Text | Kind::Document => json!({ "type": "string" }),
+            Kind::Text | Kind::Ids | Kind::Document => json!({ "type": "string" }),
             Kind::OneOf(words) => json!({ "type": "string", "enum": words }),
             Kind::Count => json!({ "type": "integer" }),
             Kind::Flag => json!({ "type": "boolean" }),

@@ -7,19 +7,24 @@ use countersign::{Error, ErrorCode};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
-    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::time::{Instant, timeout};
 
-use crate::call::{Call, OpenForms, Response};
+use crate::call::{Call, Response};
 use crate::caller::Caller;
 use crate::catalogue::TOOLS;
+use crate::open_forms::OpenForms;
+use crate::progress::Progress;
+use crate::request_state::CallDigest;
 use crate::tool_result::ToolResult;
 
 /// When a call returns even if the store or the disk has not.
 const LONGEST_CALL: Duration = Duration::from_secs(44);
+
+/// Codex gives its model both the text and the data of a result. Each says all, so it gets only the text.
+const SHOWS_BOTH_PARTS: &str = "codex-mcp-client";
 
 pub struct Connection {
     caller: Caller,
@@ -46,7 +51,7 @@ impl ServerHandler for Connection {
     ) -> Result<ListToolsResult, ErrorData> {
         let tools = TOOLS.iter().map(|tool| {
             Tool::new(tool.name, tool.description, tool.schema())
-                .with_annotations(ToolAnnotations::new().read_only(tool.only_reads))
+                .with_annotations(tool.annotations())
         });
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
@@ -62,7 +67,14 @@ impl ServerHandler for Connection {
             return Err(ErrorData::invalid_params(message, None));
         };
         let deadline = Instant::now() + self.caller.server.wait;
-        let call = Call { caller: &self.caller, forms: &self.forms, context: &context, deadline };
+        let call = Call {
+            caller: &self.caller,
+            forms: &self.forms,
+            context: &context,
+            digest: CallDigest::of(&request),
+            progress: Progress::default(),
+            deadline,
+        };
         let response = match timeout(LONGEST_CALL, call.make(tool, request)).await {
             Ok(response) => response,
             Err(_) => Err(Error::new(
@@ -79,7 +91,9 @@ impl ServerHandler for Connection {
             }),
         };
         let mut sent = CallToolResult::success(vec![ContentBlock::text(result.text)]);
-        sent.structured_content = Some(result.data);
+        if context.client_info().is_none_or(|client| client.name != SHOWS_BOTH_PARTS) {
+            sent.structured_content = Some(result.data);
+        }
         sent.is_error = Some(result.is_error);
         Ok(sent.into())
     }

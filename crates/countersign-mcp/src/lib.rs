@@ -24,6 +24,7 @@
 mod arguments;
 mod attempts;
 mod background;
+mod batch;
 mod call;
 mod caller;
 mod catalogue;
@@ -31,9 +32,13 @@ mod connection;
 mod form;
 mod http;
 mod next_action;
+mod open_forms;
 mod private_file;
+mod progress;
+mod request_state;
 mod server;
 mod standing;
+mod stdio;
 mod tool_result;
 mod tools;
 

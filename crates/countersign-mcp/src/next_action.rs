@@ -27,9 +27,7 @@ fn sentence_for(action: &NextAction, users_command: Option<&str>) -> Option<Stri
                 .to_owned()
         }
         NextAction::SupplyPlan => "Pass it to `start` as `plan`.".to_owned(),
-        NextAction::ChooseTag => {
-            "`start` takes no tag, so pass the object under that tag as `plan`.".to_owned()
-        }
+        NextAction::ChooseTag => "Pass it to `start` as `tag`.".to_owned(),
         NextAction::ReadDirective(None) => {
             "`session` with the action `current_step` shows it.".to_owned()
         }

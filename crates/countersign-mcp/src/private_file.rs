@@ -1,7 +1,8 @@
-//! Saving the small files that the server keeps beside the store: start attempts and tokens.
+//! Saving the small files that the server keeps beside the store: start attempts, request states and tokens.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::time::{Duration, SystemTime};
 
 use countersign::Utf8Path;
 use serde::Serialize;
@@ -14,4 +15,21 @@ pub fn replace(path: &Utf8Path, value: &impl Serialize) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     File::open(folder)?.sync_all()
+}
+
+/// Whether the file was written more than `lifetime` ago.
+pub fn has_expired(path: &Utf8Path, lifetime: Duration) -> bool {
+    let saved = path.metadata().and_then(|metadata| metadata.modified());
+    saved.is_ok_and(|saved| saved + lifetime < SystemTime::now())
+}
+
+/// Removes the files of `folder` that were written more than `lifetime` ago.
+pub fn remove_expired(folder: &Utf8Path, lifetime: Duration) -> io::Result<()> {
+    for entry in folder.read_dir_utf8()?.flatten() {
+        if has_expired(entry.path(), lifetime) {
+            // Another server may have removed it first.
+            _ = fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
 }

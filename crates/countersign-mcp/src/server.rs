@@ -6,14 +6,12 @@ use std::{fmt, io};
 
 use countersign::store::Location;
 use countersign::{Engine, Error, Result, Utf8PathBuf};
-use rmcp::ServiceExt;
-use rmcp::service::ServerInitializeError;
 
 use crate::attempts::Attempts;
 use crate::background::Background;
 use crate::caller::Caller;
 use crate::connection::Connection;
-use crate::{Http, Identify};
+use crate::{Http, Identify, stdio};
 
 /// The MCP tools for one engine. Clones share everything.
 ///
@@ -33,6 +31,8 @@ pub(crate) struct Shared {
     pub read_only: Option<Error>,
     /// The start of a command line that reaches the same runs, if the user has one.
     pub users_command: Option<String>,
+    /// Whether each start reads the project's configuration anew.
+    pub rereads_config: bool,
 }
 
 /// Sets a [`Server`] up.
@@ -44,6 +44,7 @@ pub struct ServerBuilder {
     state_folder: Option<Utf8PathBuf>,
     read_only: Option<Error>,
     users_command: Option<String>,
+    rereads_config: bool,
 }
 
 impl Server {
@@ -58,6 +59,7 @@ impl Server {
             state_folder: None,
             read_only: None,
             users_command: None,
+            rereads_config: false,
         }
     }
 
@@ -65,15 +67,7 @@ impl Server {
     ///
     /// Its agent names itself in each call, and whoever fills in its forms counts as the user.
     pub async fn serve_stdio(&self) -> io::Result<()> {
-        let connection = Connection::new(Caller::local(self.0.clone()));
-        match connection.serve(rmcp::transport::stdio()).await {
-            Ok(running) => {
-                running.waiting().await?;
-                Ok(())
-            }
-            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            Err(error) => Err(io::Error::other(error)),
-        }
+        stdio::serve(Connection::new(Caller::local(self.0.clone()))).await
     }
 
     /// The same tools over streamable HTTP, for the callers that `identify` knows.
@@ -101,7 +95,7 @@ impl ServerBuilder {
         Self { wait: time.min(Server::LONGEST_WAIT), ..self }
     }
 
-    /// Sets the folder that keeps prepared starts across restarts. The default is the store's folder.
+    /// Sets the folder that keeps prepared starts and unanswered forms across restarts. The default is the store's folder.
     /// With any other store it is a temporary folder, which lasts as long as the server.
     pub fn state_folder(self, folder: impl Into<Utf8PathBuf>) -> Self {
         Self { state_folder: Some(folder.into()), ..self }
@@ -116,6 +110,12 @@ impl ServerBuilder {
     /// `countersign --owner red`. Where only the user can go on, results then give the whole command.
     pub fn users_command(self, program: impl Into<String>) -> Self {
         Self { users_command: Some(program.into()), ..self }
+    }
+
+    /// Has each new run take the project's configuration file as it is then, in place of the engine's
+    /// configuration. A check that is added while the server runs then counts from the next run on.
+    pub fn rereading_config(self) -> Self {
+        Self { rereads_config: true, ..self }
     }
 
     /// Makes the server, and starts its background thread. It touches no run until it is called.
@@ -134,6 +134,7 @@ impl ServerBuilder {
             wait: self.wait,
             read_only: self.read_only,
             users_command: self.users_command,
+            rereads_config: self.rereads_config,
         })))
     }
 }

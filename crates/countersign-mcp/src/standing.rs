@@ -3,11 +3,14 @@
 use std::fmt::Write;
 
 use countersign::disclosures::Disclosure;
-use countersign::{Activity, Directive, Error, Independence, Result, Role, Run, View, Waiting};
+use countersign::{
+    Activity, ActorName, Directive, Error, Independence, Result, Role, Run, Ticket, View, Waiting,
+};
 use serde_json::json;
 
 use crate::caller::Caller;
 use crate::tool_result::{ToolResult, clip};
+use crate::unblock;
 
 pub struct Standing {
     pub view: View,
@@ -17,6 +20,10 @@ pub struct Standing {
     launches_examiner: bool,
     /// What the caller should know besides the view.
     pub notes: Vec<String>,
+    /// Why the server cannot do its part. It makes the result an error.
+    pub stuck: Option<Error>,
+    /// The caller has not asked to read the run, so it needs no directive that it will never answer.
+    pub is_brief: bool,
 }
 
 impl Standing {
@@ -28,7 +35,29 @@ impl Standing {
             launches_reviewer: config.agents.reviewer.is_some(),
             launches_examiner: config.agents.examiner.is_some(),
             notes: run.folder_notice()?.iter().map(ToString::to_string).collect(),
+            stuck: None,
+            is_brief: false,
         })
+    }
+
+    /// Like [`of`](Self::of), for code that must not block.
+    pub async fn read(run: &Run) -> Result<Self> {
+        let run = run.clone();
+        unblock(move || Self::of(&run)).await
+    }
+
+    /// Whether the open directive is the user's, and has this ticket.
+    pub fn asks_the_user(&self, ticket: Ticket) -> bool {
+        self.for_the_user().is_some_and(|open| open.ticket == ticket)
+    }
+
+    /// What a call would wait for, in a line, if anything.
+    pub fn wait_in_words(&self) -> Option<String> {
+        let directive = self.view.directive.as_ref()?;
+        if !self.is_for_the_server() && directive.role != Role::User {
+            return None;
+        }
+        Some(format!("Waiting for the {}: {}", directive.role, directive.summary()))
     }
 
     /// Whether the open directive is one that the server deals with in the background.
@@ -41,12 +70,18 @@ impl Standing {
 
     /// The view as `caller` may see it. A failing test of the exam is for whoever rules on it.
     pub fn view_for(&self, caller: &Caller) -> View {
-        let is_anothers = self.is_for_the_server() || self.for_the_user().is_some();
-        if is_anothers && !caller.actor(None).is_user() {
-            self.view.for_the_executor()
-        } else {
-            self.view.clone()
-        }
+        let actor = caller.actor(None);
+        let may_rule = match &self.view.directive {
+            _ if actor.is_user() => true,
+            Some(open) if open.role == Role::Reviewer && !self.launches_reviewer => {
+                // An author need not give its name in order to read, so a reviewer must.
+                actor.may_act_as(Role::Reviewer)
+                    && actor.name().as_str() != ActorName::ANONYMOUS
+                    && !open.authors().contains(actor.name())
+            }
+            _ => false,
+        };
+        if may_rule { self.view.clone() } else { self.view.for_the_executor() }
     }
 
     /// The directive, if it is the user's.
@@ -84,6 +119,16 @@ impl Standing {
         let view = &self.view_for(caller);
         let next = self.next(caller);
         let mut data = view.json_within(room);
+        if self.is_brief
+            && self.is_for_the_server()
+            && let Some(open) = &view.directive
+            && open.role != Role::Engine
+        {
+            let directive = &mut data["directive"];
+            directive["instruction"] = json!(format!("For the {}: {}.", open.role, open.summary()));
+            directive["reply_schema"] = json!({});
+            directive["example"] = json!({});
+        }
         let mut text = format!(
             "Run {}: {}, {}, stage {}, revision {}.{}\nNext: {next}\n",
             view.run,
@@ -103,7 +148,13 @@ impl Standing {
         if !notes.is_empty() {
             data["notes"] = json!(notes);
         }
-        ToolResult::new(text, data)
+        let Some(error) = &self.stuck else { return ToolResult::new(text, data) };
+        let error = caller.with_tool_call(error);
+        let (message, hint) = (clip(error.message(), room / 8), clip(error.hint(), room / 8));
+        let text = format!("Error ({}): {message}\n{hint}\n{text}", error.code());
+        data["error"] =
+            json!({ "code": error.code(), "message": message, "hint": hint, "problems": [] });
+        ToolResult { is_error: true, ..ToolResult::new(text, data) }
     }
 
     /// The notes, in a small share of `room`, and a last one if the view had to be cut.
@@ -152,7 +203,12 @@ impl Standing {
             json!(run),
             directive.ticket
         );
+        let read =
+            json!({ "action": "current_step", "executionId": run, "actor": "<its own name>" });
         match (directive.role, directive.activity) {
+            _ if self.stuck.is_some() => format!(
+                "Do not just wait. Tell the user this error word for word, since the run cannot go on while its cause stays. Any move of yours is on record. Once the cause is mended, {wait}."
+            ),
             (Role::Engine, _) if directive.waiting() == Some(Waiting::Baseline) => format!(
                 "The checks are running on the starting files. Change no file yet, and {wait} to wait for them."
             ),
@@ -160,8 +216,7 @@ impl Standing {
                 format!("The server launches the examiner. Change no file yet, and {wait} to wait.")
             }
             (Role::Examiner, _) => format!(
-                "If you take part in this work, hand the exam to a fresh agent that tells you nothing of it. It calls `session` with {}, gives its own `actor`, and must {reply}.",
-                json!({ "action": "current_step", "executionId": run })
+                "If you take part in this work, hand the exam to a fresh agent that tells you nothing of it. It calls `session` with {read}, and under the same `actor` must {reply}."
             ),
             (Role::Engine, Activity::Check) => {
                 format!("The checks are not done yet. Change no file, and {wait} to wait for them.")
@@ -185,8 +240,7 @@ impl Standing {
                 )
             }
             (Role::Reviewer, _) => format!(
-                "If you took part in this work, hand the review to a fresh agent, which calls `session` with {}. The reviewer gives its own `actor`, and must {reply}.",
-                json!({ "action": "current_step", "executionId": run })
+                "If you took part in this work, hand the review to a fresh agent, which calls `session` with {read}. The reviewer gives the same `actor`, and must {reply}."
             ),
             (Role::User, _) if !caller.actor(None).is_user() => {
                 let how = match users_command(caller, directive) {

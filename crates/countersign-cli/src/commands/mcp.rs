@@ -43,6 +43,9 @@ pub struct Serve {
     /// Accept requests from a web page of this origin, such as https://app.example
     #[arg(long, value_name = "ORIGIN", value_parser = origin)]
     allow_origin: Vec<Origin>,
+    /// How long a session lasts with no request and no open stream, at most 12h
+    #[arg(long, value_name = "TIME", default_value = "2h", value_parser = period)]
+    idle: Duration,
     #[command(flatten)]
     tokens: TokensOption,
     #[command(flatten)]
@@ -78,6 +81,7 @@ impl CallOptions {
         let project = context.project()?;
         let mut builder = Server::builder(engine.clone())
             .wait(self.wait)
+            .rereading_config()
             .state_folder(context.state_folder()?)
             .users_command(users_command(context, &engine, &project));
         if let Err(refusal) = context.refuse_if_launched() {
@@ -130,7 +134,7 @@ impl Serve {
         let address = listener.local_addr().map_err(cannot_listen)?;
 
         let server = self.calls.server(context)?;
-        let mut http = server.http(tokens).unauthorized_text(
+        let mut http = server.http(tokens).idle_time(self.idle).unauthorized_text(
             "Send `Authorization: Bearer TOKEN`, with a token from `countersign token add`.",
         );
         if !address.ip().is_unspecified() {

@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use countersign_budget::Budgets;
 use countersign_contract::{Actor, ActorName, CheckName, Mode, Revision, RunId};
 use countersign_import::ImportedPlan;
-use countersign_machine::CheckSpec;
+use countersign_machine::{CheckSpec, Config};
 
 /// How a run starts. What is not set comes from the engine's configuration.
 #[derive(Debug, Clone, Default)]
@@ -16,6 +17,7 @@ pub struct StartOptions {
     pub(crate) base: Option<String>,
     pub(crate) exam: Option<PathBuf>,
     pub(crate) asks_examiner: bool,
+    pub(crate) config: Option<Arc<Config>>,
     pub(crate) checks: BTreeMap<CheckName, CheckSpec>,
     pub(crate) budgets: Budgets,
     pub(crate) plan: Option<ImportedPlan>,
@@ -77,6 +79,11 @@ impl StartOptions {
     pub fn check(mut self, name: impl Into<CheckName>, check: CheckSpec) -> Self {
         self.checks.insert(name.into(), check);
         self
+    }
+
+    /// Starts from this configuration in place of the engine's. A child keeps its parent's.
+    pub fn config(self, config: Config) -> Self {
+        Self { config: Some(Arc::new(config)), ..self }
     }
 
     /// Sets budgets, in place of the configuration's and the flow's.

@@ -92,9 +92,13 @@ impl Engine {
         inherited: Option<&Inheritance>,
         options: &StartOptions,
     ) -> Result<Arc<Config>> {
-        let mut config = match inherited {
-            Some(inherited) => inherited.config.clone(),
-            None => self.config()?,
+        let mut config = match (inherited, &options.config) {
+            (Some(inherited), _) => inherited.config.clone(),
+            (None, Some(given)) => {
+                self.check_config(given)?;
+                given.clone()
+            }
+            (None, None) => self.config()?,
         };
         if options.checks.is_empty() && options.budgets == Budgets::default() {
             return Ok(config);

@@ -1,7 +1,9 @@
 //! The same tools over streamable HTTP, for callers who are identified.
 
+mod endpoint;
 mod identity;
 mod origin;
+mod sessions;
 mod tokens;
 
 use std::fmt;
@@ -12,21 +14,19 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::transport::StreamableHttpServerConfig;
 
+use self::endpoint::Endpoint;
 pub use self::identity::{Identify, Identity};
 pub use self::origin::Origin;
+use self::sessions::LONGEST_SILENCE;
 pub use self::tokens::{Token, TokenFile};
 use crate::caller::Caller;
-use crate::connection::Connection;
 use crate::lock;
 use crate::server::Shared;
 
-/// How long a session outlasts its last request. An agent can work on one step for hours without a call.
-const IDLE_SESSION: Duration = Duration::from_secs(12 * 3600);
-
-type Transport = StreamableHttpService<Connection, LocalSessionManager>;
+/// How long a session lasts unused, by default. An agent can work on one step for long without a call.
+const IDLE_TIME: Duration = Duration::from_secs(2 * 3600);
 
 /// A [`Server`](crate::Server) over HTTP, on its way to becoming a router.
 ///
@@ -38,14 +38,15 @@ pub struct Http<I> {
     identify: I,
     config: StreamableHttpServerConfig,
     unauthorized_text: String,
-    endpoints: Mutex<Vec<Endpoint>>,
+    idle_time: Duration,
+    callers: Mutex<Vec<KnownCaller>>,
 }
 
-/// One caller's transport. No other caller's session exists for it, so a stolen session id is useless.
-struct Endpoint {
+/// A caller who has sent a request.
+struct KnownCaller {
     identity: Identity,
-    transport: Transport,
-    last_used: Instant,
+    endpoint: Arc<Endpoint>,
+    last_request: Instant,
 }
 
 impl<I: Identify> Http<I> {
@@ -57,7 +58,14 @@ impl<I: Identify> Http<I> {
             .enforce_origin_validation()
             .with_max_request_body_bytes(largest_body);
         let unauthorized_text = "Send a credential that this service knows.".to_owned();
-        Self { server, identify, config, unauthorized_text, endpoints: Mutex::default() }
+        Self {
+            server,
+            identify,
+            config,
+            unauthorized_text,
+            idle_time: IDLE_TIME,
+            callers: Mutex::default(),
+        }
     }
 
     /// Also accepts this `Host` header: a name with any port, or `NAME:PORT`.
@@ -70,6 +78,12 @@ impl<I: Identify> Http<I> {
     pub fn allow_origin(mut self, origin: &Origin) -> Self {
         self.config.allowed_origins.push(origin.to_string());
         self
+    }
+
+    /// Sets how long a session lasts with no request and no open stream. The default is two hours,
+    /// and the most is twelve. After that its id gets status 404, and the client opens another.
+    pub fn idle_time(self, time: Duration) -> Self {
+        Self { idle_time: time, ..self }
     }
 
     /// Sets what a caller who is not identified reads, which should say how to get a credential.
@@ -85,7 +99,7 @@ impl<I: Identify> Http<I> {
     async fn handle(State(http): State<Arc<Self>>, request: Request) -> Response {
         let (mut parts, body) = request.into_parts();
         if let Some(callers) = http.identify.all_callers().await {
-            http.close_endpoints(|endpoint| !callers.contains(&endpoint.identity));
+            http.close_endpoints(|known| !callers.contains(&known.identity));
         }
         let identity = match http.identify.identify(&parts).await {
             Ok(Some(identity)) => identity,
@@ -103,38 +117,40 @@ impl<I: Identify> Http<I> {
         // Credentials are taken out, so that nothing further on can log them.
         parts.headers.remove(header::AUTHORIZATION);
         parts.headers.remove(header::COOKIE);
-        http.close_endpoints(|endpoint| endpoint.last_used.elapsed() > IDLE_SESSION);
-        http.transport_for(identity).handle(Request::from_parts(parts, body)).await.into_response()
+        http.close_endpoints(|known| known.last_request.elapsed() > LONGEST_SILENCE);
+        http.expire_sessions().await;
+        http.endpoint_for(identity).handle(parts, body).await
     }
 
-    fn close_endpoints(&self, is_over: impl Fn(&Endpoint) -> bool) {
-        for endpoint in lock(&self.endpoints).extract_if(.., |endpoint| is_over(endpoint)) {
-            endpoint.transport.config.cancellation_token.cancel();
+    fn close_endpoints(&self, is_over: impl Fn(&KnownCaller) -> bool) {
+        for known in lock(&self.callers).extract_if(.., |known| is_over(known)) {
+            known.endpoint.close();
         }
     }
 
-    fn transport_for(&self, identity: Identity) -> Transport {
-        let mut endpoints = lock(&self.endpoints);
-        if let Some(endpoint) = endpoints.iter_mut().find(|known| known.identity == identity) {
-            endpoint.last_used = Instant::now();
-            return endpoint.transport.clone();
+    /// Every request does this for every caller, since one who has gone sends none.
+    async fn expire_sessions(&self) {
+        let endpoints: Vec<_> =
+            lock(&self.callers).iter().map(|known| known.endpoint.clone()).collect();
+        for endpoint in endpoints {
+            endpoint.sessions.expire(self.idle_time).await;
+        }
+    }
+
+    fn endpoint_for(&self, identity: Identity) -> Arc<Endpoint> {
+        let mut callers = lock(&self.callers);
+        if let Some(known) = callers.iter_mut().find(|known| known.identity == identity) {
+            known.last_request = Instant::now();
+            return known.endpoint.clone();
         }
         let caller = Caller::identified(self.server.clone(), identity.clone());
-        let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(IDLE_SESSION);
-        // A token of its own lets this endpoint be closed while the others go on.
-        let cancellation = self.config.cancellation_token.child_token();
-        let transport = Transport::new(
-            move || Ok(Connection::new(caller.clone())),
-            Arc::new(sessions),
-            self.config.clone().with_cancellation_token(cancellation),
-        );
-        endpoints.push(Endpoint {
+        let endpoint = Arc::new(Endpoint::new(caller, &self.config));
+        callers.push(KnownCaller {
             identity,
-            transport: transport.clone(),
-            last_used: Instant::now(),
+            endpoint: endpoint.clone(),
+            last_request: Instant::now(),
         });
-        transport
+        endpoint
     }
 }
 

@@ -205,7 +205,8 @@ pub fn result(
     } else {
         &shown.data["managed"]["checkpoint"]
     };
-    let status = if error.is_some() {
+    let is_error = error.is_some() || shown.is_error;
+    let status = if is_error {
         "error"
     } else if is_cancelling {
         "cancelled"
@@ -217,7 +218,6 @@ pub fn result(
     let mut data = json!({
         "status": status,
         "requiresApproval": approval,
-        "flow": flow,
         "mutation": {
             "applied": matches!(mutation, Mutation::Applied(_)),
             "code": error.map(Error::code),
@@ -229,14 +229,19 @@ pub fn result(
         data["job"] = json!({ "processId": run, "attemptId": ticket });
     }
     let mut text = format!("{data}\n\n{}", shown.text);
+    // The text has it once, in `mutation`.
+    data["flow"] = flow;
     data["next"] = shown.data["next"].clone();
+    if shown.is_error {
+        data["error"] = shown.data["error"].clone();
+    }
     if let Some(error) = error {
         let refusal = ToolResult::refusal(error, caller, room / 4);
         text = format!("{}\n{text}", refusal.text);
         data["error"] = refusal.data["error"].clone();
     }
     data["view"] = shown.data;
-    ToolResult { is_error: error.is_some(), ..ToolResult::new(text, data) }
+    ToolResult { is_error, ..ToolResult::new(text, data) }
 }
 
 /// The result's `flow` field. Long texts come from `shown`, the view as JSON that was cut to fit.

@@ -61,6 +61,7 @@ impl Receipt {
         if !caller.actor(None).is_user() {
             standing.view = standing.view.for_the_executor();
         }
+        standing.is_brief = true;
         standing.view.replayed = self.replayed;
         standing.notes.append(&mut self.notes);
         ToolResult::fitted(standing.limit, |room| {
@@ -75,7 +76,8 @@ impl Receipt {
 
 pub fn call(tool: &Tool, mut arguments: Arguments, caller: &Caller) -> Result<Outcome> {
     let named = arguments.text("actor");
-    let actor: Actor = caller.actor(named.as_deref());
+    let caller = &caller.named(named.clone());
+    let actor: Actor = caller.actor(None);
     match tool.name {
         "start" => start::call(arguments, named, caller),
         "step" => step::call(arguments, &actor, caller),

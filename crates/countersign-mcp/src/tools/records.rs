@@ -36,11 +36,7 @@ impl<'a, T> Page<'a, T> {
         let size = size.max(1);
         let count = all.len().div_ceil(size).max(1);
         if !(1..=count).contains(&number) {
-            return Err(Error::new(
-                ErrorCode::InvalidInput,
-                format!("there is no page {number}"),
-                "Start at page 1, and go on while the result names a next one.",
-            ));
+            return Err(no_such_page(number));
         }
         Ok(Self { items: all.chunks(size).nth(number - 1).unwrap_or_default(), number, count })
     }
@@ -49,6 +45,11 @@ impl<'a, T> Page<'a, T> {
     pub fn next_number(&self) -> Option<usize> {
         if self.number < self.count { Some(self.number + 1) } else { None }
     }
+}
+
+pub fn no_such_page(number: usize) -> Error {
+    let hint = "Start at page 1, and go on while the result names a next one.";
+    Error::new(ErrorCode::InvalidInput, format!("there is no page {number}"), hint)
 }
 
 pub fn read(run: &Run, record: Option<&str>, number: usize, caller: &Caller) -> Result<ToolResult> {

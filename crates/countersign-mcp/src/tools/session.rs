@@ -22,7 +22,9 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
     arguments.finish(&format!("`{action}`"))?;
 
     let run = match (&*action, id) {
-        ("executions", _) => return executions(Filter::all(), number, caller).map(Outcome::Done),
+        ("executions" | "live", _) => {
+            return executions(&action, number, caller).map(Outcome::Done);
+        }
         ("cancel" | "undo" | "redo", None) => {
             return Err(missing("executionId", &format!("`{action}` needs the run's id.")));
         }
@@ -30,7 +32,7 @@ pub fn call(mut arguments: Arguments, actor: &Actor, caller: &Caller) -> Result<
         (_, None) => match caller.engine.current_run() {
             Err(error) if error.code() == ErrorCode::Ambiguous => {
                 let refusal = ToolResult::refusal(&error, caller, 4096);
-                let mut live = executions(Filter::live(), 1, caller)?;
+                let mut live = executions("live", 1, caller)?;
                 live.text = format!("Several runs are live.\n{}", live.text);
                 live.data["error"] = refusal.data["error"].clone();
                 return Ok(Outcome::Done(ToolResult { is_error: true, ..live }));
@@ -93,29 +95,34 @@ fn current_step(run: &Run, caller: &Caller) -> Result<ToolResult> {
     Ok(ToolResult::fitted(standing.limit, |room| standing.result(caller, room)))
 }
 
-fn executions(filter: Filter, number: usize, caller: &Caller) -> Result<ToolResult> {
+/// A page of the runs that `action` lists.
+fn executions(action: &str, number: usize, caller: &Caller) -> Result<ToolResult> {
+    let filter = if action == "live" { Filter::live() } else { Filter::all() };
     let limit = caller.limits().view_bytes;
     // A row is sent as text and as data, which together take less than 2,000 bytes.
     let size = limit / 2000;
-    // One run more than the page shows whether there is another page.
-    let listed =
-        caller.engine.list(&filter.limit(number.saturating_mul(size).saturating_add(1)))?;
-    let page = Page::of(&listed, size, number)?;
-    let next = match page.next_number() {
-        Some(next_page) => format!(
-            "Call `session` with a run as executionId for its directive, or with the action `executions` and page {next_page} for older runs."
-        ),
-        None if listed.is_empty() => "There are no runs. Call `start` to make one.".to_owned(),
-        None => "Call `session` with a run as executionId for its directive.".to_owned(),
+    let earlier = number.saturating_sub(1).saturating_mul(size);
+    let mut listed = caller.engine.list_each(&filter.skip(earlier))?;
+    let runs: Vec<Value> = listed.by_ref().take(size).map(|listed| row(&listed)).collect();
+    if number == 0 || (number > 1 && runs.is_empty()) {
+        return Err(records::no_such_page(number));
+    }
+    let next_page = listed.next().map(|_| number + 1);
+    let read = "Call `session` with a run as executionId for its directive";
+    let next = match next_page {
+        Some(next_page) => {
+            format!("{read}, or with the action `{action}` and page {next_page} for older runs.")
+        }
+        None if runs.is_empty() => "There are no such runs. Call `start` to make one.".to_owned(),
+        None => format!("{read}."),
     };
-    let runs: Vec<Value> = page.items.iter().map(row).collect();
     let mut text = format!("Next: {next}\n");
     for run in &runs {
         _ = writeln!(text, "- {run}");
     }
     Ok(ToolResult::new(
         text,
-        json!({ "runs": runs, "page": number, "nextPage": page.next_number(), "next": next }),
+        json!({ "runs": runs, "page": number, "nextPage": next_page, "next": next }),
     ))
 }
 
@@ -147,6 +154,7 @@ fn context(run: &Run, caller: &Caller) -> Result<ToolResult> {
         result.data["events"] = json!(latest);
         result.data["contract"] = whole_within(json!(standing.view.contract()), room / 4)
             .unwrap_or_else(|| json!("Too long for here: read the record `contract`."));
+        _ = write!(result.text, "\n## The whole contract\n{}\n", result.data["contract"]);
         result
     }))
 }

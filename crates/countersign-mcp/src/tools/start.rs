@@ -2,8 +2,8 @@
 
 use countersign::error::{Problems, choose_from};
 use countersign::{
-    Actor, ContractDraft, Error, ErrorCode, Flow, ImportOptions, ImportedPlan, Result, Run,
-    StartOptions, Utf8PathBuf, files, parse,
+    Actor, Config, ContractDraft, Error, ErrorCode, Flow, ImportOptions, ImportedPlan, Result, Run,
+    StartOptions, files, parse,
 };
 use serde_json::{Map, Value, json};
 
@@ -22,8 +22,16 @@ pub const ALIASES: [(&str, &str); 3] = [
 
 pub fn call(mut arguments: Arguments, named: Option<String>, caller: &Caller) -> Result<Outcome> {
     caller.check_may_move()?;
-    let mut request =
-        arguments.fields(&["workflowId", "parentExecutionId", "contract", "mode", "plan", "base"]);
+    let mut request = arguments.fields(&[
+        "workflowId",
+        "parentExecutionId",
+        "contract",
+        "mode",
+        "plan",
+        "tag",
+        "only",
+        "base",
+    ]);
     let action = arguments.text("action");
     let attempt = arguments.text("startAttemptId");
     let (run, receipt) = match (action.as_deref(), attempt) {
@@ -115,9 +123,10 @@ impl Start {
         let text = |name| request.get(name).and_then(Value::as_str).map(str::trim);
         let name =
             text("workflowId").ok_or_else(|| missing("workflowId", "`list` has the flows."))?;
-        let flow = flow_named(name, caller)?;
+        let config = caller.config_of_new_runs()?;
+        let flow = flow_named(name, &config, caller)?;
         let contract = match request.get("contract") {
-            Some(contract) => parse::contract(&contract.to_string(), &caller.limits())?,
+            Some(contract) => parse::contract(&contract.to_string(), &config.limits)?,
             None => ContractDraft::default(),
         };
         let mut options = match text("mode") {
@@ -135,11 +144,20 @@ impl Start {
         }
         let mut notes = Vec::new();
         if let Some(plan) = request.get("plan") {
-            let mut plan = read_plan(plan, caller)?;
+            let only = text("only").unwrap_or_default().split(',').map(str::trim);
+            let only = only.filter(|id| !id.is_empty());
+            let mut plan = read_plan(
+                plan,
+                &ImportOptions::default().only(only).tag(text("tag")),
+                &config,
+                caller,
+            )?;
             notes = std::mem::take(&mut plan.notes);
             options = options.plan(plan);
+        } else if text("tag").is_some() || text("only").is_some() {
+            return Err(missing("plan", "`tag` and `only` choose among the items of a plan."));
         }
-        Ok(Self { flow, contract, options: options.by(by.clone()), notes })
+        Ok(Self { flow, contract, options: options.config(config).by(by.clone()), notes })
     }
 
     pub fn make(self, key: Option<String>, caller: &Caller) -> Result<(Run, Receipt)> {
@@ -155,7 +173,7 @@ impl Start {
     }
 }
 
-fn flow_named(name: &str, caller: &Caller) -> Result<Flow> {
+fn flow_named(name: &str, config: &Config, caller: &Caller) -> Result<Flow> {
     let name = match ALIASES.iter().find(|(alias, _)| *alias == name) {
         Some((_, built_in)) => built_in,
         None => name,
@@ -163,37 +181,33 @@ fn flow_named(name: &str, caller: &Caller) -> Result<Flow> {
     if let Some(flow) = Flow::built_in(name) {
         return Ok(flow);
     }
-    let path = file_in_work_folder(name, caller).ok_or_else(|| {
+    let path = caller.engine.file_of_the_work(name, config)?.ok_or_else(|| {
         Error::new(
             ErrorCode::NotFound,
-            format!("`{name:.200}` is neither a built-in flow nor a file in the work folder"),
+            format!("`{name:.200}` is neither a built-in flow nor a file in the work folder that is not ignored"),
             choose_from(name, Flow::BUILT_IN.iter().copied()),
         )
     })?;
-    Ok(files::read_flow(path.as_str(), &caller.limits())?)
+    Ok(files::read_flow(path.as_str(), &config.limits)?)
 }
 
-fn read_plan(plan: &Value, caller: &Caller) -> Result<ImportedPlan> {
-    let options = ImportOptions::default();
-    let limits = caller.limits();
+fn read_plan(
+    plan: &Value,
+    options: &ImportOptions,
+    config: &Config,
+    caller: &Caller,
+) -> Result<ImportedPlan> {
+    let limits = config.limits;
     let Some(text) = plan.as_str() else {
-        return Ok(ImportedPlan::parse(plan.to_string(), "", &options, &limits)?);
+        return Ok(ImportedPlan::parse(plan.to_string(), "", options, &limits)?);
     };
-    if let Some(path) = file_in_work_folder(text.trim(), caller) {
-        return Ok(files::read_plan(path, &options, &limits)?);
+    if let Some(path) = caller.engine.file_of_the_work(text.trim(), config)? {
+        return Ok(files::read_plan(path, options, &limits)?);
     }
-    ImportedPlan::parse(text, "", &options, &limits).map_err(|mut refusal| {
+    ImportedPlan::parse(text, "", options, &limits).map_err(|mut refusal| {
         if !text.trim().contains('\n') {
-            refusal.hint.push_str(" If this is a path, it names no file in the work folder.");
+            refusal.hint.push_str(" If this is a path, it names no file in the work folder. An ignored file is not read, so pass its text.");
         }
         refusal.into()
     })
-}
-
-/// The real path of a plain file in the work folder. A file outside it counts as missing, even where a
-/// link leads there, so that a caller can neither read it nor learn that it exists.
-fn file_in_work_folder(path: &str, caller: &Caller) -> Option<Utf8PathBuf> {
-    let folder = caller.engine.work_folder()?;
-    let real = folder.join(path).canonicalize_utf8().ok()?;
-    if real.starts_with(folder) && real.is_file() { Some(real) } else { None }
 }

@@ -77,6 +77,8 @@ fn the_configured_reviewer_is_launched_once_and_again_after_a_kill() {
     assert_has(&review["next"], "The server launches the reviewer");
     until(|| project.read("launches").ends_with('\n').then_some(()));
     let review = client.wait(&review);
+    assert_eq!(review["directive"]["instruction"], "For the reviewer: Review the plan.");
+    assert_has(&client.ok("session", json!({}))["directive"]["instruction"], "A greeting exists");
     client.refused("step", honest(&review), "wrong_role");
     assert_eq!(project.read("launches").lines().count(), 1);
     drop(client);
@@ -93,21 +95,60 @@ fn the_configured_reviewer_is_launched_once_and_again_after_a_kill() {
 }
 
 #[test]
-fn a_reviewer_that_fails_is_reported_and_the_reply_stays() {
-    let project = with_reviewer("echo 'rate limit' >&2; exit 1");
-    let mut client = project.hasty_client();
-    let view = client.start("robust-task", "autonomous");
-    let view = client.answer(&view);
-    until(|| client.wait(&view)["notes"].to_string().contains("rate limit").then_some(()));
-    assert!(client.close().success());
+fn a_reviewer_that_cannot_start_is_an_error_in_its_own_words_and_the_reply_stays() {
+    let untrusted = with_reviewer("echo 'This folder is not trusted' >&2; exit 55");
+    let missing = Project::new("[agents.reviewer]\nrun = ['./no-such-reviewer']");
+    for (project, words) in
+        [(untrusted, "This folder is not trusted"), (missing, "no-such-reviewer")]
+    {
+        let mut client = project.client();
+        let view = client.start("robust-task", "autonomous");
+        let result = client.call("step", honest(&view));
+        let view = &result["structuredContent"];
+        assert_eq!(
+            (&result["isError"], &view["error"]["code"]),
+            (&json!(true), &json!("unavailable"))
+        );
+        assert_eq!(view["directive"]["activity"], "review");
+        assert_has(&view["error"]["message"], words);
+        assert_has(&view["next"], "Tell the user");
+        assert!(text(&result).starts_with("Error (unavailable)") && text(&result).contains(words));
+        assert!(client.close().success());
+    }
+}
 
-    let project = Project::new("[agents.reviewer]\nrun = ['./no-such-reviewer']");
+#[test]
+fn one_failed_launch_is_made_good_without_an_error() {
+    let project = with_reviewer(&format!("mkdir ../failed 2>/dev/null && exit 1; {PASS}"));
     let mut client = project.client();
     let view = client.start("robust-task", "autonomous");
-    let view = client.answer(&view);
-    assert_eq!(view["directive"]["activity"], "review");
-    assert_has(&view["notes"], "could not start");
-    assert_has(&view["notes"], "Call `step` with only");
+    assert_eq!(client.answer(&view)["directive"]["activity"], "execute");
+}
+
+#[test]
+fn a_call_that_gives_a_token_is_told_what_it_waits_for() {
+    for revision in [LAST_WITH_SESSIONS, LATEST] {
+        let config = format!(
+            "[checks.tests]\nrun = 'true'\n[agents.reviewer]\nrun = '''cat >/dev/null; {HELD}; {PASS} '''"
+        );
+        let project = Project::new(&config);
+        let mut client = Client::open(project.command(&["mcp"]), revision, json!({}));
+        let view = client.start("handoff", "autonomous");
+        assert_eq!(client.notifications, [] as [Value; 0]);
+        project.write("work/greeting.txt", "hello\n");
+        let call = json!({ "name": "step", "arguments": honest(&view), "_meta": { "progressToken": "t" } });
+        let id = client.begin("tools/call", call);
+        client.receive(|message| {
+            message["params"]["message"] == "Waiting for the reviewer: Review the task"
+        });
+        project.write("go", "");
+        client.receive(|message| message["id"] == id);
+        assert_has(&client.notifications[0]["params"]["message"], "Run the checks");
+        for (count, sent) in (1..).zip(&client.notifications) {
+            assert_eq!(sent["params"]["progressToken"], "t");
+            assert_eq!(sent["params"]["progress"].as_f64(), Some(f64::from(count)));
+        }
+    }
 }
 
 #[test]

@@ -82,7 +82,8 @@ fn refusals_and_lists_are_bounded() {
             page = listed["nextPage"].clone();
         }
         assert_eq!(runs.len(), 18);
-        client.refused("session", json!({}), "ambiguous");
+        assert_has(&client.refused("session", json!({}), "ambiguous")["next"], "`live` and page 2");
+        client.refused("session", json!({ "action": "executions", "page": 99 }), "invalid_input");
     });
 }
 

@@ -80,6 +80,8 @@ pub struct Client {
     pub greeting: Value,
     /// The requests that the server sent, and that have not been answered.
     pub forms: Vec<Value>,
+    /// The notifications that the server sent.
+    pub notifications: Vec<Value>,
     /// What forms are answered with. With `None` they stay open.
     pub user: Option<Value>,
     /// The most bytes that the message of a tool's result may have.
@@ -118,6 +120,7 @@ impl Client {
             meta: (revision == LATEST).then(|| meta(&capabilities)),
             greeting: Value::Null,
             forms: Vec::new(),
+            notifications: Vec::new(),
             user: None,
             limit: 32 << 10,
         };
@@ -139,27 +142,51 @@ impl Client {
         self.send(&json!({ "jsonrpc": "2.0", "id": form["id"], "result": result }));
     }
 
-    pub fn request(&mut self, method: &str, mut params: Value) -> Value {
+    /// Sends a request, and returns its id.
+    pub fn begin(&mut self, method: &str, mut params: Value) -> Value {
         self.last_id += 1;
         if let Some(meta) = &self.meta {
-            params["_meta"] = meta.clone();
+            params["_meta"] = with(meta.clone(), params.get("_meta").cloned().unwrap_or(json!({})));
         }
         self.send(
             &json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }),
         );
+        json!(self.last_id)
+    }
+
+    /// Reads messages up to the one that is wanted.
+    pub fn receive(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
             let line = self.messages.recv_timeout(PATIENCE).expect("the server answers");
             let message: Value = serde_json::from_str(&line).expect("only JSON on standard output");
+            let is_of_a_tool = message["result"]["tools"].is_null()
+                && !message.is_array()
+                && message["method"].is_null();
+            assert!(!is_of_a_tool || line.len() <= self.limit, "{} bytes", line.len());
             if message["method"] == "elicitation/create" {
                 if let Some(result) = self.user.clone() {
                     self.fill_in(&message, &result);
                 }
-                self.forms.push(message);
-            } else if message["id"] == self.last_id {
-                assert!(method != "tools/call" || line.len() <= self.limit, "{} bytes", line.len());
+                self.forms.push(message.clone());
+            } else if message["method"].is_string() {
+                self.notifications.push(message.clone());
+            }
+            if is_wanted(&message) {
                 return message;
             }
         }
+    }
+
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
+        let id = self.begin(method, params);
+        self.receive(|message| message["id"] == id && message["method"].is_null())
+    }
+
+    pub fn cancel(&mut self, id: &Value) {
+        let params = json!({ "requestId": id });
+        self.send(
+            &json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params }),
+        );
     }
 
     /// Closes the server's input, and waits for it to exit.

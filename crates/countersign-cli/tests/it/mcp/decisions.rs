@@ -2,17 +2,17 @@ use serde_json::{Value, json};
 
 use super::client::*;
 
-fn eliciting(project: &Project, revision: &str, wait: &str) -> Client {
+pub fn eliciting(project: &Project, revision: &str, wait: &str) -> Client {
     Client::open(project.command(&["mcp", "--wait", wait]), revision, json!({ "elicitation": {} }))
 }
 
 /// The `step` call that leads to the approval of the plan.
-fn pass_the_plan(client: &mut Client) -> Value {
+pub fn pass_the_plan(client: &mut Client) -> Value {
     let view = client.start("robust-task", "interactive");
     honest(&client.answer(&view))
 }
 
-fn filled(content: Value) -> Value {
+pub fn filled(content: Value) -> Value {
     json!({ "action": "accept", "content": content })
 }
 
@@ -57,6 +57,7 @@ fn only_a_filled_form_decides() {
             json!({ "action": "decline", "content": approve }),
             json!({ "action": "cancel" }),
             filled(json!({})),
+            filled(json!({ "decision": "decide later" })),
             filled(json!({ "decision": "reject" })),
         ]
         .into_iter()
@@ -72,7 +73,7 @@ fn only_a_filled_form_decides() {
         assert_has(&form["message"], "A greeting exists");
         assert_eq!(
             form["requestedSchema"]["properties"]["decision"]["enum"],
-            json!(["approve", "reject"])
+            json!(["decide later", "approve", "reject"])
         );
         client.user = Some(filled(approve));
         assert_eq!(client.ok("session", json!({}))["directive"]["activity"], "approve");
@@ -130,7 +131,8 @@ fn an_agents_question_reaches_the_user_as_a_form() {
     let view = client.ok("start", json!({ "workflowId": "robust-task" }));
     let question = json!({ "input": { "question": "In which\u{1b}[31m language?" } });
     let view = client.ok("step", with(honest(&view), question));
-    assert_has(&client.forms[0]["params"]["message"], "In which language?");
+    let message = client.forms[0]["params"]["message"].as_str().unwrap();
+    assert_has(&json!(message.lines().nth(1)), "In which language?");
     assert_has(&view["directive"]["instruction"], "In French");
 }
 

@@ -5,6 +5,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use super::batches;
 use super::client::*;
 use super::flow::{after, create, pause};
 
@@ -16,7 +17,9 @@ struct Server {
 struct Reply {
     status: u16,
     session: Option<String>,
+    /// The last of `messages`.
     message: Value,
+    messages: Vec<Value>,
 }
 
 /// A client of the latest revision that says it has elicitation, unless that is turned off.
@@ -60,15 +63,17 @@ impl Server {
         let mut bytes = Vec::new();
         _ = stream.read_to_end(&mut bytes);
         let answer = String::from_utf8(bytes).unwrap();
-        let mut messages =
-            answer.lines().map(|line| serde_json::from_str(line.trim_start_matches("data:")));
+        let lines = answer.lines().map(|line| line.trim_start_matches("data:"));
+        let messages: Vec<Value> =
+            lines.filter_map(|line| serde_json::from_str(line).ok()).collect();
         Reply {
             status: answer.split(' ').nth(1).unwrap().parse().unwrap(),
             session: answer
                 .lines()
                 .find_map(|line| line.strip_prefix("mcp-session-id: "))
                 .map(str::to_owned),
-            message: messages.rfind(Result::is_ok).map_or(Value::Null, Result::unwrap),
+            message: messages.last().cloned().unwrap_or_default(),
+            messages,
         }
     }
 
@@ -81,8 +86,45 @@ impl Server {
         )
     }
 
+    fn open_session(&self, token: &str, revision: &str) -> Session<'_> {
+        let bearer = format!("Bearer {token}");
+        let hello = batches::request("hello", "initialize", hello(revision, &json!({})));
+        let id = self.post(&[("Authorization", &bearer)], &hello.to_string()).session.unwrap();
+        let session = Session { server: self, bearer, id };
+        session.post(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }), &[]);
+        session
+    }
+
     fn bearer(&self, token: String) -> Bearer<'_> {
         Bearer { server: self, token, capabilities: json!({ "elicitation": {} }) }
+    }
+}
+
+struct Session<'a> {
+    server: &'a Server,
+    bearer: String,
+    id: String,
+}
+
+impl Session<'_> {
+    fn post(&self, body: &Value, more: &[(&str, &str)]) -> Reply {
+        let headers = [("Authorization", &*self.bearer), ("Mcp-Session-Id", &self.id)];
+        self.server.post(&[&headers, more].concat(), &body.to_string())
+    }
+
+    fn ping(&self) -> u16 {
+        self.post(&batches::request("ping", "ping", json!({})), &[]).status
+    }
+
+    /// Opens the stream on which a client listens for the server's own messages.
+    fn listen(&self) -> TcpStream {
+        let Self { server: Server { address, .. }, bearer, id } = self;
+        let mut stream = TcpStream::connect(address).unwrap();
+        write!(stream, "GET /mcp HTTP/1.1\r\nHost: {address}\r\nAccept: text/event-stream\r\nAuthorization: {bearer}\r\nMcp-Session-Id: {id}\r\n\r\n").unwrap();
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).unwrap();
+        assert_eq!(&status, b"HTTP/1.1 200");
+        stream
     }
 }
 
@@ -224,7 +266,9 @@ fn a_token_fixes_name_roles_and_owner_and_only_a_users_approves() {
     let filled =
         json!({ "decision": { "action": "accept", "content": { "decision": "approve" } } });
     let retry = json!({ "name": "step", "arguments": wait, "requestState": state, "inputResponses": filled });
-    assert_eq!(coder.request(retry.clone()).message["result"]["isError"], true);
+    for other in [&coder, &admin] {
+        assert_eq!(other.request(retry.clone()).message["result"]["isError"], true);
+    }
     assert_eq!(coder.wait(&approval)["revision"], approval["revision"]);
     let view = lead.request(retry).message["result"]["structuredContent"].take();
 
@@ -238,4 +282,47 @@ fn a_token_fixes_name_roles_and_owner_and_only_a_users_approves() {
     let resume = after(&flow, json!({ "action": "resume", "approve": true }));
     coder.refused("flow", resume.clone(), "wrong_role");
     assert_eq!(lead.ok("flow", resume)["flow"]["status"], "running");
+}
+
+#[test]
+fn a_batch_is_taken_only_in_a_session_whose_revision_has_them() {
+    let project = Project::new("");
+    let token = add_token(&project, "coder --role executor");
+    let server = Server::start(&project, &[]);
+    let old = server.open_session(&token, "2025-03-26");
+    assert_eq!(old.post(&json!([batches::notification()]), &[]).status, 202);
+    batches::assert_each_is_answered(&old.post(&batches::mixed_batch(), &[]).messages);
+
+    let start = json!([batches::start("again")]);
+    assert_eq!(old.post(&start, &[("Origin", "https://other.example")]).status, 403);
+    let refusal = server.open_session(&token, "2025-06-18").post(&start, &[]);
+    assert_eq!((refusal.status, &refusal.message["error"]["code"]), (400, &json!(-32600)));
+    assert_eq!(server.post(&[("Authorization", &old.bearer)], &start.to_string()).status, 400);
+    assert_eq!(Session { id: "gone".to_owned(), ..old }.post(&start, &[]).status, 404);
+    assert_eq!(server.bearer(token).run_count(), 1);
+}
+
+#[test]
+fn a_callers_idlest_session_makes_room_and_nobody_elses() {
+    let project = Project::new("");
+    let (token, other) =
+        (add_token(&project, "a --role user"), add_token(&project, "b --role user"));
+    let server = Server::start(&project, &[]);
+    let open = |token| server.open_session(token, LAST_WITH_SESSIONS);
+    let (others, listening, active) = (open(&other), open(&token), open(&token));
+    let _stream = listening.listen();
+    let abandoned: Vec<_> = (0..126).map(|_| open(&token)).collect();
+    assert_eq!(active.ping(), 200);
+    let newest = open(&token);
+    let sessions = [&abandoned[0], &abandoned[1], &others, &listening, &active, &newest];
+    assert_eq!(sessions.map(Session::ping), [404, 200, 200, 200, 200, 200]);
+}
+
+#[test]
+fn a_session_with_no_request_and_no_stream_expires() {
+    let project = Project::new("");
+    let token = add_token(&project, "coder --role executor");
+    let server = Server::start(&project, &["--idle", "1ms"]);
+    let session = server.open_session(&token, LAST_WITH_SESSIONS);
+    until(|| (session.ping() == 404).then_some(()));
 }

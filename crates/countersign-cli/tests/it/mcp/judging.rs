@@ -29,6 +29,8 @@ fn a_ruling_is_a_form_that_says_what_is_ruled_on() {
     for part in ["`x1` (protected_changed)", "It pins the greeting", "+new"] {
         assert_has(&form["message"], part);
     }
+    assert_has(&json!(form["message"].as_str().unwrap().lines().nth(1)), "2 exceptions: ");
+    assert_eq!(form["requestedSchema"]["properties"]["decision"]["enum"][0], "decide later");
     assert_eq!(form["requestedSchema"]["properties"]["about"]["enum"], json!(["x1", "x2"]));
     assert_eq!(view["directive"]["activity"], "repair");
     assert_eq!(view["exceptions"][0]["state"], "asked");
@@ -49,7 +51,7 @@ fn the_examiner_is_launched_and_the_agent_never_sees_the_exam() {
     assert_eq!(view["directive"]["role"], "executor", "{}", view["notes"]);
     assert_has(&view["directive"]["instruction"], "must also pass an exam");
     project.write("work/greeting.txt", "hello\n");
-    let view = client.answer(&view);
+    let view = client.refused("step", honest(&view), "unavailable");
     assert_eq!(view["directive"]["exceptions"][0]["kind"], "exam_failed");
     let mut shown = vec![view.to_string()];
     for action in ["current_step", "execution_context", "progress"] {
@@ -60,5 +62,22 @@ fn the_examiner_is_launched_and_the_agent_never_sees_the_exam() {
     }
     for text in shown {
         assert!(!text.contains("secret"), "{text}");
+    }
+}
+
+#[test]
+fn a_failing_test_of_the_exam_is_shown_only_to_a_caller_who_may_rule_on_it() {
+    let exam = r#"{"files": [{"path": "tests/test_secret.sh", "text": "false secret"}]}"#;
+    let project =
+        with_a_suite(&format!("[agents.examiner]\nrun = '''cat >/dev/null; echo '{exam}' '''"));
+    let mut client = project.client();
+    let view = client.start("handoff", "autonomous");
+    project.write("work/greeting.txt", "hello\n");
+    assert_has(&client.answer(&view)["next"], r#""actor":"<its own name>""#);
+    for (actor, may_rule) in [(None, false), (Some("writer"), false), (Some("critic"), true)] {
+        let read = json!({ "action": "read", "record": "directive", "actor": actor });
+        for call in [json!({ "actor": actor }), read] {
+            assert_eq!(client.call("session", call).to_string().contains("secret"), may_rule);
+        }
     }
 }

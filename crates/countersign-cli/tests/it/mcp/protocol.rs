@@ -116,3 +116,42 @@ fn a_server_inside_a_launched_agent_only_reads() {
     client.refused("flow", json!({ "action": "cancel", "flowId": view["run"] }), "wrong_role");
     assert_eq!(client.ok("session", json!({}))["revision"], view["revision"]);
 }
+
+#[test]
+fn only_the_tools_that_launch_and_change_nothing_say_so() {
+    let project = Project::new("");
+    let listed = project.client().request("tools/list", json!({}));
+    for tool in listed["result"]["tools"].as_array().unwrap() {
+        let only_reads = ["list", "help", "diff"].contains(&tool["name"].as_str().unwrap());
+        let hints = ["readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint"];
+        let hints = hints.map(|hint| tool["annotations"][hint].as_bool().unwrap());
+        assert_eq!(hints, [only_reads, only_reads, !only_reads, !only_reads], "{}", tool["name"]);
+    }
+}
+
+#[test]
+fn codex_gets_only_the_text_and_that_is_enough_to_end_a_run() {
+    let project = Project::new("");
+    let mut client = Client::open(project.command(&["mcp"]), LATEST, json!({}));
+    let codex = json!({ "io.modelcontextprotocol/clientInfo": { "name": "codex-mcp-client", "version": "1" } });
+    let mut call = |tool: &str, arguments: Value| {
+        let call = json!({ "name": tool, "arguments": arguments, "_meta": codex });
+        let result = client.request("tools/call", call)["result"].take();
+        assert_eq!((result.get("structuredContent"), &result["isError"]), (None, &json!(false)));
+        text(&result).to_owned()
+    };
+    let start =
+        json!({ "workflowId": "robust-task", "contract": contract(), "mode": "autonomous" });
+    let mut shown = call("start", start);
+    for activity in ["plan", "review", "execute", "review", "review", "deliver"] {
+        let quoted_after = |label: &str| shown.split(label).nth(1).unwrap().split('"').nth(1);
+        let (run, ticket) = (quoted_after("with processId "), quoted_after(", attemptId "));
+        let reply =
+            honest(&json!({ "run": run, "directive": { "ticket": ticket, "activity": activity } }));
+        for field in reply["input"].as_object().unwrap().keys() {
+            assert!(shown.contains(&format!("\"{field}\"")), "no `{field}` in {shown}");
+        }
+        shown = call("step", reply);
+    }
+    assert!(shown.contains("The run has ended `complete`"), "{shown}");
+}

@@ -199,3 +199,40 @@ fn one_session_call_recovers_a_run_and_reading_writes_nothing() {
     let child = client.ok("session", json!({ "executionId": child["run"] }));
     assert_eq!(child["result"]["outcome"], "cancelled");
 }
+
+#[test]
+fn a_tag_and_some_items_of_a_plan_can_be_chosen() {
+    let project = Project::new("mode = \"autonomous\"");
+    let tasks = |tag: &str| {
+        let task =
+            |id| json!({ "id": id, "title": format!("Task {id} of {tag}"), "status": "pending" });
+        json!({ "tasks": [task(1), task(2), task(3)] })
+    };
+    project
+        .write("work/tasks.json", &json!({ "one": tasks("one"), "two": tasks("two") }).to_string());
+    let mut client = project.client();
+    let start = json!({ "workflowId": "todo-list", "plan": "tasks.json" });
+    assert_has(&client.refused("start", start.clone(), "invalid_input")["error"], "as `tag`");
+    client.refused("start", json!({ "workflowId": "handoff", "tag": "two" }), "invalid_input");
+    for (only, count) in [(json!("2, 3"), 2), (json!([2, "3"]), 2), (json!(2), 1)] {
+        let execute =
+            prepare(&mut client, with(start.clone(), json!({ "tag": "two", "only": only })));
+        let run = client.ok("start", execute)["run"].take();
+        let steps =
+            client.ok("session", json!({ "action": "progress", "executionId": run }))["steps"]
+                .take();
+        assert_eq!(steps.as_array().unwrap().len(), count);
+        assert_has(&steps[0]["action"], "Task 2 of two");
+    }
+}
+
+#[test]
+fn a_new_run_takes_the_configuration_as_it_is_now() {
+    let project = Project::new("not TOML");
+    let mut client = project.client();
+    client.refused("start", json!({ "workflowId": "handoff" }), "invalid_input");
+    project.write("work/countersign.toml", "[checks.tests]\nrun = 'test ! -e greeting.txt'");
+    let view = client.start("handoff", "autonomous");
+    project.write("work/greeting.txt", "hello\n");
+    assert_eq!(client.answer(&view)["directive"]["activity"], "repair");
+}
