@@ -8,7 +8,7 @@ use axum::Router;
 use clap::Args;
 use countersign::store::Location;
 use countersign::{Engine, Error, ErrorCode, Period, Project, Result, Utf8PathBuf};
-use countersign_mcp::{Origin, Server};
+use countersign_mcp::{Origin, Server, ServerBuilder};
 use serde_json::json;
 
 use super::token::TokensOption;
@@ -67,27 +67,27 @@ fn origin(text: &str) -> Result<Origin, &'static str> {
 impl Mcp {
     /// Serves one client until it closes standard input.
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let server = match &self.folder {
+        let builder = match &self.folder {
             Some(folder) => self.calls.server(&context.in_folder(folder))?,
             None => self.calls.server(context)?,
         };
+        let server = builder.rereading_config().build()?;
         serve(&server, server.serve_stdio())
     }
 }
 
 impl CallOptions {
-    fn server(&self, context: &Context) -> Result<Server> {
+    fn server(&self, context: &Context) -> Result<ServerBuilder> {
         let engine = context.engine()?;
         let project = context.project()?;
         let mut builder = Server::builder(engine.clone())
             .wait(self.wait)
-            .rereading_config()
             .state_folder(context.state_folder()?)
             .users_command(users_command(context, &engine, &project));
         if let Err(refusal) = context.refuse_if_launched() {
             builder = builder.read_only(refusal);
         }
-        builder.build()
+        Ok(builder)
     }
 }
 
@@ -133,7 +133,8 @@ impl Serve {
         listener.set_nonblocking(true).map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
 
-        let server = self.calls.server(context)?;
+        // The configuration stays as it is now, since callers who can edit it must not choose their terms.
+        let server = self.calls.server(context)?.build()?;
         let mut http = server.http(tokens).idle_time(self.idle).unauthorized_text(
             "Send `Authorization: Bearer TOKEN`, with a token from `countersign token add`.",
         );
