@@ -98,7 +98,8 @@ impl FilesAtStart {
             let sources = leftovers.take_out_of(&mut point.files, &*folder, &patterns, &mut packer);
             if !sources.is_empty() {
                 point.uncommitted.retain(|path| !sources.contains_key(path));
-                for change in changes_of_branch(&*folder, &point.files, &patterns)?.changes {
+                for change in changes_of_branch(&*folder, &point.files, &patterns, config)?.changes
+                {
                     if let Some(&source) = sources.get(&change.path) {
                         seen.changes.push(FileChange { source, ..change });
                         left_by = Some(leftovers.run.clone());
