@@ -14,9 +14,18 @@ const MOST_LINES: usize = 20;
 
 /// Makes a move, and prints what came of it and what is next.
 pub fn moved(context: &Context, run: &Run, act: impl FnOnce(&Run) -> Result<View>) -> Result<Exit> {
+    // Whoever has just moved the run may be its executor.
+    moved_in_full(context, run, |run| Ok(act(run)?.for_the_executor()))
+}
+
+/// Like [`moved`], for a move that only the next directive's holder can make. It withholds nothing.
+pub fn moved_in_full(
+    context: &Context,
+    run: &Run,
+    act: impl FnOnce(&Run) -> Result<View>,
+) -> Result<Exit> {
     let before = run.view()?.revision;
-    // Whoever has just moved the run may be its executor. A reviewer reads the rest with `next`.
-    let after = act(&run.stopping_on(context.stop()))?.for_the_executor();
+    let after = act(&run.stopping_on(context.stop()))?;
     context.out.show(&after, || {
         let log = run.log_after(before).unwrap_or_default();
         let news: Vec<&LogLine> =
@@ -47,8 +56,12 @@ pub fn is_news(entry: &LogLine) -> bool {
 /// A line of the log, in brief.
 pub fn happened(entry: &LogLine) -> String {
     let by = entry.by.as_ref().map_or("engine", |actor| actor.name().as_str());
-    // These lines are the engine's findings, whose end matters as much as their start.
-    let most = if matches!(entry.kind, "baseline" | "tests" | "exceptions") { 900 } else { 300 };
+    // These lines are lists, whose end matters as much as their start.
+    let most = if matches!(entry.kind, "baseline" | "tests" | "exceptions" | "amendment") {
+        900
+    } else {
+        300
+    };
     format!("{by}: {}", line(&entry.text, most))
 }
 
@@ -75,6 +88,16 @@ pub fn next(context: &Context, view: &View) -> String {
         how_to_reply(context, directive)
     );
     let program = context.program();
+    if directive.claim().is_none() && directive.exceptions().iter().any(|status| status.is_secret())
+    {
+        let user = if directive.role == Role::User { " --user" } else { "" };
+        let claim =
+            format!("{program} claim {} --ticket {} --as NAME{user}", view.run, directive.ticket);
+        _ = writeln!(
+            text,
+            "\nTo read the exam's test, claim this directive, as no author can: `{claim}`"
+        );
+    }
     if program != "countersign" {
         _ = writeln!(text, "\nBegin every command for this run with `{program}`.");
     }
@@ -121,7 +144,8 @@ pub fn ended(view: &View, result: &RunResult) -> String {
     if let Some(reason) = &result.reason {
         _ = writeln!(text, "Reason: {}", line(reason, 1000));
     }
-    _ = writeln!(text, "Summary: {}", line(&result.summary, 1000));
+    let caveat = if result.summary_is_unreviewed { " (not reviewed)" } else { "" };
+    _ = writeln!(text, "Summary{caveat}: {}", line(&result.summary, 1000));
     if !result.unresolved.is_empty() {
         text.push_str("Unresolved:\n");
     }

@@ -119,6 +119,17 @@ impl<'a> Terminal<'a> {
                 Reply::Decision { choice, reason, condition: None, about }
             }
             Activity::Approve | Activity::Accept if choice != "reject" => decision(choice, None),
+            Activity::Approve if directive.can_fault_the_summary() => {
+                note("What is wrong?");
+                let parts = [
+                    ("result", "the work goes back for repair"),
+                    ("summary", "only the summary is written again"),
+                ];
+                let about =
+                    if self.choose(&parts)? == 1 { Some("summary".to_owned()) } else { None };
+                let reason = Some(self.ask("Why? Whoever acts next reads it:")?);
+                Reply::Decision { choice, reason, condition: None, about }
+            }
             _ => decision(choice, Some(self.ask("Why? Whoever acts next reads it:")?)),
         })
     }

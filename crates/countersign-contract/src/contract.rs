@@ -85,6 +85,12 @@ fn at_least_one<'de, D: serde::Deserializer<'de>>(
 }
 
 impl Contract {
+    /// Whether an amendment removed the criterion that had this id.
+    #[doc(hidden)]
+    pub fn has_retired(&self, id: &str) -> bool {
+        self.retired.contains(id)
+    }
+
     /// What the task is for.
     pub fn goal(&self) -> &str {
         &self.goal

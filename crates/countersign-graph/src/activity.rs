@@ -63,6 +63,8 @@ words! {
         Ready = "ready",
         /// There is a new plan.
         Planned = "planned",
+        /// The plan still meets the amended contract, so nobody was asked for a new one.
+        Unchanged = "unchanged",
         /// The executor handed in evidence.
         Done = "done",
         /// The gate found nothing.
@@ -71,6 +73,8 @@ words! {
         Repair = "repair",
         /// Only the evidence needs a repair, or only the evidence was repaired.
         Evidence = "evidence",
+        /// Only the summary is at fault.
+        Reword = "reword",
         /// A verdict calls for a new plan.
         Replan = "replan",
         /// The files are no longer the ones that were judged.
@@ -91,7 +95,7 @@ words! {
         Reject = "reject",
         /// The summary was given.
         Delivered = "delivered",
-        /// The controller gave up.
+        /// The controller gave up, or the executor's attempt failed.
         Failed = "failed",
         /// A detached job's claim expired.
         Lost = "lost",
@@ -107,6 +111,8 @@ words! {
         Interactive = "interactive",
         /// A step remains.
         More = "more",
+        /// The plan's only step was reviewed as the whole result.
+        Reviewed = "reviewed",
         /// The plan or the step was still to be written.
         Work = "work",
         /// The work was waiting at its gate.
@@ -162,7 +168,10 @@ impl Activity {
     #[doc(hidden)]
     pub fn optional_exits(self, subject: Option<Subject>) -> &'static [Exit] {
         match (self, subject) {
-            (Self::Execute, _) => &[Exit::Lost],
+            (Self::Execute, _) => &[Exit::Failed, Exit::Lost],
+            (Self::Plan, _) => &[Exit::Unchanged],
+            (Self::Cursor, _) => &[Exit::Reviewed],
+            (Self::Review | Self::Approve, Some(Subject::Final)) => &[Exit::Reword],
             (Self::Repair, Some(Subject::Plan)) => &[Exit::Disputed],
             (Self::Repair, _) => &[Exit::Evidence, Exit::Disputed],
             (Self::Decide, _) => &[Exit::Exhausted],

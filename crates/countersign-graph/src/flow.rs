@@ -71,6 +71,8 @@ pub struct Shape {
     pub step_review: bool,
     /// The whole result is reviewed. Otherwise the last step's gate is given the whole contract.
     pub final_review: bool,
+    /// In a plan of one step, that step's gate is given the whole contract, in place of the final one.
+    pub reviews_only_step_once: bool,
     /// The user approves the result.
     pub result_approval: bool,
     /// The coordinator accepts the result.

@@ -35,7 +35,7 @@ pub(crate) enum Mover {
     Engine,
     /// A user's answer, or the end of a wait.
     Outside,
-    /// A user's amendment or jump.
+    /// A user's amendment or jump, or a move that only an amendment leads to.
     Intervention,
 }
 
@@ -201,9 +201,13 @@ impl<'a> Routes<'a> {
                 (Activity::Approve, Some(Subject::Plan)) => shape.plan_approval = true,
                 (Activity::Approve, _) => shape.result_approval = true,
                 (Activity::Accept, _) => shape.acceptance = true,
+                (Activity::Cursor, _) if node.handles(Exit::Reviewed) => {
+                    shape.reviews_only_step_once = true;
+                }
                 _ => {}
             }
         }
+        shape.reviews_only_step_once &= shape.step_review;
         shape
     }
 
@@ -258,6 +262,7 @@ fn mover(node: Node<'_>, exit: &str, mode: Mode) -> Option<Mover> {
             Mode::Autonomous => Some(Mover::Engine),
             Mode::Interactive => None,
         },
+        (Activity::Plan, _) if is(Exit::Unchanged) => Some(Mover::Intervention),
         (Activity::Ask, _) if is(Exit::Unauthorized) => Some(Mover::Engine),
         (Activity::Approve, _) if is(Exit::Stale) => Some(Mover::Engine),
         (_, Role::Engine) => Some(Mover::Engine),

@@ -69,6 +69,14 @@ pub enum Event {
     Inherited(Arc<Inheritance>),
     /// There is a new plan version.
     Planned(Arc<PlanVersion>),
+    /// The plan still meets the contract that was just amended, and keeps its review and approval.
+    PlanHolds {
+        /// The unfinished steps that are left out, since they cover only removed criteria.
+        #[serde(default, skip_serializing_if = "is_default")]
+        dropped: Vec<StepId>,
+    },
+    /// The step's earlier review still holds, since nothing that it judged has changed.
+    ReviewHolds,
     /// Files were seen to have changed since they were last recorded.
     Files(Arc<[FileChange]>),
     /// The contents of files are kept in these blobs.
@@ -306,6 +314,8 @@ impl Event {
             | Self::GitMoved(_)
             | Self::Undone
             | Self::GateReentered
+            | Self::PlanHolds { .. }
+            | Self::ReviewHolds
             | Self::Check(_)
             | Self::Baseline(_)
             | Self::Judged(_)

@@ -8,6 +8,7 @@ mod activity;
 mod admit;
 mod after_end;
 mod agents;
+mod amendment;
 mod audit;
 mod awaited;
 mod claims;
@@ -28,6 +29,7 @@ mod situation;
 mod spending;
 mod start;
 mod state;
+mod summary;
 mod ticket;
 mod transition;
 mod users;
@@ -53,6 +55,7 @@ pub use judging::{
 pub use ledger::{
     ChangedFile, CheckState, CriterionRecord, FileStatus, ItemState, Ledger, StepRecord,
 };
+pub use notes::UserReason;
 pub use records::{
     Answer, CheckOutcome, CheckRecord, Checkpoint, ChildLink, Claim, Decision, Ending, HandIn,
     HandInSource, Handover, Inheritance, InheritedStep, Managed, Obligation, Parent, Pins,
@@ -63,4 +66,5 @@ pub use situation::{Assignment, Brief, Counts, Situation};
 pub use spending::{CallEnd, CallRecord, ReachedCap, SpendCaps, Spent};
 pub use start::{Start, SuppliedPlan};
 pub use state::RunState;
+pub use summary::SUMMARY;
 pub use ticket::{Fingerprint, Ticket};

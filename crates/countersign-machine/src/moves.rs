@@ -9,6 +9,7 @@ use countersign_contract::{
 use countersign_graph::{Activity, Exit, Interrupt, NodeId, Shape};
 
 use crate::activity::setback;
+use crate::ledger::STALLED;
 use crate::transition::{Conclusion, NextMove};
 use crate::{ChildLink, Config, DependencySeen, Event, Observed, RunState, SetbackKind, Waiting};
 
@@ -74,6 +75,10 @@ impl RunState {
         }
         // A user's jump spends no budget.
         self.refuse_author_as_user(actor, "order a jump")?;
+        if self.ledger.is_stalled() && !actor.is_user() {
+            let hint = "Give up, or have a user order the jump.";
+            return Err(Refusal::new(ErrorCode::LimitExceeded, STALLED, hint));
+        }
         match self.open_edge(self.node().interrupts(Interrupt::Jump), actor.is_user()) {
             Ok(_) => {
                 Ok(Conclusion { facts: vec![fact], next: NextMove::Interrupt(Interrupt::Jump) })
@@ -124,7 +129,11 @@ impl RunState {
                 Event::Contract { reason: given, .. } => given.as_deref() == Some(reason),
                 _ => false,
             };
-            if self.is_repeat_by(actor, is_this_amendment) {
+            // Where the plan was kept, the engine's checks may have moved the run on since.
+            let newest_first = self.history.iter().rev();
+            let mut since_anyone_else =
+                newest_first.take_while(|entry| entry.by.as_ref().is_none_or(|by| by == actor));
+            if since_anyone_else.any(|entry| is_this_amendment(&entry.event)) {
                 return Ok(Conclusion::stay([]));
             }
             return Err(Refusal::new(
@@ -133,22 +142,7 @@ impl RunState {
                 "Change a field first.",
             ));
         }
-        let next = match self.node().activity() {
-            Activity::Intake => NextMove::Stay,
-            _ if self.open_edge(self.node().interrupts(Interrupt::Amend), true).is_ok() => {
-                NextMove::Interrupt(Interrupt::Amend)
-            }
-            _ => {
-                return Err(out_of_turn(
-                    format!(
-                        "this flow takes no amendment in the stage `{}`",
-                        self.node().stage().id
-                    ),
-                    "Cancel the run, and start another.",
-                ));
-            }
-        };
-        Ok(Conclusion { facts: self.contract_facts(contract, Some(reason)), next })
+        self.amend_to(contract, reason)
     }
 
     pub(crate) fn propose(
@@ -194,7 +188,19 @@ impl RunState {
         if config == *self.config {
             return Ok(Conclusion::stay([]));
         }
-        Ok(Conclusion::stay([Event::Repinned { config: Arc::new(config), reason: reason.into() }]))
+        let mut facts = Vec::new();
+        if let Some(mode) = config.mode
+            && config.mode != self.config.mode
+        {
+            facts = self.set_mode(actor, mode)?.facts;
+        }
+        let amendment = match self.contract_under(&config)? {
+            Some(contract) => self.amend_to(contract, reason)?,
+            None => Conclusion::stay([]),
+        };
+        facts.insert(0, Event::Repinned { config: Arc::new(config), reason: reason.into() });
+        facts.extend(amendment.facts);
+        Ok(Conclusion { facts, next: amendment.next })
     }
 
     pub(crate) fn set_mode(&self, actor: &Actor, mode: Mode) -> Result<Conclusion, Refusal> {

@@ -3,10 +3,20 @@
 use std::sync::Arc;
 
 use countersign_budget::Counter;
-use countersign_contract::Route;
+use countersign_contract::{Actor, Route};
 use countersign_graph::{Activity, Subject};
 
-use crate::{Entry, Event, Managed, RunState, SetbackKind};
+use crate::summary::Summary;
+use crate::{Entry, Event, Managed, RunState, SetbackKind, VerdictSource};
+
+/// Something that a user said: the reason for a decision, an amendment or a jump, or an answer.
+#[derive(Debug, Clone, PartialEq)]
+pub struct UserReason {
+    /// Where they said it.
+    pub entry: Entry,
+    /// For an answer: the question.
+    pub question: Option<Arc<str>>,
+}
 
 /// The entries that explain the open directive, by their position in the history. Each is replaced
 /// by the next of its kind, so an older record never explains a later move.
@@ -29,7 +39,13 @@ pub(crate) struct Notes {
     /// An amendment that an agent has proposed.
     pub proposal: Option<usize>,
     /// An agent's summary of the delivery.
-    pub summary: Option<Arc<str>>,
+    pub summary: Option<Summary>,
+    /// Whether the work has gone back to its gate, with no fault found, since the run left a `deliver` node.
+    pub has_met_gate_again: bool,
+    /// The latest verdicts that have notes.
+    pub reviews_with_notes: Vec<usize>,
+    /// The latest things that a user said.
+    pub user_reasons: Vec<UserReason>,
     /// How many replans were spent when the current plan was written.
     pub replans_at_plan: u32,
 }
@@ -46,6 +62,7 @@ impl Notes {
 impl RunState {
     /// Keeps what is not the ledger's: the mode, the configuration, and the notes for directives.
     pub(crate) fn note(&mut self, entry: &Entry) {
+        self.note_remark(entry);
         // The entry is added to the history next, at this position.
         let here = Some(self.history.len());
         let notes = &mut self.notes;
@@ -55,7 +72,7 @@ impl RunState {
         match &entry.event {
             Event::Mode(mode) => self.mode = Some(*mode),
             Event::Contract { reason, .. } => {
-                // Only an amendment has a reason, and only an amendment calls for a new plan.
+                // Only an amendment has a reason, and only an amendment calls for new work.
                 notes.cause = if reason.is_some() { here } else { None };
                 notes.proposal = None;
                 notes.question = None;
@@ -122,7 +139,6 @@ impl RunState {
                 let state = saved.state.clone().or_else(|| self.managed.state.clone());
                 self.managed = Arc::new(Managed { state, ..(**saved).clone() });
             }
-            Event::Summary(summary) => notes.summary = Some(summary.clone()),
             Event::Limit(counter) => notes.limit = Some(*counter),
             Event::Released => {
                 self.claim = None;
@@ -140,11 +156,45 @@ impl RunState {
             Event::Rechecked { .. } => self.recheck = None,
             _ => {}
         }
-        // A summary speaks of the work as it was, so new work or a new finding withdraws it.
-        if self.ending.is_none()
-            && matches!(entry.event, Event::Verdict(_) | Event::Contract { .. })
-        {
-            self.notes.summary = None;
+        if self.ending.is_none() {
+            self.note_summary(entry);
         }
     }
+
+    /// Keeps a reviewer's notes and a user's reasons for those who come next.
+    fn note_remark(&mut self, entry: &Entry) {
+        let notes = &mut self.notes;
+        if let Event::Verdict(record) = &entry.event
+            && record.source == VerdictSource::Reviewer
+            && !record.verdict.notes.is_empty()
+        {
+            push_and_forget_oldest(&mut notes.reviews_with_notes, self.history.len());
+        }
+        let gives_a_reason = match &entry.event {
+            Event::Decision(decision) => decision.reason.is_some(),
+            Event::Contract { reason, .. } => reason.is_some(),
+            Event::Setback(setback) => setback.kind == SetbackKind::Jump,
+            Event::Clarified(_) => true,
+            _ => false,
+        };
+        if gives_a_reason && entry.by.as_ref().is_some_and(Actor::is_user) {
+            let question = match (&entry.event, notes.question.map(|at| &self.history[at].event)) {
+                (Event::Clarified(_), Some(Event::Question(question))) => Some(question.clone()),
+                _ => None,
+            };
+            push_and_forget_oldest(
+                &mut notes.user_reasons,
+                UserReason { entry: entry.clone(), question },
+            );
+        }
+    }
+}
+
+/// Only the latest remarks are passed on, so that a directive costs the same at any step. The delivery has them all.
+fn push_and_forget_oldest<T>(remarks: &mut Vec<T>, remark: T) {
+    const MOST_PASSED_ON: usize = 12;
+    if remarks.len() == MOST_PASSED_ON {
+        remarks.remove(0);
+    }
+    remarks.push(remark);
 }

@@ -150,7 +150,7 @@ words! {
         Executor = "executor",
         /// A tick in the supplied plan.
         Ticked = "ticked",
-        /// The step's earlier evidence, which meets its gate again after an earlier step was reopened.
+        /// The step's earlier evidence, which meets its gate again after an amendment, or after an earlier step was reopened.
         Carried = "carried",
     }
 }
@@ -291,6 +291,8 @@ words! {
         Jump = "jump",
         /// The controller gave up.
         Failed = "failed",
+        /// The executor tried, and did not get the step's result.
+        FailedAttempt = "failed_attempt",
         /// A detached job's claim expired.
         Lost = "lost",
     }

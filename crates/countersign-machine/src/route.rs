@@ -17,6 +17,8 @@ impl RunState {
     }
 
     /// The first of `edges` whose guard has room, or else the budget that closes the first of them.
+    ///
+    /// Every loop has a guard, so a stalled run is stopped by treating all of those as closed.
     pub(crate) fn open_edge<'a>(
         &self,
         edges: impl Iterator<Item = Edge<'a>>,
@@ -25,6 +27,7 @@ impl RunState {
         let mut first_closed = None;
         for edge in edges {
             match self.closed_by(edge, by_user) {
+                None if !by_user && !edge.spec.guard.is_empty() && self.ledger.is_stalled() => {}
                 None => return Ok(edge),
                 closed => first_closed = first_closed.or(closed),
             }

@@ -18,7 +18,7 @@ use crate::{
     Awaited, Baseline, ChangedFile, CheckState, Choice, Claim, Config, CriterionRecord, Ending,
     Entry, ExceptionStatus, FilesVersion, HandIn, Handover, IgnoredFiles, InlineArtifacts,
     ItemState, Managed, Obligation, Pins, Recorded, RunPhase, RunState, Spent, StepRecord,
-    TestReport, Ticket, Unresolved, VerdictRecord, Waiting,
+    TestReport, Ticket, Unresolved, UserReason, VerdictRecord, Waiting,
 };
 
 /// Where a run stands.
@@ -75,6 +75,8 @@ pub struct Situation {
     pub ending: Option<Arc<Ending>>,
     /// For an ended run: an agent's summary of it.
     pub summary: Option<String>,
+    /// Whether the reviewer who passed the result judged that summary too.
+    pub is_summary_reviewed: bool,
 }
 
 /// How far a plan has come.
@@ -139,6 +141,18 @@ pub struct Brief {
     pub dialogue: Vec<Entry>,
     /// The latest answer at each `ask` and `wait` node.
     pub answers: Vec<Entry>,
+    /// The latest verdicts that have notes, the oldest first.
+    pub reviews_with_notes: Vec<Entry>,
+    /// The latest things that a user said, the oldest first.
+    pub user_reasons: Vec<UserReason>,
+    /// How many times running the engine has given its latest verdict.
+    pub times_found_the_same: u32,
+    /// Whether that has stopped the run.
+    pub is_stalled: bool,
+    /// For an execution: the attempts that were reported as failed.
+    pub failed_attempts: Vec<Entry>,
+    /// For the whole result: the summary that is judged with it or, for the delivery, that was turned down.
+    pub summary: Option<Arc<str>>,
     /// For a repair: whether only the evidence is at fault.
     pub evidence_only: bool,
     /// For a repair: whether it may dispute the verdict.
@@ -242,6 +256,7 @@ impl RunState {
             assignment,
             ending: self.ending.clone(),
             summary: self.ending.as_ref().and(self.summary()).map(str::to_owned),
+            is_summary_reviewed: self.is_summary_reviewed(),
         }
     }
 
@@ -335,6 +350,16 @@ impl RunState {
             decision: self.entry(notes.decision),
             dialogue: entries(&notes.dialogue),
             answers: entries(&notes.answers),
+            reviews_with_notes: entries(&notes.reviews_with_notes),
+            user_reasons: notes.user_reasons.clone(),
+            times_found_the_same: ledger.times_found_the_same(),
+            is_stalled: ledger.is_stalled(),
+            failed_attempts: gate.failed_attempts.clone(),
+            summary: match activity {
+                Activity::Deliver => self.faulted_summary().cloned(),
+                _ if last_gate && awaited.waiting.is_none() => self.summary_to_judge().cloned(),
+                _ => None,
+            },
             repeated: gate.repeated.clone(),
             handovers: ledger.handovers.clone(),
             dependencies: ledger

@@ -239,6 +239,9 @@ impl RunState {
         if self.node().activity() == Activity::Plan {
             self.ledger.plan.supplied = false;
         }
+        if self.node().activity() == Activity::Deliver {
+            self.notes.has_met_gate_again = false;
+        }
         self.node = next.id();
         self.ledger.judging.awaits_ruling = false;
         self.arrived_at = at;
@@ -372,19 +375,6 @@ impl RunState {
     /// How it ended, if it has.
     pub fn ending(&self) -> Option<&Arc<Ending>> {
         self.ending.as_ref()
-    }
-
-    /// An agent's summary of the delivery, or else of a verified result that was one step.
-    pub fn summary(&self) -> Option<&str> {
-        if let Some(summary) = &self.notes.summary {
-            return Some(summary);
-        }
-        match self.ledger.steps() {
-            [only] if self.ledger.last_review().is_some() => {
-                Some(&only.evidence.as_ref()?.evidence.summary)
-            }
-            _ => None,
-        }
     }
 
     /// Every event but the moves, the counters and the renewals of claims, in order.

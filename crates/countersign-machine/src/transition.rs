@@ -5,11 +5,11 @@
 
 use std::borrow::Cow;
 
-use countersign_contract::{Actor, Refusal};
+use countersign_contract::{Actor, Refusal, Role};
 use countersign_graph::{Exit, Interrupt};
 
 use crate::state::Provenance;
-use crate::{Change, Command, Event, FilesSeen, Fingerprint, Observed, RunState};
+use crate::{Awaited, Change, Command, Event, FilesSeen, Fingerprint, Observed, RunState};
 
 /// What a command or an activity concludes: the facts to record, and how the run goes on.
 #[derive(Debug)]
@@ -45,6 +45,8 @@ pub(crate) struct Transition<'a> {
     provenance: Provenance,
     reply: Option<Fingerprint>,
     events: Vec<Event>,
+    /// The directive that was open before the change.
+    awaited_before: Option<Awaited>,
 }
 
 impl<'a> Transition<'a> {
@@ -55,6 +57,7 @@ impl<'a> Transition<'a> {
         observed: &'a Observed,
     ) -> Self {
         Self {
+            awaited_before: state.awaited(),
             state,
             observed,
             provenance: Provenance { at: observed.now, by },
@@ -93,11 +96,25 @@ impl<'a> Transition<'a> {
             moves_left -= 1;
             self.follow(conclusion, false);
         }
+        self.notify_of_wait();
         let Self { provenance, reply, events, .. } = self;
         if events.is_empty() {
             return None;
         }
         Some(Change { at: provenance.at, by: provenance.by, reply, events })
+    }
+
+    /// Tells the user that the run has begun to wait for them, unless this change notifies them anyway.
+    fn notify_of_wait(&mut self) {
+        let awaited = self.state.awaited();
+        let begins_to_wait = awaited != self.awaited_before
+            && awaited.is_some_and(|awaited| awaited.role == Role::User);
+        if begins_to_wait
+            && self.state.flow().notifies()
+            && !self.events.iter().any(|event| matches!(event, Event::Notice(_)))
+        {
+            self.emit(Event::Notice("waiting".into()));
+        }
     }
 }
 

@@ -1,8 +1,10 @@
 //! The delivery: what was verified and what was not, from the record alone.
 
-use countersign_contract::{Independence, Route};
+use countersign_contract::{Actor, Independence, Route};
 use countersign_graph::Subject;
-use countersign_machine::{ChangedFile, Event, ExceptionState, FilesVersion, RunState, Unresolved};
+use countersign_machine::{
+    ChangedFile, Event, ExceptionState, FilesVersion, RunState, SetbackKind, Unresolved,
+};
 
 use crate::markdown::Markdown;
 use crate::pages::Edition;
@@ -115,13 +117,62 @@ pub fn write_disclosures(page: &mut Markdown, disclosures: &[Disclosure]) {
 
 /// The agent's summary, under a heading that says whose words they are.
 pub fn summary(page: &mut Markdown, state: &RunState) {
+    write_summary(page, state, Edition::Current);
+}
+
+fn write_summary(page: &mut Markdown, state: &RunState, edition: Edition) {
     if let Some(summary) = state.summary() {
         page.heading(2, "An agent's own summary");
-        if !state.ending().is_some_and(|ending| ending.is_complete()) {
-            page.paragraph("Whatever this says, the run is not complete.");
+        if edition == Edition::Current || !state.ending().is_some_and(|ending| ending.is_complete())
+        {
+            page.paragraph(weight_of_summary(state));
         }
         page.quote(summary);
     }
+}
+
+/// How far a reader may trust the agent's summary.
+pub fn weight_of_summary(state: &RunState) -> &'static str {
+    if !state.ending().is_some_and(|ending| ending.is_complete()) {
+        "Whatever this says, the run is not complete."
+    } else if state.is_summary_reviewed() {
+        "The reviewer who passed the result was shown this with it."
+    } else {
+        "No reviewer has judged this, so nothing in it is verified."
+    }
+}
+
+/// The notes of the reviews before the last, and what a user said that no disclosure repeats.
+fn write_remarks(page: &mut Markdown, state: &RunState) {
+    let last_review = state.ledger().last_review().map(|review| review.revision);
+    let (mut notes, mut said) = (Vec::new(), Vec::new());
+    let mut question = "";
+    for entry in state.history() {
+        let by = entry.by.as_ref();
+        match &entry.event {
+            Event::Verdict(record) if by.is_some() && Some(entry.revision) != last_review => {
+                for note in &record.verdict.notes {
+                    notes.push(format!(
+                        "On {}, from {}: {note}",
+                        phrase::subject(&entry.place),
+                        phrase::who(by)
+                    ));
+                }
+            }
+            Event::Question(asked) => question = asked,
+            Event::Clarified(answer) => {
+                said.push(format!("Asked \"{question}\", {} answered: {answer}", phrase::who(by)));
+            }
+            Event::Setback(jump)
+                if jump.kind == SetbackKind::Jump && by.is_some_and(Actor::is_user) =>
+            {
+                said.push(format!("{} jumped to replanning: {}", phrase::who(by), jump.reason));
+            }
+            _ => {}
+        }
+    }
+    page.section(2, "Notes from other reviews, which block nothing", notes);
+    page.section(2, "What the user said", said);
 }
 
 pub(crate) fn page(state: &RunState, edition: Edition) -> Markdown {
@@ -139,10 +190,13 @@ pub(crate) fn page(state: &RunState, edition: Edition) -> Markdown {
         write_tests(&mut page, state);
     }
     write_final_review(&mut page, state);
+    if edition == Edition::Current {
+        write_remarks(&mut page, state);
+    }
     write_disclosures(&mut page, &disclosures);
     page.section(2, "Steps", StepProgress::all(state).iter().map(step_line));
     write_files(&mut page, &files, edition);
-    summary(&mut page, state);
+    write_summary(&mut page, state, edition);
     page
 }
 

@@ -1,6 +1,6 @@
 //! A run's history, a line for each thing that happened.
 
-use countersign_contract::{Actor, Revision, Ruling, StepId, Timestamp};
+use countersign_contract::{Actor, Contract, Revision, Ruling, StepId, Timestamp};
 use countersign_machine::{
     Baseline, ChangeSource, Entry, Event, FileChange, HandIn, HandInSource, Managed, Place,
     RunState, TestReport, VerdictRecord,
@@ -8,6 +8,7 @@ use countersign_machine::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::disclosures::amendment;
 use crate::judging;
 use crate::phrase::{self, count, some_of};
 use crate::safe::line;
@@ -56,14 +57,41 @@ pub fn log_after(state: &RunState, revision: Revision) -> Vec<LogLine> {
     lines.collect()
 }
 
+/// The contract that the one in `entry` replaced.
+fn contract_before<'a>(entry: &Entry, history: &'a [Entry]) -> Option<&'a Contract> {
+    let until = history.partition_point(|other| other.revision <= entry.revision);
+    let earlier = history[..until].iter().rev().skip_while(|other| !std::ptr::eq(*other, entry));
+    earlier.skip(1).find_map(|other| match &other.event {
+        Event::Contract { contract, .. } => Some(&**contract),
+        _ => None,
+    })
+}
+
 /// The kind of an entry and what happened, or `None` for bookkeeping that a reader has no use for.
 fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> {
     let (place, subject) = (&entry.place, phrase::subject(&entry.place));
     Some(match &entry.event {
         Event::Started(pins) => ("started", format!("started the flow `{}`", pins.flow.name())),
         Event::Mode(mode) => ("mode", format!("set the mode to {mode}")),
-        Event::Contract { reason: Some(reason), .. } => {
-            ("amendment", format!("amended the contract: {reason}"))
+        Event::Contract { contract, reason: Some(reason) } => {
+            let changes = match contract_before(entry, history) {
+                Some(old) => format!(" ({})", amendment(old, contract)),
+                None => String::new(),
+            };
+            ("amendment", format!("amended the contract{changes}: {reason}"))
+        }
+        Event::PlanHolds { dropped } if dropped.is_empty() => {
+            ("plan_holds", "kept the plan, which still meets the contract".to_owned())
+        }
+        Event::PlanHolds { dropped } => {
+            let steps = phrase::joined(dropped.iter().map(|step| format!("`{step}`")), ", ");
+            (
+                "plan_holds",
+                format!("kept the plan, less what covers only removed criteria: {steps}"),
+            )
+        }
+        Event::ReviewHolds => {
+            ("review_holds", format!("kept the review of {subject}, whose files are untouched"))
         }
         Event::Contract { contract, .. } => {
             let criteria = count(contract.criteria().len(), "criterion", "criteria");

@@ -106,6 +106,7 @@ pub fn setback(kind: SetbackKind) -> &'static str {
         SetbackKind::Disputed => "disputed the verdict",
         SetbackKind::Jump => "jumped to replanning",
         SetbackKind::Failed => "gave up",
+        SetbackKind::FailedAttempt => "reported a failed attempt",
         SetbackKind::Lost => "found the job lost",
     }
 }

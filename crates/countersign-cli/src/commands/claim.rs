@@ -29,7 +29,7 @@ impl Claim {
         let run = self.target.open(context)?;
         let ticket: Ticket = self.ticket.parse()?;
         let actor = self.caller.agent_by_default();
-        present::moved(context, &run, |run| run.claim(&actor, &ticket, self.time))
+        present::moved_in_full(context, &run, |run| run.claim(&actor, &ticket, self.time))
     }
 }
 

@@ -142,10 +142,8 @@ fn drive(
         }
     };
     stop.view.replayed = *replayed;
-    // An executor that works step by step has its reviews launched with `--role`, and reads this.
-    if !only.is_empty() {
-        stop.view = stop.view.for_the_executor();
-    }
+    // An executor with a shell can read this, as when it has its reviews launched with `--role`.
+    stop.view = stop.view.for_the_executor();
     let (gave_up, cap_reached) = match &stop.reason {
         StopReason::GaveUp(error) => (Some(with_command(error)), None),
         StopReason::Capped(error) => (None, Some(with_command(error))),

@@ -4,7 +4,8 @@ use std::io::{self, ErrorKind};
 
 use clap::Args;
 use countersign::{
-    Error, ErrorCode, Mode, Result, Run, Ticket, Utf8Path, Utf8PathBuf, View, files,
+    ContractDraft, CriterionDraft, Error, ErrorCode, Mode, Result, Run, Ticket, Utf8Path,
+    Utf8PathBuf, View, files,
 };
 
 use crate::cli::{Caller, Target, one_of};
@@ -89,8 +90,11 @@ pub struct Amend {
     #[command(flatten)]
     on: Move,
     /// The fields to change, in TOML or JSON. Each replaces the field of that name
-    #[arg(long, value_name = "FILE")]
-    contract: Utf8PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "criterion")]
+    contract: Option<Utf8PathBuf>,
+    /// Add something that must be true at the end, and keep the other criteria. Repeat it for each
+    #[arg(long, value_name = "TEXT")]
+    criterion: Vec<String>,
     /// Only propose the change, for the user to consider
     #[arg(long)]
     propose: bool,
@@ -108,16 +112,39 @@ impl Amend {
             target.open(context)?
         };
         let config = run.config()?;
-        let changes = files::read_contract(&self.contract, &config)?;
-        let reason = self.reason.or("");
+        let (changes, reason) = match &self.contract {
+            Some(file) => (files::read_contract(file, &config)?, self.reason.or("")),
+            None => (ContractDraft::default(), self.reason.or("The contract lacked a criterion.")),
+        };
         self.on.make_on(context, &run, |run| {
+            let changes = with_criteria(changes.clone(), &self.criterion, &run.view()?);
             if self.propose {
-                run.propose(&caller.agent_by_default(), changes.clone(), reason)
+                run.propose(&caller.agent_by_default(), changes, reason)
             } else {
-                run.amend(&caller.person(), changes.clone(), reason)
+                run.amend(&caller.person(), changes, reason)
             }
         })
     }
+}
+
+/// `changes`, with `added` after its own criteria or else after the contract's. One that is there
+/// already is not added again, so the command is safe to repeat.
+fn with_criteria(mut changes: ContractDraft, added: &[String], view: &View) -> ContractDraft {
+    if !added.is_empty() && changes.criteria.is_none() {
+        changes.criteria =
+            view.contract().and_then(|contract| ContractDraft::from(contract).criteria);
+    }
+    for text in added {
+        let is_there = changes.criteria.iter().flatten().any(|criterion| {
+            let (CriterionDraft::Text(other) | CriterionDraft::Named { text: other, .. }) =
+                criterion;
+            other.trim() == text.trim()
+        });
+        if !is_there {
+            changes = changes.criterion(text);
+        }
+    }
+    changes
 }
 
 #[derive(Debug, Args)]

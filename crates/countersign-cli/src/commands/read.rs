@@ -18,7 +18,8 @@ pub struct Next {
 
 impl Next {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let view = self.named.open(context)?.view()?;
+        // Anyone can ask, the executor too. Whoever rules on a test of the exam reads it with `claim`.
+        let view = self.named.open(context)?.view()?.for_the_executor();
         context.out.show(&view, || present::next(context, &view))?;
         Ok(Exit::Done)
     }

@@ -135,7 +135,13 @@ fn an_exam_is_kept_from_the_executor_and_copied_at_the_end() {
     {
         assert!(!shown.contains("secret") && !shown.contains("unasked"), "{shown}");
     }
-    has(&project.text("next"), "grep -q unasked");
+    for shown in [project.text("next"), project.json("next").to_string()] {
+        assert!(!shown.contains("secret") && !shown.contains("unasked"), "{shown}");
+    }
+    has(&project.text("next"), "To read the exam's test, claim this directive");
+    project.refused(&format!("claim {} --as maker", at(&view)), "self_review");
+    has(&project.text(&format!("claim {} --as critic", at(&view))), "grep -q unasked");
+    assert!(!project.text("next").contains("unasked"));
     let view = project.submit(&view, "critic", &ruling(true, "Nobody asked for that"));
     project.json(&format!("accept {} --as lead", at(&view)));
 

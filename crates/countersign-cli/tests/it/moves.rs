@@ -48,6 +48,16 @@ fn an_agent_proposes_an_amendment_and_the_user_makes_it() {
 }
 
 #[test]
+fn amend_adds_a_criterion_and_says_what_a_file_removed() {
+    let project = Project::new();
+    project.start("robust-task", "autonomous");
+    has(&project.text("amend --criterion 'It says goodbye'"), "amended the contract (added `c2`)");
+    assert_eq!(project.json("amend --criterion 'It says goodbye'")["replayed"], true);
+    project.write("../change.toml", "criteria = [\"It says goodbye\"]");
+    has(&project.text("amend --contract ../change.toml --reason Less"), "removed `c1`, which was");
+}
+
+#[test]
 fn a_run_keeps_its_checks_until_it_is_repinned() {
     let project = Project::configured("[checks.tests]\nrun = \"false\"");
     let view = project.start("handoff", "interactive");

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use countersign_contract::{Revision, Role, RunId, Status};
 use countersign_machine::{Config, NotifySpec};
-use countersign_text::View;
+use countersign_text::{Directive, View};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ use crate::{Engine, StopSignal};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Notice {
-    /// What happened: `plan_ready`, `retries_spent`, `ended`, `driver_gave_up`, `cap_reached`, or a custom flow's own word.
+    /// What happened: `plan_ready`, `retries_spent`, `waiting`, `ended`, `driver_gave_up`, `cap_reached`, or a custom flow's own word.
     pub event: String,
     /// The run.
     pub run: RunId,
@@ -33,6 +33,8 @@ pub struct Notice {
     pub status: Status,
     /// Who has the next move.
     pub awaits: Option<Role>,
+    /// What that move is, in a line such as "Approve or reject the plan".
+    pub next: Option<String>,
     /// Its outcome, if it has ended.
     pub outcome: Option<String>,
     /// Why it ended short, or why the driver stopped.
@@ -65,6 +67,7 @@ impl Notice {
             stage: view.stage().to_owned(),
             status: view.status,
             awaits: view.directive.as_ref().map(|directive| directive.role),
+            next: view.directive.as_ref().map(Directive::summary),
             outcome: result.map(|result| result.outcome.clone()),
             reason: reason.map(str::to_owned).or_else(|| result?.reason.clone()),
         }

@@ -25,7 +25,8 @@ impl Run {
         Ok(self.then_settle(view))
     }
 
-    /// Changes the fields of the contract that `changes` gives, which leads to replanning. Only a user may.
+    /// Changes the fields of the contract that `changes` gives. The plan is kept if it still meets
+    /// the contract, and otherwise a planner is asked. Only a user may.
     pub fn amend(&self, user: &Actor, changes: ContractDraft, reason: &str) -> Result<View> {
         self.check_amendment(&changes)?;
         let view = self.command_on_files(
@@ -62,7 +63,8 @@ impl Run {
         Err(refuse_with(problems, other_faults.map(Into::into), "the amended contract"))
     }
 
-    /// Replaces the pinned checks, agents, budgets and limits with `config`. Only a user may, and the delivery lists it.
+    /// Replaces the pinned checks, agents, budgets and limits with `config`. What it changes in the mode,
+    /// the checks, the protection and the authority applies to the run too. Only a user may, and the delivery lists it.
     pub fn repin(&self, user: &Actor, config: &Config, reason: &str) -> Result<View> {
         self.engine.check_config(config)?;
         let folder = self.with_state(|state| state.pins().work_folder.clone())?;

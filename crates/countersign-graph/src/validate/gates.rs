@@ -57,6 +57,8 @@ struct Facts {
     faulted: bool,
     /// A repair of the finished result was left undone.
     mending: bool,
+    /// A step was accepted, and nobody has acted since.
+    just_advanced: bool,
 }
 
 /// What a path does wrong, and how to mend it.
@@ -149,6 +151,8 @@ impl Rules<'_> {
     fn leave(&self, node: Node<'_>, exit: &str, mut facts: Facts) -> Option<Facts> {
         use Activity::*;
         let known = Exit::ALL.iter().copied().find(|known| known.as_str() == exit);
+        let just_advanced = facts.just_advanced;
+        facts.just_advanced &= node.activity() == Mode;
         if node.activity() == Ask {
             if node.role(self.routes.mode) == Role::Executor && known != Some(Exit::Unauthorized) {
                 facts.step = facts.step.min(Step::HandedIn);
@@ -168,7 +172,13 @@ impl Rules<'_> {
             (Cursor, _, Exit::More) if facts.cursor == self::Cursor::PastLast => return None,
             (Cursor, _, Exit::More) => facts.cursor = self::Cursor::AtStep,
             (Cursor, ..) if facts.cursor == self::Cursor::AtStep => return None,
+            (Cursor, _, Exit::Reviewed) if just_advanced => {
+                facts.cursor = self::Cursor::PastLast;
+                facts.result = Passed { review: self.shape.step_review, ..Passed::REVIEWED };
+            }
+            (Cursor, _, Exit::Reviewed) if !facts.result.review => return None,
             (Cursor, ..) => facts.cursor = self::Cursor::PastLast,
+            (Plan, _, Exit::Unchanged) => facts = self.with_the_same_plan(),
             (Resume, subject, _) if !may_owe(facts, subject, exit) => return None,
             (Resume, ..) => {}
             (_, Some(Subject::Plan), _) => facts = leave_plan(node.activity(), exit, facts),
@@ -184,6 +194,17 @@ impl Rules<'_> {
             _ => {}
         }
         Some(facts)
+    }
+
+    /// A plan holds only if it had passed its gates. With no final review, it holds only while a
+    /// step is left, whose gate can judge the amended contract.
+    fn with_the_same_plan(&self) -> Facts {
+        Facts {
+            planned: true,
+            plan: Passed { approval: true, ..Passed::REVIEWED },
+            cursor: if self.shape.final_review { Cursor::Unknown } else { Cursor::AtStep },
+            ..Facts::default()
+        }
     }
 
     fn leave_step(&self, activity: Activity, exit: Exit, facts: &mut Facts) {
@@ -217,6 +238,7 @@ impl Rules<'_> {
         }
         facts.cursor = if self.planless { Cursor::PastLast } else { Cursor::Unknown };
         facts.step = Step::Fresh;
+        facts.just_advanced = movement == CursorMove::Advance;
         // With no final review, the last step's gate was given the whole contract. A skipped step
         // passes here too, since the ledger turns that run's `complete` into `otherwise`.
         if !self.shape.final_review {
@@ -298,7 +320,9 @@ fn track_findings(activity: Activity, exit: Exit, facts: &mut Facts) {
             facts.mending = false;
         }
         (Check | Review, Exit::Blocked) => facts.mending = false,
-        (Check | Review, _) | (_, Exit::Reject | Exit::Stale) => facts.faulted = true,
+        (Check | Review, _) | (_, Exit::Reject | Exit::Reword | Exit::Stale) => {
+            facts.faulted = true
+        }
         _ => {}
     }
 }

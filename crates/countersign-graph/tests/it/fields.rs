@@ -25,7 +25,7 @@ fn one_misspelt_name_is_one_problem() {
         ("to = \"review-step\"", "to = \"zzz\"", "there is no node `zzz`"),
         ("to = \"plan-mode\"", "to = \"planmode\"", "Did you mean `plan-mode`?"),
         ("on = \"planned\"", "on = \"planed\"", "Did you mean `planned`?"),
-        ("on = \"planned\"", "on = \"zzz\"", "The choices are `planned`, `blocked`."),
+        ("on = \"planned\"", "on = \"zzz\"", "The choices are `planned`, `blocked`, `unchanged`."),
         ("on = \"interactive\"", "on = \"interactiv\"", "Did you mean `interactive`?"),
         ("stage = \"execute\"", "stage = \"exeucte\"", "is in no stage"),
         ("activity = \"review\"", "activity = \"reveiw\"", "Did you mean `review`?"),

@@ -56,6 +56,8 @@ impl Search<'_> {
         for exit in exits {
             let possible = match (node.activity(), exit) {
                 (Activity::Mode, _) => exit == "autonomous",
+                (Activity::Plan, "unchanged") => false,
+                (Activity::Cursor, "reviewed") => (state.finished, state.planned) == (1, 1),
                 (Activity::Cursor, _) => (exit == "more") == (state.finished < state.planned),
                 (Activity::Decide, _) => (exit == "exhausted") == giving_up,
                 _ => true,
@@ -140,6 +142,7 @@ pub fn can_cheat(flow: &Flow, mode: Mode) -> bool {
                 .cursor
                 .map_or(advanced && !edge.is_on("more"), |to| to == CursorMove::Advance);
             let exits = edge.spec.on.iter().filter(possible);
+            let exits = exits.filter(|exit| *exit != "reviewed" || gates == 2);
             let next = exits.map(|exit| (edge.to.id(), gates_after(node, exit, gates), advanced));
             todo.extend(next.filter(|next| seen.insert(*next)));
         }

@@ -221,7 +221,7 @@ fn a_shortcut_past_any_gate_is_refused_at_its_edge() {
             "task-breakdown",
             "decide-final",
             "to = \"limited\"",
-            "to = \"deliver\"",
+            "to = \"complete\"",
             "the user's approval",
         ),
     ] {

@@ -72,9 +72,6 @@ fn every_link_has_its_reasons_and_every_return_its_exit_condition() {
     }
     let links = Flow::robust_task().stage_links();
     let back = links.iter().find(|link| link.from == "execute" && link.to == "plan").unwrap();
-    assert_eq!(
-        back.labels,
-        ["the executor faults the plan", "a jump to replanning", "an amended contract"]
-    );
+    assert_eq!(back.labels, ["a faulty plan", "a jump to replanning", "an amended contract"]);
     assert_eq!(back.until, ["a new plan passes its review"]);
 }

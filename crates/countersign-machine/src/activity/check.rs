@@ -12,6 +12,7 @@ use countersign_graph::{Activity, Subject};
 
 use super::review::exit_for;
 use crate::files::list_paths;
+use crate::ledger::REPORTED_UNMET;
 use crate::transition::Conclusion;
 use crate::{
     CheckOutcome, CheckRecord, CriterionRecord, Event, ExceptionOrigin, ExceptionState,
@@ -395,9 +396,7 @@ impl RunState {
         let (cause, detail) = match criterion.row().map(|row| (row.result, &row.evidence)) {
             // An executor that cannot run commands must not have to lie. The reviewer judges.
             Some((RowResult::Met | RowResult::Unchecked, _)) => return,
-            Some((RowResult::Unmet, why)) => {
-                (Cause::Artifact, format!("The criterion was reported unmet: {why}"))
-            }
+            Some((RowResult::Unmet, why)) => (Cause::Artifact, format!("{REPORTED_UNMET}: {why}")),
             None => (Cause::Evidence, "The criterion has no evidence.".to_owned()),
         };
         objections.findings.push(Finding::new(criterion.id.as_str(), cause, detail));

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use countersign_contract::{
-    Cause, ErrorCode, Finding, Judgement, Refusal, Route, Topic, Verdict, choose_from,
+    Cause, ErrorCode, Finding, Judgement, Refusal, Topic, Verdict, choose_from,
 };
 use countersign_graph::{Activity, Exit, Subject};
 
 use super::ReplyContext;
+use crate::ledger::STALLED;
 use crate::transition::{Conclusion, NextMove};
 use crate::{Decision, Event, RunState, VerdictRecord, VerdictSource, Waiting};
 
@@ -70,7 +71,14 @@ impl RunState {
                 facts: vec![decision],
                 next: NextMove::Exit(choice.into()),
             }),
-            _ => Conclusion::exit([decision, self.rejection(about, text)], Exit::Reject),
+            _ if about.as_deref().is_some_and(|about| self.names_the_summary(about)) => {
+                let rejection = self.rejection(about, Cause::Projection, text);
+                Conclusion::exit([decision, rejection], Exit::Reword)
+            }
+            _ => Conclusion::exit(
+                [decision, self.rejection(about, Cause::Artifact, text)],
+                Exit::Reject,
+            ),
         })
     }
 
@@ -89,6 +97,12 @@ impl RunState {
                     counter.budget_name()
                 )
             }
+            Err(None)
+                if self.ledger.is_stalled() && self.node().edges_on(choice).next().is_some() =>
+            {
+                context.problems.classify(ErrorCode::LimitExceeded);
+                format!("only a user can choose `{choice}` now, because {STALLED}")
+            }
             _ => format!("`{choice}` is not an option here"),
         };
         context.problems.add(
@@ -99,7 +113,7 @@ impl RunState {
     }
 
     /// Sending the result back is a finding like a reviewer's, which a repair must answer.
-    fn rejection(&self, about: Option<String>, reason: String) -> Event {
+    fn rejection(&self, about: Option<String>, cause: Cause, reason: String) -> Event {
         let last_step = self
             .ledger
             .steps
@@ -108,15 +122,15 @@ impl RunState {
             .map(|record| record.step.id.to_string());
         let finding = Finding::new(
             about.or(last_step).unwrap_or_else(|| Topic::Scope.to_string()),
-            Cause::Artifact,
+            cause,
             reason,
         );
         let verdict = Verdict::new(Judgement::Repair, "The result was sent back.", [finding]);
         let record = VerdictRecord {
             subject: Subject::Final,
             step: None,
+            route: verdict.route_for_work(),
             verdict,
-            route: Route::Repair,
             source: VerdictSource::Rejection,
             files: Vec::new(),
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use countersign_contract::{Route, RunId};
 use countersign_graph::Flow;
 
+use crate::ledger::STALLED;
 use crate::transition::Conclusion;
 use crate::{Ending, Event, Observed, RunState, Unresolved};
 
@@ -119,6 +120,9 @@ impl RunState {
                 counter.budget_name(),
                 self.config.budgets.limit(counter)
             ));
+        }
+        if self.ledger.is_stalled() {
+            parts.push(STALLED.to_owned());
         }
         match event(notes.stop) {
             Some(Event::Setback(setback)) => {

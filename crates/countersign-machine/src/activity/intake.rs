@@ -9,7 +9,7 @@ use countersign_graph::PlanSource;
 
 use super::{ReplyContext, single_step_plan};
 use crate::transition::Conclusion;
-use crate::{Event, Parent, RunState};
+use crate::{Config, Event, Parent, RunState};
 
 impl RunState {
     pub(super) fn intake(
@@ -90,7 +90,12 @@ impl RunState {
 
     /// What a contract starts from under the pinned configuration and the parent, if there is one.
     pub(crate) fn defaults(&self) -> Defaults {
-        let mut defaults = self.config.defaults();
+        self.defaults_under(&self.config)
+    }
+
+    /// The same under another configuration.
+    pub(crate) fn defaults_under(&self, config: &Config) -> Defaults {
+        let mut defaults = config.defaults();
         if let Some(parent) = &self.pins.parent {
             defaults.authority.retain(|authority| parent.authority.contains(authority));
             defaults.risk = parent.risk;

@@ -71,7 +71,11 @@ impl RunState {
             (Form::PlanRepair, Reply::PlanChanged(note, steps)) => {
                 self.plan(steps, Some(note), context)
             }
-            (Form::Execute, Reply::Done(evidence)) => self.hand_in(evidence, None, context),
+            (Form::Execute, Reply::Done(evidence)) => self.execute(evidence, None, context),
+            (Form::Execute, Reply::Retried { approach, evidence }) => {
+                self.execute(evidence, Some(approach), context)
+            }
+            (Form::Execute, Reply::Failed(reason)) => self.fail_attempt(reason, context),
             (Form::Repair, Reply::Changed(note, evidence)) => {
                 self.hand_in(evidence, Some(note), context)
             }
@@ -101,15 +105,7 @@ impl RunState {
             (_, Reply::Control(control)) if form == Form::Control || is_at_checkpoint => {
                 self.control(control, context)
             }
-            (Form::Deliver, Reply::Summary(summary)) => {
-                context.problems.require_text(
-                    &summary,
-                    "summary",
-                    "Say in a few sentences what was achieved and what was not.",
-                );
-                context.refuse_if_faulty()?;
-                Ok(Conclusion::exit([Event::Summary(summary.into())], Exit::Delivered))
-            }
+            (Form::Deliver, Reply::Summary(summary)) => self.take_summary(summary, context),
             (
                 Form::Intake | Form::Plan | Form::Execute | Form::Repair | Form::PlanRepair,
                 Reply::Question(question),
@@ -177,7 +173,14 @@ impl RunState {
             (_, Activity::Intake) if ledger.contract.is_some() && self.mode.is_some() => {
                 exit(Exit::Ready)
             }
-            (_, Activity::Plan) if ledger.plan.supplied => exit(Exit::Planned),
+            (_, Activity::Plan) if ledger.plan.supplied && ledger.is_plan_current() => {
+                exit(Exit::Planned)
+            }
+            (_, Activity::Plan) if ledger.plan.holds && self.node().handles(Exit::Unchanged) => {
+                exit(Exit::Unchanged)
+            }
+            (_, Activity::Review) => self.review_unprompted(),
+            (_, Activity::Deliver) => self.deliver_unprompted(),
             (_, Activity::Execute) => self.hand_in_unprompted(),
             (_, Activity::Repair) => self.reenter_gate(),
             (_, Activity::Check) => self.check_unprompted(),
@@ -190,9 +193,13 @@ impl RunState {
             (_, Activity::Ask) if !self.holds_authority_for_node() => exit(Exit::Unauthorized),
             (_, Activity::Mode) if self.mode == Some(Mode::Autonomous) => exit(Exit::Autonomous),
             (_, Activity::Mode) => exit(Exit::Interactive),
-            (_, Activity::Cursor) => {
-                exit(if ledger.current_step().is_some() { Exit::More } else { Exit::Done })
+            (_, Activity::Cursor) if ledger.current_step().is_some() => exit(Exit::More),
+            (_, Activity::Cursor)
+                if ledger.last_review().is_some() && self.node().handles(Exit::Reviewed) =>
+            {
+                exit(Exit::Reviewed)
             }
+            (_, Activity::Cursor) => exit(Exit::Done),
             (_, Activity::Resume) => exit(match (ledger.gate.owed, awaited.subject) {
                 (_, Some(Subject::Plan)) if !ledger.is_plan_current() => Exit::Work,
                 (Owed::Work, Some(Subject::Final)) | (Owed::Gate, _) => Exit::Gate,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use countersign_contract::{Problems, Refusal, Route, Topic, Verdict, choose_from};
+use countersign_contract::{Judgement, Problems, Refusal, Route, Topic, Verdict, choose_from};
 use countersign_graph::{Exit, Subject};
 
 use super::ReplyContext;
@@ -37,8 +37,12 @@ impl RunState {
         self.check_finding_subjects(abouts, &mut context.problems);
         context.refuse_if_faulty()?;
 
+        let faults_only_the_summary = verdict.verdict == Judgement::Repair
+            && verdict.findings.iter().all(|finding| self.names_the_summary(&finding.about));
         let route = if subject == Subject::Plan {
             verdict.route_for_plan()
+        } else if faults_only_the_summary {
+            Route::Evidence
         } else {
             verdict.route_for_work()
         };
@@ -69,12 +73,22 @@ impl RunState {
                 source: VerdictSource::Reviewer,
                 files: Vec::new(),
             };
-            (Event::Verdict(Arc::new(record)), exit_for(route))
+            let exit = if faults_only_the_summary { Exit::Reword } else { exit_for(route) };
+            (Event::Verdict(Arc::new(record)), exit)
         };
         Ok(match self.ending {
             None => Conclusion::exit([event], exit),
             Some(_) => Conclusion::stay([event, Event::Rechecked { renewed: exit == Exit::Pass }]),
         })
+    }
+
+    /// Passes a step that meets its gate again, if its earlier review still holds.
+    pub(super) fn review_unprompted(&self) -> Option<Conclusion> {
+        let holds = self.node().subject() == Some(Subject::Step)
+            && self.arrived_in == self.revision
+            && self.ledger.earlier_review_holds(self.shape())
+            && self.unsettled_exceptions().is_empty();
+        if holds { Some(Conclusion::exit([Event::ReviewHolds], Exit::Pass)) } else { None }
     }
 
     /// Trims each `about`, and reports one that names no criterion, step or fixed topic.
@@ -91,6 +105,7 @@ impl RunState {
             *about = about.trim().to_owned();
             let is_known = ledger.criterion(about).is_some()
                 || ledger.current_step().is_some_and(|record| record.step.id.as_str() == about)
+                || self.names_the_summary(about)
                 || Topic::ALL.iter().any(|topic| topic.as_str() == about)
                 || all_steps.get_or_insert_with(|| steps().collect()).contains(about.as_str());
             if !is_known && !problems.is_full() {

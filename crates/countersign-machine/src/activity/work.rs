@@ -8,7 +8,7 @@ use countersign_contract::{
     Artifact, CriterionId, Digest, ErrorCode, Evidence, Problems, Refusal, Route, choose_from,
     relative_path,
 };
-use countersign_graph::Exit;
+use countersign_graph::{Activity, Exit};
 use foldhash::HashSet;
 
 use super::{ReplyContext, setback};
@@ -26,6 +26,37 @@ struct ArtifactFault {
 }
 
 impl RunState {
+    /// Takes an executor's evidence. After a failed attempt, it must say what was done differently.
+    pub(super) fn execute(
+        &self,
+        evidence: Evidence,
+        approach: Option<String>,
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
+        let last_failure = self.ledger.gate.failed_attempts.last().map(|entry| &entry.event);
+        let Some(Event::Setback(failure)) = last_failure else {
+            return self.hand_in(evidence, None, context);
+        };
+        let hint = "An earlier attempt failed. Say what you did differently this time.";
+        context.problems.require_text(approach.as_deref().unwrap_or_default(), "approach", hint);
+        let note = RepairNote { approach, ..RepairNote::new(&failure.reason) };
+        self.hand_in(evidence, Some(note), context)
+    }
+
+    pub(super) fn fail_attempt(
+        &self,
+        reason: String,
+        context: &mut ReplyContext<'_>,
+    ) -> Result<Conclusion, Refusal> {
+        context.problems.require_text(&reason, "reason", "Say what you tried, and how it failed.");
+        if !self.node().handles(Exit::Failed) {
+            let hint = "Answer `done` and report what is `unmet`, or `reassess` or `blocked`.";
+            context.problems.add("outcome", "this flow takes no report of a failed attempt", hint);
+        }
+        context.refuse_if_faulty()?;
+        Ok(Conclusion::exit([setback(SetbackKind::FailedAttempt, reason)], Exit::Failed))
+    }
+
     pub(super) fn hand_in(
         &self,
         mut evidence: Evidence,
@@ -55,8 +86,10 @@ impl RunState {
             _ => seen,
         };
         let exit = match &repair {
-            Some(note) => self.repair_exit(note, &evidence, changes)?,
-            None => {
+            Some(note) if self.node().activity() == Activity::Repair => {
+                self.repair_exit(note, &evidence, changes)?
+            }
+            _ => {
                 self.refuse_repeat(&evidence, changes)?;
                 Exit::Done
             }
@@ -66,7 +99,7 @@ impl RunState {
         Ok(Conclusion::exit([Event::Evidence(Arc::new(hand_in))], exit))
     }
 
-    /// A ticked step, and one that meets its gate again after an earlier step was reopened, need no executor.
+    /// A ticked step, and one that meets its gate again after an amendment or a reopening, need no executor.
     pub(super) fn hand_in_unprompted(&self) -> Option<Conclusion> {
         let record = self.ledger.current_step()?;
         let hand_in = match &record.evidence {

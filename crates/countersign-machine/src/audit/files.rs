@@ -42,6 +42,9 @@ impl<'a> Drift<'a> {
 pub(super) struct Files<'a> {
     /// The content of every file that has changed at some time.
     now: HashMap<&'a str, Content>,
+    pub changes_so_far: usize,
+    /// For each of those files, the number of its latest change.
+    last_change: HashMap<&'a str, usize>,
     pub since_start: Drift<'a>,
     since_accepted: Drift<'a>,
     pub since_checked: Drift<'a>,
@@ -79,6 +82,10 @@ impl<'a> Files<'a> {
 
     fn change(&mut self, path: &'a str, before: Content, after: Content) {
         self.now.insert(path, after);
+        if before != after {
+            self.changes_so_far += 1;
+            self.last_change.insert(path, self.changes_so_far);
+        }
         for drift in [
             &mut self.since_start,
             &mut self.since_accepted,
@@ -92,6 +99,15 @@ impl<'a> Files<'a> {
             self.pinned.entry(path).or_insert(before);
             self.update_tampered(path);
         }
+    }
+
+    pub fn has_changed_after(&self, path: &str, changes: usize) -> bool {
+        self.last_change.get(path).is_some_and(|latest| *latest > changes)
+    }
+
+    /// The files that the open step changed, and that are still as they were checked.
+    pub fn changed_for_step(&self) -> impl Iterator<Item = &'a str> {
+        self.since_accepted.paths().filter(|path| !self.since_checked.0.contains_key(path))
     }
 
     /// The content of a file that has changed at some time.

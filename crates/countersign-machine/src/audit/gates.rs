@@ -30,6 +30,8 @@ pub(super) struct GatesPassed<'a> {
     pub reviewer: Option<&'a ActorName>,
     pub approved: bool,
     pub accepted: bool,
+    /// A summary was given since the last evidence.
+    pub has_summary: bool,
     /// The latest verdict went against the whole result.
     pub result_is_faulted: bool,
     /// The latest finding was that a pass is void.
@@ -83,6 +85,9 @@ impl<'a> Auditor<'a> {
     fn judges_the_whole(&self, subject: Subject) -> bool {
         match subject {
             Subject::Plan => false,
+            Subject::Step if self.shape().reviews_only_step_once && self.work.steps.len() == 1 => {
+                true
+            }
             Subject::Step => self.work.is_at_last_step() && !self.shape().final_review,
             Subject::Final => true,
         }

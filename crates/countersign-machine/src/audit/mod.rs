@@ -10,6 +10,7 @@ mod end;
 mod exceptions;
 mod files;
 mod gates;
+mod holding;
 mod moves;
 mod steps;
 
@@ -157,6 +158,7 @@ impl<'a> Auditor<'a> {
             }
         }
         self.check_no_move_is_pending();
+        self.work.was_planned_before_amendment = false;
         self.gates.passed_now.clear();
         self.judging.excused_now.clear();
         self.judging.report_now = None;
@@ -170,6 +172,9 @@ impl<'a> Auditor<'a> {
             Event::Repinned { config, .. } => self.repin(config),
             Event::Inherited(inheritance) => self.inherit(inheritance),
             Event::Planned(version) => self.plan(version),
+            Event::PlanHolds { dropped } => self.keep_plan(dropped),
+            Event::ReviewHolds => self.keep_review(),
+            Event::Summary(_) => self.gates.has_summary = true,
             Event::Files(changes) => self.change_files(changes),
             Event::Adopted(adoption) => self.adopt(adoption),
             Event::GateReentered => self.reenter_gate(),
@@ -224,7 +229,6 @@ impl<'a> Auditor<'a> {
             | Event::RulingAwaited
             | Event::Proposed { .. }
             | Event::Setback(_)
-            | Event::Summary(_)
             | Event::Limit(_)
             | Event::Notice(_)
             | Event::Claimed(_)

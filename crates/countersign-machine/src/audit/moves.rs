@@ -5,7 +5,7 @@ use countersign_contract::{Actor, Mode, Route};
 use countersign_graph::{Activity, CursorMove, Edge, Interrupt, Subject};
 
 use super::{Auditor, Promise};
-use crate::{Event, SetbackKind, VerdictSource};
+use crate::{Event, SUMMARY, SetbackKind, VerdictSource};
 
 /// The auditor's own count of what each counter has spent.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -82,6 +82,16 @@ impl<'a> Auditor<'a> {
                 }
                 ("an amendment", true, Some(LeaveReason::Interrupt(Interrupt::Amend)))
             }
+            // An amendment that the plan meets leaves a run at the plan's gate.
+            Event::PlanHolds { .. } if at_plan && matches!(activity, Review | Approve | Repair) => {
+                self.since_move.cause = None;
+                return;
+            }
+            Event::ReviewHolds => (
+                "an earlier review",
+                activity == Review && subject == Some(Subject::Step),
+                exit("pass"),
+            ),
             Event::Planned(version) if version.supplied => return,
             Event::Planned(_) if activity == Plan => ("a plan", true, exit("planned")),
             Event::Planned(_) => ("a plan", activity == Repair && at_plan, exit("changed")),
@@ -115,10 +125,17 @@ impl<'a> Auditor<'a> {
                     }
                     VerdictSource::Rejection => (matches!(activity, Approve | Accept), "reject"),
                 };
-                ("a verdict", fits, exit(name))
+                let findings = &record.verdict.findings;
+                let faults_only_the_summary = record.route == Route::Evidence
+                    && findings.iter().all(|finding| finding.about == SUMMARY);
+                let or_else = if faults_only_the_summary { "reword" } else { name };
+                ("a verdict", fits, Some(LeaveReason::Exit([name, or_else])))
             }
             Event::Setback(setback) if setback.kind == SetbackKind::Jump => {
                 ("a jump", true, Some(LeaveReason::Interrupt(Interrupt::Jump)))
+            }
+            Event::Setback(setback) if setback.kind == SetbackKind::FailedAttempt => {
+                ("a failed attempt", activity == Execute, exit("failed"))
             }
             Event::Setback(setback) => (
                 "a setback",
@@ -165,7 +182,12 @@ impl<'a> Auditor<'a> {
         let node = self.node();
         match node.activity() {
             Activity::Intake => exit == "ready" && self.contract.is_some() && self.mode.is_some(),
-            Activity::Plan => exit == "planned" && self.work.is_supplied,
+            Activity::Plan if exit == "unchanged" => self.work.plan_holds,
+            Activity::Plan => exit == "planned" && self.work.is_supplied && self.work.is_planned,
+            Activity::Deliver => exit == "delivered" && self.gates.has_summary,
+            Activity::Cursor if exit == "reviewed" => {
+                self.work.current().is_none() && self.gates.reviewer.is_some()
+            }
             Activity::Decide => exit == "exhausted" && self.mode == Some(Mode::Autonomous),
             Activity::Ask => exit == "unauthorized" && self.lacking_authority().is_some(),
             Activity::Mode => exit == self.mode.unwrap_or(Mode::Interactive).as_str(),
@@ -209,6 +231,7 @@ impl<'a> Auditor<'a> {
             self.work.is_supplied = false;
         }
         self.node = self.pins.flow.find(name).map_or(self.node, |node| node.id());
+        self.work.plan_holds &= self.node().activity() == Activity::Plan;
         self.since_move.moved_in_change = true;
         self.since_move.reset();
     }

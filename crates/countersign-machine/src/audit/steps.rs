@@ -27,11 +27,23 @@ pub(super) struct StepState<'a> {
     pub authors: HashSet<&'a ActorName>,
     pub evidence: Option<&'a Evidence>,
     ticked: bool,
+    /// If it was reviewed and accepted on its present evidence: how many changes the files had had by then.
+    pub reviewed_after: Option<usize>,
+    /// The files that it changed.
+    pub own_files: Vec<&'a str>,
 }
 
 impl<'a> StepState<'a> {
     fn new(step: &'a Step, progress: Progress) -> Self {
-        Self { step, progress, authors: HashSet::new(), evidence: None, ticked: false }
+        Self {
+            step,
+            progress,
+            authors: HashSet::new(),
+            evidence: None,
+            ticked: false,
+            reviewed_after: None,
+            own_files: Vec::new(),
+        }
     }
 }
 
@@ -44,6 +56,10 @@ pub(super) struct Work<'a> {
     pub is_planned: bool,
     /// The plan came with the start, and no plan node has passed it on yet.
     pub is_supplied: bool,
+    /// The change in hand amended a contract that had a plan.
+    pub was_planned_before_amendment: bool,
+    /// The plan was kept after an amendment, and no plan node has passed it on yet.
+    pub plan_holds: bool,
     pub plan_authors: HashSet<&'a ActorName>,
     pub result_authors: HashSet<&'a ActorName>,
     /// The active criteria, with their wording.
@@ -80,15 +96,24 @@ impl<'a> Work<'a> {
         }
         self.uncovered.retain(|id| self.criteria.contains_key(id));
         self.named.extend(contract.artifacts().iter().map(String::as_str));
-        self.is_planned = false;
-        self.is_supplied = false;
+        self.was_planned_before_amendment = take(&mut self.is_planned);
+        self.plan_holds = false;
     }
 
     fn position(&self, id: &StepId) -> Option<usize> {
         self.positions.get(&id.as_str().to_lowercase()).copied()
     }
 
-    fn push(&mut self, state: StepState<'a>) {
+    /// Takes the unfinished steps out of the plan.
+    pub fn take_unfinished(&mut self) -> Vec<StepState<'a>> {
+        let unfinished = self.steps.split_off(self.cursor);
+        for state in &unfinished {
+            self.positions.remove(&state.step.id.as_str().to_lowercase());
+        }
+        unfinished
+    }
+
+    pub fn push(&mut self, state: StepState<'a>) {
         self.positions.insert(state.step.id.as_str().to_lowercase(), self.steps.len());
         self.named.extend(state.step.artifacts.iter().map(String::as_str));
         self.steps.push(state);
@@ -188,15 +213,13 @@ impl<'a> Auditor<'a> {
         if version.supplied && !self.is_start() && !comes_with_contract {
             self.breach(Promise::PinnedFlow, "a plan is supplied after the start");
         }
-        self.check_plan(version);
+        let steps: Vec<&Step> = version.steps.steps().iter().map(|step| &**step).collect();
+        self.check_plan(&steps);
         let supplier = self.by.filter(|by| version.supplied && !by.is_user()).map(|by| by.name());
         let work = &mut self.work;
         // The authors of the step that was open pass to the first new step.
-        let mut authors = HashSet::new();
-        for replaced in work.steps.split_off(work.cursor).into_iter().rev() {
-            work.positions.remove(&replaced.step.id.as_str().to_lowercase());
-            authors = replaced.authors;
-        }
+        let open = work.take_unfinished().into_iter().next();
+        let mut authors = open.map(|state| state.authors).unwrap_or_default();
         work.plan_authors.extend(supplier);
         for step in version.steps.steps() {
             let ticked = version.ticked.contains(&step.id);
@@ -212,8 +235,7 @@ impl<'a> Auditor<'a> {
         self.gates.begin_plan(self.mode);
     }
 
-    fn check_plan(&mut self, version: &'a PlanVersion) {
-        let steps = version.steps.steps();
+    pub(super) fn check_plan(&mut self, steps: &[&'a Step]) {
         let covered: HashSet<&CriterionId> = steps.iter().flat_map(|step| &step.covers).collect();
         if let Some(id) = self.work.uncovered.iter().find(|id| !covered.contains(*id)) {
             let detail = format!("the plan drops the criterion `{id}`");
@@ -268,7 +290,11 @@ impl<'a> Auditor<'a> {
         if let Some(state) = self.work.current_mut() {
             state.progress = Progress::HandedIn;
             state.evidence = Some(&hand_in.evidence);
+            if hand_in.source != HandInSource::Carried {
+                state.reviewed_after = None;
+            }
         }
+        self.gates.has_summary = false;
         self.gates.reset_result();
     }
 
@@ -293,6 +319,12 @@ impl<'a> Auditor<'a> {
         if let Some(lacks) = lacks {
             let detail = format!("the step `{id}` is accepted without {lacks}");
             self.breach(Promise::ComputedOutcome, detail);
+        }
+        if let Some(state) = self.work.current_mut()
+            && progress == Progress::Reviewed
+        {
+            state.reviewed_after = Some(self.files.changes_so_far);
+            state.own_files.extend(self.files.changed_for_step());
         }
         self.files.accept();
         self.work.finish_step(Progress::Accepted);
@@ -323,6 +355,7 @@ impl<'a> Auditor<'a> {
             work.uncovered.extend(covered);
         }
         work.cursor = at;
+        work.steps[at].reviewed_after = None;
         self.gates.reset_result();
     }
 }

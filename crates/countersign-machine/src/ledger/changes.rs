@@ -320,7 +320,7 @@ impl Ledger {
 }
 
 impl StepRecord {
-    fn named_artifacts(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn named_artifacts(&self) -> impl Iterator<Item = &str> {
         let reported = self
             .evidence
             .iter()

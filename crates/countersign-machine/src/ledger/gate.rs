@@ -40,8 +40,12 @@ impl Ledger {
         self.note_evidence(&hand_in);
         self.resubmit(entry);
         self.gate.bound_to = self.files.version();
+        self.gate.failed_attempts.clear();
         match self.steps.get_mut(self.cursor) {
             Some(step) => {
+                if hand_in.source != HandInSource::Carried {
+                    step.earlier_review = None;
+                }
                 step.attempts += 1;
                 step.evidence = Some(hand_in);
                 step.review = None;
@@ -126,6 +130,9 @@ impl Ledger {
         if record.route == Route::Pass {
             self.pass(record, shape);
             return;
+        }
+        if let Some(step) = self.steps.get_mut(self.cursor) {
+            step.earlier_review = None;
         }
         match record.source {
             VerdictSource::Void => self.note_void(&record),
@@ -273,6 +280,7 @@ impl Ledger {
                     );
                 }
             }
+            SetbackKind::FailedAttempt => self.gate.failed_attempts.push(entry.clone()),
             SetbackKind::Reassess | SetbackKind::Jump => {}
         }
     }

@@ -3,10 +3,12 @@
 mod changes;
 mod folder;
 mod gate;
+mod holding;
 mod needs;
 mod obligations;
 mod rechecks;
 mod record;
+mod stall;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 pub use changes::{ChangedFile, FileStatus};
+pub(crate) use stall::{REPORTED_UNMET, STALLED};
 
 use crate::judging::Book;
 use crate::{
@@ -42,6 +45,7 @@ pub struct Ledger {
     pub(crate) cursor: usize,
     pub(crate) skipped: HashSet<StepId>,
     pub(crate) gate: GateState,
+    repetition: Option<stall::Repetition>,
     pub(crate) result: ResultRecord,
     pub(crate) files: FileLog,
     pub(crate) folder: folder::FolderRecord,
@@ -82,6 +86,8 @@ pub(crate) struct PlanRecord {
     pub approved: bool,
     /// It came with the start, and has yet to pass through the plan node.
     pub supplied: bool,
+    /// It was found to meet an amended contract, and has yet to pass through the plan node.
+    pub holds: bool,
     /// For each mode, whether it was in force at some time since this version was written.
     pub modes: [bool; 2],
 }
@@ -113,6 +119,8 @@ pub(crate) struct GateState {
     pub earlier_findings: HashSet<(String, Cause)>,
     /// What the open findings are about, where an earlier verdict found the same with the same cause.
     pub repeated: Vec<String>,
+    /// The attempts that the executor has reported as failed, since evidence was last handed in.
+    pub failed_attempts: Vec<Entry>,
     /// An outside cause stops the work.
     pub blocked: bool,
 }
@@ -175,9 +183,12 @@ pub struct StepRecord {
     pub skipped: Option<Arc<str>>,
     /// Whether the supplied plan had it ticked.
     pub ticked: bool,
-    /// It was accepted before an earlier step was reopened, so its evidence meets the gate again.
+    /// Its evidence is from before an earlier step was reopened or the contract amended, and meets the gate again.
     #[serde(skip)]
     pub(crate) meets_gate_again: bool,
+    /// The review that it passed before an earlier step was reopened, unless anything has put that in doubt.
+    #[serde(skip)]
+    pub(crate) earlier_review: Option<Recorded<VerdictRecord>>,
     /// The files when it was last accepted.
     #[serde(skip)]
     pub(crate) accepted_at: Option<FilesVersion>,
@@ -378,8 +389,10 @@ impl Ledger {
 
     /// Whether the gate for `subject` is the one that judges the whole contract.
     pub(crate) fn is_last_gate(&self, subject: Subject, shape: Shape) -> bool {
+        let has_no_final_gate =
+            !shape.final_review || (shape.reviews_only_step_once && self.steps.len() == 1);
         subject == Subject::Final
-            || (subject == Subject::Step && !shape.final_review && self.is_at_last_step())
+            || (subject == Subject::Step && has_no_final_gate && self.is_at_last_step())
     }
 
     pub(crate) fn is_at_last_step(&self) -> bool {

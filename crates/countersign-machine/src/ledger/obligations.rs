@@ -17,7 +17,7 @@ impl Ledger {
     }
 
     /// Why work may not start under the current plan, if it may not.
-    fn plan_fault(&self, flow: &Flow) -> Option<(Obligation, &'static str)> {
+    pub(crate) fn plan_fault(&self, flow: &Flow) -> Option<(Obligation, &'static str)> {
         if !self.is_plan_current() {
             Some((Obligation::Plan, "there is no plan for the current contract"))
         } else if !self.plan.reviewed && self.requires_gate(flow, |shape| shape.plan_review) {

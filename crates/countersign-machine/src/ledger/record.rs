@@ -10,7 +10,7 @@ use countersign_graph::{Activity, Shape, Subject};
 use super::{CriterionRecord, GateState, Ledger, Owed, PlanRecord, StepRecord};
 use crate::{Entry, Event, FilesVersion, Inheritance, PlanVersion, VerdictSource};
 
-fn add_name(names: &mut Vec<ActorName>, name: &ActorName) {
+pub(super) fn add_name(names: &mut Vec<ActorName>, name: &ActorName) {
     if !names.contains(name) {
         names.push(name.clone());
     }
@@ -20,7 +20,16 @@ impl Ledger {
     /// Records a fact of a live run.
     pub(crate) fn record(&mut self, entry: &Entry, mode: Option<Mode>, shape: Shape) {
         self.judging.record(entry);
+        self.count_repetitions(entry);
+        if matches!(
+            entry.event,
+            Event::Contract { .. } | Event::Verdict(_) | Event::Decision(_) | Event::Setback(_)
+        ) {
+            self.plan.holds = false;
+        }
         match &entry.event {
+            Event::PlanHolds { dropped } => self.keep_plan(dropped),
+            Event::ReviewHolds => self.keep_review(shape),
             Event::Mode(mode) => self.plan.modes[*mode as usize] = true,
             Event::Contract { contract, .. } => self.adopt_contract(contract),
             Event::Inherited(inheritance) => self.inherit(inheritance),
@@ -90,6 +99,7 @@ impl Ledger {
 
     /// Notes that the run has come to a node, which takes up work that was stopped.
     pub(crate) fn arrive(&mut self, activity: Activity, subject: Option<Subject>) {
+        self.plan.holds &= activity == Activity::Plan;
         let leaves_the_plan = matches!(subject, Some(Subject::Step | Subject::Final))
             && activity != Activity::Deliver;
         if leaves_the_plan && self.gate.subject == Some(Subject::Plan) {
@@ -166,7 +176,6 @@ impl Ledger {
         self.protection.push((contract.protected().clone(), protected_since));
         self.named.extend(contract.artifacts().iter().cloned());
         self.named.extend(contract.protected().literals().map(str::to_owned));
-        self.plan.supplied = false;
         self.reset_result(None);
     }
 
@@ -184,6 +193,7 @@ impl Ledger {
             skipped: None,
             ticked,
             meets_gate_again: false,
+            earlier_review: None,
             accepted_at: None,
             spans: Vec::new(),
         });
@@ -278,8 +288,19 @@ impl Ledger {
         authors.into_iter().cloned().collect()
     }
 
-    /// Makes each criterion that an unfinished step covers fall due at the last such step, with no evidence yet.
+    /// Gives the criteria to the steps of a new plan, with no evidence yet.
     fn assign_criteria_to_steps(&mut self) {
+        self.find_where_criteria_fall_due();
+        for criterion in &mut self.criteria {
+            if criterion.due_at.is_some_and(|at| at >= self.cursor) {
+                criterion.evidence = None;
+                criterion.verified = None;
+            }
+        }
+    }
+
+    /// Makes each criterion that an unfinished step covers fall due at the last such step.
+    pub(super) fn find_where_criteria_fall_due(&mut self) {
         for criterion in &mut self.criteria {
             if criterion.due_at.is_some_and(|at| at >= self.cursor) {
                 criterion.due_at = None;
@@ -287,10 +308,7 @@ impl Ledger {
         }
         for (position, record) in self.steps.iter().enumerate().skip(self.cursor) {
             for index in record.step.covers.iter().filter_map(|id| self.criterion_index.get(id)) {
-                let criterion = &mut self.criteria[*index];
-                criterion.due_at = Some(position);
-                criterion.evidence = None;
-                criterion.verified = None;
+                self.criteria[*index].due_at = Some(position);
             }
         }
         for step in &mut self.steps {
@@ -345,14 +363,21 @@ impl Ledger {
         else {
             return;
         };
+        let doubted: BTreeSet<String> =
+            self.open_findings().map(|finding| finding.about.clone()).collect();
         for later in at + 1..self.cursor {
             if self.steps[later].skipped.is_none() {
                 self.cursor = later;
                 self.move_step(Status::InProgress, Role::Engine);
-                self.steps[later].meets_gate_again = true;
+                let record = &mut self.steps[later];
+                record.meets_gate_again = true;
+                let is_doubted = doubted.contains(record.step.id.as_str())
+                    || record.step.covers.iter().any(|id| doubted.contains(id.as_str()));
+                record.earlier_review = if is_doubted { None } else { record.review.clone() };
             }
         }
         self.cursor = at;
+        self.steps[at].earlier_review = None;
         if self.steps[at].skipped.take().is_some() {
             self.skipped.remove(id);
         } else {

@@ -227,6 +227,7 @@ impl IntoReply for PlanReply {
 words! {
     enum ExecuteOutcome {
         Done = "done",
+        Failed = "failed",
         Blocked = "blocked",
         Reassess = "reassess",
         Question = "question",
@@ -240,13 +241,19 @@ form_with_evidence! {
         /// Why the step is not done, or the question.
         #[serde(default)]
         reason: String,
+        /// What you did differently from the attempts that failed.
+        approach: Option<String>,
     }
 }
 
 impl IntoReply for ExecuteReply {
     fn into_reply(mut self) -> Reply {
         match self.outcome {
-            ExecuteOutcome::Done => Reply::Done(self.take_evidence()),
+            ExecuteOutcome::Done => match self.approach.take() {
+                Some(approach) => Reply::Retried { approach, evidence: self.take_evidence() },
+                None => Reply::Done(self.take_evidence()),
+            },
+            ExecuteOutcome::Failed => Reply::Failed(self.reason),
             ExecuteOutcome::Blocked => Reply::Blocked(self.reason),
             ExecuteOutcome::Reassess => Reply::Reassess(self.reason),
             ExecuteOutcome::Question => Reply::Question(self.reason),

@@ -27,6 +27,15 @@ pub enum Reply {
     Plan(Vec<Step>),
     /// For `execute`: the step is done, and this shows it.
     Done(Evidence),
+    /// For `execute`, where the flow allows it: the attempt failed, for this reason.
+    Failed(String),
+    /// For `execute` after a failed attempt: the step is now done.
+    Retried {
+        /// What was done differently.
+        approach: String,
+        /// What shows that the step is done.
+        evidence: Evidence,
+    },
     /// For `repair`: the findings are mended, and this shows it.
     Changed(RepairNote, Evidence),
     /// For a plan's `repair`: the mended steps.
@@ -49,7 +58,7 @@ pub enum Reply {
         reason: Option<String>,
         /// A condition on an approval, which makes it a rejection.
         condition: Option<String>,
-        /// For a rejected result: the criterion or step at fault. Default: the last step.
+        /// For a rejected result: the criterion or step at fault, or `summary`. Default: the last step.
         /// For a ruling: the exception. Default: all that wait for one.
         about: Option<String>,
     },
@@ -216,6 +225,7 @@ impl Reply {
     pub fn evidence(&self) -> Option<&Evidence> {
         match self {
             Self::Done(evidence)
+            | Self::Retried { evidence, .. }
             | Self::Changed(_, evidence)
             | Self::Control(Control::Finish(evidence)) => Some(evidence),
             Self::AfterUndo { reply, .. } => reply.evidence(),
@@ -232,6 +242,10 @@ impl Reply {
             Self::AfterUndo { paths, reply } => vec![reply.to_json(), json!({ "undo": paths })],
             Self::Plan(steps) => vec![json!({ "steps": steps })],
             Self::Done(evidence) => vec![json!({ "outcome": "done" }), json!(evidence)],
+            Self::Failed(reason) => vec![setback("failed", reason)],
+            Self::Retried { approach, evidence } => {
+                vec![json!({ "outcome": "done", "approach": approach }), json!(evidence)]
+            }
             Self::Changed(note, evidence) => {
                 vec![json!({ "outcome": "changed" }), json!(note), json!(evidence)]
             }

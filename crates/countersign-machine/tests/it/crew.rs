@@ -95,7 +95,8 @@ impl Sim {
         match self.state.node().activity() {
             Activity::Repair => Reply::changed("I saw it fail", evidence),
             Activity::Control => Reply::Control(Control::Finish(evidence)),
-            _ => Reply::Done(evidence),
+            _ if self.assignment().brief.failed_attempts.is_empty() => Reply::Done(evidence),
+            _ => Reply::Retried { approach: "Another way".to_owned(), evidence },
         }
     }
 

@@ -208,6 +208,8 @@ fn each_obligation_stands_until_its_own_gate_is_passed() {
 fn a_flow_that_goes_round_a_gate_is_stopped_there() {
     let bypass = |from: &str, edit: &dyn Fn(&mut EdgeSpec)| {
         let mut spec = Flow::robust_task().spec().clone();
+        // The plan has one step, which must come to the final gate all the same.
+        spec.nodes.iter_mut().for_each(|node| node.edges.retain(|edge| edge.on != ["reviewed"]));
         edit(&mut spec.nodes.iter_mut().find(|node| node.id == from).unwrap().edges[0]);
         let mut sim = autonomous(Flow::unvalidated(spec).unwrap()).start();
         assert!(sim.go_on(20) && !sim.is_complete(), "from {from}");

@@ -7,7 +7,7 @@ use countersign_contract::{
 };
 use countersign_graph::{Activity, EdgeSpec, Exit, Flow, Interrupt, Subject};
 use countersign_machine::{
-    Change, ChildLink, Command, Control, Event, Reply, VerdictSource, Waiting,
+    Change, ChildLink, Command, Control, Event, Reply, SUMMARY, SetbackKind, VerdictSource, Waiting,
 };
 
 use crate::crew::{coder, exam, user};
@@ -76,6 +76,12 @@ impl Sim {
                 })
             }
         }
+    }
+
+    /// An amendment that no earlier plan meets.
+    pub fn new_goal(&mut self) -> Command {
+        let contract = Box::new(ContractDraft::new(self.world.fresh("Another goal")));
+        Command::Amend { actor: user(), contract, reason: "Because".to_owned() }
     }
 
     /// An amendment that changes the contract, and nothing that a gate looks at.
@@ -213,6 +219,7 @@ impl Moves<'_> {
             let findings = [Finding::new(about, cause, "It is wrong")];
             self.reply(|_| Reply::Verdict(Verdict::new(Judgement::Repair, "No", findings)));
         }
+        self.reply(|_| Reply::repair(SUMMARY, "It is not true"));
         self.reply(|_| Reply::Verdict(Verdict::new(Judgement::Blocked, "I cannot tell", [])));
     }
 
@@ -226,7 +233,7 @@ impl Moves<'_> {
             self.command(Mover::Unbounded, |_| Command::Jump { actor: user(), reason: reason() });
         }
         if may_amend {
-            self.command(Mover::Unbounded, Sim::plain_amendment);
+            self.command(Mover::Unbounded, Sim::new_goal);
         }
         self.command(Mover::Canceller, |_| Command::Cancel { actor: user(), reason: reason() });
     }
@@ -283,6 +290,7 @@ pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
             moves.setbacks();
         }
         (Activity::Execute | Activity::Repair, _) => {
+            moves.reply(|_| Reply::Failed("Because".to_owned()));
             moves.work();
             moves.setbacks();
         }
@@ -291,8 +299,19 @@ pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
             moves.control();
         }
         (Activity::Review, subject) => moves.review(subject),
-        (Activity::Deliver, _) => moves.reply_with_and_without_an_edit(Reply::summary("Done")),
+        (Activity::Deliver, _) => {
+            let summary = format!("Done by {}", sim.state.revision());
+            moves.reply_with_and_without_an_edit(Reply::summary(summary));
+        }
         (activity, subject) => {
+            if activity == Activity::Approve && !is_tempted {
+                moves.reply(|_| Reply::Decision {
+                    choice: "reject".to_owned(),
+                    reason: Some("Because".to_owned()),
+                    condition: None,
+                    about: Some(SUMMARY.to_owned()),
+                });
+            }
             for choice in sim.state.choices(awaited.role == Role::User) {
                 let vouches = activity != Activity::Decide && subject == Some(Subject::Final);
                 let reply = Reply::decide(&choice.name, "Because");
@@ -331,6 +350,14 @@ pub fn edges_taken<'a>(flow: &'a Flow, from: &str, change: &Change) -> Vec<&'a E
     let (mut exit, mut spent, mut taken) = (None, Vec::<Counter>::new(), Vec::new());
     for event in &change.events {
         match event {
+            Event::Verdict(ruling)
+                if ruling.verdict.findings.iter().any(|one| one.about == SUMMARY) =>
+            {
+                exit = Some("reword")
+            }
+            Event::Setback(setback) if setback.kind == SetbackKind::FailedAttempt => {
+                exit = Some("failed")
+            }
             Event::Verdict(ruling) if ruling.source == VerdictSource::Rejection => {}
             Event::Verdict(ruling) if ruling.source == VerdictSource::Void => exit = Some("stale"),
             Event::Verdict(ruling) => exit = Some(ruling.route.as_str()),

@@ -109,7 +109,7 @@ fn play(sim: &mut Sim, care: usize, dice: &mut Dice, tally: &mut Tally) {
             cheat.unwrap_or_else(|| sim.honest_command())
         }
         _ => match dice.below(8) {
-            0 if dice.one_in(4) => return tally.add("undone", sim.undo(dice).into()),
+            0 if dice.one_in(2) => return tally.add("undone", sim.undo(dice).into()),
             0 | 1 => return sim.disturb(dice),
             2 | 3 => sim.stray_command(dice),
             _ => sim.careless_command(dice),

@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use countersign_budget::{Budgets, Counter};
 use countersign_contract::{ExceptionRuler, Mode, Route, RowResult};
 use countersign_graph::{Activity, EdgeSpec, Flow, Subject};
-use countersign_machine::{Change, Event, ExceptionState, Reply, StepRecord};
+use countersign_machine::{Change, Event, ExceptionState, Reply, StepRecord, VerdictSource};
 
 use crate::crew::{coder, user};
 use crate::is_long;
@@ -43,6 +43,26 @@ fn hash_exceptions(sim: &Sim, key: &mut DefaultHasher) {
     sim.state.exceptions().iter().any(|status| is_asked(status.state)).hash(key);
 }
 
+/// What the engine last found, and how many times running.
+fn hash_repetition(sim: &Sim, key: &mut DefaultHasher) {
+    let times = sim.state.ledger().times_found_the_same();
+    times.hash(key);
+    let checks = sim.state.ledger().checks().values().map(|check| &check.latest);
+    for entry in sim.state.history().iter().rev() {
+        if let Event::Verdict(record) = &entry.event
+            && record.source == VerdictSource::Engine
+            && times > 0
+        {
+            (&record.verdict.summary, record.subject).hash(key);
+            record.verdict.findings.iter().for_each(|finding| finding.detail.hash(key));
+            for check in checks.filter(|check| check.revision == entry.revision) {
+                (check.counts.map(|counts| counts.failed), &check.excerpt).hash(key);
+            }
+            return;
+        }
+    }
+}
+
 /// All that bears on what can still happen to a run.
 fn state_of(sim: &Sim) -> u64 {
     let (state, ledger, key) = (&sim.state, sim.state.ledger(), &mut DefaultHasher::new());
@@ -60,6 +80,8 @@ fn state_of(sim: &Sim) -> u64 {
     }
     (sim.world.is_good(), sim.world.is_tampered()).hash(key);
     hash_exceptions(sim, key);
+    hash_repetition(sim, key);
+    (ledger.last_review().is_none() && state.summary().is_some()).hash(key);
     // What a decision or an answer would go back to shows only by giving it.
     if awaited.activity == Activity::Decide {
         let mut ahead = sim.clone();
@@ -71,7 +93,7 @@ fn state_of(sim: &Sim) -> u64 {
     // Only an amendment brings back a run that has given up.
     if !state.node().can_complete() {
         let mut ahead = sim.clone();
-        let amendment = ahead.plain_amendment();
+        let amendment = ahead.new_goal();
         ahead.send(amendment).unwrap();
         state_of(&ahead).hash(key);
         return key.finish();
@@ -128,6 +150,15 @@ fn explore(setup: &Setup, breadth: Breadth, taken: &mut Vec<*const EdgeSpec>) ->
     let mut known = HashMap::from([(state_of(&start), (0, false))]);
     let mut pending = VecDeque::from([(0, start)]);
     while let Some((index, sim)) = pending.pop_front() {
+        // An amendment that keeps the plan is audited from each state. The generated runs go on from there.
+        if breadth.is_full && index == graph.ways.len() {
+            let mut amended = sim.clone();
+            let amendment = amended.plain_amendment();
+            if let Ok(Some(_)) = amended.send(amendment) {
+                note_edges(sim.node(), amended.journal.last().unwrap());
+                amended.assert_audited();
+            }
+        }
         let mut ways = Ways::new();
         for (mover, next) in successors(&sim, breadth) {
             graph.moves += 1;
@@ -268,6 +299,12 @@ fn search(flow: Flow) {
             let setup = Setup { by: Some(coder()), ..Setup::new(flow.clone(), mode) };
             prove(&setup.budgets(budgets), breadth, &mut taken);
         }
+    }
+    if flow.shape(Mode::Autonomous).reviews_only_step_once {
+        // It takes a second step to come to the final review with room for a replan.
+        let setup = Setup { by: Some(coder()), ..Setup::new(flow.clone(), Mode::Autonomous) };
+        let breadth = Breadth { steps: 2, is_full: false, temptation: None };
+        prove(&setup.budgets(limits([2, 2, 0, 0, 1, 0])), breadth, &mut taken);
     }
     for (from, edge) in all_edges(&flow) {
         let is_taken = taken.contains(&std::ptr::from_ref(edge));

@@ -70,6 +70,7 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
         disclosures => disclosures(state, progress),
         changes => changes::changes(state, &view.recorded_diff(state)),
         summary => state.summary().map(text),
+        weight_of_summary => delivery::weight_of_summary(state),
     };
     // No data can make the template fail, so a failure is our fault and says so.
     let page = render(context);

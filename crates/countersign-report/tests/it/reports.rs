@@ -59,6 +59,8 @@ fn incomplete() -> Scripted {
         let output = format!(
             "thread 'cafe' panicked at {WORK_FOLDER}/tests/slug.rs:4:5\n  left: \"caf\"\n right: \"cafe\""
         );
+        // Fewer tests fail each time, so the run goes on until its retries are spent.
+        let output = vec![output; 4 - attempt].join("\n");
         run.write("src/lib.rs", &format!("// try {attempt}"))
             .hand_in(&format!("See {WORK_FOLDER}/src/lib.rs"))
             .checks(Some(&output));

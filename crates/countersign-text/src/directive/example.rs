@@ -104,6 +104,10 @@ impl Directive {
             ReplyForm::Control => {
                 merged(json!({ "action": "finish" }), self.evidence_example(room))
             }
+            ReplyForm::Execute if !self.brief().failed_attempts.is_empty() => merged(
+                json!({ "outcome": "done", "approach": "<what you did differently>" }),
+                self.evidence_example(room),
+            ),
             ReplyForm::Execute => merged(json!({ "outcome": "done" }), self.evidence_example(room)),
             ReplyForm::Repair => merged(repair(), self.evidence_example(room)),
             ReplyForm::PlanRepair => merged(repair(), self.plan_example(room)),

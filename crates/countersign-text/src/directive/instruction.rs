@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use countersign_budget::Counter;
 use countersign_contract::{CheckName, EvidenceItem, ExceptionKind, Role};
-use countersign_graph::{Activity, PlanSource, Subject};
+use countersign_graph::{Activity, Exit, PlanSource, Subject};
 use countersign_machine::{VerdictSource, Waiting};
 use minijinja::value::{Serde, merge_maps};
 use minijinja::{Value, context};
@@ -229,6 +229,13 @@ impl Directive {
             budgets => self.budgets_that_apply(),
             answers => sections.answers(),
             dialogue => sections.dialogue(),
+            reviewers_notes => sections.reviewers_notes(),
+            user_reasons => sections.user_reasons(),
+            failed_attempts => sections.failed_attempts(),
+            can_fail => self.can_fail(),
+            is_last_chance => brief.times_found_the_same == 2,
+            is_stalled => brief.is_stalled,
+            is_rejection => situation.open.first().is_some_and(|open| open.source == VerdictSource::Rejection),
         }
     }
 
@@ -248,6 +255,9 @@ impl Directive {
             gaps => if_shown(shows_result, || sections.gaps()),
             items => if_shown(shows_result, || sections.items(self.items_asked())),
             last_review => sections.last_review(),
+            summary => brief.summary.as_deref().map(|summary| sections.quote.text(summary)),
+            can_reword => self.can_fault_the_summary(),
+            flow_rewords => self.source.flow().nodes().any(|node| node.handles(Exit::Reword)),
             unresolved => sections.unresolved(),
         }
     }

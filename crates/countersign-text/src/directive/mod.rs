@@ -15,7 +15,7 @@ use countersign_contract::{
     ActorName, Contract, CriterionId, ErrorCode, Evidence, Finding, Limits, NextAction, Refusal,
     Role, RunId, Step, StepId,
 };
-use countersign_graph::{Activity, PlanSource, Subject};
+use countersign_graph::{Activity, Exit, PlanSource, Subject};
 use countersign_machine::{
     Assignment, Awaited, Brief, ChangedFile, Choice, Claim, ExceptionStatus, RecordFormat, Reply,
     ReplyForm, Ticket, Waiting,
@@ -136,6 +136,16 @@ impl Directive {
         self.judges_by_starting_tests()
             || !self.exceptions().is_empty()
             || (self.work_folder().is_some() && self.contract().is_some_and(protects))
+    }
+
+    /// Whether its holder may report a failed attempt.
+    fn can_fail(&self) -> bool {
+        self.activity == Activity::Execute && self.source.node().handles(Exit::Failed)
+    }
+
+    /// Whether it judges a summary, so that a finding or a rejection can be `about` `summary` alone.
+    pub fn can_fault_the_summary(&self) -> bool {
+        self.brief().summary.is_some() && self.source.node().handles(Exit::Reword)
     }
 
     /// The hold that someone has on it, expired or not.

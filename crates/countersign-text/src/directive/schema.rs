@@ -32,6 +32,7 @@ impl Directive {
                     outcomes.retain(|outcome| outcome != "disputed");
                 }
             }
+            ReplyForm::Execute => self.narrow_attempt(fields),
             ReplyForm::Review => self.narrow_rulings(fields),
             ReplyForm::Decision => self.narrow_decision(&mut schema, room),
             ReplyForm::Answer => self.narrow_answer(&mut schema, room),
@@ -65,6 +66,17 @@ impl Directive {
             schema["required"] = json!(["decision", "reason"]);
         } else if self.subject != Some(Subject::Final) {
             remove(fields, &["about"]);
+        }
+    }
+
+    fn narrow_attempt(&self, fields: &mut Value) {
+        if self.brief().failed_attempts.is_empty() {
+            remove(fields, &["approach"]);
+        }
+        if !self.can_fail()
+            && let Some(outcomes) = fields["outcome"]["enum"].as_array_mut()
+        {
+            outcomes.retain(|outcome| outcome != "failed");
         }
     }
 

@@ -1,10 +1,11 @@
 //! What a reader must know of how a run went: its terms, decisions, declared gaps and reviews.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use countersign_contract::{Contract, Route};
 use countersign_graph::{Activity, Flow, Subject};
 use countersign_machine::{Config, Entry, Event, ItemState, RecordFormat, RunState, VerdictSource};
+use serde_json::{Value, json};
 
 use crate::phrase::{self, joined};
 
@@ -185,6 +186,31 @@ fn differing<const N: usize>(fields: [(&str, bool); N]) -> impl Iterator<Item = 
     fields.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| format!("changed `{name}`"))
 }
 
+/// What an amendment changed, and each item that it took out of a list. A list is replaced whole,
+/// so a user can drop one without meaning to.
+pub(crate) fn amendment(old: &Contract, new: &Contract) -> String {
+    let mut text = contract_difference(old, new);
+    let (old, new) = (json!(old), json!(new));
+    for field in [
+        "constraints",
+        "scope",
+        "artifacts",
+        "checks",
+        "protected",
+        "authority",
+        "blocked_when",
+        "depends_on",
+    ] {
+        let kept: HashSet<&Value> = new[field].as_array().into_iter().flatten().collect();
+        for item in old[field].as_array().into_iter().flatten() {
+            if !kept.contains(item) {
+                text.push_str(&format!("; removed {item} from `{field}`"));
+            }
+        }
+    }
+    text
+}
+
 fn contract_difference(old: &Contract, new: &Contract) -> String {
     let mut before: HashMap<_, _> = old.criteria().iter().map(|one| (&one.id, &one.text)).collect();
     let mut changes = Vec::new();
@@ -224,6 +250,7 @@ fn config_difference(old: &Config, new: &Config) -> String {
         ("protected", old.protected != new.protected),
         ("authority", old.authority != new.authority),
         ("ignore", old.ignore != new.ignore),
+        ("tests", old.tests != new.tests),
         ("exceptions", old.exceptions != new.exceptions),
         ("agents", old.agents != new.agents),
         ("spend", old.spend != new.spend),
@@ -231,7 +258,12 @@ fn config_difference(old: &Config, new: &Config) -> String {
         ("limits", old.limits != new.limits),
         ("notify", old.notify != new.notify),
     ]);
-    joined(checks.map(|name| format!("changed the check `{name}`")).chain(rest), "; ")
+    let mut changes: Vec<String> =
+        checks.map(|name| format!("changed the check `{name}`")).chain(rest).collect();
+    if old.agents.examiner.is_none() && new.agents.examiner.is_some() {
+        changes.push("named an examiner, which only a new run calls".to_owned());
+    }
+    changes.join("; ")
 }
 
 /// Verdicts given by someone other than the reviewer who last refused to pass the same gate.

@@ -12,6 +12,7 @@ use countersign_machine::{ChangedFile, RunState};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub(crate) use self::history::amendment;
 use crate::pages::Edition;
 use crate::phrase;
 

@@ -28,6 +28,8 @@ pub struct RunResult {
     pub unresolved: Vec<Unresolved>,
     /// For a complete run, an agent's summary if there is one. Any other run's begins with its outcome.
     pub summary: String,
+    /// Whether the summary holds an agent's words that no reviewer has judged. Say so wherever you show it.
+    pub summary_is_unreviewed: bool,
     /// What a reader must know before trusting the outcome. Those of the headline come first.
     pub disclosures: Vec<Disclosure>,
     source: Arc<Source>,
@@ -56,6 +58,9 @@ pub(crate) struct ResultJson<'a> {
     disclosures_omitted: usize,
     /// A summary, which never decides the outcome.
     summary: Cow<'a, str>,
+    /// The summary holds an agent's words that no reviewer has judged. Say so wherever you repeat it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    summary_is_unreviewed: bool,
     #[serde(flatten)]
     of_the_flow: BTreeMap<&'static str, Value>,
 }
@@ -88,6 +93,7 @@ impl RunResult {
             reason: ending.reason.clone(),
             unresolved: ending.unresolved.clone(),
             summary,
+            summary_is_unreviewed: situation.summary.is_some() && !situation.is_summary_reviewed,
             disclosures: disclosures(state),
             source: source.clone(),
         })
@@ -132,6 +138,7 @@ impl RunResult {
             unresolved: unresolved.items,
             unresolved_omitted: unresolved.more,
             summary: room.part(2).text(&self.summary),
+            summary_is_unreviewed: self.summary_is_unreviewed,
             of_the_flow: fields.map(|field| (field.as_str(), self.field(*field))).collect(),
         }
     }

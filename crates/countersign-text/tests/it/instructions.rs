@@ -150,15 +150,9 @@ fn a_users_recovery_and_approval() {
 
     let mut run = Setup::new(Flow::task_breakdown()).interactive().start();
     run.reply(two_steps()).pass().reply(json!({ "decision": "approve" }));
-    run.work("src/lib.rs", "Folded")
-        .pass()
-        .work("docs/slugs.md", "Written")
-        .pass()
-        .checks(None)
-        .pass();
-    if run.directive().activity == countersign_graph::Activity::Deliver {
-        run.reply(json!({ "summary": "Done." }));
-    }
+    run.work("src/lib.rs", "Folded").pass().work("docs/slugs.md", "Written").pass().checks(None);
+    told("deliver_before_review", &run);
+    run.reply(json!({ "summary": "Accents are folded." })).pass();
     told("approve_result", &run);
 }
 
@@ -268,9 +262,9 @@ fn dependencies_amendments_and_interruptions() {
         reason: "A crate is fine.".into(),
     });
     assert!(
-        run.directive().instruction().contains(
-            "amended by ada (user), and is shown below as it now stands: A crate is fine."
-        )
+        run.directive()
+            .instruction()
+            .contains("amended by ada (user), and is shown as it now stands: A crate is fine.")
     );
 }
 

@@ -71,14 +71,9 @@ fn the_current_state_layout() {
     run.reply(two_steps()).pass().reply(json!({ "decision": "approve" }));
     run.work("src/lib.rs", "Folded").pass();
     run.reply(json!({ "outcome": "blocked", "reason": "The wiki is down." }));
-    run.reply(json!({ "decision": "skip", "reason": "Next week." })).checks(None).pass();
-    while let Some(directive) = run.view().directive {
-        run.reply(if directive.options.is_empty() {
-            json!({ "summary": "Everything is complete." })
-        } else {
-            json!({ "decision": "approve" })
-        });
-    }
+    run.reply(json!({ "decision": "skip", "reason": "Next week." })).checks(None);
+    run.reply(json!({ "summary": "Everything is complete." })).pass();
+    run.reply(json!({ "decision": "approve" }));
     insta::assert_snapshot!("current_state_layout", listing(&run));
 }
 

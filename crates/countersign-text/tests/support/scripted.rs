@@ -366,7 +366,7 @@ impl Scripted {
         let (result, comparison) = match failure {
             None => (passing(), json!({ "added": { "first": ["slug::folds_accents"] } })),
             Some(output) => (
-                json!({ "outcome": "failed", "exit_status": 101, "excerpt": output, "counts": { "passed": 11, "failed": 1 } }),
+                json!({ "outcome": "failed", "exit_status": 101, "excerpt": output, "counts": { "passed": 11, "failed": output.matches("panicked").count().max(1) } }),
                 json!({ "failing": { "first": ["slug::cafe fails"] } }),
             ),
         };

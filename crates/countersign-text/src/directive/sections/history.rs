@@ -25,7 +25,7 @@ impl Sections<'_> {
         self.directive.source.situation.open.iter().any(|open| std::ptr::eq(&*open.record, record))
     }
 
-    fn describe(&self, entry: &Entry) -> String {
+    pub(super) fn describe(&self, entry: &Entry) -> String {
         let (who, quote) = (phrase::who(entry.by.as_ref()), self.quote);
         let subject = phrase::subject(&entry.place);
         match &entry.event {
@@ -48,7 +48,7 @@ impl Sections<'_> {
             }
             Event::Contract { reason, .. } => {
                 format!(
-                    "The contract was amended by {who}, and is shown below as it now stands: {}",
+                    "The contract was amended by {who}, and is shown as it now stands: {}",
                     quote.text(reason.as_deref().unwrap_or_default())
                 )
             }

@@ -3,6 +3,7 @@
 mod files;
 mod history;
 mod judging;
+mod remarks;
 mod result;
 
 use std::collections::HashSet;

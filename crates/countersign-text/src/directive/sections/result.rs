@@ -34,7 +34,7 @@ impl Sections<'_> {
             HandInSource::Executor => format!("From {}", phrase::who(hand_in.by.as_ref())),
             HandInSource::Ticked => "Only a tick".to_owned(),
             HandInSource::Carried => {
-                "From before an earlier step was reworked, so it may no longer hold".to_owned()
+                "From before an amendment or the rework of an earlier step, so it may no longer hold".to_owned()
             }
         };
         // Whoever judges the whole is shown every criterion's claim together.

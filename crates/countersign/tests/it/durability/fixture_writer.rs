@@ -86,7 +86,7 @@ fn write_eventful_runs(scene: &Scene, engine: &Engine) {
 
     let limited = begin("task-breakdown", "limited", json!({}));
     limited.go_to("execute s2").reply(setback("blocked", "No access")).decide("skip", "Later");
-    limited.fault("c1", "artifact").go_to("ended limited");
+    limited.go_to("review final").fault("c1", "artifact").go_to("ended limited");
     start(
         engine,
         "task-breakdown",

@@ -27,6 +27,8 @@ const EVENTS_NEW_IN_FORMAT_2: &[&str] = &[
     "undoing",
     "undone",
     "gate_reentered",
+    "plan_holds",
+    "review_holds",
     "baseline",
     "exam",
     "judged",

@@ -22,9 +22,9 @@ fn the_user_decides_on_the_plan_and_on_the_result(scene: &Scene) {
             "review s1",
             "execute s2",
             "review s2",
+            "deliver",
             "review final",
-            "approve final",
-            "deliver"
+            "approve final"
         ]
     );
     assert_eq!(
@@ -48,8 +48,8 @@ fn autonomy_skips_only_the_waits_and_nothing_is_notified(scene: &Scene) {
             "review s1",
             "execute s2",
             "review s2",
-            "review final",
-            "deliver"
+            "deliver",
+            "review final"
         ]
     );
     exhaust(scene.autonomous(Flow::task_breakdown()).go_to("review s2"));
@@ -125,8 +125,8 @@ fn a_revision_replaces_only_the_unfinished_items_and_grants_nothing(scene: &Scen
 fn a_skipped_item_takes_its_dependants_along_and_the_run_ends_limited(scene: &Scene) {
     let task = scene.interactive(Flow::task_breakdown());
     exhaust(three_items(&task).go_to("review s2")).decide("skip", "Old slugs may change");
-    assert_eq!(task.due(), ["c1"]);
-    assert_eq!(task.route_to("ended limited"), ["review final", "approve final", "deliver"]);
+    assert_eq!(task.awaits("deliver").comply().due(), ["c1"]);
+    assert_eq!(task.route_to("ended limited"), ["review final", "approve final"]);
     task.is(Status::Blocked);
     assert_eq!(task.steps(), ["s1 ACCEPTED_FOR_HANDOFF", "s2 BLOCKED", "s3 BLOCKED"]);
     assert_eq!(task.unresolved(), ["criterion c2", "step s2", "step s3"]);
@@ -164,7 +164,7 @@ fn a_final_finding_returns_to_its_earliest_item_and_every_later_gate_is_entered_
     three_items(&task).go_to("review final");
     task.reply(verdict("repair", &[("c2", "artifact"), ("s2", "artifact")]));
     assert_eq!(task.steps(), ["s1 ACCEPTED_FOR_HANDOFF", "s2 REJECTED", "s3 IN_PROGRESS"]);
-    assert_eq!(task.route_to("deliver"), ["repair s2", "review s2", "review s3", "review final"]);
+    assert_eq!(task.route_to("deliver"), ["repair s2", "review s2", "review s3"]);
     task.complete();
 }
 
@@ -180,8 +180,8 @@ fn the_user_can_send_the_result_back(scene: &Scene) {
     task.reply(json!({ "decision": "reject", "reason": "Umlauts are lost", "about": "c1" }));
     mentions(task.instruction(), &["Umlauts are lost"]);
     assert_eq!(
-        task.route_to("deliver"),
-        ["repair s1", "review s1", "review s2", "review final", "approve final"]
+        task.route_to("approve final"),
+        ["repair s1", "review s1", "deliver", "review final"]
     );
     task.complete();
 }
@@ -190,10 +190,10 @@ fn the_users_approval_holds_only_for_the_files_that_were_reviewed(scene: &Scene)
     let task = scene.interactive(Flow::task_breakdown());
     task.go_to("approve final");
     scene.write("s1.txt", "edited while the user was reading");
-    task.comply().awaits("review s2").go_to("deliver");
-    scene.write("s1.txt", "edited after the approval");
-    task.comply();
-    assert_eq!(task.route_to("deliver"), ["review s2", "review final", "approve final"]);
+    assert_eq!(
+        task.comply().route_to("ended complete"),
+        ["review s2", "review final", "approve final"]
+    );
 }
 
 fn spent_final_rounds_end_in_recovery_or_with_limitations(scene: &Scene) {
@@ -216,7 +216,75 @@ fn a_run_with_no_files_meets_the_same_gates(scene: &Scene) {
     exhaust(task.go_to("review s2")).ended("recovery");
 }
 
+fn a_failed_attempt_is_retried_with_a_changed_approach(scene: &Scene) {
+    let task = scene.autonomous(Flow::task_breakdown());
+    task.go_to("execute s1").reply(setback("failed", "NFD drops the sharp s")).awaits("execute s1");
+    mentions(task.instruction(), &["NFD drops the sharp s", "`approach`"]);
+    assert_eq!(places(&task.refuses(honest_reply(&task.now()), InvalidInput)), ["approach"]);
+    task.comply_with(json!({ "approach": "A table of letters" })).awaits("review s1");
+    assert_eq!(task.left(Counter::Retries), 1);
+    mentions(task.page("evidence.md"), &["A table of letters"]);
+    task.complete();
+}
+
+fn a_third_failed_attempt_enters_recovery(scene: &Scene) {
+    let task = scene.autonomous(Flow::task_breakdown());
+    task.go_to("execute s1");
+    for reason in ["One way", "Another way", "A third way"] {
+        task.reply(setback("failed", reason));
+    }
+    mentions(task.ended("recovery").reason(), &["`max_retries` (2) is spent", "A third way"]);
+    scene.autonomous(Flow::handoff()).refuses(setback("failed", "One way"), InvalidInput);
+}
+
+fn the_reviewer_judges_the_summary_and_a_false_one_is_only_written_again(scene: &Scene) {
+    let task = scene.autonomous(Flow::task_breakdown());
+    let invented = json!({ "summary": "Deployed to production." });
+    task.go_to("deliver").reply(invented.clone()).awaits("review final");
+    mentions(task.instruction(), &["Deployed to production."]);
+    task.fault("summary", "projection").awaits("deliver").refuses(invented, Unchanged);
+    mentions(task.instruction(), &["A flaw of projection in summary", "Deployed to production."]);
+    assert_eq!(task.route_to("ended complete"), ["deliver", "review final"]);
+    omits(task.delivered(), "Deployed");
+}
+
+fn a_rejection_of_only_the_wording_needs_no_changed_file(scene: &Scene) {
+    let task = scene.interactive(Flow::task_breakdown());
+    mentions(task.go_to("approve final").instruction(), &["Slugs are readable."]);
+    task.reply(json!({ "decision": "reject", "reason": "Say which letters", "about": "summary" }));
+    mentions(task.awaits("deliver").instruction(), &["Say which letters"]);
+    task.reply(json!({ "summary": "Accented Latin letters stay readable." }));
+    assert_eq!(task.route_to("approve final"), ["review final"]);
+
+    // A user who does not say `about` does not force a change either.
+    task.decide("reject", "The summary is too long").awaits("repair s2");
+    task.reply(with(claim_of_success(&task.now()), json!({ "outside_change": "the summary" })));
+    task.complete();
+}
+
+fn a_summary_that_its_own_author_passes_is_not_reviewed(scene: &Scene) {
+    let task = scene.autonomous(Flow::task_breakdown());
+    task.go_to("deliver").reply_as(&critic(), json!({ "summary": "Deployed to production." }));
+    assert_eq!(task.complete().result()["summary_is_unreviewed"], true);
+}
+
+fn a_later_item_is_reviewed_again_only_if_the_repair_may_have_touched_it(scene: &Scene) {
+    let task = scene.autonomous(Flow::task_breakdown());
+    task.go_to("review final").fault("c1", "artifact");
+    assert_eq!(task.route_to("review final"), ["repair s1", "review s1", "deliver"]);
+    task.fault("c1", "artifact");
+    scene.write("s2.txt", "changed by the repair of the first item");
+    assert_eq!(task.route_to("deliver"), ["repair s1", "review s1", "review s2"]);
+    task.complete();
+}
+
 on_every_store!(
+    a_failed_attempt_is_retried_with_a_changed_approach,
+    a_third_failed_attempt_enters_recovery,
+    the_reviewer_judges_the_summary_and_a_false_one_is_only_written_again,
+    a_rejection_of_only_the_wording_needs_no_changed_file,
+    a_summary_that_its_own_author_passes_is_not_reviewed,
+    a_later_item_is_reviewed_again_only_if_the_repair_may_have_touched_it,
     the_user_decides_on_the_plan_and_on_the_result,
     autonomy_skips_only_the_waits_and_nothing_is_notified,
     a_plan_has_at_most_32_items_which_depend_only_on_earlier_ones,

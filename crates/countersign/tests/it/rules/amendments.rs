@@ -14,7 +14,7 @@ fn an_agent_may_propose_and_only_a_user_amends(scene: &Scene) {
 
     task.amend(&user(), easier(), "Agreed").unwrap();
     assert!(task.amend(&user(), easier(), "Agreed").unwrap().replayed);
-    assert!(task.awaits("plan").now().proposal().is_none());
+    assert!(task.awaits("review final").now().proposal().is_none());
     task.refuses_call(TicketConflict, |run| {
         run.submit_json(&author(), &ticket, &setback("blocked", "Late"))
     });

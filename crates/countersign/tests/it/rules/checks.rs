@@ -81,7 +81,8 @@ fn a_flaky_check_is_disputed_and_the_delivery_says_so(scene: &Scene) {
 }
 
 fn disputing_a_check_that_keeps_failing_never_passes_it(scene: &Scene) {
-    scene.check("tests", sh("false"));
+    // It prints something new each time, so only the budget ends this.
+    scene.check("tests", sh("echo more | tee -a ../output; cat ../output; false"));
     let task = scene.autonomous(Flow::handoff());
     task.comply();
     for _ in 0..5 {

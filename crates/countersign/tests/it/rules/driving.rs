@@ -80,7 +80,7 @@ fn a_lazy_executor_is_driven_to_an_incomplete_end(scene: &Scene) {
     task.drive(Agents::new().executor(lazy).reviewer(|_: &Turn| -> Value { unreachable!() }))
         .unwrap();
     task.ended("incomplete");
-    assert_eq!(scene.times_run("tests"), 1 + 3 + 3);
+    assert_eq!(scene.times_run("tests"), 3);
 }
 
 fn a_refused_reply_goes_back_with_its_problems_three_times_at_most(scene: &Scene) {

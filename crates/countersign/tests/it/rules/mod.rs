@@ -1,6 +1,7 @@
 //! The rules that hold in every flow.
 
 mod amendments;
+mod asked_once;
 mod bad_input;
 mod budgets;
 mod checks;

@@ -37,7 +37,6 @@ fn each_record_has_its_page_and_no_page_ever_changes(scene: &Scene) {
         task.complete().page_paths(),
         [
             "final/delivery.md",
-            "final/reviews/001/verdict.md",
             "plans/001/decision.md",
             "plans/001/plan.md",
             "plans/001/review.md",
