@@ -109,6 +109,20 @@ impl Moves<'_> {
         }
     }
 
+    /// Each check prints something new, so a failing one never stalls the run. A stall only takes
+    /// moves away from agents, so this is the case in which they can do the most.
+    fn checks(&mut self, run: impl FnOnce(&mut Sim) -> Command) {
+        self.command(Mover::Engine, |sim| {
+            let mut command = run(sim);
+            if let Command::Checked { runs, .. } = &mut command {
+                for check in runs {
+                    check.excerpt = "!".repeat(sim.state.history().len());
+                }
+            }
+            command
+        });
+    }
+
     fn reply(&mut self, make: impl FnOnce(&mut Sim) -> Reply) {
         let actor = self.actor.clone();
         let mover = if actor.is_user() { Mover::Unbounded } else { Mover::Agent };
@@ -260,7 +274,7 @@ pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
                 });
             }
         }
-        (Activity::Check, _) if is_tempted => moves.command(Mover::Engine, Sim::run_checks),
+        (Activity::Check, _) if is_tempted => moves.checks(Sim::run_checks),
         (Activity::Review, _) if is_tempted => moves.tempted_review(),
         (Activity::Deliver, _) if is_tempted => moves.reply(|_| Reply::summary("Done")),
         (Activity::Execute | Activity::Repair | Activity::Control, subject)
@@ -270,9 +284,9 @@ pub fn successors(sim: &Sim, breadth: Breadth) -> Vec<(Mover, Sim)> {
             moves.reply(|_| Reply::Disputed("Because".to_owned()));
         }
         (Activity::Check, _) => {
-            moves.command(Mover::Engine, Sim::run_checks);
+            moves.checks(Sim::run_checks);
             for weather in [Weather::Flaky, Weather::ToolMissing] {
-                moves.command(Mover::Engine, |sim| {
+                moves.checks(|sim| {
                     sim.world.weather = weather;
                     sim.run_these_checks(&sim.state.checks_at_gate())
                 });

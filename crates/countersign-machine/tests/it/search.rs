@@ -9,7 +9,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use countersign_budget::{Budgets, Counter};
 use countersign_contract::{ExceptionRuler, Mode, Route, RowResult};
 use countersign_graph::{Activity, EdgeSpec, Flow, Subject};
-use countersign_machine::{Change, Event, ExceptionState, Reply, StepRecord, VerdictSource};
+use countersign_machine::{
+    Change, CheckOutcome, Event, ExceptionState, Reply, StepRecord, VerdictSource,
+};
 
 use crate::crew::{coder, user};
 use crate::is_long;
@@ -43,20 +45,21 @@ fn hash_exceptions(sim: &Sim, key: &mut DefaultHasher) {
     sim.state.exceptions().iter().any(|status| is_asked(status.state)).hash(key);
 }
 
-/// What the engine last found, and how many times running.
+/// What the engine last found and how many times running, if it can find the same again. That takes
+/// a verdict at which every check passed, since the search has each failure print something new.
 fn hash_repetition(sim: &Sim, key: &mut DefaultHasher) {
     let times = sim.state.ledger().times_found_the_same();
-    times.hash(key);
-    let checks = sim.state.ledger().checks().values().map(|check| &check.latest);
     for entry in sim.state.history().iter().rev() {
         if let Event::Verdict(record) = &entry.event
             && record.source == VerdictSource::Engine
-            && times > 0
         {
-            (&record.verdict.summary, record.subject).hash(key);
-            record.verdict.findings.iter().for_each(|finding| finding.detail.hash(key));
-            for check in checks.filter(|check| check.revision == entry.revision) {
-                (check.counts.map(|counts| counts.failed), &check.excerpt).hash(key);
+            let mut checks = sim.state.ledger().checks().values().map(|check| &check.latest);
+            let a_check_failed = checks.any(|check| {
+                check.revision == entry.revision && check.outcome != CheckOutcome::Passed
+            });
+            if times > 0 && !a_check_failed {
+                (times, &record.verdict.summary).hash(key);
+                record.verdict.findings.iter().for_each(|finding| finding.detail.hash(key));
             }
             return;
         }
