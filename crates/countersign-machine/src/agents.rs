@@ -104,7 +104,7 @@ impl AgentSpec {
             (Some(_), None) => {
                 if let Some(model) = &self.model {
                     let hint = "Name a model, or leave `model` out.";
-                    problems.require_text(model, &format!("{place}.model"), hint);
+                    problems.require_text(model, format!("{place}.model"), hint);
                 }
             }
             (None, Some(command)) => {
