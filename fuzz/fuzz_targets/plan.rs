@@ -20,6 +20,8 @@ fn assert_well_formed(plan: &ImportedPlan) {
         assert!(earlier.insert(step.id.as_str().to_lowercase()), "{:?} twice", step.id);
     }
     assert!(!plan.steps.is_empty());
+    let mut parallel = plan.details.parallel.iter().flatten();
+    assert!(parallel.all(|id| earlier.remove(&id.as_str().to_lowercase())));
     assert!(plan.ticked.iter().all(|id| plan.steps.iter().any(|step| step.id == *id)));
 }
 

@@ -39,7 +39,7 @@ pub use kind::{EvidenceItem, Kind};
 pub use limits::Limits;
 pub use names::{CheckName, CriterionId, Revision, RunId, StepId, folder_name_fault};
 pub use next_action::NextAction;
-pub use plan::{Plan, PlanRules, Step};
+pub use plan::{Plan, PlanDetails, PlanRules, Step};
 pub use preset::Preset;
 pub use problem::{Problem, Problems, choose_from, nearest};
 pub use refusal::{ErrorCode, Refusal};

@@ -12,7 +12,7 @@ pub struct Limits {
     pub input_bytes: usize,
     /// How deeply lists and objects nest in one of those. At most 80.
     pub nesting: usize,
-    /// Bytes in an imported plan file.
+    /// Bytes in an imported plan file, or in all the task files of a folder.
     pub plan_file_bytes: usize,
     /// Steps in a plan.
     pub steps: usize,

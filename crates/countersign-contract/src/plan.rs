@@ -92,6 +92,24 @@ impl Step {
     }
 }
 
+/// What a supplied plan says besides its steps. A run keeps it from its start, through any new plan.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PlanDetails {
+    /// The text that belongs to the whole plan. It is shown with every step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background: Option<String>,
+    /// Whether any item of the file names a dependency, be it selected or not. If none does, a step
+    /// with an empty `depends_on` may still rely on those before it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub states_dependencies: bool,
+    /// The steps that are marked to run in parallel, in groups of neighbours under one heading.
+    /// Each marked step is in exactly one group.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parallel: Vec<Vec<StepId>>,
+}
+
 /// What a new plan must fit.
 #[derive(Debug, Clone, Copy)]
 pub struct PlanRules<'a> {

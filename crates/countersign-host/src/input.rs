@@ -59,15 +59,62 @@ fn read_flow_file(given: &str, limits: &Limits) -> Result<Vec<u8>, Refusal> {
     read_input(path, "the flow", limits.input_bytes, "input_bytes")
 }
 
-/// Reads a plan that someone already has: a Markdown list, Task Master's tasks, or our own JSON or TOML.
+/// Reads a plan that someone already has: a file in any format of [`ImportedPlan::parse`], or a
+/// folder of Backlog.md's task files.
 pub fn read_plan(
     path: impl AsRef<Utf8Path>,
     options: &ImportOptions,
     limits: &Limits,
 ) -> Result<ImportedPlan, Refusal> {
     let path = path.as_ref();
+    if path.is_dir() {
+        // Backlog.md keeps the open tasks in `backlog/tasks`.
+        let tasks = path.join("tasks");
+        let folder = if tasks.is_dir() { &tasks } else { path };
+        let (files, others) = read_markdown_files(folder, limits)?;
+        let mut plan = ImportedPlan::parse_folder(&files, folder.as_str(), options, limits)?;
+        if others > 0 {
+            plan.notes.push(format!(
+                "Entries of the folder that are not `.md` files were left out: {others}."
+            ));
+        }
+        return Ok(plan);
+    }
     let bytes = read_input(path, "the plan", limits.plan_file_bytes, "plan_file_bytes")?;
     ImportedPlan::parse(bytes, path.as_str(), options, limits)
+}
+
+/// A file's name and its content.
+type NamedFile = (String, Vec<u8>);
+
+/// The Markdown files right in `folder`, by name, and how many other entries it has that are not hidden.
+fn read_markdown_files(
+    folder: &Utf8Path,
+    limits: &Limits,
+) -> Result<(Vec<NamedFile>, usize), Refusal> {
+    let what = format!("the plan {folder:?}");
+    let explain = |error: io::Error| {
+        let hint = "Check the folder, its permissions and the names of its files.";
+        Refusal::new(ErrorCode::Io, format!("{what} cannot be read: {error}"), hint)
+    };
+    let (mut files, mut others, mut size) = (Vec::new(), 0, 0);
+    for entry in folder.read_dir_utf8().map_err(explain)? {
+        let entry = entry.map_err(explain)?;
+        let (path, name) = (entry.path(), entry.file_name());
+        if name.starts_with('.') {
+            continue;
+        }
+        if !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")) || !path.is_file() {
+            others += 1;
+            continue;
+        }
+        let content = read_input(path, "the task", limits.plan_file_bytes, "plan_file_bytes")?;
+        size += content.len();
+        Limits::enforce(&what, size, limits.plan_file_bytes, "plan_file_bytes")?;
+        files.push((name.to_owned(), content));
+    }
+    files.sort();
+    Ok((files, others))
 }
 
 /// Reads a file or pipe that a user named, such as `what` = "the contract". More than `most_bytes`

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use countersign_contract::{StepId, Topic, folder_name_fault};
 
-use super::Item;
+use super::draft::Item;
 use super::notes::{Notes, quote};
 
 /// Leaves room for a suffix, even where each character takes four bytes.

@@ -1,18 +1,25 @@
 //! Reads the plans that people already have. `docs/plans.md` describes each format.
 
+mod backlog;
+mod beads;
+mod context;
+mod draft;
+mod family;
+mod fields;
 mod ids;
 mod markdown;
 mod native;
 mod notes;
 mod order;
+mod ralph;
 mod task_master;
 
 use std::collections::BTreeSet;
 
 use countersign_contract::input::{Document, decode};
-use countersign_contract::{ErrorCode, Limits, Problem, Refusal, Step, StepId};
+use countersign_contract::{ErrorCode, Limits, PlanDetails, Refusal, Step, StepId};
 
-use self::notes::{Notes, clip};
+use self::notes::clip;
 
 /// Which part of a plan file to take.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -24,6 +31,7 @@ pub struct ImportOptions {
 
 impl ImportOptions {
     /// Takes only the items with these ids, in any case. With none, it takes them all.
+    /// In beads and Backlog.md, a parent brings its open children.
     pub fn only(self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { only: ids.into_iter().map(Into::into).collect(), ..self }
     }
@@ -44,12 +52,15 @@ pub struct ImportedPlan {
     pub steps: Vec<Step>,
     /// The steps that the file claims are done.
     pub ticked: BTreeSet<StepId>,
+    /// What the file says of the plan as a whole.
+    pub details: PlanDetails,
     /// What was left out, renamed or reordered, to show to the caller.
     pub notes: Vec<String>,
 }
 
 impl ImportedPlan {
-    /// Reads a Markdown list, Task Master's `tasks.json`, or `steps` in JSON or TOML.
+    /// Reads a Markdown plan, Task Master's `tasks.json`, beads' `issues.jsonl`, Ralph's `prd.json`,
+    /// a task file of Backlog.md, or `steps` in JSON or TOML.
     ///
     /// The extension of `file_name` picks the format. Where it says nothing, or the name is empty,
     /// the content does.
@@ -59,17 +70,23 @@ impl ImportedPlan {
         options: &ImportOptions,
         limits: &Limits,
     ) -> Result<Self, Refusal> {
-        let what = match file_name {
-            "" => "the plan".to_owned(),
-            name => format!("the plan `{}`", clip(name, 200)),
-        };
+        let what = describe(file_name);
         Limits::enforce(&what, file.as_ref().len(), limits.plan_file_bytes, "plan_file_bytes")?;
         let text = decode(file.as_ref(), &what)?;
         let source = Source { what: &what, options, limits };
         let format = Format::of(file_name, &text);
         source.admit_parts(&format, &text)?;
         let document = match format {
-            Format::Markdown => return order::assemble(markdown::read(&text, &source)?, &source),
+            Format::Markdown => {
+                let text = markdown::normalise(&text);
+                let draft = if backlog::recognises(&text) {
+                    backlog::read_file(&text, &source)?
+                } else {
+                    markdown::read(&text, &source)?
+                };
+                return order::assemble(draft, &source);
+            }
+            Format::JsonLines => return order::assemble(beads::read(&text, &source)?, &source),
             Format::Json => Document::json(&text, &what, limits)?,
             Format::Toml => Document::toml(&text, &what, limits)?,
             Format::Yaml => {
@@ -78,7 +95,9 @@ impl ImportedPlan {
             }
         };
         let value = document.value();
-        let draft = if task_master::recognises(value) {
+        let draft = if ralph::recognises(value) {
+            ralph::read(value, &source)
+        } else if task_master::recognises(value) {
             task_master::read(value, &source)
         } else {
             native::read(value, &source)
@@ -88,15 +107,42 @@ impl ImportedPlan {
             .map_err(|refusal| document.locate(refusal))
     }
 
+    /// Reads a folder of Backlog.md's task files, given as the name and the content of each.
+    /// A file that is not a task is named in a note.
+    pub fn parse_folder(
+        files: &[(String, Vec<u8>)],
+        folder_name: &str,
+        options: &ImportOptions,
+        limits: &Limits,
+    ) -> Result<Self, Refusal> {
+        let what = describe(folder_name);
+        let size = files.iter().map(|(_, content)| content.len()).sum();
+        Limits::enforce(&what, size, limits.plan_file_bytes, "plan_file_bytes")?;
+        let source = Source { what: &what, options, limits };
+        order::assemble(backlog::read_folder(files, &source)?, &source)
+    }
+
     /// A plan of these steps as they are, with none ticked. The start of a run checks them.
     pub fn from_steps(steps: impl IntoIterator<Item = Step>) -> Self {
-        Self { steps: steps.into_iter().collect(), ..Self::default() }
+        let mut plan = Self { steps: steps.into_iter().collect(), ..Self::default() };
+        plan.details.states_dependencies =
+            plan.steps.iter().any(|step| !step.depends_on.is_empty());
+        plan
+    }
+}
+
+/// What a refusal calls the plan.
+fn describe(name: &str) -> String {
+    match name {
+        "" => "the plan".to_owned(),
+        name => format!("the plan `{}`", clip(name, 200)),
     }
 }
 
 enum Format {
     Markdown,
     Json,
+    JsonLines,
     Toml,
     /// Its lists would pass for Markdown, and give nonsense.
     Yaml,
@@ -108,6 +154,7 @@ impl Format {
         match extension.as_deref() {
             Some("md" | "markdown" | "mdx") => Self::Markdown,
             Some("json") => Self::Json,
+            Some("jsonl" | "ndjson") => Self::JsonLines,
             Some("toml") => Self::Toml,
             Some("yaml" | "yml") => Self::Yaml,
             _ => Self::of_content(text),
@@ -122,7 +169,9 @@ impl Format {
         let mut lines = text.lines().map(str::trim);
         let line = lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or("");
         let start = text.trim_start();
-        if start.starts_with('{') || opens(start, "[", &['{', '"']) {
+        if beads::recognises(line) {
+            Self::JsonLines
+        } else if start.starts_with('{') || opens(start, "[", &['{', '"']) {
             Self::Json
         } else if opens(line, "[[", &['s'])
             || ["title", "steps"].iter().any(|key| opens(line, key, &['=']))
@@ -166,11 +215,18 @@ impl Source<'_> {
         Limits::enforce(&what, count, self.limits.steps, "steps")
     }
 
-    /// Refuses a file with far too many list items or tables before it is parsed, because parsing
-    /// such a file can take a hundred times its size in memory.
+    /// Refuses a file with far too many lines, list items or tables before it is parsed, because
+    /// parsing such a file can take a hundred times its size in memory.
     fn admit_parts(&self, format: &Format, text: &str) -> Result<(), Refusal> {
         let steps = self.limits.steps;
         let most = steps.max(Limits::default().steps).saturating_mul(2 * Self::SELECTION_FACTOR);
+        if matches!(format, Format::Markdown) {
+            let most_lines = most.saturating_mul(5);
+            if text.lines().nth(most_lines).is_some() {
+                let what = format!("{}, with more than {most_lines} lines,", self.what);
+                return Limits::enforce(&what, usize::MAX, steps, "steps");
+            }
+        }
         let too_many_lines_start_with = |firsts: &[char]| {
             let lines = text
                 .lines()
@@ -182,7 +238,7 @@ impl Source<'_> {
                 too_many_lines_start_with(&['-', '*', '+', '.', ')'])
             }
             Format::Toml => too_many_lines_start_with(&['[', '{']),
-            Format::Json => {
+            Format::Json | Format::JsonLines => {
                 let mut objects = text.split('{').filter(|rest| rest.trim_start().starts_with('"'));
                 objects.nth(most).is_some()
             }
@@ -199,60 +255,9 @@ impl Source<'_> {
         let factor = if self.options.only.is_empty() { 1 } else { Self::SELECTION_FACTOR };
         self.admit_steps(count.div_ceil(factor))
     }
-}
 
-/// What a reader found, in the file's order.
-#[derive(Default)]
-struct Draft {
-    title: Option<String>,
-    items: Vec<Item>,
-    notes: Notes,
-}
-
-struct Item {
-    /// Its id, which may be empty or unusable, and its dependencies are as the file wrote them.
-    step: Step,
-    ticked: bool,
-    /// The status that keeps it out of the plan, unless the caller names it.
-    shelved: Option<String>,
-    origin: Origin,
-}
-
-/// Where an item stands in its file.
-#[derive(Default)]
-struct Origin {
-    place: String,
-    line: Option<usize>,
-}
-
-impl Origin {
-    fn problem(&self, message: impl Into<String>, hint: impl Into<String>) -> Problem {
-        let problem = Problem::new(&self.place, message, hint);
-        match self.line {
-            Some(line) => problem.on_line(line),
-            None => problem,
-        }
+    /// The same for a file of `count` tasks, many of which their status may keep out of the plan.
+    fn admit_tasks(&self, count: usize) -> Result<(), Refusal> {
+        self.admit_steps(count.div_ceil(Self::SELECTION_FACTOR))
     }
-}
-
-impl std::fmt::Display for Origin {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "line {line}"),
-            None => f.write_str(&self.place),
-        }
-    }
-}
-
-/// The parts that are not blank, as paragraphs.
-fn paragraphs(parts: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
-    let mut text = String::new();
-    for part in parts {
-        let part = part.as_ref().trim();
-        if !part.is_empty() && !text.is_empty() {
-            text.push_str("\n\n");
-        }
-        text.push_str(part);
-    }
-    if text.is_empty() { None } else { Some(text) }
 }

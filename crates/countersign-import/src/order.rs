@@ -1,15 +1,19 @@
 //! Turns a file's items into a plan: selects them, resolves their dependencies and orders them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use countersign_contract::{Problems, Refusal, StepId, choose_from};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::context::Contexts;
+use super::draft::{Draft, Item};
 use super::ids::{self, key};
 use super::notes::{Notes, list, quote};
-use super::{Draft, ImportedPlan, Item, Source};
+use super::{ImportedPlan, Source, family};
 
 pub(super) fn assemble(draft: Draft, source: &Source<'_>) -> Result<ImportedPlan, Refusal> {
-    let Draft { title, items, mut notes } = draft;
+    let Draft { title, background, items, is_from_tracker, mut notes } = draft;
     if items.is_empty() {
         let hint = "Write one step a line, such as `- [ ] Add the parser`, outside any code block.";
         return Err(source.refuse("has no steps", hint));
@@ -18,20 +22,27 @@ pub(super) fn assemble(draft: Draft, source: &Source<'_>) -> Result<ImportedPlan
     let selected = table.select(source, &mut notes)?;
     source.admit_steps(selected.iter().filter(|selected| **selected).count())?;
     let mut problems = Problems::new();
-    let needs = table.dependencies(&selected, &mut problems);
+    let mut needs = table.dependencies(&selected, is_from_tracker, &mut problems, &mut notes);
+    table.add_implied(&selected, &mut needs, &mut notes);
     let order = table.order(&selected, &needs, &mut problems, &mut notes);
     problems.finish(source.what)?;
 
     let mut plan = ImportedPlan { title, ..ImportedPlan::default() };
+    let chosen: Vec<&Item> = order.iter().map(|index| &items[*index]).collect();
+    let contexts = Contexts::of(&chosen, &mut notes);
     for index in order {
         let (item, id) = (&items[index], &table.ids[index]);
         let mut step = item.step.clone();
-        let (kept, absent): (Vec<usize>, _) = needs[index].iter().partition(|at| selected[**at]);
+        let (kept, mut absent): (Vec<usize>, _) =
+            needs[index].iter().partition(|at| selected[**at]);
+        // What a tracker has closed is there to build on.
+        absent.retain(|at| !(is_from_tracker && items[*at].ticked));
         if !absent.is_empty() {
             let absent = table.names(&absent);
             notes.add(format_args!("`{id}` will run without what it depends on: {absent}."));
         }
         step.id = id.clone();
+        step.context = contexts.context(item);
         step.depends_on = kept.iter().map(|at| table.ids[*at].clone()).collect();
         if step.expected.trim().is_empty() {
             step.expected = step.action.clone();
@@ -41,7 +52,29 @@ pub(super) fn assemble(draft: Draft, source: &Source<'_>) -> Result<ImportedPlan
         }
         plan.steps.push(step);
     }
+    plan.details.background = contexts.background(background);
+    plan.details.states_dependencies = items.iter().any(|item| !item.step.depends_on.is_empty());
+    plan.details.parallel = table.parallel_groups(&selected);
+    note_long_steps(&plan, source, &mut notes);
     Ok(ImportedPlan { notes: notes.finish(), ..plan })
+}
+
+/// Names the steps that a directive will have to cut.
+fn note_long_steps(plan: &ImportedPlan, source: &Source<'_>, notes: &mut Notes) {
+    let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+    let room = source.limits.view_bytes.saturating_sub(length(&plan.details.background));
+    let long: Vec<String> = plan
+        .steps
+        .iter()
+        .filter(|step| length(&step.context) >= room)
+        .map(|step| quote(&step.id))
+        .collect();
+    if !long.is_empty() {
+        notes.add(format_args!(
+            "The text of {} is over the limit `view_bytes`. A directive that cuts it says where the rest is.",
+            list(long.iter())
+        ));
+    }
 }
 
 /// The items, which are known by their index from here on.
@@ -109,31 +142,74 @@ impl<'a> Table<'a> {
         }
         problems.finish("the selection")?;
 
+        self.select_children(&mut selected);
+
         let mut passed_over = Vec::new();
+        let mut left_out: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (index, (item, id)) in self.items.iter().zip(&self.ids).enumerate() {
             match (&item.shelved, selected[index]) {
                 (Some(status), true) => {
                     notes.add(format_args!("`{id}` is {status}, but was selected."))
                 }
-                (Some(status), false) => {
-                    notes.add(format_args!("`{id}` is {status}, and was left out."))
-                }
+                (Some(status), false) => left_out.entry(status).or_default().push(index),
                 (None, false) => passed_over.push(index),
                 (None, true) => {}
             }
+        }
+        for (status, indices) in &left_out {
+            let (is, was) = if indices.len() == 1 { ("is", "was") } else { ("are", "were") };
+            notes.add(format_args!("{} {is} {status}, and {was} left out.", self.names(indices)));
         }
         if !passed_over.is_empty() {
             notes.add(format_args!("Not selected: {}.", self.names(&passed_over)));
         }
         if !selected.contains(&true) {
             let hint = "Select the tasks to do by their ids, or change their status.";
-            return Err(source.refuse("has only cancelled and deferred tasks", hint));
+            let statuses = list(left_out.keys());
+            return Err(source.refuse(&format!("has only tasks that are {statuses}"), hint));
         }
         Ok(selected)
     }
 
+    /// Selects the open items below each that is selected, since a parent's work is in its children.
+    fn select_children(&self, selected: &mut [bool]) {
+        let parents = family::parents(self.items);
+        for (index, item) in self.items.iter().enumerate() {
+            // The reader has refused any cycle of parents.
+            let mut ancestors = std::iter::successors(parents[index], |at| parents[*at]);
+            if item.shelved.is_none() && ancestors.any(|at| selected[at]) {
+                selected[index] = true;
+            }
+        }
+    }
+
+    /// The selected items that are marked as parallel, in groups of neighbours within a section.
+    fn parallel_groups(&self, selected: &[bool]) -> Vec<Vec<StepId>> {
+        let indices: Vec<usize> = (0..self.items.len()).collect();
+        let belong_together = |one: &usize, next: &usize| {
+            let (one, next) = (&self.items[*one], &self.items[*next]);
+            one.is_parallel && next.is_parallel && one.section == next.section
+        };
+        let mut groups = Vec::new();
+        for neighbours in indices.chunk_by(belong_together) {
+            let marked =
+                neighbours.iter().filter(|at| selected[**at] && self.items[**at].is_parallel);
+            let group: Vec<StepId> = marked.map(|at| self.ids[*at].clone()).collect();
+            if !group.is_empty() {
+                groups.push(group);
+            }
+        }
+        groups
+    }
+
     /// What each item depends on. A fault counts only in an item that is selected.
-    fn dependencies(&self, selected: &[bool], problems: &mut Problems) -> Vec<Vec<usize>> {
+    fn dependencies(
+        &self,
+        selected: &[bool],
+        is_from_tracker: bool,
+        problems: &mut Problems,
+        notes: &mut Notes,
+    ) -> Vec<Vec<usize>> {
         let resolve = |(index, item): (usize, &Item)| {
             let mut needs = BTreeSet::new();
             for name in &item.step.depends_on {
@@ -143,6 +219,13 @@ impl<'a> Table<'a> {
                         continue;
                     }
                     _ if !selected[index] => continue,
+                    [] if is_from_tracker => {
+                        let (id, name) = (&self.ids[index], quote(name));
+                        notes.add(format_args!(
+                            "`{id}` will run without {name}, which is not in the plan."
+                        ));
+                        continue;
+                    }
                     [] => ("which is not in the plan", self.choices(name.as_str(), problems)),
                     _ => ("which is the id of several items", "Give each its own id.".to_owned()),
                 };
@@ -152,6 +235,58 @@ impl<'a> Table<'a> {
             needs.into_iter().collect()
         };
         self.items.iter().enumerate().map(resolve).collect()
+    }
+
+    /// Adds what parents and children imply. Where that would make a cycle, as when a child says
+    /// that it depends on its parent, what the file states wins.
+    fn add_implied(&self, selected: &[bool], needs: &mut [Vec<usize>], notes: &mut Notes) {
+        let mut implied = Vec::new();
+        for (index, item) in self.items.iter().enumerate() {
+            if !selected[index] && item.shelved.is_some() {
+                continue;
+            }
+            for name in &item.implied {
+                if let [other] = self.find(name.as_str())
+                    && *other != index
+                {
+                    implied.push((index, *other));
+                }
+            }
+        }
+        if implied.is_empty() {
+            return;
+        }
+        let stated =
+            needs.iter().enumerate().flat_map(|(from, all)| all.iter().map(move |to| (from, *to)));
+        let edges = stated.chain(implied.iter().copied());
+        let graph = DiGraph::<(), ()>::from_edges(
+            edges.map(|(from, to)| (NodeIndex::new(from), NodeIndex::new(to))),
+        );
+        // An edge is on a cycle just if both its ends are in the same component.
+        let mut component_of = vec![0; needs.len()];
+        for (component, members) in kosaraju_scc(&graph).iter().enumerate() {
+            for member in members {
+                component_of[member.index()] = component;
+            }
+        }
+        let mut overruled = BTreeSet::new();
+        for (from, to) in implied {
+            if component_of[from] != component_of[to] {
+                needs[from].push(to);
+            } else if selected[from] {
+                overruled.insert(from);
+            }
+        }
+        for all in needs {
+            all.sort_unstable();
+            all.dedup();
+        }
+        if !overruled.is_empty() {
+            let names = self.names(&Vec::from_iter(overruled));
+            notes.add(format_args!(
+                "Stated dependencies overrule the order of parents and children for {names}."
+            ));
+        }
     }
 
     /// The file's order, but with each dependency brought forward to just before its first use.

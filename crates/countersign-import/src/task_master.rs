@@ -1,14 +1,18 @@
-//! Task Master's `tasks.json`, with tags or from before them. Fields that we have no use for are
-//! passed over, since the format is not ours.
+//! Task Master's `tasks.json`, with tags or from before them.
 
 use std::collections::{HashMap, HashSet};
 
-use countersign_contract::{NextAction, Problems, Refusal, Step, choose_from};
+use countersign_contract::{NextAction, Refusal, Step, choose_from};
 use serde_json::Value;
 
-use super::ids::key;
-use super::notes::{Notes, clip, list, quote};
-use super::{Draft, Item, Origin, Source, paragraphs};
+use crate::Source;
+use crate::draft::{Draft, Item, Origin, labelled, paragraphs};
+use crate::fields::Fields;
+use crate::ids::key;
+use crate::notes::{clip, list, quote};
+
+/// The texts of a task or a subtask.
+const TEXTS: [&str; 5] = ["id", "title", "description", "details", "testStrategy"];
 
 /// The tag that Task Master gives to the tasks of a file that has none.
 const DEFAULT_TAG: &str = "master";
@@ -48,20 +52,20 @@ fn choose_tag<'a>(file: &'a Value, source: &Source<'_>) -> Result<&'a Value, Ref
 pub(super) fn read(file: &Value, source: &Source<'_>) -> Result<Draft, Refusal> {
     let tag = choose_tag(file, source)?;
     let mut reader = Reader::default();
-    let tasks = reader.list(tag, "", "tasks");
-    source.admit_steps(tasks.len().div_ceil(Source::SELECTION_FACTOR))?;
+    let tasks = reader.fields.list(tag, "", "tasks");
+    source.admit_tasks(tasks.len())?;
     let mut items: Vec<Item> = tasks
         .iter()
         .enumerate()
         .map(|(at, task)| reader.task(task, format!("tasks[{at}]")))
         .collect();
-    reader.problems.finish(source.what)?;
-
     redirect_subtask_dependencies(&mut items, &reader.subtasks);
     let about = [&tag["metadata"], &tag["meta"]];
     let mut titles = about.iter().flat_map(|about| [&about["projectName"], &about["description"]]);
-    let title = titles.find_map(|title| paragraphs(title.as_str()));
-    Ok(Draft { title, items, notes: reader.notes })
+    let title = titles.find_map(|title| paragraphs(title.as_str().map(str::trim)));
+    let background = paragraphs(about.map(|about| reader.fields.rest(about, &[])));
+    let notes = reader.fields.finish(source)?;
+    Ok(Draft { title, background, items, is_from_tracker: false, notes })
 }
 
 /// A subtask is part of its task's step, so a dependency on it becomes one on that step. A task's
@@ -88,8 +92,7 @@ fn redirect_subtask_dependencies(items: &mut [Item], subtasks: &HashMap<String, 
 
 #[derive(Default)]
 struct Reader {
-    problems: Problems,
-    notes: Notes,
+    fields: Fields,
     /// The ids of the subtasks of each task.
     subtasks: HashMap<String, HashSet<String>>,
 }
@@ -102,15 +105,15 @@ enum Progress {
 
 impl Reader {
     fn task(&mut self, task: &Value, place: String) -> Item {
-        let [id, title, description, details, test] = self.fields(task, &place);
+        let [id, title, description, details, test] = self.texts(task, &place);
         let action = paragraphs([&title]).or_else(|| paragraphs([&description]));
         if action.is_none() {
-            self.problems.add(&place, "the task has no title", "Give it a `title`.");
+            self.fields.problems.add(&place, "the task has no title", "Give it a `title`.");
         }
         let progress = self.progress(task, &place);
-        let mut context = vec![details];
+        let mut context = vec![details, self.rest(task)];
         let mut subtask_ids = Vec::new();
-        for (at, subtask) in self.list(task, &place, "subtasks").iter().enumerate() {
+        for (at, subtask) in self.fields.list(task, &place, "subtasks").iter().enumerate() {
             let (own_id, text) = self.subtask(subtask, &format!("{place}.subtasks[{at}]"), &id);
             subtask_ids.push(key(own_id));
             context.push(text);
@@ -121,13 +124,10 @@ impl Reader {
         let mut step = Step::new(id, action.unwrap_or_default(), expected);
         step.purpose = paragraphs([description]).filter(|purpose| *purpose != step.action);
         step.context = paragraphs(context);
-        for (at, needed) in self.list(task, &place, "dependencies").iter().enumerate() {
-            step.depends_on
-                .push(self.text(needed, || format!("{place}.dependencies[{at}]")).into());
-        }
+        let step = step.depends_on(self.fields.texts(task, &place, "dependencies"));
         let ticked = matches!(progress, Progress::Done);
         let shelved = if let Progress::Shelved(status) = progress { Some(status) } else { None };
-        Item { step, ticked, shelved, origin: Origin { place, line: None } }
+        Item { ticked, shelved, ..Item::new(step, Origin::place(place)) }
     }
 
     /// A subtask's id within its task, and what the executor is told of it.
@@ -135,7 +135,7 @@ impl Reader {
         if let Some(text) = subtask.as_str() {
             return (String::new(), format!("Subtask: {text}"));
         }
-        let [id, title, description, details, test] = self.fields(subtask, place);
+        let [id, title, description, details, test] = self.texts(subtask, place);
         let id = id.rsplit('.').next().unwrap_or_default().to_owned();
         let name = format!("{}.{id}", clip(task_id, 100));
         let claim = match self.progress(subtask, place) {
@@ -143,59 +143,50 @@ impl Reader {
             Progress::Done => " (marked as done)",
             Progress::Shelved(status) => {
                 let name = quote(name);
-                self.notes.add(format_args!("The subtask {name} is {status}, and was left out."));
+                self.fields
+                    .notes
+                    .add(format_args!("The subtask {name} is {status}, and was left out."));
                 return (id, String::new());
             }
         };
-        let test = if test.is_empty() { test } else { format!("Test: {test}") };
-        let mut lines = vec![format!("Subtask {name}{claim}: {title}"), description, details, test];
+        let needs = self.fields.texts(subtask, place, "dependencies").join(", ");
+        let mut lines = vec![
+            format!("Subtask {name}{claim}: {title}"),
+            description,
+            details,
+            labelled("Test", &test),
+            labelled("Depends on", &needs),
+            self.fields.rest(subtask, &[&TEXTS[..], &["status", "dependencies"]].concat()),
+        ];
         lines.retain(|line| !line.is_empty());
         (id, lines.join("\n"))
     }
 
-    fn fields(&mut self, task: &Value, place: &str) -> [String; 5] {
+    fn texts(&mut self, task: &Value, place: &str) -> [String; 5] {
         if !task.is_object() {
-            self.problems.add(place, "this is not a task", "Give an object with a `title`.");
+            self.fields.problems.add(place, "this is not a task", "Give an object with a `title`.");
         }
-        ["id", "title", "description", "details", "testStrategy"]
-            .map(|field| self.text(&task[field], || format!("{place}.{field}")))
+        TEXTS.map(|field| self.fields.text(task, place, field))
     }
 
     fn progress(&mut self, task: &Value, place: &str) -> Progress {
-        let status = self.text(&task["status"], || format!("{place}.status")).to_lowercase();
+        let status = self.fields.text(task, place, "status").to_lowercase();
         match status.as_str() {
             "done" | "completed" => Progress::Done,
             "cancelled" | "canceled" | "deferred" => Progress::Shelved(status),
             "" | "pending" | "in-progress" | "review" | "blocked" => Progress::Open,
             other => {
                 let other = quote(other);
-                self.notes.add(format_args!("The status {other} ({place}) was read as pending."));
+                self.fields
+                    .notes
+                    .add(format_args!("The status {other} ({place}) was read as pending."));
                 Progress::Open
             }
         }
     }
 
-    /// A text or a number, as text. What is missing is empty.
-    fn text(&mut self, value: &Value, place: impl Fn() -> String) -> String {
-        match value {
-            Value::String(text) => text.trim().to_owned(),
-            // Some tools write the id 1 as 1.0.
-            Value::Number(number) => number.to_string().trim_end_matches(".0").to_owned(),
-            Value::Null => String::new(),
-            _ => {
-                self.problems.add(place(), "this is not a text", "Give a text or a number.");
-                String::new()
-            }
-        }
-    }
-
-    fn list<'a>(&mut self, object: &'a Value, place: &str, field: &str) -> &'a [Value] {
-        let value = &object[field];
-        if !value.is_array() && !value.is_null() {
-            let place =
-                if place.is_empty() { field.to_owned() } else { format!("{place}.{field}") };
-            self.problems.add(place, "this is not a list", "Put its items in square brackets.");
-        }
-        value.as_array().map_or(&[], Vec::as_slice)
+    /// The fields that have no place of their own in a step, such as `priority`.
+    fn rest(&mut self, task: &Value) -> String {
+        self.fields.rest(task, &[&TEXTS[..], &["status", "dependencies", "subtasks"]].concat())
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use countersign_contract::{
-    ActorName, Authority, CheckName, ContractDraft, CriterionId, Digest, Evidence, Plan, Revision,
-    Risk, Route, RunId, Step, StepId, Timestamp, Verdict, words,
+    ActorName, Authority, CheckName, ContractDraft, CriterionId, Digest, Evidence, Plan,
+    PlanDetails, Revision, Risk, Route, RunId, Step, StepId, Timestamp, Verdict, words,
 };
 use countersign_graph::{Activity, Flow, FlowSpec, Subject};
 use schemars::JsonSchema;
@@ -59,6 +59,9 @@ pub struct Pins {
     /// The part of a contract that the starter gave, where intake must supply the rest.
     #[serde(default, skip_serializing_if = "is_default")]
     pub draft: Option<ContractDraft>,
+    /// What the supplied plan says besides its steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan_details: PlanDetails,
 }
 
 /// What a child takes from its parent.

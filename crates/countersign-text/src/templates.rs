@@ -24,7 +24,7 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, Error>> = LazyLock::new(
     let all = templates! {
         "directive.md" "intake.md" "plan.md" "repair_plan.md" "execute.md" "repair.md" "review_plan.md"
         "review.md" "approve.md" "accept.md" "decide.md" "question.md" "deliver.md" "control.md" "ask.md"
-        "engine.md" "parts/own.md" "parts/contract.md" "parts/step.md" "parts/findings.md"
+        "engine.md" "parts/own.md" "parts/contract.md" "parts/step.md" "parts/plan_background.md" "parts/findings.md"
         "parts/evidence.md" "parts/ways_out.md" "parts/budgets.md" "parts/plan_rules.md" "parts/plan.md"
         "parts/independence.md" "parts/follow_up.md" "parts/result.md" "parts/changes.md"
         "parts/start_notes.md" "parts/undo.md" "exam.md" "ruling.md" "parts/tests.md"

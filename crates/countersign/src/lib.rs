@@ -185,6 +185,11 @@ pub mod folders {
     pub use countersign_engine::FolderNotice;
 }
 
+/// What an [`ImportedPlan`] holds besides its steps.
+pub mod plans {
+    pub use countersign_contract::PlanDetails;
+}
+
 /// Following runs as they change.
 pub mod watch {
     pub use countersign_engine::Changes;

@@ -37,7 +37,7 @@ pub struct Task {
     /// Something that must be true at the end. Repeat it for each
     #[arg(long, value_name = "TEXT")]
     criterion: Vec<String>,
-    /// A plan that you already have: a Markdown checklist, Task Master's tasks.json, JSON or TOML
+    /// A plan that you already have: Markdown, JSON or TOML, a file of Task Master, beads or Ralph, or a task or folder of Backlog.md
     #[arg(long, value_name = "FILE")]
     plan: Option<Utf8PathBuf>,
     /// Take only these items of the plan, separated by commas

@@ -18,6 +18,7 @@ mod limits;
 mod listing;
 mod mcp;
 mod moves;
+mod plans;
 mod project;
 mod record;
 mod secrets;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use countersign_contract::{ContractDraft, Digest, Limits, Mode, RunId};
+use countersign_contract::{ContractDraft, Digest, Limits, Mode, PlanDetails, RunId};
 use countersign_graph::Flow;
 use countersign_machine::{
     Change, Config, Observed, Parent, Pins, RecordFormat, RunState, Start, SuppliedPlan,
@@ -56,6 +56,11 @@ impl NewRun {
             controller: options.controller.clone(),
             parent: self.parent.clone(),
             draft: None,
+            plan_details: match (&options.plan, &self.earlier) {
+                (Some(plan), _) => plan.details.clone(),
+                (None, Some(earlier)) => earlier.pins().plan_details.clone(),
+                (None, None) => PlanDetails::default(),
+            },
         };
         let start = Start {
             pins,

@@ -6,7 +6,7 @@ use crate::ids::key;
 
 /// The numbering scheme that an id belongs to: `t` for `T012`, `.` for `1.2`, and the empty text for
 /// `3`. It is `None` if `word` cannot be an id.
-fn family(word: &str) -> Option<String> {
+pub(super) fn family(word: &str) -> Option<String> {
     let (prefix, number) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
     let letters = prefix.strip_suffix(['-', '_']).unwrap_or(prefix);
     let is_dotted = number.contains('.');
@@ -37,7 +37,7 @@ impl<'a> Candidate<'a> {
     fn of(text: &'a str) -> Option<Self> {
         let unbold = text.trim_start_matches('*');
         let stars = &text[..text.len() - unbold.len()];
-        let named = ["Task ", "Step "].iter().find_map(|word| unbold.strip_prefix(word));
+        let named = ["Task ", "Step ", "Phase "].iter().find_map(|word| unbold.strip_prefix(word));
         let (word, rest) = named.unwrap_or(unbold).split_once(char::is_whitespace)?;
         let id = word.trim_start_matches(['[', '(', '#']);
         let id = id.trim_end_matches(['*', ']', ')', '.', ':']);
@@ -103,30 +103,41 @@ pub(super) fn split_ids(texts: &[&str]) -> Vec<(String, String)> {
     split
 }
 
-/// Takes spec-kit's `[P]` and `[US1]` off the front of `text`, and says what they mean.
-pub(super) fn split_labels(mut text: &str) -> (Vec<String>, &str) {
-    let mut meanings = Vec::new();
+/// spec-kit's `[P]` and `[US1]`.
+#[derive(Default)]
+pub(super) struct Labels {
+    pub(super) is_parallel: bool,
+    /// What they mean, in sentences.
+    pub(super) meanings: Vec<String>,
+}
+
+/// Takes the labels off the front of `text`.
+pub(super) fn split_labels(mut text: &str) -> (Labels, &str) {
+    let mut labels = Labels::default();
     while let Some((label, rest)) = text.strip_prefix('[').and_then(|text| text.split_once(']')) {
         let is_link = rest.starts_with('(');
         if is_link || rest.trim().is_empty() {
             break;
         }
         if label == "P" {
-            meanings.push("It can be done in parallel with others.".to_owned());
+            labels.is_parallel = true;
+            labels.meanings.push("It can be done in parallel with others.".to_owned());
         } else if family(label).as_deref() == Some("us") {
-            meanings.push(format!("User story: {label}."));
+            labels.meanings.push(format!("User story: {label}."));
         } else {
             break;
         }
         text = rest.trim_start();
     }
-    (meanings, text)
+    (labels, text)
 }
 
 /// Reads `(depends on T012, T014-T016)`.
 pub(super) struct Dependencies<'a> {
     ids: &'a [&'a str],
     positions: HashMap<String, usize>,
+    /// How many items have each id.
+    uses: HashMap<String, usize>,
     families: HashSet<String>,
     /// How many more ids the ranges may stand for, since a short text can name very many.
     allowance: usize,
@@ -135,8 +146,13 @@ pub(super) struct Dependencies<'a> {
 impl<'a> Dependencies<'a> {
     pub(super) fn among(ids: &'a [&'a str]) -> Self {
         let families = ids.iter().filter_map(|id| family(id)).chain(["t".to_owned()]).collect();
+        let mut uses = HashMap::new();
+        for id in ids {
+            *uses.entry(key(id)).or_default() += 1;
+        }
         Self {
             ids,
+            uses,
             positions: ids.iter().map(key).zip(0..).collect(),
             families,
             allowance: 200_000,
@@ -150,14 +166,40 @@ impl<'a> Dependencies<'a> {
         for aside in text.split('(').skip(1) {
             let aside = aside.split(')').next().unwrap_or_default();
             let Some(at) = aside.to_ascii_lowercase().find(OPENING) else { continue };
-            let named = aside[at + OPENING.len()..].replace([':', '*', '`', '#'], "");
-            for part in named.split([',', ';', '&', '+']).flat_map(|part| part.split(" and ")) {
-                if !part.trim().is_empty() && !self.read_part(part, &mut needed) {
-                    is_whole = false;
-                }
-            }
+            is_whole &= self.read_list(&aside[at + OPENING.len()..], &mut needed);
         }
         (needed, is_whole)
+    }
+
+    /// The same for a line below an item, such as `**Depends on:** Task 1`. Prose there can speak of
+    /// other plans, so only the id of exactly one other item counts.
+    pub(super) fn read_line(&mut self, line: &str, own_id: &str) -> (Vec<String>, bool) {
+        let line = line.trim_start_matches(['*', '_']).to_ascii_lowercase();
+        let Some(named) = ["depends on", "dependencies:", "dependencies**:"]
+            .iter()
+            .find_map(|opening| line.strip_prefix(opening))
+        else {
+            return (Vec::new(), true);
+        };
+        let mut needed = Vec::new();
+        let is_none = named.trim_matches(|c: char| !c.is_alphanumeric()) == "none";
+        let is_whole = is_none || self.read_list(named, &mut needed);
+        let count = needed.len();
+        needed.retain(|id| self.uses.get(&key(id)) == Some(&1) && key(id) != key(own_id));
+        let is_whole = is_whole && needed.len() == count;
+        (needed, is_whole)
+    }
+
+    /// Adds the ids that `named` lists to `needed`, and says whether it could all be read.
+    fn read_list(&mut self, named: &str, needed: &mut Vec<String>) -> bool {
+        let named = named.replace([':', '*', '`', '#'], "");
+        let mut is_whole = true;
+        for part in named.split([',', ';', '&', '+']).flat_map(|part| part.split(" and ")) {
+            if !part.trim().is_empty() && !self.read_part(part, needed) {
+                is_whole = false;
+            }
+        }
+        is_whole
     }
 
     fn is_id(&self, word: &str) -> bool {
@@ -167,8 +209,10 @@ impl<'a> Dependencies<'a> {
     /// Adds the ids that `part` names to `needed`, and says whether it could all be read.
     fn read_part(&mut self, part: &str, needed: &mut Vec<String>) -> bool {
         let part = part.trim().trim_end_matches('.');
-        let part =
-            ["tasks ", "task ", "Task "].iter().find_map(|w| part.strip_prefix(w)).unwrap_or(part);
+        let part = ["tasks ", "task ", "Tasks ", "Task ", "step ", "Step "]
+            .iter()
+            .find_map(|w| part.strip_prefix(w))
+            .unwrap_or(part);
         if let Some((first, last)) = self.range(part) {
             let position = |id| self.positions.get(&key(id)).copied();
             let all = position(first).zip(position(last)).and_then(|(a, b)| self.ids.get(a..=b));

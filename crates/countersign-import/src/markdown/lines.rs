@@ -12,25 +12,60 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 const ERASED: char = '\0';
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Block {
+pub(crate) enum Block {
     Text,
     /// With its level.
     Heading(usize),
     Fenced,
+    FrontMatter,
     /// A rule, or the underline of a heading.
     Divider,
 }
 
-pub(super) struct Line<'a> {
-    pub(super) number: usize,
-    pub(super) block: Block,
-    pub(super) written: &'a str,
+pub(crate) struct Line<'a> {
+    pub(crate) number: usize,
+    pub(crate) block: Block,
+    pub(crate) written: &'a str,
     /// Without its comments.
-    pub(super) visible: String,
+    pub(crate) visible: String,
+}
+
+impl Line<'_> {
+    pub(crate) fn has_comment(&self) -> bool {
+        self.visible != self.written
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.visible.trim().is_empty()
+    }
+
+    /// The words of a heading.
+    pub(crate) fn heading_text(&self) -> &str {
+        let text = self.visible.trim().trim_start_matches('#');
+        text.trim_end_matches('#').strip_suffix(' ').unwrap_or(text).trim()
+    }
+}
+
+/// The text of `lines`, without the margin that they all share and the blank lines around them.
+/// Code keeps every other byte. Prose loses the spaces at the ends of its lines.
+pub(crate) fn excerpt<'a>(lines: impl IntoIterator<Item = &'a Line<'a>>) -> String {
+    let mut rows: Vec<&str> = Vec::new();
+    for line in lines {
+        if line.block == Block::Fenced {
+            rows.push(&line.visible);
+        } else if !line.is_blank() || !line.has_comment() {
+            rows.push(line.visible.trim_end());
+        }
+    }
+    let margin = |row: &str| row.len() - row.trim_start_matches([' ', '\t']).len();
+    let filled = rows.iter().filter(|row| !row.trim().is_empty());
+    let shared = filled.map(|row| margin(row)).min().unwrap_or(0);
+    let rows: Vec<&str> = rows.iter().map(|row| &row[shared.min(margin(row))..]).collect();
+    rows.join("\n").trim_start_matches('\n').trim_end().to_owned()
 }
 
 /// A file whose lines end in `\n`.
-pub(super) struct MarkdownFile<'a> {
+pub(crate) struct MarkdownFile<'a> {
     written: &'a str,
     visible: String,
     /// In order. What is in none of them is text.
@@ -38,10 +73,10 @@ pub(super) struct MarkdownFile<'a> {
 }
 
 impl<'a> MarkdownFile<'a> {
-    pub(super) fn new(written: &'a str) -> Self {
+    pub(crate) fn new(written: &'a str) -> Self {
         let mut file = Self { written, visible: String::new(), blocks: Vec::new() };
-        let body = front_matter_length(written);
-        file.erase(0..body);
+        let body = split_front_matter(written).map_or(0, |(_, rest)| written.len() - rest.len());
+        file.blocks.push((0..body, Block::FrontMatter));
         for (event, range) in Parser::new_ext(&written[body..], Options::empty()).into_offset_iter()
         {
             let range = body + range.start..body + range.end;
@@ -86,7 +121,7 @@ impl<'a> MarkdownFile<'a> {
         }
     }
 
-    pub(super) fn lines(&self) -> impl Iterator<Item = Line<'a>> {
+    pub(crate) fn lines(&self) -> impl Iterator<Item = Line<'a>> {
         let mut blocks = self.blocks.iter().filter(|(range, _)| !range.is_empty()).peekable();
         let mut start = 0;
         self.written.split('\n').zip(1..).map(move |(written, number)| {
@@ -100,13 +135,11 @@ impl<'a> MarkdownFile<'a> {
     }
 }
 
-/// The length of the `key: value` lines between two `---` that some tools put first.
-fn front_matter_length(text: &str) -> usize {
-    let Some((inside, _)) = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"))
-    else {
-        return 0;
-    };
-    let is_key = |key: &str| key.chars().all(|c| c.is_ascii_lowercase() || matches!(c, '_' | '-'));
-    let has_key = inside.split_once(':').is_some_and(|(key, _)| is_key(key));
-    if has_key { "---\n".len() + inside.len() + "\n---".len() } else { 0 }
+/// Splits off the `key: value` lines between two `---` that some tools put first.
+pub(crate) fn split_front_matter(text: &str) -> Option<(&str, &str)> {
+    let after_rule = text.trim_start().strip_prefix("---")?.trim_start_matches([' ', '\t']);
+    let (inside, rest) = after_rule.strip_prefix('\n')?.split_once("\n---")?;
+    let (key, _) = inside.split_once(':')?;
+    let is_key = key.chars().all(|c| c.is_ascii_lowercase() || matches!(c, '_' | '-'));
+    if is_key { Some((inside, rest)) } else { None }
 }

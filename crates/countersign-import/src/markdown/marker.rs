@@ -1,37 +1,54 @@
 //! The bullet and the box that a line starts with.
 
+use super::lines::{Block, Line};
+
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Tick {
+pub(crate) enum Tick {
     Open,
     Done,
     /// A mark such as `-` or `~`, whose meaning differs from one author to the next.
     Other(char),
 }
 
-pub(super) struct Marker<'a> {
+pub(crate) struct Marker<'a> {
     /// In columns.
-    pub(super) indent: usize,
-    pub(super) has_bullet: bool,
+    pub(crate) indent: usize,
+    pub(crate) has_bullet: bool,
     /// A number such as `1.2` that stands in the place of a bullet.
-    pub(super) outline: Option<&'a str>,
-    pub(super) tick: Option<Tick>,
+    pub(crate) outline: Option<&'a str>,
+    pub(crate) tick: Option<Tick>,
+    /// A star follows the box, which is how Kiro marks an optional task.
+    pub(crate) is_optional: bool,
     /// The rest of the line.
-    pub(super) text: &'a str,
+    pub(crate) text: &'a str,
 }
 
 impl<'a> Marker<'a> {
-    pub(super) fn of(line: &'a str) -> Self {
+    /// The marker that counts where the line stands: code has no box, and a heading no bullet.
+    pub(crate) fn of_line(line: &'a Line<'_>) -> Self {
+        let marker = Self::of(&line.visible);
+        match line.block {
+            Block::Text => marker,
+            Block::Heading(_) => Self { has_bullet: false, ..Self::of(line.heading_text()) },
+            Block::Fenced | Block::FrontMatter | Block::Divider => {
+                Self { has_bullet: false, tick: None, ..marker }
+            }
+        }
+    }
+
+    pub(crate) fn of(line: &'a str) -> Self {
         let is_margin = |c: char| c.is_whitespace() || matches!(c, '>' | '\u{200b}' | '\u{feff}');
         let mut text = line.trim_start_matches(is_margin);
         let margin = line[..line.len() - text.len()].chars();
         let indent = margin.fold(0, |at, c| if c == '\t' { at / 4 * 4 + 4 } else { at + 1 });
-        let mut marker = Self { indent, has_bullet: false, outline: None, tick: None, text };
+        let mut marker =
+            Self { indent, has_bullet: false, outline: None, tick: None, is_optional: false, text };
         while let Some((bullet, rest)) = split_bullet(text) {
             let number = bullet.trim_end_matches(['.', ')']);
             let outline = if number.contains('.') { Some(number) } else { None };
             text = rest.trim_start();
-            if let Some((tick, text)) = split_box(text, true) {
-                return Self { has_bullet: true, outline, tick: Some(tick), text, indent };
+            if let Some((tick, rest)) = split_box(text, true) {
+                return Self { has_bullet: true, outline, ..marker }.with_box(tick, rest);
             } else if !rest.is_empty() && rest.len() == text.len() {
                 // With no space after it, this opens a word, as in `*very*` or `-1`.
                 break;
@@ -40,11 +57,16 @@ impl<'a> Marker<'a> {
                 marker.text = if outline.is_some() { marker.text } else { text };
             }
         }
-        if let Some((tick, text)) = split_box(marker.text, false) {
-            (marker.tick, marker.text) = (Some(tick), text);
+        match split_box(marker.text, false) {
+            Some((tick, rest)) => marker.with_box(tick, rest),
+            None => Self { text: marker.text.trim_end(), ..marker },
         }
-        marker.text = marker.text.trim_end();
-        marker
+    }
+
+    fn with_box(self, tick: Tick, rest: &'a str) -> Self {
+        let after_star = rest.strip_prefix("* ").or_else(|| rest.strip_prefix("\\* "));
+        let text = after_star.unwrap_or(rest).trim();
+        Self { tick: Some(tick), is_optional: after_star.is_some(), text, ..self }
     }
 }
 
@@ -87,6 +109,5 @@ fn split_box(text: &str, after_bullet: bool) -> Option<(Tick, &str)> {
     if is_link {
         return None;
     }
-    // Kiro marks an optional task as `[ ]*`.
-    Some((tick, rest.strip_prefix("* ").unwrap_or(rest).trim()))
+    Some((tick, rest))
 }

@@ -19,6 +19,9 @@ struct ProgressJson<'a> {
     #[serde(flatten)]
     view: ViewJson<'a, &'a [CriterionProgress]>,
     steps: &'a [StepProgress],
+    /// What a supplied plan says of the whole task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    plan_background: Option<&'a str>,
     stages: &'a [StageProgress],
     links: &'a [StageLink],
     checks: &'a [CheckProgress],
@@ -48,6 +51,7 @@ impl Serialize for Progress {
         let json = ProgressJson {
             view: self.view.whole_json(&self.criteria[..]),
             steps: &self.steps,
+            plan_background: self.plan_background.as_deref(),
             stages: &self.stages,
             links: &self.links,
             checks: &self.checks,

@@ -23,6 +23,8 @@ pub struct Progress {
     pub view: View,
     /// The steps of the current plan.
     pub steps: Vec<StepProgress>,
+    /// What a supplied plan says of the whole task.
+    pub plan_background: Option<String>,
     /// The flow's stages, and the run's place among them.
     pub stages: Vec<StageProgress>,
     /// The ways from one stage to another.
@@ -51,6 +53,7 @@ impl Progress {
     /// The progress of the run whose state and view these are, as far as its record tells.
     pub fn new(state: &RunState, view: View) -> Self {
         Self {
+            plan_background: state.pins().plan_details.background.clone(),
             steps: StepProgress::all(state),
             stages: stages::project(state, &view),
             links: state.flow().stage_links(),

@@ -109,6 +109,11 @@ impl Directive {
         }
     }
 
+    /// Whether the reader does, plans or judges the work, and so needs what the whole plan says of it.
+    fn shows_plan_background(&self) -> bool {
+        self.shows_plan() || matches!(self.template(), "execute.md" | "repair.md" | "review.md")
+    }
+
     /// Whether the template shows the work that is to be judged.
     fn shows_result(&self) -> bool {
         match self.template() {
@@ -194,6 +199,7 @@ impl Directive {
         context! {
             has_plan => self.source.flow().spec().plan != PlanSource::None,
             step => self.current_step().map(|step| sections.step(step, sections.quote)),
+            plan_background => if_shown(self.shows_plan_background(), || sections.plan_background()),
             step_number => brief.cursor + 1,
             step_count => brief.plan.len(),
             steps_allowed => brief.most_steps.saturating_sub(brief.cursor),

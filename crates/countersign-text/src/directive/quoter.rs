@@ -61,6 +61,21 @@ impl Quoter<'_> {
         text.map(|text| self.text(text)).unwrap_or_default()
     }
 
+    /// A text that may hold code, to follow a label. One of several lines is fenced, so that every
+    /// line stays as it was written.
+    pub fn passage(self, text: &str) -> String {
+        if !text.contains('\n') {
+            return self.text(text);
+        }
+        format!("\n{}", self.block(text))
+    }
+
+    /// The start of `text`, in a fenced block.
+    pub fn block(self, text: &str) -> String {
+        self.note_cut(text.len() > self.room.0);
+        fenced(&self.room.text(text))
+    }
+
     /// A name, path or pattern.
     pub fn name(self, name: impl Display) -> String {
         format!("`{}`", line(&self.verbatim(&name.to_string())))

@@ -86,6 +86,7 @@ fn task(state: &RunState) -> Markdown {
 fn plan(state: &RunState) -> Markdown {
     let mut page =
         Markdown::titled(state, &format!("Plan, version {}", state.ledger().plan_version()));
+    records::plan_background(&mut page, state);
     for record in state.ledger().steps() {
         let standing = match &record.skipped {
             Some(_) => " (skipped)",

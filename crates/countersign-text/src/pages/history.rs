@@ -105,6 +105,7 @@ fn page(state: &RunState, at: usize, contract: Option<&Contract>, edition: Editi
             if let Some(note) = &version.repair {
                 records::repair_note(&mut page, 2, note);
             }
+            records::plan_background(&mut page, state);
             for step in finished_steps(&state.history()[..at]) {
                 records::step(&mut page, step, " (finished earlier)");
             }

@@ -71,9 +71,13 @@ pub(super) fn step(page: &mut Markdown, step: &Step, standing: &str) {
     page.quote(&step.action);
     page.start_list();
     page.item(0, &format!("Expected: {}", step.expected));
+    // An item of a list is one line, which would spoil the code in a longer text.
+    let mut long_texts = Vec::new();
     for (label, text) in [("Purpose", &step.purpose), ("Context", &step.context)] {
-        if let Some(text) = text {
-            page.item(0, &format!("{label}: {text}"));
+        match text {
+            Some(text) if text.contains('\n') => long_texts.push((label, text)),
+            Some(text) => page.item(0, &format!("{label}: {text}")),
+            None => {}
         }
     }
     names(page, "Covers", &step.covers);
@@ -81,6 +85,18 @@ pub(super) fn step(page: &mut Markdown, step: &Step, standing: &str) {
     names(page, "Checks", &step.checks);
     names(page, "Artifacts", &step.artifacts);
     names(page, "Needs", &step.needs);
+    for (label, text) in long_texts {
+        page.heading(3, label);
+        page.block(text);
+    }
+}
+
+/// What the supplied plan says of the whole task, if anything.
+pub(super) fn plan_background(page: &mut Markdown, state: &RunState) {
+    if let Some(text) = &state.pins().plan_details.background {
+        page.heading(2, "Background");
+        page.block(text);
+    }
 }
 
 pub(super) fn repair_note(page: &mut Markdown, level: usize, note: &RepairNote) {

@@ -116,3 +116,16 @@ fn large_state_and_check_output_are_read_by_page() {
         assert_eq!(client.record(&flow["flow"]["flowId"], "checks/tests").lines().count(), 20_000);
     });
 }
+
+#[test]
+fn a_long_item_of_a_plan_is_whole_in_the_record_of_the_directive() {
+    under_each_limit("", |client| {
+        let code = format!("```\n{}```", "    one more line\n".repeat(3000));
+        let plan = format!("Use no new crate.\n\n- [ ] Parse\n\n{code}\n");
+        let start = json!({ "workflowId": "todo-list", "plan": plan, "mode": "autonomous" });
+        let view = client.ok("start", start);
+        assert_has(&view["notes"], "Parts were cut");
+        let directive = client.record(&view["run"], "directive");
+        assert!(directive.contains(&code) && directive.contains("Use no new crate."));
+    });
+}

@@ -25,7 +25,11 @@ pub(super) struct Sections<'a> {
 /// Lines of `label: value`, for the values that are not empty.
 fn labelled<'a>(indent: &str, fields: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let filled = fields.into_iter().filter(|(_, value)| !value.is_empty());
-    filled.map(|(label, value)| format!("\n{indent}{label}: {value}")).collect()
+    let line = |(label, value): (&str, String)| {
+        let space = if value.starts_with('\n') { "" } else { " " };
+        format!("\n{indent}{label}:{space}{value}")
+    };
+    filled.map(line).collect()
 }
 
 impl Sections<'_> {
@@ -85,7 +89,7 @@ impl Sections<'_> {
         let fields = [
             ("expected", quote.text(&step.expected)),
             ("purpose", quote.optional(step.purpose.as_deref())),
-            ("context", quote.optional(step.context.as_deref())),
+            ("context", quote.passage(step.context.as_deref().unwrap_or_default())),
             ("covers", minor.names(&step.covers)),
             ("depends_on", minor.names(&step.depends_on)),
             ("checks", minor.names(&step.checks)),
@@ -93,6 +97,15 @@ impl Sections<'_> {
             ("needs", minor.names(&step.needs)),
         ];
         format!("`{}`: {}{}", step.id, quote.text(&step.action), labelled("  ", fields))
+    }
+
+    /// What the supplied plan says of the whole task. It gives way before the step does.
+    pub fn plan_background(&self) -> String {
+        let details = &self.directive.source.situation.pins.plan_details;
+        match &details.background {
+            Some(text) => self.quote.part(2).block(text),
+            None => String::new(),
+        }
     }
 
     fn outline<'s>(quote: Quoter<'_>, steps: impl IntoIterator<Item = &'s Step>) -> String {
@@ -138,7 +151,15 @@ impl Sections<'_> {
             let step = &record.step;
             let action = quote.part(4).text(&step.action);
             let expected = quote.part(4).text(&step.expected);
-            format!("`{}` ({status}): {action}\n  expected: {expected}", step.id)
+            // A step that had no review of its own has not been judged against its details yet.
+            let is_unreviewed = record.review.is_none() && record.skipped.is_none();
+            let is_shown_above = self.directive.step.as_ref() == Some(&step.id);
+            let context = match &step.context {
+                Some(text) if is_unreviewed && !is_shown_above => quote.part(2).passage(text),
+                _ => String::new(),
+            };
+            let fields = labelled("  ", [("expected", expected), ("context", context)]);
+            format!("`{}` ({status}): {action}{fields}", step.id)
         })
     }
 

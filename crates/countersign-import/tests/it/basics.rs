@@ -1,42 +1,10 @@
-//! Plan import, through its public API.
+//! Checklists, Task Master and our own format, with ids, order, selection and limits.
 
-use countersign_contract::{ErrorCode, Limits, Refusal, Step, folder_name_fault};
-use countersign_import::{ImportOptions, ImportedPlan};
+use countersign_contract::{ErrorCode, Limits, Step, folder_name_fault};
+use countersign_import::ImportedPlan;
 use serde_json::{Value, json};
 
-fn parse(text: &str, only: &[&str], tag: Option<&str>) -> Result<ImportedPlan, Refusal> {
-    let options = ImportOptions::default().only(only.iter().copied()).tag(tag);
-    ImportedPlan::parse(text, "", &options, &Limits::default())
-}
-
-fn plan(text: &str) -> ImportedPlan {
-    parse(text, &[], None).unwrap()
-}
-
-fn refusal(text: &str) -> String {
-    parse(text, &[], None).unwrap_err().to_string()
-}
-
-/// Each step as `id=action`, with `+` before a ticked one and `<id` for each dependency.
-fn outline(plan: &ImportedPlan) -> Vec<String> {
-    let line = |step: &Step| {
-        let tick = if plan.ticked.contains(&step.id) { "+" } else { "" };
-        let needs: String = step.depends_on.iter().map(|id| format!("<{id}")).collect();
-        format!("{tick}{}{needs}={}", step.id, step.action)
-    };
-    plan.steps.iter().map(line).collect()
-}
-
-fn ids(plan: &ImportedPlan) -> String {
-    plan.steps.iter().map(|step| step.id.as_str()).collect::<Vec<_>>().join(" ")
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in {text:?}");
-    }
-}
+use crate::{assert_has, ids, outline, parse, plan, refusal};
 
 const CHECKLIST: &str = "\
 # Ship the exporter
@@ -71,13 +39,17 @@ fn a_checklist_gives_steps_with_their_context() {
     );
     assert_eq!(
         plan.steps[0].context.as_deref().unwrap(),
-        "Section: Ship the exporter > Core\n\nKeep it small.\n\n\
+        "Section: Ship the exporter > Core\n\nKeep it small.\n\n- remember the docs\n\n\
+         For this step:\n\n\
          It can be done in parallel with others. User story: US1.\n\n\
          - in src/export.rs\n\n```sh\ncargo test\n```"
     );
     assert_has(plan.steps[2].context.as_ref().unwrap(), &["Part of: T001"]);
     assert!(plan.steps.iter().all(|step| step.expected == step.action && step.covers.is_empty()));
-    assert_has(&plan.notes.join("\n"), &["no box are not steps: line 16.", "Moved before `T002`"]);
+    assert_has(
+        &plan.notes.join("\n"),
+        &["kept as text: line 16.", "comments were left out: line 7.", "Moved before `T002`"],
+    );
 }
 
 #[test]
@@ -87,7 +59,11 @@ fn how_a_file_was_saved_changes_nothing() {
         CHECKLIST.replace("- [", "\u{1b}[1;32m- [").replace('\n', "\u{1b}[0m\n").into(),
         CHECKLIST.replace('\n', "\r\n").into(),
         CHECKLIST.replace('\n', "\r").into(),
-        CHECKLIST.replace('\n', "  \n").into(),
+        // Spaces at the end of a line of code are a part of that code.
+        CHECKLIST
+            .replace('\n', "  \n")
+            .replace("sh  \n  cargo test  \n", "sh\n  cargo test\n")
+            .into(),
         format!("\u{feff}{}", CHECKLIST.trim_end()).into(),
         utf16,
     ];
@@ -145,7 +121,7 @@ fn what_is_not_a_step_is_reported() {
     assert_has(
         &plan.notes.join("\n"),
         &[
-            "no box are not steps: lines 14, 15.",
+            "kept as text: lines 14, 15.",
             "lines 8, 11.",
             "lines 14, 18, 19.",
             "text are not steps: line 16.",
@@ -298,7 +274,10 @@ fn a_task_master_task_is_one_step() {
     let expected: Vec<_> = plan.steps.iter().map(|step| step.expected.as_str()).collect();
     assert_eq!(expected, ["A library", "It runs", "Odd"]);
     assert_eq!(plan.steps[1].purpose.as_deref(), Some("Why"));
-    assert_eq!(plan.steps[1].context.as_deref(), Some("How\n\nSubtask 1.1 (marked as done): Part"));
+    assert_eq!(
+        plan.steps[1].context.as_deref(),
+        Some("How\n\npriority: high\n\nSubtask 1.1 (marked as done): Part")
+    );
     assert_has(
         &plan.notes.join("\n"),
         &["`1.2` is cancelled", "`parked`", "`3` is deferred", "`1` will run without"],
@@ -311,7 +290,7 @@ fn a_task_master_task_is_one_step() {
     let faulty = json!({"tasks": [{"id": 1}, 7, {"title": "A", "dependencies": 1}]}).to_string();
     assert_has(&refusal(&faulty), &["tasks[0]: the task has no title", "tasks[1]", "not a list"]);
     let shelved = json!({"tasks": [{"title": "A", "status": "cancelled"}]}).to_string();
-    assert_has(&refusal(&shelved), &["only cancelled and deferred"]);
+    assert_has(&refusal(&shelved), &["only tasks that are cancelled"]);
 }
 
 #[test]
