@@ -7,7 +7,8 @@ const CODE: &str = "```python\nif leap:\n\tdays = 29\n```";
 #[test]
 fn executor_and_reviewer_get_the_text_as_it_was_at_the_start() {
     let project = Project::new();
-    project.write("plan.md", format!("# Dates\n\nUse no new crate.\n\n- [ ] c1: Parse\n\n{CODE}\n"));
+    project
+        .write("plan.md", format!("# Dates\n\nUse no new crate.\n\n- [ ] c1: Parse\n\n{CODE}\n"));
     let view = project.json("start todo-list --plan plan.md --mode autonomous");
     project.write("plan.md", "- [x] Something else\n");
     let to_executor = project.text("next");

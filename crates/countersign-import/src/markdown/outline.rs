@@ -212,7 +212,10 @@ impl Reader<'_> {
 
     fn list_item(&mut self, at: usize, marker: &Marker<'_>) {
         let is_outermost = self.place.open.is_empty();
-        if is_outermost && let Some(lead_in) = self.take_lead_in() {
+        if is_outermost
+            && !marker.text.is_empty()
+            && let Some(lead_in) = self.take_lead_in()
+        {
             self.place.lead_in = Some(lead_in);
         }
         let entry = self.add_entry(at, item_text(marker), marker);

@@ -27,7 +27,7 @@ const PAGES: [Page; 4] = [
     Page {
         path: "plan.md",
         is_altered_by: |event| is_new_plan(event) || moves_the_cursor(event),
-        write: |state, _| plan(state),
+        write: plan,
     },
     Page {
         path: "evidence.md",
@@ -83,7 +83,7 @@ fn task(state: &RunState) -> Markdown {
     page
 }
 
-fn plan(state: &RunState) -> Markdown {
+fn plan(state: &RunState, edition: Edition) -> Markdown {
     let mut page =
         Markdown::titled(state, &format!("Plan, version {}", state.ledger().plan_version()));
     records::plan_background(&mut page, state);
@@ -93,7 +93,7 @@ fn plan(state: &RunState) -> Markdown {
             None if record.status == Status::AcceptedForHandoff => " (accepted)",
             None => "",
         };
-        records::step(&mut page, &record.step, standing);
+        records::step(&mut page, &record.step, standing, edition);
         if let Some(reason) = &record.skipped {
             page.item(0, &format!("Skipped because: {reason}"));
         }

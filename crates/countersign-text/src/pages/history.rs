@@ -107,12 +107,12 @@ fn page(state: &RunState, at: usize, contract: Option<&Contract>, edition: Editi
             }
             records::plan_background(&mut page, state);
             for step in finished_steps(&state.history()[..at]) {
-                records::step(&mut page, step, " (finished earlier)");
+                records::step(&mut page, step, " (finished earlier)", edition);
             }
             for step in version.steps.steps() {
                 let is_ticked = version.ticked.contains(&step.id);
                 let standing = if is_ticked { " (ticked, which is only a claim)" } else { "" };
-                records::step(&mut page, step, standing);
+                records::step(&mut page, step, standing, edition);
             }
         }
         Event::Evidence(hand_in) => {

@@ -66,27 +66,25 @@ pub(super) fn contract(page: &mut Markdown, contract: &Contract) {
     }
 }
 
-pub(super) fn step(page: &mut Markdown, step: &Step, standing: &str) {
+pub(super) fn step(page: &mut Markdown, step: &Step, standing: &str, edition: Edition) {
     page.heading(2, &format!("Step {}{standing}", step.id));
     page.quote(&step.action);
     page.start_list();
     page.item(0, &format!("Expected: {}", step.expected));
-    // An item of a list is one line, which would spoil the code in a longer text.
-    let mut long_texts = Vec::new();
-    for (label, text) in [("Purpose", &step.purpose), ("Context", &step.context)] {
-        match text {
-            Some(text) if text.contains('\n') => long_texts.push((label, text)),
-            Some(text) => page.item(0, &format!("{label}: {text}")),
-            None => {}
-        }
+    if let Some(text) = &step.purpose {
+        page.item(0, &format!("Purpose: {text}"));
+    }
+    if let (Some(text), Edition::First) = (&step.context, edition) {
+        page.item(0, &format!("Context: {text}"));
     }
     names(page, "Covers", &step.covers);
     names(page, "Depends on", &step.depends_on);
     names(page, "Checks", &step.checks);
     names(page, "Artifacts", &step.artifacts);
     names(page, "Needs", &step.needs);
-    for (label, text) in long_texts {
-        page.heading(3, label);
+    // An item of a list is one line, which would spoil any code.
+    if let (Some(text), Edition::Current) = (&step.context, edition) {
+        page.heading(3, "Context");
         page.block(text);
     }
 }

@@ -152,10 +152,12 @@ impl Sections<'_> {
             let action = quote.part(4).text(&step.action);
             let expected = quote.part(4).text(&step.expected);
             // A step that had no review of its own has not been judged against its details yet.
-            let is_unreviewed = record.review.is_none() && record.skipped.is_none();
+            let is_to_be_judged = self.directive.activity == Activity::Review
+                && record.review.is_none()
+                && record.skipped.is_none();
             let is_shown_above = self.directive.step.as_ref() == Some(&step.id);
             let context = match &step.context {
-                Some(text) if is_unreviewed && !is_shown_above => quote.part(2).passage(text),
+                Some(text) if is_to_be_judged && !is_shown_above => quote.part(2).passage(text),
                 _ => String::new(),
             };
             let fields = labelled("  ", [("expected", expected), ("context", context)]);
