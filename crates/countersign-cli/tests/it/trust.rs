@@ -39,7 +39,7 @@ fn weaker_terms_with_no_terminal_stand_beside_the_outcome() {
     project.write("../easier.toml", "checks = []");
     project.until(project.json("amend --contract ../easier.toml --reason Easier"), "end");
     assert!(is_disclosed(&project, "unconfirmed_user"));
-    has(&project.text("resume"), "unconfirmed user");
+    has(&project.text("resume"), "! Unconfirmed user: `anonymous` weakened");
 }
 
 #[test]

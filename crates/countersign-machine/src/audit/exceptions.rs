@@ -58,7 +58,8 @@ impl<'a> Auditor<'a> {
         if self.awaits_examiner() {
             self.breach(Promise::JudgedAsAtStart, "the work begins before the exam is written");
         }
-        if self.judging.examiner == Some(author) && !self.by.is_some_and(Actor::is_user) {
+        let is_an_unnamed_user = author.is_anonymous() && self.by.is_some_and(Actor::is_user);
+        if self.judging.examiner == Some(author) && !is_an_unnamed_user {
             let detail = format!("`{author}` wrote the exam, and does the work");
             self.breach(Promise::JudgedAsAtStart, detail);
         }

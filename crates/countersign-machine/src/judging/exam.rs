@@ -98,7 +98,7 @@ impl RunState {
     pub(crate) fn check_examiner(&self, actor: &Actor) -> Result<(), Refusal> {
         let (ledger, name) = (&self.ledger, actor.name());
         if actor.is_user() {
-            return Ok(());
+            return self.refuse_author_as_user(actor, "write the exam");
         }
         let is_an_author =
             ledger.plan.authors.contains(name) || ledger.result_authors.contains(name);
@@ -123,7 +123,9 @@ impl RunState {
     pub(crate) fn check_has_not_seen_exam(&self, actor: &Actor) -> Result<(), Refusal> {
         let examiner = self.ledger.exam().and_then(|exam| exam.by.as_ref());
         let examiner = examiner.filter(|examiner| !examiner.is_user());
-        if actor.is_user() || examiner.is_none_or(|examiner| examiner.name() != actor.name()) {
+        // A user under the examiner's own name is that agent, unless neither gave a name.
+        let is_another_person = actor.is_user() && actor.name().is_anonymous();
+        if is_another_person || examiner.is_none_or(|examiner| examiner.name() != actor.name()) {
             return Ok(());
         }
         let message = format!("`{}` wrote this run's exam, and cannot do the work", actor.name());

@@ -42,6 +42,15 @@ impl Sim {
         self.state.situation().assignment.expect("a directive is open")
     }
 
+    /// The usual user, unless that name has done work, as a mirrored job that it started does.
+    fn deciding_user(&self) -> Actor {
+        if self.state.ledger().result_authors().contains(user().name()) {
+            Actor::user("colleague")
+        } else {
+            user()
+        }
+    }
+
     /// Whom the open directive is for.
     pub fn addressee(&self) -> Actor {
         let situation = self.state.situation();
@@ -49,13 +58,7 @@ impl Sim {
         let is_steered =
             awaited.activity == Activity::Control || self.state.node().handles(Exit::Lost);
         match (awaited.role, situation.controller) {
-            (Role::User, _)
-                if awaited.activity == Activity::Review
-                    && situation.authors.contains(user().name()) =>
-            {
-                Actor::user("colleague")
-            }
-            (Role::User, _) => user(),
+            (Role::User, _) => self.deciding_user(),
             (Role::Examiner, _) => examiner(),
             (_, Some(controller)) if is_steered => Actor::agent(controller.as_str()),
             (Role::Reviewer, _) if situation.authors.contains(critic().name()) => {
@@ -228,7 +231,8 @@ impl Sim {
                 let mut contract = ContractDraft::default();
                 contract.depends_on = Some(Vec::new());
                 let reason = "We go on without it".to_owned();
-                Command::Amend { actor: user(), contract: Box::new(contract), reason }.into()
+                Command::Amend { actor: self.deciding_user(), contract: Box::new(contract), reason }
+                    .into()
             }
             _ => self.honest_command(),
         };
