@@ -76,5 +76,5 @@ fn without_git_a_scan_is_refused_by_name_and_the_pages_can_still_be_exported() {
         Ran::from(project.shell(&line).output().unwrap())
     };
     has(&without_git("diff").exits(1).err, "`git` is not on the PATH");
-    has(&without_git("export --to ../pages").exits(0).err, "by-products are not known");
+    has(&without_git("export --to ../pages").exits(0).err, "what git would commit is not known");
 }

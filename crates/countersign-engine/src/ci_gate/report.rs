@@ -124,13 +124,19 @@ impl GateReport {
     /// "Passed" or "Failed", with whatever weakens the runs that it rests on.
     pub fn headline(&self) -> String {
         let outcome = if self.passed() { "Passed" } else { "Failed" };
-        let counted = self.runs.iter().filter(|run| run.set_aside.is_none());
-        let mut all: Vec<Disclosure> = counted.flat_map(|run| run.disclosures.clone()).collect();
-        all.sort_by_key(|one| one.kind);
-        match Disclosure::headline(&all) {
+        match Disclosure::headline(&self.headline_disclosures()) {
             Some(weakness) => format!("{outcome} ({weakness})"),
             None => outcome.to_owned(),
         }
+    }
+
+    /// What weakens the runs that it rests on so much that it stands beside the outcome.
+    pub fn headline_disclosures(&self) -> Vec<Disclosure> {
+        let counted = self.runs.iter().filter(|run| run.set_aside.is_none());
+        let mut all: Vec<Disclosure> = counted.flat_map(|run| run.disclosures.clone()).collect();
+        all.retain(|one| one.kind.is_headline());
+        all.sort_by_key(|one| one.kind);
+        all
     }
 
     /// Fails for `items`, unless there are none.
@@ -171,7 +177,7 @@ impl GatedRun {
         }
     }
 
-    /// Its facts, each as a label and a line.
+    /// Its facts, each as a label and a line, but for the disclosures that stand in the headline.
     pub fn facts(&self) -> Vec<(String, String)> {
         let outcome = self.outcome.as_deref().unwrap_or("not ended");
         let mut facts = vec![("Outcome".to_owned(), outcome.to_owned())];
@@ -189,7 +195,9 @@ impl GatedRun {
         facts.push(("Independence".to_owned(), self.independence.clone()));
         facts.extend(self.signer.clone().map(|signer| ("Signed by".to_owned(), signer)));
         for Disclosure { kind, detail, .. } in &self.disclosures {
-            facts.push((kind.title().to_owned(), detail.clone()));
+            if !kind.is_headline() {
+                facts.push((kind.title().to_owned(), detail.clone()));
+            }
         }
         facts
     }

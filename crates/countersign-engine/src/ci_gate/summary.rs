@@ -11,6 +11,9 @@ impl GateReport {
     /// The report as Markdown. It opens with the [headline](Self::headline).
     pub fn markdown(&self) -> String {
         let mut page = Markdown::of_no_run(&format!("Countersign: {}", self.headline()));
+        for one in self.headline_disclosures().iter().take(MOST_ITEMS) {
+            page.lead(format_args!("{}.", one.kind.title()), &one.detail);
+        }
         for failure in &self.failures {
             page.paragraph(&failure.detail);
             write_list(&mut page, failure.items.iter().cloned());

@@ -77,7 +77,7 @@ impl Versions {
         for chain in chains(edits) {
             let Some(start) = chain.from.and_then(|digest| starts.get(&digest)) else { continue };
             for (earlier, from) in on_branch.iter().enumerate() {
-                for (later, to) in on_branch.iter().enumerate().skip(earlier) {
+                for (later, to) in on_branch.iter().enumerate().skip(earlier + 1) {
                     if is_same_change((start, chain.to), (from, to)) {
                         let (from, to) = (digests[earlier], digests[later]);
                         self.steps.insert(Step { from, to, runs: chain.runs.clone() });
@@ -176,7 +176,7 @@ mod tests {
         let edit = [("abcdef", "aXcdef")];
         assert_eq!(explain(&edit, &["abcdef", "aXcdef"]), Some(vec![0]));
         assert_eq!(explain(&edit, &["abcdeU", "aXcdeU"]), Some(vec![0]));
-        assert_eq!(explain(&edit, &["aXcdeU", "aXcdeU"]), Some(vec![0]), "upstream has it already");
+        assert_eq!(explain(&edit, &["abcdeU", "abcdeU"]), Some(vec![]), "the branch lacks it");
     }
 
     #[test]

@@ -18,6 +18,7 @@ use crate::commands::check::doing;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::output::{line, listed, note};
+use crate::present;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "The CI gate")]
@@ -110,6 +111,7 @@ impl Gate {
 
     fn text(&self, report: &GateReport) -> String {
         let mut text = format!("{}\n", report.headline());
+        text += &present::headline(&report.headline_disclosures());
         for failure in &report.failures {
             _ = writeln!(text, "\n{}", line(&failure.detail, 600));
             if !failure.items.is_empty() {
