@@ -90,6 +90,7 @@ impl Machine {
             host: Host {
                 launcher: Arc::new(self.clone()),
                 work_folders: Arc::new(self.clone()),
+                checkouts: None,
                 scratch: Arc::new(self.clone()),
                 pages: Arc::new(self.clone()),
                 processes: Arc::new(self.clone()),

@@ -8,8 +8,8 @@ use clap::{Args, Parser, Subcommand};
 use countersign::{Actor, Period, Refusal, Result, Revision, Role, Run};
 
 use crate::commands::{
-    check, claim, decide, diff, drive, editor, exam, export, flow, hook, init, list, mcp, moves,
-    prune, read, start, submit, token, undo, verify, work,
+    check, claim, decide, diff, drive, editor, exam, export, flow, hook, init, land, list, mcp,
+    moves, prune, read, start, submit, token, undo, verify, work,
 };
 use crate::context::Context;
 use crate::exit::Exit;
@@ -87,6 +87,8 @@ pub enum Command {
     Cancel(moves::Cancel),
     /// Renew a complete run's evidence after its files have changed
     Recheck(moves::Recheck),
+    /// Commit a complete run's work, check its merge with a branch, and then move the branch
+    Land(land::Land),
     /// Have a run take the current countersign.toml
     Repin(moves::Repin),
     /// Change a run's mode
@@ -156,6 +158,7 @@ impl Command {
             Self::Jump(command) => command.run(context),
             Self::Cancel(command) => command.run(context),
             Self::Recheck(command) => command.run(context),
+            Self::Land(command) => command.run(context),
             Self::Repin(command) => command.run(context),
             Self::Mode(command) => command.run(context),
             Self::Link(command) => command.run(context),

@@ -36,6 +36,7 @@ fn sentence_for(action: &NextAction) -> Option<String> {
             "At your own terminal, leave `--as` out, or give it that name.".to_owned()
         }
         NextAction::ExportBundle => "Run `countersign export --bundle`.".to_owned(),
+        NextAction::Land(run) => format!("The command is `countersign land {run}`."),
         _ => return None,
     })
 }

@@ -156,6 +156,7 @@ pub fn ended(view: &View, result: &RunResult) -> String {
         _ = writeln!(text, "  and {} more", result.unresolved.len() - MOST_LINES);
     }
     text.push_str(&also_disclosed(&result.disclosures));
+    text.push_str(&crate::commands::land::reminder(view));
     _ = match result.delivery_path() {
         Some(path) => writeln!(text, "Delivery: {path}"),
         None => writeln!(text, "`countersign report {}` prints the delivery.", view.run),

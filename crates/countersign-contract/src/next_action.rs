@@ -35,6 +35,8 @@ pub enum NextAction {
     Continue(RunId),
     /// Make a user's move again, under a name that did none of the work.
     UseAnotherName,
+    /// Land the run, or finish its landing.
+    Land(RunId),
     /// Export the bundle again.
     ExportBundle,
 }

@@ -69,6 +69,7 @@ impl Engine {
         let secrets = Arc::new(Secrets::new(&parts));
         let inner = parts.host.launcher;
         parts.host.launcher = Arc::new(MaskingLauncher { inner, secrets: secrets.clone() });
+        parts.host = crate::worktree::with_worktree_numbers(parts.host);
         let shared = Shared {
             secrets,
             seen_journals: SeenJournals::of(&location),

@@ -18,6 +18,7 @@ mod family;
 mod files;
 pub mod host;
 mod judging;
+mod land;
 mod launched;
 mod lookup;
 mod notify;
@@ -28,6 +29,7 @@ mod start;
 mod stop;
 mod verify;
 mod worker;
+mod worktree;
 
 #[cfg(feature = "tokio")]
 pub use asynchronous::{
@@ -48,6 +50,7 @@ pub use engine::{Engine, Parts};
 pub use error::{Error, Result};
 pub use files::{UndoTo, Undone};
 pub use judging::Stage;
+pub use land::{LandOptions, LandOutcome, LandReport, PullRequest};
 pub use lookup::{Filter, FolderNotice, Listed};
 pub use notify::{Changes, Notice, Notifier, Subscription};
 pub use pages::{PageFault, PageState};
@@ -57,6 +60,7 @@ pub use start::StartOptions;
 pub use stop::StopSignal;
 pub use verify::Verification;
 pub use worker::{Summary, Waker, Worker, WorkerEvent};
+pub use worktree::{WorktreeOptions, WorktreeState, WorktreeStatus};
 
 use drive::BackOff;
 

@@ -3,6 +3,7 @@
 //! [`local_host`] is all that an engine knows of files and processes. Running commands needs a Unix
 //! system.
 
+mod checkouts;
 mod files;
 mod folder;
 mod git;
@@ -48,6 +49,7 @@ pub fn local_host(store_folder: Option<Utf8PathBuf>) -> Host {
         launcher: Arc::new(LocalLauncher),
         scratch: Arc::new(LocalScratch::new(store_folder.clone())),
         work_folders: Arc::new(LocalFolders::new(store_folder)),
+        checkouts: Some(Arc::new(checkouts::LocalCheckouts)),
         pages: Arc::new(LocalPages::default()),
         processes: Arc::new(LocalProcesses::default()),
         signatures: Arc::new(signatures::SshKeygen),

@@ -147,6 +147,13 @@ pub enum Command {
         /// Why.
         reason: Option<String>,
     },
+    /// Records a step of the landing of a run that has ended `complete`.
+    Land {
+        /// Who. `None` is the engine, for a child run.
+        actor: Option<Actor>,
+        /// The step.
+        step: crate::LandingStep,
+    },
     /// Renews the stale evidence of a run that has ended `complete`.
     Recheck {
         /// Who.
@@ -168,9 +175,10 @@ impl Command {
             | Self::NoteCall
             | Self::NoteCap
             | Self::FinishUndo => None,
-            Self::Claim { actor, .. } | Self::Release { actor, .. } | Self::Link { actor, .. } => {
-                actor.as_ref()
-            }
+            Self::Claim { actor, .. }
+            | Self::Release { actor, .. }
+            | Self::Land { actor, .. }
+            | Self::Link { actor, .. } => actor.as_ref(),
             Self::Jump { actor, .. }
             | Self::Adopt { actor, .. }
             | Self::Undo { actor, .. }

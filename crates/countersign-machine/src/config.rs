@@ -49,6 +49,9 @@ pub struct Config {
     /// The caps on what agents may spend before a user is asked.
     #[serde(skip_serializing_if = "is_default")]
     pub spend: SpendCaps,
+    /// How a run's own worktree is made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub worktree: crate::WorktreeSpec,
     /// Budgets, in place of the flow's.
     #[serde(skip_serializing_if = "is_default")]
     pub budgets: Budgets,
@@ -281,6 +284,10 @@ impl Config {
             agent.check(&format!("agents.{role}"), problems);
         }
         self.spend.check(problems);
+        if let Some(setup) = &self.worktree.setup {
+            setup.check("worktree.setup", problems);
+        }
+        check_timeout(self.worktree.timeout, "worktree", problems);
         if let Some(notify) = &self.notify {
             notify.run.check("notify.run", problems);
             check_timeout(notify.timeout, "notify", problems);

@@ -190,6 +190,8 @@ pub enum Event {
         /// Whether the evidence now holds for the files as they are.
         renewed: bool,
     },
+    /// A complete run's landing took a step.
+    Landing(Arc<crate::LandingStep>),
 }
 
 /// Where in a run something was recorded.

@@ -19,6 +19,7 @@ mod files;
 mod format;
 mod inline;
 mod judging;
+mod landing;
 mod ledger;
 mod moves;
 mod notes;
@@ -52,6 +53,7 @@ pub use judging::{
     Baseline, CheckComparison, Exam, ExamFile, Exception, ExceptionOrigin, ExceptionState,
     ExceptionStatus, Judged, OnOldCode, RulingGiven, Sample, TestCounts, TestReport, is_terms_file,
 };
+pub use landing::{Landing, LandingState, LandingStep, TargetMerge, Worktree, WorktreeSpec};
 pub use ledger::{
     ChangedFile, CheckState, CriterionRecord, FileStatus, ItemState, Ledger, StepRecord,
 };

@@ -77,6 +77,10 @@ pub struct Situation {
     pub summary: Option<String>,
     /// Whether the reviewer who passed the result judged that summary too.
     pub is_summary_reviewed: bool,
+    /// The worktree that the engine made for it.
+    pub worktree: Option<crate::Worktree>,
+    /// Where its work went, if it has landed.
+    pub landing: Option<crate::Landing>,
 }
 
 /// How far a plan has come.
@@ -255,6 +259,8 @@ impl RunState {
             cancelling: self.cancelling.clone(),
             assignment,
             ending: self.ending.clone(),
+            worktree: self.worktree().cloned(),
+            landing: self.landing().cloned(),
             summary: self.ending.as_ref().and(self.summary()).map(str::to_owned),
             is_summary_reviewed: self.is_summary_reviewed(),
         }

@@ -44,6 +44,7 @@ pub struct RunState {
     pub(crate) ending: Option<Arc<Ending>>,
     /// While an ended run is rechecked: whether it awaits the checks or the review.
     pub(crate) recheck: Option<Activity>,
+    pub(crate) landing: crate::LandingState,
     /// The fingerprint of the answer to each ticket, in order of issue.
     pub(crate) receipts: Vec<(Revision, Fingerprint)>,
     pub(crate) history: Vec<Entry>,
@@ -90,6 +91,7 @@ impl RunState {
             cancelling: None,
             ending: None,
             recheck: None,
+            landing: Default::default(),
             receipts: Vec::new(),
             history: Vec::new(),
             pins,
@@ -209,6 +211,7 @@ impl RunState {
             Some(_) => self.ledger.record_after_end(&entry),
         }
         self.note(&entry);
+        self.note_landing(&entry);
         self.spending.record(event);
         if matches!(event, Event::Ended(_) | Event::Rechecked { renewed: true }) {
             self.ledger.deliver_judging(&self.config);

@@ -206,6 +206,7 @@ impl RunState {
             Command::Propose { contract, reason, .. } => self.propose(*contract, &reason),
             Command::Repin { actor, config, reason } => self.repin(&actor, *config, &reason),
             Command::SetMode { actor, mode } => self.set_mode(&actor, mode),
+            Command::Land { actor, step } => self.take_landing_step(actor.as_ref(), step, observed),
             Command::Link { actor, child } => self.link(actor.as_ref(), child),
             Command::Cancel { reason, .. } => self.cancel(&reason),
             Command::Accept { actor, reason } => self.accept_after_end(&actor, reason, observed),

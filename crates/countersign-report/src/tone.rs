@@ -96,7 +96,12 @@ impl Progress {
 
     pub(super) fn byline(&self) -> String {
         let mode = self.view.mode().map_or(String::new(), |mode| format!(" · {mode}"));
-        format!("{} · {}{mode}", self.view.run, self.view.flow().name())
+        let place = match (self.view.landing(), self.view.worktree()) {
+            (Some(landing), _) => format!(" · {landing}"),
+            (None, Some(worktree)) => format!(" · on `{}`, not landed", worktree.branch),
+            (None, None) => String::new(),
+        };
+        format!("{} · {}{mode}{place}", self.view.run, self.view.flow().name())
     }
 
     pub(super) fn verified(&self) -> usize {

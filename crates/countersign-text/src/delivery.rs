@@ -202,6 +202,9 @@ pub(crate) fn page(state: &RunState, edition: Edition) -> Markdown {
 
 fn write_overview(page: &mut Markdown, state: &RunState) {
     page.start_list();
+    if let Some(landing) = state.landing() {
+        page.item(0, &format!("Work: {landing}"));
+    }
     if let Some(contract) = state.ledger().contract() {
         page.item(0, &format!("Goal: {}", contract.goal()));
     }

@@ -11,6 +11,7 @@ mod diff;
 mod directive;
 mod disclosures;
 pub mod judging;
+mod landing;
 mod log;
 pub mod markdown;
 mod pages;

@@ -224,6 +224,7 @@ fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> 
             let reason = phrase::after_colon(ending.reason.as_ref());
             ("ended", format!("the run ended {}{reason}", ending.outcome))
         }
+        Event::Landing(step) => crate::landing::step(step)?,
         Event::Rechecking { reason: None } => ("rechecking", "began a recheck".to_owned()),
         Event::Rechecking { reason: Some(why) } => {
             ("rechecking", format!("began a recheck: {why}"))

@@ -8,6 +8,7 @@ use crate::checks::{CheckOptions, Checkup};
 use crate::ci_gate::{GateOptions, GateReport};
 use crate::store::{Location, MemoryStore};
 use crate::watch::Changes;
+use crate::worktrees::WorktreeStatus;
 use crate::{
     Config, ContractDraft, EngineBuilder, Filter, Flow, Listed, Result, Run, RunId, StartOptions,
     Subscription, View,
@@ -164,6 +165,22 @@ impl Engine {
     /// Removes the runs that [`prunable`](Self::prunable) lists, with their pages, and returns their ids.
     pub fn prune(&self, age: Duration) -> Result<Vec<RunId>> {
         self.0.prune(age)
+    }
+
+    /// The worktrees that were made for runs in this engine's repository, and what each holds.
+    pub fn worktrees(&self) -> Result<Vec<WorktreeStatus>> {
+        self.0.worktrees()
+    }
+
+    /// The worktrees in which nothing would be lost, and that were made at least `age` ago.
+    pub fn prunable_worktrees(&self, age: Duration) -> Result<Vec<WorktreeStatus>> {
+        self.0.prunable_worktrees(age)
+    }
+
+    /// Removes the worktrees that [`prunable_worktrees`](Self::prunable_worktrees) lists, and returns
+    /// them. A branch goes with its worktree only if another branch has all of its commits.
+    pub fn prune_worktrees(&self, age: Duration) -> Result<Vec<WorktreeStatus>> {
+        self.0.prune_worktrees(age)
     }
 
     /// Verifies a bundle against this engine's work folder, as [`Run::verify`] would its run. It uses no

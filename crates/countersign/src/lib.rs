@@ -190,6 +190,31 @@ pub mod plans {
     pub use countersign_contract::PlanDetails;
 }
 
+/// A worktree for each run, and landing its work on a branch.
+///
+/// ```no_run
+/// use countersign::worktrees::{LandOptions, LandOutcome, WorktreeOptions};
+/// use countersign::{Actor, Agents, ContractDraft, Engine, Flow, StartOptions};
+///
+/// let contract = ContractDraft::new("Greet the reader").criterion("The greeting says hello");
+/// let options = StartOptions::autonomous().worktree(WorktreeOptions::new());
+/// let run = Engine::discover(".")?.start(Flow::quick_task(), contract, options)?;
+/// while run.drive(Agents::new())?.is_complete() {
+///     // A conflict or a failing merge returns to the run as a repair.
+///     if run.land(&Actor::user("me"), &LandOptions::new())?.outcome != LandOutcome::Returned {
+///         break;
+///     }
+/// }
+/// # Ok::<(), countersign::Error>(())
+/// ```
+pub mod worktrees {
+    pub use countersign_engine::{
+        LandOptions, LandOutcome, LandReport, PullRequest, WorktreeOptions, WorktreeState,
+        WorktreeStatus,
+    };
+    pub use countersign_machine::{Landing, Worktree, WorktreeSpec};
+}
+
 /// Following runs as they change.
 pub mod watch {
     pub use countersign_engine::Changes;

@@ -2,11 +2,13 @@
 
 use clap::Args;
 use countersign::disclosures::DisclosureKind;
+use countersign::worktrees::{WorktreeState, WorktreeStatus};
 use countersign::{
     Error, Filter, Listed, Result, Role, RunId, RunPhase, RunResult, Status, Utf8Path, Utf8PathBuf,
 };
 use serde::Serialize;
 
+use super::land::unlanded;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::next_action::with_command;
@@ -41,6 +43,9 @@ struct Page {
     /// What `--after` takes for the next page, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_after: Option<RunId>,
+    /// The worktrees that hold work which has not landed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    worktrees: Vec<WorktreeStatus>,
 }
 
 /// What is shown of a run. It borrows nothing, so the run's state is freed before the next is read.
@@ -140,15 +145,18 @@ impl List {
             (Some(last), Some(_)) => Some(last.run().clone()),
             _ => None,
         };
-        let page = Page { runs, next_after };
+        let mut worktrees =
+            if self.after.is_some() || self.ready { Vec::new() } else { engine.worktrees()? };
+        worktrees.retain(|worktree| worktree.state != WorktreeState::Spare);
+        let page = Page { runs, next_after, worktrees };
         context.out.show(&page, || {
             if page.runs.is_empty() {
                 let older = if self.after.is_some() { "older " } else { "" };
-                return format!("There are no {older}{which}runs.");
+                return format!("There are no {older}{which}runs.{}", unlanded(&page.worktrees));
             }
             let mut cells = vec![["RUN", "FLOW", "STATE", "AWAITS", "GOAL"].map(str::to_owned)];
             cells.extend(page.runs.iter().map(|row| row.cells(engine.work_folder())));
-            table(&cells)
+            table(&cells).trim_end().to_owned() + &unlanded(&page.worktrees)
         })?;
         if let Some(last) = &page.next_after
             && !context.out.json

@@ -11,6 +11,7 @@ pub mod export;
 pub mod flow;
 pub mod hook;
 pub mod init;
+pub mod land;
 pub mod list;
 pub mod mcp;
 pub mod moves;

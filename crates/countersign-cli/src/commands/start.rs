@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use countersign::worktrees::{Worktree, WorktreeOptions};
 use countersign::{
     Config, ContractDraft, Error, ErrorCode, Flow, ImportOptions, Mode, Result, Risk, Run,
     StartOptions, Utf8PathBuf, View, files,
@@ -52,6 +53,12 @@ pub struct Task {
     /// Start from the merge base with this branch or commit, so that what has changed since is the run's work
     #[arg(long, value_name = "REF", conflicts_with = "from", value_parser = NonEmptyStringValueParser::new())]
     base: Option<String>,
+    /// Work on a new branch, in a git worktree outside the project, and leave this checkout as it is
+    #[arg(long, conflicts_with = "from")]
+    worktree: bool,
+    /// Make the worktree from this branch or commit. With --base, what it has changed is verified
+    #[arg(long, value_name = "REF", requires = "worktree", value_parser = NonEmptyStringValueParser::new())]
+    branch: Option<String>,
     /// Tests that the executor never sees, and that the result must pass: a folder outside the project, laid out as it is
     #[arg(long, value_name = "DIR")]
     exam: Option<Utf8PathBuf>,
@@ -88,6 +95,7 @@ pub struct Prepared {
     /// Whether anything gives the mode.
     pub has_mode: bool,
     has_plan: bool,
+    worktree: Option<WorktreeOptions>,
     notes: Vec<String>,
 }
 
@@ -156,6 +164,13 @@ impl Task {
         if let Some(base) = self.base {
             options = options.base(base);
         }
+        let mut worktree = None;
+        if self.worktree {
+            worktree = Some(match self.branch {
+                Some(branch) => WorktreeOptions::new().from_branch(branch),
+                None => WorktreeOptions::new(),
+            });
+        }
         if let Some(folder) = &self.exam {
             options = options.exam(folder);
         }
@@ -186,6 +201,7 @@ impl Task {
             contract,
             options,
             config,
+            worktree,
             notes,
         })
     }
@@ -202,8 +218,17 @@ impl Prepared {
     /// Creates the run without running any check. The handle that it returns runs them, and stops on Ctrl-C.
     pub fn start(self, context: &Context) -> Result<Started> {
         let engine = context.engine()?;
-        let created = engine.start_deferring_checks(self.flow, self.contract, self.options)?;
+        let mut options = self.options;
+        if let Some(worktree) = self.worktree {
+            options = options.worktree(worktree.stop_on(context.stop().clone()));
+        }
+        let created = engine.start_deferring_checks(self.flow, self.contract, options)?;
         let mut notes = self.notes;
+        if let Some(Worktree { folder, branch, .. }) = created.view()?.worktree() {
+            notes.push(format!(
+                "The work is done in {folder}, on the branch `{branch}`. Uncommitted changes in other checkouts are no part of it."
+            ));
+        }
         notes.extend(created.view()?.start_notes());
         for text in &notes {
             note(format_args!("note: {}", line(text, 2000)));

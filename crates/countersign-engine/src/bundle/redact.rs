@@ -86,10 +86,20 @@ impl<'a> Redactor<'a> {
                     if pins.work_folder.is_some() {
                         pins.work_folder = Some(".".into());
                     }
+                    if let Some(worktree) = &mut pins.start_notes.worktree {
+                        worktree.folder = ".".into();
+                    }
                     self.redact_config(Arc::make_mut(&mut pins.config));
                 }
                 Event::Repinned { config, .. } => self.redact_config(Arc::make_mut(config)),
                 Event::Handover(handover) => Arc::make_mut(handover).work_folder = None,
+                Event::Landing(step) => {
+                    if let countersign_machine::LandingStep::Relocated(worktree) =
+                        Arc::make_mut(step)
+                    {
+                        worktree.folder = ".".into();
+                    }
+                }
                 Event::Claimed(claim) => claim.holder = None,
                 Event::Check(check) => {
                     let check = Arc::make_mut(check);
@@ -130,6 +140,7 @@ impl<'a> Redactor<'a> {
             agent.args.clear();
         }
         config.notify = None;
+        config.worktree = Default::default();
         for command in config.checks.values_mut().filter_map(|check| check.run.as_mut()) {
             *command = super::commands::with_digest(&self.mask_command(command), command);
         }

@@ -2,10 +2,12 @@
 
 use camino::Utf8Path;
 use countersign_contract::{Digest, Role, Timestamp};
-use countersign_machine::RunState;
+use countersign_machine::{RunState, Worktree};
 use countersign_store::LIVE;
 
 const STARTED: &str = "at:";
+/// The label of a run that is no child, and has a worktree of its own. A user steers it from their checkout.
+pub(crate) const STEERED_FROM_PROJECT: &str = "from:project";
 const FOLDER: &str = "folder:";
 
 /// What a run's work folder is to the project that its store belongs to.
@@ -46,6 +48,11 @@ pub(crate) fn folder(folder: &Utf8Path) -> String {
     format!("{FOLDER}{:.12}", Digest::of(folder.as_str()))
 }
 
+/// The label of the runs that work in the worktree which was made with `branch`.
+pub(crate) fn worktree(branch: &str) -> String {
+    format!("worktree:{:.12}", Digest::of(branch))
+}
+
 pub(crate) fn awaits(role: Role) -> &'static str {
     match role {
         Role::Planner => "for:planner",
@@ -67,10 +74,25 @@ pub(crate) fn started_at(labels: &[String]) -> Option<Timestamp> {
 
 /// The labels that stay the same for as long as a run is in one folder.
 pub(crate) fn fixed(state: &RunState, place: Option<Place>) -> Vec<String> {
+    fixed_in(state, place, state.worktree())
+}
+
+/// The same, for a run that has this worktree of its own, or is about to.
+pub(crate) fn fixed_in(
+    state: &RunState,
+    place: Option<Place>,
+    own: Option<&Worktree>,
+) -> Vec<String> {
     let pins = state.pins();
     let mut labels = vec![format!("{STARTED}{}", state.started_at().unix_millis())];
     labels.extend(pins.owner.as_deref().map(owner));
     labels.extend(pins.work_folder.as_deref().map(folder));
+    if let Some(own) = own {
+        labels.push(worktree(&own.branch));
+        if pins.parent.is_none() {
+            labels.push(STEERED_FROM_PROJECT.to_owned());
+        }
+    }
     labels.extend(place.map(|place| place.label().to_owned()));
     labels
 }

@@ -67,7 +67,12 @@ impl Contents {
     }
 
     fn folder(&self) -> Option<&dyn WorkFolder> {
-        let open = || self.engine.open_work_folder(self.pins.work_folder.as_deref()?).ok();
+        // With the run's own folder gone, another checkout may still have its commits.
+        let own = self.pins.work_folder.as_deref();
+        let open = || {
+            let mut folders = [Some(own?), self.engine.work_folder()].into_iter().flatten();
+            folders.find_map(|folder| self.engine.open_work_folder(folder).ok())
+        };
         self.folder.get_or_init(open).as_deref()
     }
 
@@ -83,7 +88,15 @@ impl Contents {
 
     /// Those of the contents that can be had. Each is asked for by a path that had it, and its digest.
     pub fn find(&self, wanted: &[(&str, Digest)]) -> BTreeMap<Digest, Content> {
-        let most_bytes = self.config.limits.kept_file_bytes;
+        self.find_up_to(wanted, self.config.limits.kept_file_bytes)
+    }
+
+    /// The same, with contents up to `most_bytes`. One that is too large to keep may be in the folder or in git.
+    pub fn find_up_to(
+        &self,
+        wanted: &[(&str, Digest)],
+        most_bytes: usize,
+    ) -> BTreeMap<Digest, Content> {
         let mut found = BTreeMap::new();
         let mut missing = wanted.to_vec();
         if let Some(folder) = self.folder() {

@@ -8,6 +8,7 @@ mod coverage;
 mod diff;
 mod ignored;
 mod leftovers;
+mod merge;
 mod neighbours;
 mod observe;
 mod packs;

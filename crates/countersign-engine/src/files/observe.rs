@@ -58,7 +58,15 @@ impl Engine {
 
     /// The run's work folder, if it has one.
     pub(crate) fn work_folder_of(&self, state: &RunState) -> Result<Option<Arc<dyn WorkFolder>>> {
-        state.pins().work_folder.as_deref().map(|path| self.open_work_folder(path)).transpose()
+        let Some(path) = &state.pins().work_folder else { return Ok(None) };
+        match self.open_work_folder(path) {
+            Err(error) if state.worktree().is_some() => Err(error
+                .with_hint(
+                    "The run's worktree was deleted. The engine can make it again from the record.",
+                )
+                .with_next_action(countersign_contract::NextAction::Advance(state.id().clone()))),
+            opened => opened.map(Some),
+        }
     }
 }
 

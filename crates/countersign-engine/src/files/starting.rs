@@ -127,6 +127,7 @@ impl FilesAtStart {
             more_uncommitted: point.uncommitted.len().saturating_sub(MOST_UNCOMMITTED),
             uncommitted: point.uncommitted.into_iter().take(MOST_UNCOMMITTED).collect(),
             unmatched: point.unmatched.into_iter().collect(),
+            worktree: None,
             protected_in_plan: protected_artifacts(&*folder, &patterns.protected, steps),
         };
         let json = serde_json::to_vec(&point.files).map_err(|error| cannot_scan(error.into()))?;
@@ -160,7 +161,8 @@ impl FilesAtStart {
                     .blobs
                     .push(Blob::new(store.blob(earlier.id().as_str(), &blob.to_string())?));
             }
-            let notes = state.pins().start_notes.clone();
+            let worktree = state.worktree().cloned();
+            let notes = StartNotes { worktree, ..state.pins().start_notes.clone() };
             let adoptions = state.ledger().adoptions().iter().map(|adoption| &**adoption);
             let pulled = adoptions
                 .chain(&observation.seen.pulled)

@@ -32,6 +32,8 @@ pub enum Purpose<'a> {
     Check(&'a CheckName),
     /// It is an agent, which answers a directive for this role.
     Agent(Role),
+    /// It makes a new worktree ready for the checks.
+    WorktreeSetup,
     /// It passes a notice on.
     Notification,
 }

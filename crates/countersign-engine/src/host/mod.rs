@@ -1,5 +1,6 @@
 //! What the engine needs from the machine that it runs on. It touches no file and starts no process itself.
 
+pub mod checkouts;
 mod clock;
 mod launcher;
 mod pages;
@@ -32,6 +33,8 @@ pub struct Host {
     pub launcher: Arc<dyn Launcher>,
     /// Opens the folders that runs work in.
     pub work_folders: Arc<dyn work::WorkFolders>,
+    /// Makes worktrees and lands work, if this machine can.
+    pub checkouts: Option<Arc<dyn checkouts::Checkouts>>,
     /// Makes the folders in which checks leave reports, and scratch copies of the work.
     pub scratch: Arc<dyn scratch::ScratchSpace>,
     /// Writes and reads the readable pages of runs.

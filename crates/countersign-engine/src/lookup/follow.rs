@@ -26,6 +26,11 @@ pub enum FolderNotice {
         /// Its work folder.
         folder: Utf8PathBuf,
     },
+    /// The run's own worktree was deleted before its work landed.
+    WorktreeDeleted {
+        /// Its work folder there.
+        folder: Utf8PathBuf,
+    },
     /// The run has followed its project here, and has stored nothing since.
     Followed {
         /// The folder that it started in.
@@ -41,6 +46,10 @@ impl fmt::Display for FolderNotice {
             Self::Elsewhere { folder } => write!(
                 f,
                 "This run belongs to {folder:?}, not to this folder. Its work is done and verified there."
+            ),
+            Self::WorktreeDeleted { folder } => write!(
+                f,
+                "This run's worktree, {folder:?}, is gone. Going on with the run, or landing it, makes it again with the files as they were last recorded."
             ),
             Self::Followed { from, folder } => {
                 write!(f, "This run started in {from:?}. Its work folder is now {folder:?}.")
@@ -59,6 +68,9 @@ pub(crate) enum Binding {
     /// Its folder is gone, and this one of the same project stands in. The work may have been abandoned
     /// rather than merged, so nothing takes the run up unasked.
     StandIn,
+    /// Its own worktree is gone, and its work has not landed. Nothing may stand in for that, and it is
+    /// made again only when someone names the run.
+    Deleted,
 }
 
 impl Engine {
@@ -91,6 +103,10 @@ impl Engine {
 
     /// `None` leaves the run in the folder that it started in.
     fn folder_for(&self, state: &RunState, labels: &[String]) -> Option<(Utf8PathBuf, Binding)> {
+        // A bundle has no path for it, and is bound to the checkout that it is verified in.
+        if let Some(own) = state.worktree().filter(|own| own.folder.is_absolute()) {
+            return Some(self.folder_for_worktree(state, &own.folder));
+        }
         let project = self.project()?;
         let started_in = state.pins_at_start().work_folder.as_deref()?;
         let worked_last_in = |folder: &Utf8Path| labels.contains(&labels::folder(folder));
@@ -119,6 +135,19 @@ impl Engine {
             _ => project.folder()?,
         };
         Some((stand_in.to_owned(), Binding::StandIn))
+    }
+
+    /// A run that has a worktree of its own is in the user's checkout only once its work is there too.
+    fn folder_for_worktree(&self, state: &RunState, own: &Utf8Path) -> (Utf8PathBuf, Binding) {
+        if self.checkout_around(own).is_some() {
+            return (own.to_owned(), Binding::Same);
+        }
+        let here =
+            self.work_folder().filter(|here| self.project().is_none_or(|it| it.includes(here)));
+        match here.or_else(|| self.project()?.folder()) {
+            Some(stand_in) if state.landing().is_some() => (stand_in.to_owned(), Binding::StandIn),
+            _ => (own.to_owned(), Binding::Deleted),
+        }
     }
 
     /// Whether `folder` is the listed run's own, as against one that stands in for it.
@@ -174,7 +203,11 @@ impl Run {
             else {
                 return Ok(None);
             };
-            Ok(if self.engine.work_folder().is_some_and(|here| here != folder) {
+            Ok(if loaded.binding == Binding::Deleted {
+                Some(FolderNotice::WorktreeDeleted { folder })
+            } else if state.landing().is_some() && loaded.binding == Binding::StandIn {
+                None
+            } else if self.engine.work_folder().is_some_and(|here| here != folder) {
                 Some(FolderNotice::Elsewhere { folder })
             } else if loaded.binding == Binding::Same {
                 None
@@ -186,11 +219,12 @@ impl Run {
 
     /// Whether the run's own folder is gone, so that it is worked on only when someone names it.
     pub(crate) fn has_lost_its_folder(&self) -> bool {
-        self.with_loaded(|loaded| Ok(loaded.binding == Binding::StandIn)).unwrap_or(false)
+        self.with_loaded(|loaded| Ok(matches!(loaded.binding, Binding::StandIn | Binding::Deleted)))
+            .unwrap_or(false)
     }
 
     /// Has the run bound anew if its folder has been removed since this process loaded it.
-    pub(super) fn unbind_if_folder_is_gone(&self) -> Result<()> {
+    pub(crate) fn unbind_if_folder_is_gone(&self) -> Result<()> {
         let folder = self.with_state(|state| state.pins().work_folder.clone())?;
         if let (Some(project), Some(folder)) = (self.engine.project(), folder)
             && project.is_gone(&folder)

@@ -50,7 +50,11 @@ impl Engine {
             Some(folder) => (Filter::live().work_folder(folder), format!("in `{folder}`")),
             None => (Filter::live(), "in this store".to_owned()),
         };
-        let live = self.listings(&live_here, None)?;
+        let mut live = self.listings(&live_here, None)?;
+        if live.is_empty() {
+            live = self.listings(&Filter::live(), None)?;
+            live.retain(|(_, listing)| self.is_steered_from_here(listing));
+        }
         if !live.is_empty() {
             return self.only_one(&live, &format!("live {place}"));
         }
@@ -137,7 +141,8 @@ impl Engine {
         let all = self.listings(&Filter::all(), None)?;
         let is_here = |run: &&(RunId, Listing)| {
             let is_bound = |here| self.binding_to(here, run).is_some();
-            !is_damaged(&run.1) && self.work_folder().is_none_or(is_bound)
+            !is_damaged(&run.1)
+                && (self.is_steered_from_here(&run.1) || self.work_folder().is_none_or(is_bound))
         };
         let mut latest = all.iter().find(is_here);
         // A project of the first release that was renamed has only runs whose folder is gone.
@@ -152,6 +157,16 @@ impl Engine {
                 && latest.is_none_or(|(latest, _)| minute_of(id) >= minute_of(latest))
         });
         Ok(damaged.or(latest).cloned())
+    }
+
+    /// Whether the run has a worktree of its own, and the user is in one of the project's other checkouts.
+    fn is_steered_from_here(&self, listing: &Listing) -> bool {
+        let is_users_checkout = |here| {
+            self.project().is_some_and(|project| project.includes(here))
+                && self.worktree_around(here).is_none()
+        };
+        listing.labels.iter().any(|label| label == labels::STEERED_FROM_PROJECT)
+            && self.work_folder().is_some_and(is_users_checkout)
     }
 
     /// A handle on a run that exists and can be read.

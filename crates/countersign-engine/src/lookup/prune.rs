@@ -9,16 +9,23 @@ use countersign_store::LIVE;
 
 use super::{Filter, is_damaged};
 use crate::family::children_of;
-use crate::{Engine, Result};
+use crate::worktree::awaits_landing;
+use crate::{Engine, Result, WorktreeState};
 
 impl Engine {
     /// The ended runs that have not changed for `age`, less those that a live run names as its parent,
-    /// child, dependency or predecessor.
+    /// child, dependency or predecessor, and those with a worktree that holds work which has not landed.
     pub fn prunable(&self, age: Duration) -> Result<Vec<RunId>> {
-        let needed = self.runs_still_needed()?;
+        let mut needed = self.runs_still_needed()?;
+        let kept = self.worktrees()?.into_iter().filter(|it| it.state != WorktreeState::Spare);
+        needed.extend(kept.filter_map(|worktree| worktree.run));
         let now = self.parts().clock.now();
-        let is_old =
-            |state: &RunState| state.awaited().is_none() && now.since(state.updated_at()) >= age;
+        let is_old = |state: &RunState| {
+            // If its worktree was deleted, the record is all that is left of its work.
+            state.awaited().is_none()
+                && !awaits_landing(state)
+                && now.since(state.updated_at()) >= age
+        };
         let mut prunable = Vec::new();
         for (id, _) in self.listings(&Filter::all(), None)? {
             if !needed.contains(&id) && self.handle(&id).with_state(is_old).unwrap_or(false) {
@@ -33,9 +40,13 @@ impl Engine {
     pub fn prune(&self, age: Duration) -> Result<Vec<RunId>> {
         let runs = self.prunable(age)?;
         for id in &runs {
-            // If the folder has gone, so has the repository that kept its commits.
-            if let Ok(Ok(Some(folder))) =
-                self.handle(id).with_state(|state| self.work_folder_of(state))
+            // If the folder has gone, it may have been a worktree of the engine's own repository.
+            let own = self.handle(id).with_state(|state| state.pins().work_folder.clone());
+            if let Ok(Some(own)) = own
+                && let Some(folder) = [Some(own.as_path()), self.work_folder()]
+                    .into_iter()
+                    .flatten()
+                    .find_map(|path| self.open_work_folder(path).ok())
                 && let Err(error) = folder.release_commits(id.as_str())
             {
                 tracing::warn!(run = %id, %error, "git still keeps the commits that the run started from");

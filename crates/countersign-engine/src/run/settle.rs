@@ -23,6 +23,9 @@ impl Run {
     pub fn advance(&self) -> Result<View> {
         let _span = tracing::info_span!("advance", run = %self.id()).entered();
         self.with_loaded(|loaded| self.check_revision(&loaded.state))?;
+        if self.with_state(|state| state.worktree().is_some() && state.landing().is_none())? {
+            self.restore_worktree()?;
+        }
         self.unconditional().settle_and_prepare()?;
         self.write_missing_pages()
     }
@@ -72,6 +75,7 @@ impl Run {
     /// Makes the engine's moves until the run awaits someone or something else.
     pub(crate) fn settle(&self) -> Result<()> {
         if self.pins_and_start()?.0.work_folder.is_some() {
+            self.restore_worktree_if_awaited()?;
             self.finish_undo()?;
         }
         while !self.stop.is_stopped()

@@ -16,6 +16,7 @@ pub(crate) use self::new_run::NewRun;
 pub use self::options::StartOptions;
 pub(crate) use self::prepare::check_commands_can_run;
 use crate::commit::{Loaded, labels, seal};
+use crate::worktree::WorktreeRequest;
 use crate::{Engine, Error, Result, Run, lock};
 
 impl Engine {
@@ -34,6 +35,9 @@ impl Engine {
         contract: ContractDraft,
         options: StartOptions,
     ) -> Result<Run> {
+        if let Some(WorktreeRequest::Wanted(wanted)) = options.worktree.clone() {
+            return self.start_in_worktree(flow, contract, options, &wanted);
+        }
         let _span = tracing::info_span!("start", flow = flow.name()).entered();
         let new = self.prepare(flow, contract, options)?;
         let run = match &new.options.parent {

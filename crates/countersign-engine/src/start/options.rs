@@ -8,6 +8,8 @@ use countersign_contract::{Actor, ActorName, CheckName, Mode, Revision, RunId};
 use countersign_import::ImportedPlan;
 use countersign_machine::{CheckSpec, Config};
 
+use crate::worktree::{WorktreeOptions, WorktreeRequest};
+
 /// How a run starts. What is not set comes from the engine's configuration.
 #[derive(Debug, Clone, Default)]
 #[must_use]
@@ -15,6 +17,7 @@ pub struct StartOptions {
     pub(crate) mode: Option<Mode>,
     pub(crate) work_folder: Option<PathBuf>,
     pub(crate) base: Option<String>,
+    pub(crate) worktree: Option<WorktreeRequest>,
     pub(crate) exam: Option<PathBuf>,
     pub(crate) asks_examiner: bool,
     pub(crate) config: Option<Arc<Config>>,
@@ -61,6 +64,12 @@ impl StartOptions {
     /// changed since then, committed or not, is the run's work, to be checked and reviewed.
     pub fn base(self, revision: impl Into<String>) -> Self {
         Self { base: Some(revision.into()), ..self }
+    }
+
+    /// Has the run work on a new branch, in a git worktree of its own outside the project. The work
+    /// folder is not touched, and its uncommitted changes are no part of the run.
+    pub fn worktree(self, options: WorktreeOptions) -> Self {
+        Self { worktree: Some(WorktreeRequest::Wanted(options)), ..self }
     }
 
     /// Supplies an exam: tests that the executor does not see, and that the last gate runs. `folder`

@@ -14,6 +14,7 @@ use crate::exam::ExamAtStart;
 use crate::family::refuse_with;
 use crate::files::{FilesAtStart, Leftovers};
 use crate::host::real_folder;
+use crate::worktree::WorktreeRequest;
 use crate::{Engine, Error, Result, StartOptions};
 
 impl Engine {
@@ -183,6 +184,11 @@ impl Engine {
                 base,
                 leftovers,
             )?);
+        }
+        if let (Some(WorktreeRequest::Made(worktree)), Some(files)) =
+            (&new.options.worktree, &mut new.files)
+        {
+            files.notes.worktree = Some(worktree.clone());
         }
         new.observed.files = new.files.as_ref().map(|files| files.seen.clone());
         Ok(())

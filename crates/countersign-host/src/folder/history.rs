@@ -38,7 +38,7 @@ impl LocalFolder {
     }
 
     /// The file on the disk shows which form git checks `entry` out in.
-    fn digest_when_checked_out(
+    pub(super) fn digest_when_checked_out(
         &self,
         blobs: &mut Blobs<'_>,
         entry: &TreeEntry,

@@ -16,6 +16,7 @@ mod line_ends;
 mod listing;
 mod open;
 mod paths;
+mod plain;
 mod replace;
 mod rules;
 mod start;
@@ -37,6 +38,7 @@ use countersign_engine::host::work::{
 use self::cache::DigestCache;
 use self::ignored::LastIgnored;
 pub use self::open::LocalFolders;
+pub(crate) use self::plain::PlainFolder;
 use crate::repository::Repository;
 
 /// Both paths are canonical.

@@ -27,27 +27,33 @@ const STEERING_VARIABLES: [&str; 15] = [
     "GIT_WORK_TREE",
 ];
 
+/// Git, with nothing in its environment that would lead it astray or to the network.
+pub(crate) fn git_command() -> Command {
+    let mut git = Command::new("git");
+    for name in STEERING_VARIABLES {
+        git.env_remove(name);
+    }
+    // Git runs the filters that the repository configures.
+    for name in countersign_engine::host::POSTGRES_CREDENTIALS {
+        git.env_remove(name);
+    }
+    git.env_remove("COUNTERSIGN_STORE");
+    git.envs([
+        ("GIT_ALLOW_PROTOCOL", "none"),
+        ("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"),
+        ("GIT_FLUSH", "1"),
+        ("GIT_NO_LAZY_FETCH", "1"),
+        // `git replace` could otherwise change what the starting commit holds.
+        ("GIT_NO_REPLACE_OBJECTS", "1"),
+        ("GIT_OPTIONAL_LOCKS", "0"),
+        ("LC_ALL", "C"),
+    ]);
+    git
+}
+
 impl Repository {
     fn start(&self, arguments: &[impl AsRef<OsStr>], stderr: Stdio) -> io::Result<Child> {
-        let mut git = Command::new("git");
-        for name in STEERING_VARIABLES {
-            git.env_remove(name);
-        }
-        // Git runs the filters that the repository configures.
-        for name in countersign_engine::host::POSTGRES_CREDENTIALS {
-            git.env_remove(name);
-        }
-        git.env_remove("COUNTERSIGN_STORE");
-        git.envs([
-            ("GIT_ALLOW_PROTOCOL", "none"),
-            ("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"),
-            ("GIT_FLUSH", "1"),
-            ("GIT_NO_LAZY_FETCH", "1"),
-            // `git replace` could otherwise change what the starting commit holds.
-            ("GIT_NO_REPLACE_OBJECTS", "1"),
-            ("GIT_OPTIONAL_LOCKS", "0"),
-            ("LC_ALL", "C"),
-        ]);
+        let mut git = git_command();
         git.arg("-C").arg(&self.place).arg("--work-tree").arg(&self.top);
         git.args(["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"]).args(arguments);
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);

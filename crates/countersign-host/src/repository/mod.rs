@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use countersign_contract::Digest;
 
 pub(crate) use self::blobs::Blobs;
+pub(crate) use self::command::git_command;
 pub(crate) use self::ignores::Ignores;
 pub(crate) use self::tree::{BlobPrefix, ObjectFormat, Tree, TreeEntry};
 use crate::{files, names};
@@ -31,9 +32,9 @@ pub(crate) struct Repository {
 /// Where a repository keeps its own files.
 pub(crate) struct Layout {
     /// The git folder of this checkout.
-    own: PathBuf,
+    pub(crate) own: PathBuf,
     /// The git folder that all worktrees share.
-    common: PathBuf,
+    pub(crate) common: PathBuf,
 }
 
 impl Repository {
@@ -53,6 +54,10 @@ impl Repository {
             return Some(Self { top: place.to_owned(), place: place.to_owned() });
         }
         None
+    }
+
+    pub(crate) fn top(&self) -> &Path {
+        &self.top
     }
 
     pub(crate) fn is_linked_worktree(&self) -> bool {

@@ -200,6 +200,9 @@ impl RunState {
         files: &FilesSeen,
     ) -> Conclusion {
         facts.extend(self.exceptions_event(exceptions));
+        if let Some(merge) = self.merge_at_gate() {
+            return self.conclude_merge(merge, verdict, exceptions, facts, files);
+        }
         let awaits_user = self.ending.is_none() && exceptions.iter().any(|it| it.awaits_a_user());
         if awaits_user && verdict.is_none() {
             facts.push(Event::RulingAwaited);

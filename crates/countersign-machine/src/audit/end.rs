@@ -117,7 +117,18 @@ impl<'a> Auditor<'a> {
         }
     }
 
-    fn require_verified_files(&mut self, what: &str) {
+    pub(super) fn has_ended_complete(&self) -> bool {
+        self.end.as_ref().is_some_and(|end| end.is_complete)
+    }
+
+    /// A merge is followed by the same checks as a recheck.
+    pub(super) fn begin_gate_after_end(&mut self) {
+        if let Some(end) = &mut self.end {
+            end.recheck = Some(Recheck::Begun);
+        }
+    }
+
+    pub(super) fn require_verified_files(&mut self, what: &str) {
         if let Some(path) = self.files.since_verified.first() {
             let detail = format!("{what} although `{path}` changed after the last review");
             self.breach(Promise::BoundToContent, detail);
@@ -127,6 +138,7 @@ impl<'a> Auditor<'a> {
     pub(super) fn read_after_end(&mut self, event: &'a Event) {
         let Some(End { is_complete, recheck, .. }) = self.end else { return };
         let next = match (event, recheck) {
+            (Event::Landing(step), _) => return self.read_landing(step),
             (Event::Notice(_), _) => recheck,
             (Event::Rechecking { .. }, _) if is_complete => Some(Recheck::Begun),
             (Event::Decision(decision), _)

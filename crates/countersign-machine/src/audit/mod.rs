@@ -11,6 +11,7 @@ mod exceptions;
 mod files;
 mod gates;
 mod holding;
+mod landing;
 mod moves;
 mod steps;
 
@@ -94,6 +95,7 @@ struct Auditor<'a> {
     gates: gates::GatesPassed<'a>,
     judging: exceptions::Judging<'a>,
     end: Option<end::End<'a>>,
+    landings: landing::Landings<'a>,
     breaches: Vec<Breach>,
 }
 
@@ -118,6 +120,7 @@ impl<'a> Auditor<'a> {
             gates: gates::GatesPassed::default(),
             judging: exceptions::Judging::default(),
             end: None,
+            landings: landing::Landings::default(),
             breaches: Vec::new(),
         }
     }
@@ -145,6 +148,7 @@ impl<'a> Auditor<'a> {
         // The first event of a run is its pins, which the auditor was made from.
         let events = if self.is_start() { &change.events[1..] } else { &change.events[..] };
         for event in events {
+            self.watch_landing(event);
             if event.is_about_spending() {
                 // A call may outlast its directive and even its run, so these can come at any time.
                 self.read(event);
@@ -212,6 +216,7 @@ impl<'a> Auditor<'a> {
             Event::Setback(setback) if setback.kind == SetbackKind::Jump => {
                 self.forbid_author_as_user("orders a jump as a user");
             }
+            Event::Landing(step) => self.read_landing(step),
             Event::Cancelling(_) => self.cancelling = true,
             Event::Ended(ending) => self.finish(ending),
             Event::Rechecking { .. } | Event::Rechecked { .. } => {

@@ -116,6 +116,10 @@ impl<'a> Auditor<'a> {
                     VerdictSource::Reviewer => {
                         (activity == Review && judged, record.route.as_str())
                     }
+                    // Only a run that a merge has reopened is judged at its end.
+                    VerdictSource::Engine if activity == End => {
+                        (self.landings.has_reopened, "stale")
+                    }
                     VerdictSource::Engine => (
                         activity == Check && judged && record.route != Route::Pass,
                         record.route.as_str(),

@@ -208,4 +208,7 @@ pub struct StartNotes {
     /// The protected files that the supplied plan names as a step's artifact.
     #[serde(skip_serializing_if = "is_default")]
     pub protected_in_plan: Vec<String>,
+    /// The worktree that the engine made for the run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub worktree: Option<crate::Worktree>,
 }

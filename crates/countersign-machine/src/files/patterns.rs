@@ -39,6 +39,12 @@ impl Config {
         self.checks.values().flat_map(|check| &check.outputs)
     }
 
+    /// The files that checks write.
+    #[doc(hidden)]
+    pub fn outputs(&self) -> Globs {
+        compile(self.output_patterns())
+    }
+
     /// What scans leave out, besides what git ignores.
     #[doc(hidden)]
     pub fn left_out(&self) -> Globs {

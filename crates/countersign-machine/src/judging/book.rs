@@ -140,6 +140,11 @@ impl Book {
         }
     }
 
+    /// Lets go of what was delivered, since the run has an executor again.
+    pub fn take_back_delivery(&mut self) {
+        self.delivered = None;
+    }
+
     fn replace_current(&mut self, found: &[Exception]) {
         for known in &mut self.known {
             known.is_current = false;

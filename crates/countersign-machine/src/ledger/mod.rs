@@ -8,6 +8,7 @@ mod needs;
 mod obligations;
 mod rechecks;
 mod record;
+mod reopen;
 mod stall;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -44,6 +44,12 @@ struct ProgressJson<'a> {
     stale: &'a StaleEvidence,
     /// The untracked files that are no part of the work.
     by_products: &'a [String],
+    /// The worktree that the engine made for the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    worktree: Option<&'a countersign_machine::Worktree>,
+    /// Where its work went, if it has landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    landing: Option<&'a countersign_machine::Landing>,
 }
 
 impl Serialize for Progress {
@@ -63,6 +69,8 @@ impl Serialize for Progress {
             disclosures: &self.disclosures,
             stale: &self.stale,
             by_products: &self.by_products,
+            worktree: self.view.worktree(),
+            landing: self.view.landing(),
             contract: self.view.contract(),
             changed_files: self
                 .view

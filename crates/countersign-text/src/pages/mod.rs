@@ -56,7 +56,8 @@ fn pages_in(edition: Edition, state: &RunState, from_entry: usize) -> Vec<(Strin
         Layout::History => history::pages(state, from_entry, edition),
         Layout::CurrentState => current::pages(state, from_entry, edition),
     };
-    if state.ending().is_some() {
+    // A run that a merge has reopened must not keep the page that called it complete.
+    if state.ending().is_some() || !state.landing_state().merges.is_empty() {
         pages.push((
             delivery_file(layout).to_owned(),
             crate::delivery::page(state, edition).finish(),

@@ -215,6 +215,16 @@ impl View {
         self.source.situation.pins.work_folder.as_deref()
     }
 
+    /// The worktree that the engine made for it. That may be gone once the run has landed.
+    pub fn worktree(&self) -> Option<&countersign_machine::Worktree> {
+        self.source.situation.worktree.as_ref()
+    }
+
+    /// Where its work went, if it has landed.
+    pub fn landing(&self) -> Option<&countersign_machine::Landing> {
+        self.source.situation.landing.as_ref()
+    }
+
     /// What a reader should know of the files that it started from, in a line each.
     pub fn start_notes(&self) -> Vec<String> {
         crate::phrase::start_notes(&self.source.situation.pins.start_notes)

@@ -35,6 +35,7 @@ const EVENTS_NEW_IN_FORMAT_2: &[&str] = &[
     "exceptions",
     "ruling_awaited",
     "ruled",
+    "landing",
     "called",
     "capped",
     "allowance_renewed",
