@@ -14,6 +14,7 @@ mod hook;
 mod init;
 mod interrupts;
 mod judging;
+mod landing;
 mod limits;
 mod listing;
 mod mcp;

@@ -6,8 +6,8 @@ use countersign_machine::{AdoptedFile, Adoption, ChangeSource, FilesVersion, Run
 
 use super::{Attribution, Neighbours, Observation, Scanned};
 use crate::Result;
+use crate::bundle;
 use crate::host::work::{GitHistory, Pull};
-use crate::land::BUNDLES;
 
 impl Scanned {
     /// What has changed, with the `target`'s files as the new starting point.
@@ -31,7 +31,7 @@ impl Scanned {
             let now = match difference {
                 Some(difference) => difference.now,
                 None if self.patterns.leave_out.matches(path) => continue,
-                None if is_within(path, BUNDLES) => continue,
+                None if is_within(path, bundle::FOLDER) => continue,
                 None => self.digest_now(path)?,
             };
             let first_start = difference.map_or(now, |difference| difference.start);

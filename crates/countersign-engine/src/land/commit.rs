@@ -9,12 +9,12 @@ use countersign_text::paths::in_a_sentence;
 use countersign_text::{disclosures, safe};
 
 use super::merge::Merge;
-use super::{BUNDLES, LandOptions, Lander, hindered};
+use super::{LandOptions, Lander, hindered};
 use crate::checks::head_and_tail;
 use crate::host::checkouts::{BranchMove, Checkout, HookOutcome, MoveOutcome};
 use crate::host::work::{Content, ContentKind};
 use crate::worktree::{BRANCH_PREFIX, RunTrees, cannot};
-use crate::{BundleOptions, Error, Result};
+use crate::{Bundle, BundleOptions, Error, Result, bundle};
 
 /// The first line of the commit's message.
 pub(super) fn subject(state: &RunState, options: &LandOptions) -> String {
@@ -141,7 +141,8 @@ impl Lander<'_> {
             return Ok(tree.to_owned());
         }
         let text = self.run.bundle(BundleOptions::new())?;
-        let path = trees.path_in_checkout(&format!("{BUNDLES}/{}.json", self.run.id()));
+        let name = Bundle::parse(text.as_bytes())?.file_name();
+        let path = trees.path_in_checkout(&format!("{}/{name}", bundle::FOLDER));
         let content = Content { kind: ContentKind::File, bytes: text.into_bytes() };
         let edits = BTreeMap::from([(path, Some(content))]);
         Ok(self.home.write_tree(tree, &edits).map_err(cannot("commit the bundle"))?.0)
@@ -176,7 +177,8 @@ impl Lander<'_> {
         let work: BTreeSet<&str> = work.iter().map(|change| change.path.as_str()).collect();
         let is_the_runs = |path: &String| {
             trees.path_in_folder(path).is_some_and(|path| {
-                work.contains(path) || (self.options.is_branch_only && is_within(path, BUNDLES))
+                work.contains(path)
+                    || (self.options.is_branch_only && is_within(path, bundle::FOLDER))
             })
         };
         let changed = checkout.changed_paths(&fork, &head).map_err(&failed)?;

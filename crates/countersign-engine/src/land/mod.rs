@@ -18,8 +18,6 @@ use crate::host::checkouts::{Checkout, Obstacle};
 use crate::worktree::{RunTrees, cannot};
 use crate::{Error, Result, Run, WorktreeState, WorktreeStatus};
 
-pub(crate) const BUNDLES: &str = ".countersign-runs";
-
 /// How often a landing starts over because someone else has moved the target.
 const MOST_ATTEMPTS: usize = 5;
 

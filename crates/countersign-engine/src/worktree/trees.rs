@@ -7,10 +7,10 @@ use countersign_contract::{Digest, ErrorCode};
 use countersign_machine::{FileChange, FilesVersion, RunState, is_within};
 
 use super::cannot;
+use crate::bundle;
 use crate::files::Contents;
 use crate::host::checkouts::Checkout;
 use crate::host::work::{GitStart, StartingFiles};
-use crate::land::BUNDLES;
 use crate::{Error, Result, Run};
 
 /// Git itself handles no larger file well.
@@ -85,7 +85,7 @@ impl RunTrees {
         };
         let mut files = Digests::new();
         for path in paths {
-            if !self.start.ignored.contains(path) && !is_within(path, BUNDLES) {
+            if !self.start.ignored.contains(path) && !is_within(path, bundle::FOLDER) {
                 files.insert(path.clone(), self.start.files.get(path).copied());
             }
         }

@@ -3,6 +3,7 @@
 mod by_products;
 mod diffs;
 mod disclosures;
+mod landing;
 mod leftovers;
 mod prompts;
 mod round_trips;
