@@ -142,12 +142,23 @@ impl Engine {
         if self.checkout_around(own).is_some() {
             return (own.to_owned(), Binding::Same);
         }
+        if let Some(parents) = self.worktree_landed_in(state) {
+            return (parents, Binding::StandIn);
+        }
         let here =
             self.work_folder().filter(|here| self.project().is_none_or(|it| it.includes(here)));
         match here.or_else(|| self.project()?.folder()) {
             Some(stand_in) if state.landing().is_some() => (stand_in.to_owned(), Binding::StandIn),
             _ => (own.to_owned(), Binding::Deleted),
         }
+    }
+
+    /// The project's folder in the worktree whose branch the run has landed on, as a child does.
+    fn worktree_landed_in(&self, state: &RunState) -> Option<Utf8PathBuf> {
+        let (landing, home) = (state.landing()?, self.home_checkout()?);
+        let worktree = home.worktrees().into_iter().find(|it| it.branch == landing.into)?;
+        let path = self.work_folder()?.strip_prefix(home.top()).ok()?;
+        Some(crate::worktree::below(&worktree.top, path.as_str()))
     }
 
     /// Whether `folder` is the listed run's own, as against one that stands in for it.

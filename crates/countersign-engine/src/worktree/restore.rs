@@ -38,7 +38,9 @@ impl Run {
     /// Restores the worktree of a run that someone or something is about to work on.
     pub(crate) fn restore_worktree_if_awaited(&self) -> Result<()> {
         let is_due = |state: &RunState| {
-            state.worktree().is_some() && state.awaited().is_some() && state.cancelling().is_none()
+            // The recheck of a run that has landed is made wherever its work now is.
+            let needs_it = state.landing().is_none() || state.landing_state().merge_is_unchecked;
+            state.worktree().is_some() && needs_it && state.awaited().is_some() && state.cancelling().is_none()
         };
         if self.with_state(is_due)? { self.restore_worktree() } else { Ok(()) }
     }
@@ -119,9 +121,16 @@ impl Run {
         let stage = self.engine.worktree_around(top).map(|it| it.stage);
         if stage == Some(WorktreeStage::Empty) {
             let start = trees.starting_tree(&*checkout, version)?;
-            let files = trees.with_changes(&*checkout, &start, &trees.work(version))?;
+            let mut files = trees.with_changes(&*checkout, &start, &trees.work(version))?;
+            let head = checkout.commit_of("HEAD").map_err(&failed)?.unwrap_or_default();
+            if trees.state.ending().is_none() && !trees.state.ledger().children().is_empty() {
+                // Children may have landed on the branch since the files were last recorded.
+                let merged = checkout.merge(&start, &files, &checkout.tree_of(&head).map_err(&failed)?);
+                files = merged.map_err(&failed)?.tree;
+            }
             checkout.fill(&files, home.top()).map_err(&failed)?;
-            checkout.rest_on(commit).map_err(&failed)?;
+            let has_merged = !trees.state.landing_state().merges.is_empty();
+            checkout.rest_on(if has_merged { commit } else { &head }).map_err(&failed)?;
             self.restore_ignored_files(&trees.state, &worktree.folder, version)?;
             checkout.set_stage(WorktreeStage::Filled).map_err(&failed)?;
         }

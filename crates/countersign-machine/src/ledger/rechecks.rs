@@ -6,7 +6,7 @@ use countersign_contract::Route;
 
 use super::Ledger;
 use crate::{
-    ChangeSource, ChangedFile, Entry, Event, FileChange, FilesSeen, FilesVersion, Recorded,
+    ChangeSource, ChangedFile, Entry, Event, FileChange, FilesSeen, FilesVersion, LandingStep, Recorded,
     VerdictRecord, VerdictSource,
 };
 
@@ -26,6 +26,8 @@ impl Ledger {
         let rechecks = &mut self.result.rechecks;
         match &entry.event {
             Event::Rechecking { .. } => rechecks.is_reviewed = false,
+            // A merge renews the evidence only if it is clean, and the run's review then holds for it.
+            Event::Landing(step) if matches!(**step, LandingStep::Merged(_)) => rechecks.is_reviewed = true,
             Event::Verdict(record) if record.source == VerdictSource::Void => {}
             Event::Verdict(record) if record.route == Route::Pass => rechecks.is_reviewed = true,
             Event::Verdict(record) => rechecks.refusal = Some(entry.recorded(record)),

@@ -9,6 +9,7 @@ impl Ledger {
         self.ended_at = None;
         self.result.recheck_refused_at = None;
         self.result.rechecked_by = None;
+        self.result.rechecks = Default::default();
         self.judging.take_back_delivery();
     }
 }
