@@ -40,7 +40,10 @@ impl Run {
         let is_due = |state: &RunState| {
             // The recheck of a run that has landed is made wherever its work now is.
             let needs_it = state.landing().is_none() || state.landing_state().merge_is_unchecked;
-            state.worktree().is_some() && needs_it && state.awaited().is_some() && state.cancelling().is_none()
+            state.worktree().is_some()
+                && needs_it
+                && state.awaited().is_some()
+                && state.cancelling().is_none()
         };
         if self.with_state(is_due)? { self.restore_worktree() } else { Ok(()) }
     }
@@ -125,7 +128,8 @@ impl Run {
             let head = checkout.commit_of("HEAD").map_err(&failed)?.unwrap_or_default();
             if trees.state.ending().is_none() && !trees.state.ledger().children().is_empty() {
                 // Children may have landed on the branch since the files were last recorded.
-                let merged = checkout.merge(&start, &files, &checkout.tree_of(&head).map_err(&failed)?);
+                let merged =
+                    checkout.merge(&start, &files, &checkout.tree_of(&head).map_err(&failed)?);
                 files = merged.map_err(&failed)?.tree;
             }
             checkout.fill(&files, home.top()).map_err(&failed)?;

@@ -167,7 +167,8 @@ impl LocalCheckout {
             let users = git("worktree list --porcelain").line()?;
             let has_it_here =
                 fs::read_to_string(own.join("HEAD")).is_ok_and(|it| it.contains(&name));
-            let is_in_use = users.lines().filter(|line| *line == uses).count() > usize::from(has_it_here);
+            let is_in_use =
+                users.lines().filter(|line| *line == uses).count() > usize::from(has_it_here);
             if !is_in_use && holders.lines().any(|holder| holder != name) {
                 git("update-ref -d").args([&name, &tip]).run()?;
             }

@@ -56,10 +56,6 @@ impl Repository {
         None
     }
 
-    pub(crate) fn top(&self) -> &Path {
-        &self.top
-    }
-
     pub(crate) fn is_linked_worktree(&self) -> bool {
         linked_git_folder(&self.top).is_some_and(|own| own.join("commondir").exists())
     }

@@ -6,8 +6,8 @@ use countersign_contract::Route;
 
 use super::Ledger;
 use crate::{
-    ChangeSource, ChangedFile, Entry, Event, FileChange, FilesSeen, FilesVersion, LandingStep, Recorded,
-    VerdictRecord, VerdictSource,
+    ChangeSource, ChangedFile, Entry, Event, FileChange, FilesSeen, FilesVersion, LandingStep,
+    Recorded, VerdictRecord, VerdictSource,
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -27,7 +27,9 @@ impl Ledger {
         match &entry.event {
             Event::Rechecking { .. } => rechecks.is_reviewed = false,
             // A merge renews the evidence only if it is clean, and the run's review then holds for it.
-            Event::Landing(step) if matches!(**step, LandingStep::Merged(_)) => rechecks.is_reviewed = true,
+            Event::Landing(step) if matches!(**step, LandingStep::Merged(_)) => {
+                rechecks.is_reviewed = true
+            }
             Event::Verdict(record) if record.source == VerdictSource::Void => {}
             Event::Verdict(record) if record.route == Route::Pass => rechecks.is_reviewed = true,
             Event::Verdict(record) => rechecks.refusal = Some(entry.recorded(record)),
