@@ -78,9 +78,9 @@ impl RunTrees {
     /// The files that had uncommitted changes when the run started, as they then were.
     pub fn uncommitted_at_start(&self) -> Digests {
         let notes = &self.state.pins().start_notes;
-        let paths: BTreeSet<&String> = match notes.more_uncommitted {
-            0 => notes.uncommitted.iter().collect(),
-            // The notes name only a few. A file that is here needlessly is as its commit has it.
+        let paths: BTreeSet<&String> = match (notes.more_uncommitted, &notes.left_by) {
+            (0, None) => notes.uncommitted.iter().collect(),
+            // The notes do not name them all. A file that is here needlessly is as its commit has it.
             _ => self.start.files.keys().chain(&self.git.absent).collect(),
         };
         let mut files = Digests::new();

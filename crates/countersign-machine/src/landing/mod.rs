@@ -14,7 +14,7 @@ use countersign_contract::{Actor, ErrorCode, NextAction, Refusal};
 
 pub use self::facts::{Landing, LandingStep, TargetMerge, Worktree, WorktreeSpec};
 use crate::files::list_paths;
-use crate::moves::{out_of_turn, require_user};
+use crate::moves::out_of_turn;
 use crate::transition::Conclusion;
 use crate::{Entry, Event, FilesVersion, Observed, RunState};
 
@@ -74,7 +74,7 @@ impl RunState {
         let hint = "Ask the user to land it.";
         let own_target = self.worktree().and_then(|worktree| worktree.target.as_deref());
         match actor {
-            Some(actor) => require_user(actor, "land a run", hint)?,
+            Some(actor) => self.require_user(actor, "land a run", hint)?,
             None if self.pins.parent.is_some() && own_target == Some(into) => {}
             None => {
                 let message = "the engine lands only a child run, on its parent's branch";
