@@ -43,18 +43,15 @@ fn a_conflict_returns_as_a_repair_which_is_reviewed() {
 
 #[test]
 fn conflict_markers_never_land_and_the_repairs_are_bounded() {
-    let repository = Repository::new();
+    let repository = Repository::with_worktree_settings("[budgets]\nmax_review_rounds = 3");
     let run = repository.in_worktree(&set("5", "five"));
     repository.commit(&set("5", "V"));
-    let before = repository.tip();
     // The scripted reviewer passes anything, and the executor only ever adds a line.
-    let ends_short = (0..10).any(|_| {
-        assert!(matches!(repository.run("land").status, Some(3 | 4)));
-        repository.working("echo more >> other.txt", "resume").status == Some(3)
-    });
-    assert!(ends_short);
-    assert_eq!(repository.tip(), before);
-    repository.does_not_land(&run, "ended", &["not verified"]);
+    for _ in 0..2 {
+        has(&repository.returns(&run), "list.txt");
+        repository.working("echo more >> other.txt", "resume").exits(0);
+    }
+    repository.does_not_land(&run, "limit_exceeded", &["list.txt", "no repair left"]);
     repository.is_sound(&run);
 }
 
