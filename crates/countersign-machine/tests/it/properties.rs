@@ -91,6 +91,7 @@ fn name_of(request: &Request) -> &'static str {
         Command::Cancel { .. } => "cancel",
         Command::Accept { .. } => "accept",
         Command::Recheck { .. } => "recheck",
+        Command::Land { .. } => "land",
         Command::NoteFiles => "note files",
         Command::Adopt { .. } => "adopt",
         Command::Undo { .. } => "undo",
