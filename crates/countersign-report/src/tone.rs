@@ -98,7 +98,7 @@ impl Progress {
         let mode = self.view.mode().map_or(String::new(), |mode| format!(" · {mode}"));
         let place = match (self.view.landing(), self.view.worktree()) {
             (Some(landing), _) => format!(" · {landing}"),
-            (None, Some(worktree)) => format!(" · on `{}`, not landed", worktree.branch),
+            (None, Some(worktree)) => format!(" · not landed from `{}`", worktree.branch),
             (None, None) => String::new(),
         };
         format!("{} · {}{mode}{place}", self.view.run, self.view.flow().name())

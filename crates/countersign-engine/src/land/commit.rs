@@ -118,6 +118,8 @@ impl Lander<'_> {
         let message = match outcome {
             HookOutcome::Accepted(message) => return Ok(message),
             HookOutcome::Refused { hook, output } => {
+                let masker = self.run.engine.masker(Some(checkout.top()));
+                let output = masker.mask(&output);
                 format!("the `{hook}` hook refused the commit: {:?}", head_and_tail(&output, 2000))
             }
             HookOutcome::Rewrote(paths) => {

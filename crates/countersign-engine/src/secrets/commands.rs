@@ -85,6 +85,9 @@ fn change_commands(config: &mut Config, mut change: impl FnMut(String, &mut Comm
             agent.args = arguments;
         }
     }
+    if let Some(setup) = &mut config.worktree.setup {
+        change("worktree".to_owned(), setup);
+    }
     if let Some(notify) = &mut config.notify {
         change("notify".to_owned(), &mut notify.run);
     }
@@ -147,6 +150,7 @@ impl RealCommands {
             Purpose::Agent(role) => {
                 [role.as_str(), "executor", "reviewer"].map(|it| format!("agents.{it}")).into()
             }
+            Purpose::WorktreeSetup => vec!["worktree".to_owned()],
             Purpose::Notification => vec!["notify".to_owned()],
         };
         for command in keys.iter().filter_map(|key| self.0.get(key)) {

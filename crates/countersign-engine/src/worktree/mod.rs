@@ -85,6 +85,7 @@ impl Engine {
                 LaunchEnd::Stopped => Some("was interrupted".to_owned()),
             };
             if let Some(fault) = fault {
+                let command = crate::secrets::mask_command(command);
                 let message = format!("the worktree's setup, `{command}`, {fault}");
                 let hint = "Mend the cause, or `setup` under `[worktree]`, and repeat the call.";
                 return Err(Error::new(ErrorCode::Unavailable, message, hint));

@@ -110,7 +110,7 @@ fn a_check_that_cannot_start_stops_the_landing_and_leaves_the_run_complete() {
     let repository = Repository::new();
     let run = repository.in_worktree("echo a > a");
     repository.commit("echo b > b");
-    repository.write("../during-check", "exit 127");
+    repository.write("../during-check", "no-such-runner; exit");
     repository.does_not_land(&run, "unavailable", &["could not start", "`main` has not moved"]);
     assert_eq!(repository.status(&run)["result"]["outcome"], "complete");
     repository.sh("rm ../during-check");
