@@ -108,12 +108,15 @@ fn a_target_that_moves_during_the_landing_is_merged_and_checked_again() {
 #[test]
 fn a_check_that_cannot_start_stops_the_landing_and_leaves_the_run_complete() {
     let repository = Repository::new();
+    repository.script("../runner", "true");
+    repository
+        .commit("printf '[checks.more]\\nrun = \"%s\"\\n' $PWD/../runner >> countersign.toml");
     let run = repository.in_worktree("echo a > a");
     repository.commit("echo b > b");
-    repository.write("../during-check", "no-such-runner; exit");
+    repository.sh("mv ../runner ../elsewhere");
     repository.does_not_land(&run, "unavailable", &["could not start", "`main` has not moved"]);
     assert_eq!(repository.status(&run)["result"]["outcome"], "complete");
-    repository.sh("rm ../during-check");
+    repository.sh("mv ../elsewhere ../runner");
     repository.lands(&run);
     repository.run("verify").exits(0);
 }
