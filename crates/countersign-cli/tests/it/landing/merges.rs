@@ -87,6 +87,20 @@ fn the_merge_is_judged_by_the_tests_as_the_target_has_them() {
 }
 
 #[test]
+fn an_exception_that_was_granted_holds_for_the_merge() {
+    let repository = Repository::new();
+    repository.write("tests/check.sh", "test ! -e a\n");
+    repository.commit("sed 's,\"sh .*/check.sh,\"sh tests/check.sh,' countersign.toml > new; mv new countersign.toml");
+    repository.write("../ask", "");
+    let run = repository.in_worktree("echo a > a; echo 'test -e a' > tests/check.sh");
+    repository.commit("echo b > b");
+    repository.lands(&run);
+    assert_eq!(repository.calls("review"), 1);
+    has(&repository.sh("git log -1"), "Countersign-Disclosure: exception");
+    repository.run("verify").exits(0);
+}
+
+#[test]
 fn a_target_that_moves_during_the_landing_is_merged_and_checked_again() {
     let repository = Repository::new();
     let run = repository.in_worktree("echo x > fire");

@@ -11,15 +11,17 @@ use serde_json::Value;
 
 use crate::project::{Project, Ran, has, id};
 
-/// A scripted agent whose work is the shell line in `$WORK`.
+/// A scripted agent whose work is the shell line in `$WORK`. With `ask`, it asks for an exception and grants it.
 const AGENT: &str = r#"
 activity=$(sed -n 's/^ *"activity": "\(.*\)",*$/\1/p' "$COUNTERSIGN_DIRECTIVE" | head -n 1)
 echo "$COUNTERSIGN_WORKTREE $activity" >> "$NOTES/calls"
 claim='"summary":"Did it","criteria":[{"id":"c1","evidence":"Saw it","result":"met"}]'
+[ ! -e "$NOTES/ask" ] || claim="$claim"',"exceptions":[{"about":"tests/check.sh","reason":"The goal"}]'
+[ ! -e "$NOTES/ask" ] || ruling=',"rulings":[{"about":"x1","granted":true,"reason":"It is the goal"}]'
 case $activity in
 execute) eval "$WORK" >&2; echo "{\"outcome\":\"done\",$claim}";;
 repair) eval "$WORK" >&2; echo "{\"outcome\":\"changed\",\"reproduced\":\"Saw it\",$claim}";;
-review) echo '{"verdict":"pass","summary":"It holds"}';;
+review) echo '{"verdict":"pass","summary":"It holds"'"$ruling"'}';;
 decide) echo '{"decision":"finish_incomplete","reason":"Nothing is new"}';;
 *) echo '{"summary":"Done"}';;
 esac
