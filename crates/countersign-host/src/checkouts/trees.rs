@@ -26,6 +26,9 @@ pub(super) struct Entry {
 /// Entries by path. `None` is no file.
 pub(super) type Entries = BTreeMap<String, Option<Entry>>;
 
+/// The files that differ between two trees, each as the first has it and as the second does.
+type Differences = BTreeMap<String, (Option<Entry>, Option<Entry>)>;
+
 impl Entry {
     fn parse(mode: &str, id: &str) -> Option<Self> {
         if mode == "000000" { None } else { Some(Self { mode: mode.into(), id: id.into() }) }
@@ -132,12 +135,7 @@ impl<'a> PrivateIndex<'a> {
 }
 
 impl LocalCheckout {
-    /// The files that differ between two trees, each as the first has it and as the second does.
-    pub(super) fn differences(
-        &self,
-        from: &str,
-        to: &str,
-    ) -> io::Result<BTreeMap<String, (Option<Entry>, Option<Entry>)>> {
+    pub(super) fn differences(&self, from: &str, to: &str) -> io::Result<Differences> {
         let mut differences = BTreeMap::new();
         if from == to {
             return Ok(differences);
