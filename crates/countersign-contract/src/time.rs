@@ -34,6 +34,11 @@ impl Timestamp {
         )
     }
 
+    /// The date and minute for a reader: "31 Dec 2026, 11:47 UTC".
+    pub fn in_words(self) -> String {
+        self.0.strftime("%-d %b %Y, %H:%M UTC").to_string()
+    }
+
     /// The date and minute as a run's id shows them: `20261231-1147`.
     #[doc(hidden)]
     pub fn to_minute_stamp(self) -> String {

@@ -3,7 +3,7 @@
 //! This crate is pure. It reads a run's state and view, and never affects the run.
 
 mod card;
-mod html;
+pub mod html;
 mod markdown;
 mod progress;
 mod svg;

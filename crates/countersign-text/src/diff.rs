@@ -127,9 +127,14 @@ impl Diff {
     /// Each file's hunks, in the order of the [`pages`](Self::pages) as far as the paths tell it.
     /// A file is read only when the iterator gets to it.
     pub fn readable(&self) -> impl Iterator<Item = ReadableDiff> {
+        self.readable_after(0)
+    }
+
+    /// Like [`readable`](Self::readable), but it leaves the first `skip` files unread.
+    pub fn readable_after(&self, skip: usize) -> impl Iterator<Item = ReadableDiff> {
         let mut files: Vec<_> = self.classified().collect();
         sort_for_reading(&mut files);
-        files.into_iter().map(|file| {
+        files.into_iter().skip(skip).map(|file| {
             let (old, new) = self.load_one(file.path);
             FileDiff::new(file.path, old, new).readable()
         })

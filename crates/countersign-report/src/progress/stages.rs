@@ -67,6 +67,8 @@ impl<'a> Results<'a> {
         let (state, ledger) = (self.state, self.state.ledger());
         let has_plan = state.flow().spec().plan != PlanSource::None;
         match (node.activity(), node.subject()) {
+            // Where intake and execution share a stage, the evidence is that stage's result.
+            (Activity::Intake, _) if shares_its_stage_with_execution(state, node) => None,
             (Activity::Intake, _) => Some(format!(
                 "{}, {}",
                 count(ledger.contract()?.criteria().len(), "criterion", "criteria"),
@@ -142,6 +144,12 @@ impl<'a> Results<'a> {
         }
         if parts.is_empty() { None } else { Some(parts.join(", ")) }
     }
+}
+
+fn shares_its_stage_with_execution(state: &RunState, node: Node<'_>) -> bool {
+    let mut neighbours =
+        state.flow().nodes().filter(|other| other.stage_index() == node.stage_index());
+    neighbours.any(|other| other.activity() == Activity::Execute)
 }
 
 fn judged(entry: &Entry) -> String {

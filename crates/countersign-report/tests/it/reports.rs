@@ -123,6 +123,17 @@ fn every_report_stands_alone_and_every_card_fits() {
 }
 
 #[test]
+fn the_page_sets_code_and_times_for_a_reader() {
+    for (name, run) in samples() {
+        let page = report(&run.state, run.view(), ReportFormat::Html);
+        assert!(!page.contains('`') && !page.contains(" style="), "{name}");
+        assert!(page.contains(">31 Dec 2026, 11:47 UTC</time>"), "{name}");
+    }
+    let html = countersign_report::html::prose("`a<b>` & ```sh\nls\n```");
+    assert_eq!(html, "<code>a&lt;b&gt;</code> &amp; ```sh\nls\n```");
+}
+
+#[test]
 fn the_picture_in_the_docs_is_current() {
     let run = three_steps();
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/progress.svg");

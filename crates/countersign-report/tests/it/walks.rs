@@ -8,12 +8,17 @@ use crate::support::hostile::{hostile_text, is_safe, run_with, structure};
 use crate::support::moves::{make_move, setup};
 use crate::support::scripted::cases;
 
-/// The names of the tags in `markup`, but for the lines of a picture's text, whose number may differ,
-/// and for whole rows of a diff, since a file has a row for each of its lines.
+/// The names of the tags in `markup`, less those whose number rightly depends on a text: the lines of a
+/// picture's text, words that are set as code, and a diff's rows, their groups and their count.
 fn tags(markup: &str) -> String {
     let names = markup.split('<').skip(1).filter_map(|rest| rest.split([' ', '>']).next());
     let names: Vec<_> = names.filter(|name| !name.ends_with("text")).collect();
-    names.join(" ").replace(" div i /i i /i span /span /div", "")
+    names
+        .join(" ")
+        .replace(" code /code", "")
+        .replace(" div i /i i /i span /span /div", "")
+        .replace(" /summary div div /div /div", " /summary div /div")
+        .replace(" span ins /ins del /del /span", "")
 }
 
 proptest! {
