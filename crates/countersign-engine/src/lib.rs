@@ -48,7 +48,7 @@ pub use drive::{
 };
 pub use engine::{Engine, Parts};
 pub use error::{Error, Result};
-pub use files::{UndoTo, Undone};
+pub use files::{Attempt, UndoTo, Undone};
 pub use judging::Stage;
 pub use land::{LandOptions, LandOutcome, LandReport, PullRequest};
 pub use lookup::{Filter, FolderNotice, Listed};

@@ -10,8 +10,8 @@ use crate::store::{Location, MemoryStore};
 use crate::watch::Changes;
 use crate::worktrees::WorktreeStatus;
 use crate::{
-    Config, ContractDraft, EngineBuilder, Filter, Flow, Listed, Result, Run, RunId, StartOptions,
-    Subscription, View,
+    Config, ContractDraft, EngineBuilder, Filter, Flow, Listed, Result, Revision, Run, RunId,
+    StartOptions, Subscription, View,
 };
 
 /// Starts runs and finds them again.
@@ -132,6 +132,17 @@ impl Engine {
     /// many runs, since each view holds its run's whole state.
     pub fn list_each(&self, filter: &Filter) -> Result<impl Iterator<Item = Listed> + use<>> {
         self.0.list_each(filter)
+    }
+
+    /// The id and revision of every run, the latest first. It opens no run, so it suits finding out
+    /// which have changed, whichever process moved them. A damaged run has revision 0.
+    pub fn revisions(&self) -> Result<Vec<(RunId, Revision)>> {
+        self.0.revisions(&Filter::all())
+    }
+
+    /// Like [`revisions`](Self::revisions), for the live runs. It does not slow down as ended runs pile up.
+    pub fn live_revisions(&self) -> Result<Vec<(RunId, Revision)>> {
+        self.0.revisions(&Filter::live())
     }
 
     /// Calls `listener` with the new view after each change that this engine or a clone of it stores,

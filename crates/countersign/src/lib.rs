@@ -161,7 +161,7 @@ pub mod secrets {
 /// A run's changes to its files: reading them, adopting them, and taking them back.
 pub mod work {
     pub use countersign_diff::{FileDiff, Hunk, Line, LineKind, Page, ReadableDiff, Stat};
-    pub use countersign_engine::{UndoTo, Undone};
+    pub use countersign_engine::{Attempt, UndoTo, Undone};
     pub use countersign_machine::{ChangeSource, StartNotes};
     pub use countersign_text::Diff;
 }
@@ -213,6 +213,11 @@ pub mod worktrees {
         WorktreeStatus,
     };
     pub use countersign_machine::{Landing, Worktree, WorktreeSpec};
+}
+
+/// The parts of the HTML report, for a page of your own. [`Run::html_parts`] gives a run's.
+pub mod html {
+    pub use countersign_report::html::{DiffPart, Parts, STYLE, diff, prose, time};
 }
 
 /// Following runs as they change.

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod after_clean;
+mod attempts;
 mod classify;
 mod contents;
 mod coverage;
@@ -15,6 +16,7 @@ mod packs;
 mod starting;
 mod undo;
 
+pub use self::attempts::Attempt;
 pub(crate) use self::classify::Attribution;
 pub(crate) use self::contents::Contents;
 pub(crate) use self::coverage::{Patterns, is_test_by_name};

@@ -34,6 +34,11 @@ impl Run {
         self.land_as(Some(user), options)
     }
 
+    /// The branch that [`land`](Self::land) would move now, if no other were named. It writes nothing.
+    pub fn landing_branch(&self) -> Result<String> {
+        self.with_state(|state| self.target_for(state, &LandOptions::new()))?
+    }
+
     /// Lands a child run on the branch of its parent's worktree, which needs no user. It is
     /// otherwise like [`land`](Self::land).
     pub fn land_in_parent(&self, options: &LandOptions) -> Result<LandReport> {

@@ -7,7 +7,7 @@ mod prune;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use countersign_contract::{ErrorCode, NextAction, RunId, Timestamp};
+use countersign_contract::{ErrorCode, NextAction, Revision, RunId, Timestamp};
 use countersign_machine::{RunState, Waiting};
 use countersign_store::{LIVE, Listing, Query};
 use countersign_text::View;
@@ -81,6 +81,12 @@ impl Engine {
         let listed = runs.into_iter().skip(skip_unread);
         let listed = listed.filter_map(move |(id, _)| engine.listed(id, only_ready));
         Ok(listed.skip(skip_read).take(filter.limit.unwrap_or(usize::MAX)))
+    }
+
+    /// The id and revision of each run whose labels `filter` admits, the latest first. It opens no run.
+    pub fn revisions(&self, filter: &Filter) -> Result<Vec<(RunId, Revision)>> {
+        let runs = self.listings(filter, None)?.into_iter();
+        Ok(runs.map(|(id, listing)| (id, Revision(listing.revision))).collect())
     }
 
     /// The run as an entry of a list, unless it is not wanted or was just removed.
@@ -204,9 +210,10 @@ fn is_damaged(listing: &Listing) -> bool {
     listing.revision == 0
 }
 
+/// Readiness.
 impl Run {
-    /// Whether someone could take up the open directive now.
-    fn is_ready(&self) -> Result<bool> {
+    /// Whether someone could take up the open directive now: nobody holds it, and no other run is awaited.
+    pub fn is_ready(&self) -> Result<bool> {
         let (waiting, is_unclaimed) = self.with_state(|state| match state.awaited() {
             Some(awaited) => (awaited.waiting, state.live_claim(&self.observe(state)).is_none()),
             None => (None, false),

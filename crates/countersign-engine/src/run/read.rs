@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use countersign_contract::{ErrorCode, NextAction, Revision, RunId};
 use countersign_machine::{CheckRecord, Config, Event, RunState};
-use countersign_report::{Progress, ReportFormat};
+use countersign_report::{Progress, ReportFormat, html};
 use countersign_text::{FileContents, LogLine, View};
 
 use crate::files::{Contents, Need};
@@ -57,6 +57,11 @@ impl Run {
     /// A report for people: a picture, a page, or Markdown for a pull request.
     pub fn report(&self, format: ReportFormat) -> Result<String> {
         self.with_state(|state| countersign_report::report(state, self.view_of(state), format))
+    }
+
+    /// The parts of the HTML report, for a page of your own.
+    pub fn html_parts(&self) -> Result<html::Parts> {
+        self.with_state(|state| html::Parts::new(state, &Progress::new(state, self.view_of(state))))
     }
 
     /// The run's pages, each a relative path and its text, derived from the record on any store.
