@@ -19,3 +19,7 @@ mod mcp {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/deployment.md")]
 mod deployment {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/live-page.md")]
+mod live_page {}

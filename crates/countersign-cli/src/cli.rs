@@ -9,7 +9,7 @@ use countersign::{Actor, Period, Refusal, Result, Revision, Role, Run};
 
 use crate::commands::{
     check, claim, decide, diff, drive, editor, exam, export, flow, hook, init, land, list, mcp,
-    moves, prune, read, start, submit, token, undo, verify, work,
+    moves, prune, read, start, submit, token, ui, undo, verify, work,
 };
 use crate::context::Context;
 use crate::exit::Exit;
@@ -101,6 +101,8 @@ pub enum Command {
     Release(claim::Release),
     /// Show how far a run has come
     Status(read::Status),
+    /// Watch every run live in your browser, and decide there
+    Ui(ui::Ui),
     /// Show what a run has changed. Piped or redirected, it is a patch that `git apply` takes
     Diff(diff::Diff),
     /// Print a run's exam, or copy a passed one into the project
@@ -177,6 +179,7 @@ impl Command {
             Self::Mcp(command) => command.run(context),
             Self::Serve(command) => command.run(context),
             Self::Token(command) => command.run(context),
+            Self::Ui(command) => command.run(context),
             Self::Work(command) => command.run(context),
             Self::Hook(command) => command.run(context),
             Self::Completions(command) => command.run(context),

@@ -20,6 +20,7 @@ pub mod read;
 pub mod start;
 pub mod submit;
 pub mod token;
+pub mod ui;
 pub mod undo;
 pub mod verify;
 pub mod work;

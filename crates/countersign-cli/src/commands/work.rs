@@ -77,7 +77,8 @@ impl FolderNotices {
     }
 }
 
-fn show_event(event: WorkerEvent) {
+/// Tells on standard error what a worker does.
+pub fn show_event(event: WorkerEvent) {
     match event {
         WorkerEvent::Driving { run, event: DriveEvent::Retrying { agent, error, .. } } => {
             let why = line(&error.to_string(), 700);

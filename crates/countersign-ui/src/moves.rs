@@ -1,0 +1,249 @@
+//! The user's moves. Each names what the page showed, and is refused if the run or its files differ now.
+
+use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use countersign::work::{Diff, UndoTo, Undone};
+use countersign::worktrees::{LandOptions, LandOutcome};
+use countersign::{
+    Activity, Actor, ContractDraft, Directive, Error, ErrorCode, Reply, Result, Revision, Run,
+    RunId, StartOptions, View, html,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::server::Visit;
+
+/// The choices that let the work pass as it is, so that nobody would read a comment.
+const ASSENTS: [&str; 3] = ["approve", "accept", "grant"];
+
+#[derive(Deserialize)]
+pub struct MoveRequest {
+    run: String,
+    /// The revision that the page showed.
+    revision: u64,
+    /// The [`files_digest`] that it showed.
+    files: String,
+    /// Whether the worker is to take the run up afterwards.
+    #[serde(default)]
+    go_on: bool,
+    /// The user's own words: a reason or an answer.
+    #[serde(default)]
+    text: String,
+    #[serde(default)]
+    comments: Vec<Comment>,
+    #[serde(flatten)]
+    action: Action,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "move", rename_all = "snake_case")]
+enum Action {
+    /// Answers the open directive with one of its options. A ruling is `about` one exception.
+    Answer {
+        choice: String,
+        about: Option<String>,
+    },
+    /// Starts a run that continues a complete one, with what is wrong with it.
+    SendBack,
+    Land {
+        into: String,
+    },
+    UndoStep,
+    UndoAll,
+    Redo,
+    Cancel,
+    /// Gives a fresh allowance if the run is at a cap, and hands it to the worker.
+    GoOn,
+}
+
+/// A comment on a line of the diff.
+#[derive(Deserialize)]
+struct Comment {
+    path: String,
+    line: usize,
+    /// Whether the line was removed, so that its number is the old file's.
+    is_removed: bool,
+    code: String,
+    text: String,
+}
+
+/// What came of a move.
+#[derive(Serialize)]
+pub struct Made {
+    /// The run to show now.
+    run: RunId,
+    /// What to tell the user, as HTML.
+    html: String,
+}
+
+/// Stands for the content of every changed file. The files of a live run can change with no new revision.
+pub fn files_digest(diff: &Diff) -> String {
+    let mut hasher = DefaultHasher::new();
+    for file in diff.files() {
+        (&file.path, file.before, file.after).hash(&mut hasher);
+    }
+    format!("{:016x}", hasher.finish())
+}
+
+impl MoveRequest {
+    pub fn make(self, visit: &Visit) -> Result<Made> {
+        let user = &visit.visitor.actor;
+        if !user.is_user() || visit.engine.is_inside_a_launch() {
+            let hint = "Ask a user to make the move.";
+            return Err(Error::new(ErrorCode::WrongRole, "you can only read this page", hint));
+        }
+        let mut run = visit.engine.run(&self.run)?;
+        let view = run.view()?;
+        self.require_what_was_shown(&run, &view)?;
+        let worker = visit.site.driving.as_ref();
+        let worker = if self.go_on || matches!(self.action, Action::GoOn) { worker } else { None };
+
+        // The engine compares the revision again, under its lock.
+        let mut as_shown = run.at_revision(view.revision).stopping_on(&visit.site.stop);
+        if worker.is_some() && matches!(self.action, Action::Answer { .. }) {
+            as_shown = as_shown.deferring_checks();
+        }
+        let notice = match &self.action {
+            Action::Answer { choice, about } => {
+                self.answer(&as_shown, &view, user, choice, about.clone())?
+            }
+            Action::SendBack => {
+                run = self.continue_in_a_new_run(visit, &view)?;
+                "This new run continues the earlier one, and has your findings to mend.".to_owned()
+            }
+            Action::Land { into } => land(&as_shown, user, into)?,
+            Action::UndoStep => rewritten("Took back", &as_shown.undo(user, UndoTo::LastAccepted)?),
+            Action::UndoAll => rewritten("Took back", &as_shown.undo(user, UndoTo::Start)?),
+            Action::Redo => rewritten("Brought back", &as_shown.redo(user)?),
+            Action::Cancel => {
+                let reason = self.words().unwrap_or_else(|| "No reason was given.".to_owned());
+                as_shown.cancel(user, &reason)?;
+                "The run is cancelled. Its files are as it left them.".to_owned()
+            }
+            Action::GoOn if run.renew_allowance(user)? => {
+                "The run has a fresh allowance.".to_owned()
+            }
+            Action::GoOn => String::new(),
+        };
+        if let Some(worker) = worker {
+            worker.go_on(&run);
+        }
+        Ok(Made { run: run.id().clone(), html: html::prose(&notice) })
+    }
+
+    fn require_what_was_shown(&self, run: &Run, view: &View) -> Result<()> {
+        // An agent at work keeps changing the files, and that must not keep a user from stopping it.
+        let rests_on_the_files = !matches!(self.action, Action::Cancel | Action::GoOn);
+        let (code, message) = if view.revision != Revision(self.revision) {
+            (ErrorCode::RevisionConflict, "the run has changed since this was shown")
+        } else if rests_on_the_files && files_digest(&run.diff()?) != self.files {
+            (ErrorCode::Stale, "the files have changed since they were shown")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(code, message, "Nothing was done. Read it as it is now, and choose again."))
+    }
+
+    fn answer(
+        &self,
+        run: &Run,
+        view: &View,
+        user: &Actor,
+        choice: &str,
+        about: Option<String>,
+    ) -> Result<String> {
+        let Some(directive) = &view.directive else {
+            return Err(Error::new(ErrorCode::Ended, "the run has ended", "It awaits no answer."));
+        };
+        if ASSENTS.contains(&choice) && !self.comments.is_empty() {
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                format!("nobody would act on your comments on lines if you {choice} this"),
+                "Send the work back with them, or remove them first.",
+            ));
+        }
+        let reply = match directive.activity {
+            Activity::Ask | Activity::Wait => {
+                Reply::Answer { exit: choice.to_owned(), answer: self.typed_answer(directive)? }
+            }
+            _ => Reply::Decision {
+                choice: choice.to_owned(),
+                reason: self.words(),
+                condition: None,
+                about,
+            },
+        };
+        run.submit(user, &directive.ticket, reply)?;
+        Ok(format!("Your `{choice}` is on the record."))
+    }
+
+    /// The answer to a flow's own question: a text, unless the flow asks for other JSON.
+    fn typed_answer(&self, directive: &Directive) -> Result<Value> {
+        let example = &directive.example()["answer"];
+        if self.text.trim().is_empty() {
+            return Ok(Value::Null);
+        } else if example.is_null() || example.is_string() {
+            return Ok(Value::from(self.text.trim()));
+        }
+        serde_json::from_str(&self.text).map_err(|error| {
+            let message = format!("the answer is not JSON: {error}");
+            Error::new(ErrorCode::InvalidInput, message, format!("Write it like `{example}`."))
+        })
+    }
+
+    fn continue_in_a_new_run(&self, visit: &Visit, earlier: &View) -> Result<Run> {
+        let Some(finding) = self.words() else {
+            let hint = "Write it down, or comment on lines of the diff.";
+            return Err(Error::new(ErrorCode::InvalidInput, "nothing says what is wrong", hint));
+        };
+        let mut options = StartOptions::default()
+            .continuing(&earlier.run)
+            .finding(finding)
+            .by(visit.visitor.actor.clone());
+        if let Some(mode) = earlier.mode() {
+            options = options.mode(mode);
+        }
+        visit.engine.start_deferring_checks(
+            earlier.flow().clone(),
+            ContractDraft::default(),
+            options,
+        )
+    }
+
+    /// The user's text and comments as one reason. Each comment quotes its line, since numbers shift.
+    fn words(&self) -> Option<String> {
+        let mut words = self.text.trim().to_owned();
+        for Comment { path, line, is_removed, code, text } in &self.comments {
+            let side = if *is_removed { "removed line" } else { "line" };
+            let (code, text) = (code.trim(), text.trim());
+            _ = write!(words, "\nOn `{path}`, {side} {line} (`{code:.200}`): {text}");
+        }
+        if words.is_empty() { None } else { Some(words.trim_start().to_owned()) }
+    }
+}
+
+fn land(run: &Run, user: &Actor, into: &str) -> Result<String> {
+    let report = run.land(user, &LandOptions::new().into_branch(into))?;
+    Ok(match (report.outcome, report.view.landing()) {
+        (LandOutcome::Landed, Some(landing)) => match report.kept_worktree {
+            Some(kept) => format!(
+                "The work has {landing}. Its worktree, `{}`, is kept for what else it holds.",
+                kept.folder
+            ),
+            None => format!("The work has {landing}. Nothing was pushed."),
+        },
+        (LandOutcome::Returned, _) => format!(
+            "Nothing has landed. The merge with `{into}` has a conflict or fails a check, so it has gone back to the run."
+        ),
+        _ => "Nothing has landed, and nothing is lost. Land it again.".to_owned(),
+    })
+}
+
+fn rewritten(verb: &str, undone: &Undone) -> String {
+    match &undone.files[..] {
+        [] => "There was nothing to change.".to_owned(),
+        [file] => format!("{verb} the run's changes to `{}`.", file.path),
+        files => format!("{verb} the run's changes to {} files.", files.len()),
+    }
+}

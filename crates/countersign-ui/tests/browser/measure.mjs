@@ -1,0 +1,32 @@
+// Times the page, from asking for a screen to the frame in which it is drawn. Make the store with:
+//
+//   COUNTERSIGN_KEEP_STORE=FOLDER cargo test -p countersign-ui --test it -- --ignored ten_thousand
+import { Scene, launchBrowser } from "./scene.mjs";
+
+async function time(what, times, page, address, selector) {
+  const taken = [];
+  for (let round = 0; round < times; round += 1) {
+    await page.goto("about:blank");
+    await page.goto(address, { waitUntil: "commit" });
+    await page.locator(selector).first().waitFor({ state: "attached", timeout: 300_000 });
+    taken.push(await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))));
+  }
+  console.log(`${what}: ${Math.round(taken.sort((one, other) => one - other)[Math.floor(times / 2)])} ms`);
+}
+
+const [many, long] = [new Scene(), new Scene({ check: "true" })];
+const browser = await launchBrowser();
+try {
+  const page = await browser.newPage();
+  const list = await many.serve(["--no-open", "--store", process.argv[2]]);
+  await time("the list", 5, page, list, "a.row");
+  await time("the first search", 1, page, list.replace("#", "?search=needle#"), "a.row");
+  await time("a later search", 5, page, list.replace("#", "?search=needle#"), "a.row");
+
+  const lines = Array.from({ length: 5000 }, (_, at) => `export const value${at} = slugify("Title number ${at}");\n`);
+  const run = await long.run("fix", "Add a table", { execute: [{ write: { "table.mjs": lines.join("") } }] });
+  await time("a diff of 5,000 lines", 5, page, (await long.serve()).replace("#", `?run=${run}#`), ".lines");
+} finally {
+  await browser.close();
+  await Promise.all([many.close(), long.close()]);
+}

@@ -1,0 +1,286 @@
+// The live page in a real browser, against the real binary. With $SCREENSHOTS set to a folder, it
+// leaves a picture of each screen there.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import fs from "node:fs";
+import path from "node:path";
+import { after, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { DROP_MARKS, FIX, Scene, launchBrowser, slugify, tests } from "./scene.mjs";
+
+const browser = await launchBrowser();
+after(() => browser.close());
+
+const GOAL = "Keep accented letters readable in slugs";
+const CRITERION = ["--criterion", "Café becomes `cafe`"];
+const QUICK = { check: "true" };
+const ask = (reason) => ({ reply: { outcome: "question", reason } });
+
+/** A test with a project and a page of its own. It fails on any script error or request to another origin. */
+function pageTest(name, options, body) {
+  test(name, async () => {
+    const scene = new Scene(options);
+    const context = await browser.newContext({ viewport: { width: 1280, height: 900 } });
+    context.setDefaultTimeout(30_000);
+    try {
+      const address = await scene.serve();
+      const [page, faults] = [await context.newPage(), []];
+      const { origin, hash } = new URL(address);
+      page.on("pageerror", (error) => faults.push(error.message));
+      page.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
+      context.on("request", (request) => {
+        const url = new URL(request.url());
+        const hasToken = `${url.pathname}${url.search}${request.headers().referer}`.includes(hash.slice(7));
+        if (url.origin !== origin || hasToken) faults.push(`a request for ${url}`);
+      });
+      const tools = {
+        scene,
+        page,
+        address,
+        open: (run) => page.goto(run ? address.replace("#", `?run=${encodeURIComponent(run)}#`) : address),
+        see: (text, within = "main") => page.locator(within).getByText(text).first().waitFor(),
+        press: (name) => page.getByRole("button", { name, exact: true }).click(),
+        picture: (name) =>
+          process.env.SCREENSHOTS && page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true }),
+      };
+      await body(tools).catch(async (error) => {
+        await tools.picture(`failed ${name}`);
+        throw new Error(`${error.stack}\n${faults.join("\n")}\nThe page reads:\n${await page.innerText("body")}`);
+      });
+      assert.deepEqual(faults, []);
+    } finally {
+      await context.close();
+      await scene.close();
+    }
+  });
+}
+
+pageTest("a fix that another process drives is watched, and landed", {}, async ({ scene, page, open, see, press, picture }) => {
+  await open();
+  await see("No runs yet");
+  await page.evaluate(() => (window.wasNotReloaded = true));
+  const script = { execute: [{ write: FIX, doing: "Editing slug.mjs", wait: "go", cost: 0.25 }] };
+  const driven = scene.run("fix", GOAL, script, "--worktree", ...CRITERION);
+  await see("Editing slug.mjs", "#running");
+  await page.getByText(GOAL).click();
+  await see("The executor is at work");
+  await see("$0.25", "#cost");
+  await see('.normalize("NFD")', "#diff");
+  await picture("working");
+
+  scene.release("go");
+  await driven;
+  await see("Ready to land", "#standing");
+  await see("3 tests passed", "#checks table");
+  await see("2 tests passed", "#checks table");
+  await picture("ready to land");
+  await page.locator("#outputs a").click();
+  await see("drops accents", "pre.whole");
+  await page.goBack();
+  await press("Land on main");
+  await see("Landed", "#standing");
+  await picture("landed");
+  assert.equal(scene.git("show", "main:slug.mjs"), FIX["slug.mjs"]);
+  assert.ok(await page.evaluate(() => window.wasNotReloaded));
+});
+
+pageTest("a plan is approved, and a result rejected by keyboard with a comment", QUICK, async ({ scene, page, open, see, press, picture }) => {
+  const script = { execute: [{ write: FIX }], repair: [{ write: { "slug.mjs": slugify(".trim()", ...DROP_MARKS) } }] };
+  const run = await scene.run("task-breakdown", GOAL, script, ...CRITERION);
+  await open(run);
+  await see("The criteria hold", ".topic");
+  await picture("plan");
+  await press("Approve");
+  await see("Approve or reject the result");
+
+  const { keyboard } = page;
+  const tabTo = async (selector, key = "Tab") => {
+    for (let presses = 0; !(await page.evaluate((it) => document.activeElement.matches(it), selector)); presses += 1) {
+      assert.ok(presses < 60, `the keyboard does not reach ${selector}`);
+      await keyboard.press(key);
+    }
+  };
+  await keyboard.press("/");
+  await keyboard.type("accented");
+  await see("Runs that match “accented”");
+  await keyboard.press("ArrowDown");
+  await keyboard.press("Enter");
+  await see("Approve or reject the result");
+  await tabTo('[data-path="slug.mjs"] .diff');
+  for (const key of ["ArrowDown", "ArrowDown", "ArrowDown", "Enter"]) await keyboard.press(key);
+  await keyboard.type("Trim the title first");
+  await keyboard.press("Escape");
+  await picture("comment");
+  await page.reload();
+  await see("Trim the title first", "[data-comments]");
+  await tabTo("[value=reject]");
+  await keyboard.press("Enter");
+
+  await see(".trim()", "#diff");
+  assert.match(scene.prompt(run, "repair"), /On `slug.mjs`, line 3 \(`.normalize\("NFD"\)`\): Trim the title first/);
+  await press("Approve");
+  await see("Land on main");
+  await page.getByRole("link", { name: "Attempt 2" }).click();
+  await see("since the attempt before");
+  assert.deepEqual(await page.locator("#diff .lines .good span").allTextContents(), ["+    .trim()"]);
+  await picture("attempt");
+});
+
+pageTest("an exception is ruled on, and then stands beside the outcome", { ...QUICK, config: 'protected = ["*.test.mjs"]' }, async ({ scene, page, open, see, press, picture }) => {
+  const exceptions = [{ about: "slug.test.mjs", reason: "The new case belongs with the others." }];
+  await open(await scene.run("fix", GOAL, { execute: [{ write: FIX, exceptions }] }, "--worktree"));
+  await see("The new case belongs with the others.", "#next");
+  await picture("ruling");
+  await page.getByLabel("Your reason").fill("It only adds a case.");
+  await press("Grant");
+  await see("Ready to land", "#standing");
+  await see("It only adds a case.", "#headline");
+  await picture("disclosed");
+  await page.getByRole("link", { name: "All runs", exact: true }).click();
+  await see("Exception granted", "#yours");
+});
+
+pageTest("a complete run is sent back with a comment, and its successor lands", QUICK, async ({ scene, page, open, see, press }) => {
+  const first = await scene.run("fix", GOAL, { execute: [{ write: FIX }] }, "--worktree");
+  await open(first);
+  await page.locator('[data-path="slug.mjs"] .good i').nth(1).click();
+  await page.keyboard.type("Say why it is NFD");
+  await press("Send back");
+  await page.waitForURL((url) => url.searchParams.get("run") !== first);
+  await see("Say why it is NFD", "#criteria");
+  await see("Ready to land", "#standing");
+  await open();
+  await see("Verified", "#ended");
+  assert.equal(await page.locator("#yours a.row").count(), 1);
+  await page.locator("#yours a.row").click();
+  await press("Land on main");
+  await see("Landed", "#standing");
+});
+
+pageTest("a question is answered, a block decided, and the work undone and cancelled", QUICK, async ({ scene, page, open, see, press, picture }) => {
+  const blocked = { reply: { outcome: "blocked", reason: "The Unicode tables cannot be fetched." } };
+  const script = { execute: [ask("Which alphabets matter?"), blocked, { write: FIX }], review: [{ wait: "never" }] };
+  const run = await scene.run("fix", GOAL, script);
+  await open(run);
+  await page.getByLabel("Your answer").fill("Only Latin");
+  await picture("question");
+  await page.getByLabel("Then have the agents go on").uncheck();
+  await press("Answer");
+  await see("Nobody is driving this run");
+  await picture("undriven");
+  await press("Have the agents go on");
+
+  await see("The Unicode tables cannot be fetched.", ".topic");
+  assert.match(scene.prompt(run, "execute", 1), /Only Latin/);
+  await page.getByRole("radio", { name: /Retry/ }).check();
+  await page.getByLabel("Your reason").fill("The mirror is back.");
+  await picture("decision");
+  await press("Decide");
+
+  await see("The reviewer is at work");
+  await page.getByText("Cancel the run").click();
+  await press("Yes, cancel it");
+  await see("Cancelled", "#standing");
+  await page.getByText("Undo", { exact: true }).click();
+  await picture("cancelled");
+  await press("Undo to the start");
+  await see("Took back", "#notice");
+  assert.equal(scene.read("slug.test.mjs"), tests());
+});
+
+pageTest("a run at its cap is given a fresh allowance", { ...QUICK, config: "[spend]\nmax_calls = 1" }, async ({ scene, open, see, press }) => {
+  await open(await scene.run("fix", GOAL, { execute: [{ write: FIX }] }));
+  await press("Give a fresh allowance");
+  await see("Land on main");
+});
+
+pageTest("a move on something that has changed is refused, and loses no text", QUICK, async ({ scene, page, open, see, press }) => {
+  const run = await scene.run("fix", GOAL, { execute: ["Keep the file?", "Drop the table?", "Push it?"].map(ask) });
+  const answerElsewhere = async () => {
+    const { ticket } = (await scene.command("next", run)).directive;
+    await scene.command("decide", "answer", run, "--ticket", ticket, "--reason", "No");
+    return scene.command("resume", run);
+  };
+  await open(run);
+  await page.getByLabel("Your answer").fill("Yes, of course");
+  await answerElsewhere();
+  await see("Drop the table?", "#next");
+  assert.equal(await page.getByLabel("Your answer").inputValue(), "Yes, of course");
+
+  // The run moves on while the answer is on its way.
+  let moved;
+  await page.route((url) => !url.search, async (route) => {
+    moved = await answerElsewhere();
+    await route.continue();
+  });
+  await press("Answer");
+  await see("The run has changed since this was shown", "#notice");
+  await see("Push it?", "#next");
+  assert.equal((await scene.command("next", run)).revision, moved.revision);
+});
+
+pageTest("a decision that changes under the user's hand says so", QUICK, async ({ scene, open, see }) => {
+  await open(await scene.run("fix", GOAL, { execute: [{ write: FIX, ...ask("Is this right?") }] }));
+  await see("Is this right?", "#next");
+  scene.write("slug.mjs", "// Something else\n");
+  await see("This changed just now", "#notice");
+  await see("// Something else", "#diff");
+});
+
+pageTest("hostile text stays text, on a phone too, in light and dark", QUICK, async ({ scene, page, open, see, picture }) => {
+  const hostile = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>" autofocus onfocus="window.ran=1 ${"W".repeat(150)}`;
+  const files = { '"><img src=x onerror=window.ran=1>.txt': `${hostile}\n` };
+  const script = { execute: [{ write: files, summary: hostile, evidence: [hostile] }], review: [{ reply: { verdict: "blocked", summary: hostile } }] };
+  const run = await scene.run("fix", hostile, script, "--criterion", hostile);
+  await page.setViewportSize({ width: 360, height: 740 });
+  const backgrounds = new Set();
+  for (const [colorScheme, shown] of [["light", undefined], ["dark", run]]) {
+    await page.emulateMedia({ colorScheme });
+    await open(shown);
+    await see("<script>window.ran=1</script>", shown ? "#diff" : "#yours");
+    if (shown) {
+      await page.locator("#diff .good i").nth(1).click();
+      await page.keyboard.type("<img src=x>");
+      await see("<img src=x>", "[data-comments]");
+    }
+    await picture(`phone ${colorScheme}`);
+    assert.equal(await page.locator("main img, main script, [autofocus]").count(), 0);
+    assert.equal(await page.evaluate(() => window.ran), undefined);
+    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page scrolls sideways");
+    backgrounds.add(await page.evaluate(() => getComputedStyle(document.body).backgroundColor));
+  }
+  assert.equal(backgrounds.size, 2);
+});
+
+pageTest("the page needs its token, and says when the server is gone", QUICK, async ({ scene, page, address, open, see }) => {
+  await page.goto(new URL(address).origin);
+  await see("You are not signed in");
+  await open();
+  await see("No runs yet");
+  assert.ok(!page.url().includes("token"));
+  scene.server.kill("SIGINT");
+  assert.deepEqual(await once(scene.server, "exit"), [0, null]);
+  await see("The server does not answer", "body");
+});
+
+test("the browser is started with an address that lets only one browser in", { skip: process.platform !== "linux" }, async () => {
+  const scene = new Scene(QUICK);
+  try {
+    // This stands in for the desktop's opener, and is the only program that the server can find.
+    const opened = path.join(scene.root, "opened");
+    fs.writeFileSync(path.join(scene.root, "xdg-open"), `#!/bin/sh\necho "$1" > '${opened}'\n`, { mode: 0o755 });
+    scene.env.PATH = scene.root;
+    const printed = await scene.serve([]);
+    for (let tries = 0; !fs.statSync(opened, { throwIfNoEntry: false })?.size && tries < 600; tries += 1) await sleep(50);
+    const address = fs.readFileSync(opened, "utf8").trim();
+    assert.notEqual(address, printed);
+    for (const text of ["No runs yet", "You are not signed in"]) {
+      const page = await browser.newPage();
+      await page.goto(address);
+      await page.getByText(text).waitFor();
+      await page.close();
+    }
+  } finally {
+    await scene.close();
+  }
+});
