@@ -67,6 +67,7 @@ fn count_changes(store: PathBuf, tree: PathBuf) -> Result<usize> {
     let none = &Globs::default();
     let coverage = Coverage {
         leave_out: none,
+        outputs: none,
         named: &Default::default(),
         protected: none,
         watched: none,

@@ -71,7 +71,7 @@ impl Attempts {
 
     /// Makes that folder, where git does not see it.
     pub fn make_folder(&self, name: &str) -> io::Result<Utf8PathBuf> {
-        fs::create_dir_all(self.folder(name))?;
+        private_file::create_folder(&self.folder(name))?;
         fs::write(self.folder.join(".gitignore"), "*\n")?;
         Ok(self.folder(name))
     }

@@ -17,6 +17,14 @@ pub fn replace(path: &Utf8Path, value: &impl Serialize) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
+/// Makes `folder` and those above it, for its owner alone. One of them may be the store's own.
+pub fn create_folder(folder: &Utf8Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
 /// Whether the file was written more than `lifetime` ago.
 pub fn has_expired(path: &Utf8Path, lifetime: Duration) -> bool {
     let saved = path.metadata().and_then(|metadata| metadata.modified());

@@ -18,6 +18,9 @@ pub trait FileContents: Send + Sync {
     /// Each file as it was before its change and after it, in order.
     fn load(&self, files: &[ChangedFile]) -> Vec<(FileState, FileState)>;
 
+    /// Masks what a reader of the file at `path` must not see. A patch keeps the exact bytes.
+    fn mask_secrets(&self, _path: &str, _bytes: &mut Vec<u8>) {}
+
     /// Whether the file is a test, or sets tests up.
     fn is_test(&self, path: &str) -> bool;
 
@@ -152,12 +155,20 @@ impl Diff {
         })
     }
 
+    /// One file, as a reader may see it.
     fn load_one(&self, path: &str) -> (FileState, FileState) {
         let file = match self.files.binary_search_by(|file| file.path.as_str().cmp(path)) {
             Ok(at) => &self.files[at..=at],
             Err(_) => &[],
         };
-        self.load(file).pop().unwrap_or((FileState::Absent, FileState::Absent))
+        let (mut old, mut new) =
+            self.load(file).pop().unwrap_or((FileState::Absent, FileState::Absent));
+        for state in [&mut old, &mut new] {
+            if let FileState::Present(_, bytes) = state {
+                self.contents.mask_secrets(path, bytes);
+            }
+        }
+        (old, new)
     }
 
     fn load(&self, files: &[ChangedFile]) -> Vec<(FileState, FileState)> {

@@ -55,6 +55,20 @@ fn what_a_failing_check_and_an_agent_print_is_masked() {
 }
 
 #[test]
+fn a_env_file_that_git_does_not_ignore_is_masked_in_what_readers_get() {
+    let work = "on_execute() { echo hello > greeting.txt; echo PORT=3000 >> .env; say_done; }";
+    let project = with_check("true", work);
+    project.write(".env", "DB_PASSWORD=Zq7fromfile\n");
+    project.text(&format!("run quick-task {TASK}"));
+    for shown in
+        [project.read("../prompts"), project.text("report"), project.text("report --format html")]
+    {
+        assert!(shown.contains("[masked:DB_PASSWORD]") && !shown.contains(TELLTALE), "{shown}");
+        assert!(shown.contains("PORT=3000"), "{shown}");
+    }
+}
+
+#[test]
 fn an_agents_last_words_are_masked() {
     let project = with_check("true", "echo \"bad key $MODEL_API_KEY\" >&2; exit 1");
     let config = project.read("countersign.toml").replace("sh\"\n", "sh\"\nretry_for = '0s'\n");

@@ -11,7 +11,9 @@ use countersign_text::FileContents;
 use super::coverage::is_test_by_name;
 use super::ignored::ignored_among;
 use super::packs;
+use crate::host::is_env_file;
 use crate::host::work::{Content, ContentKind, PathState, WorkFolder};
+use crate::secrets::{Masker, SecretValues};
 use crate::{Engine, lock};
 
 /// The contents of one run. It holds no lock of the run's, so a view can carry it.
@@ -180,6 +182,15 @@ impl FileContents for Contents {
             .iter()
             .map(|file| (state(&file.path, file.before), state(&file.path, file.after)))
             .collect()
+    }
+
+    fn mask_secrets(&self, path: &str, bytes: &mut Vec<u8>) {
+        if is_env_file(path) {
+            let mut secrets = SecretValues::new();
+            secrets.add_env_file(bytes);
+            let text = String::from_utf8_lossy(bytes).into_owned();
+            *bytes = Masker::new(secrets).mask(&text).into_owned().into_bytes();
+        }
     }
 
     fn is_test(&self, path: &str) -> bool {

@@ -15,13 +15,21 @@ pub(crate) struct Patterns {
     pub protected: Globs,
     /// Where checks write their results.
     pub reports: Globs,
+    outputs: Globs,
     watched: Globs,
 }
 
 impl Patterns {
     pub fn new(config: &Config, protected: Globs, named: BTreeSet<String>) -> Self {
         let (leave_out, watched) = (config.left_out(), config.watched());
-        Self { leave_out, named, protected, reports: config.reports(), watched }
+        Self {
+            leave_out,
+            named,
+            protected,
+            reports: config.reports(),
+            outputs: config.outputs(),
+            watched,
+        }
     }
 
     /// What the run covers, and the `more_named` paths too.
@@ -38,8 +46,8 @@ impl Patterns {
     }
 
     pub fn coverage(&self) -> Coverage<'_> {
-        let Self { leave_out, named, protected, watched, .. } = self;
-        Coverage { leave_out, named, protected, watched, is_test_file: &is_test_by_name }
+        let Self { leave_out, outputs, named, protected, watched, .. } = self;
+        Coverage { leave_out, outputs, named, protected, watched, is_test_file: &is_test_by_name }
     }
 
     /// Whether `path`, or a folder that it lies in, is a named artifact.

@@ -10,6 +10,7 @@ use countersign_diff::{ChangedPath, Status};
 use countersign_machine::{ChangeSource, FileChange, FilesVersion, RunState};
 use countersign_store::Blob;
 
+use crate::host::is_env_file;
 use crate::host::work::{Content, WorkFolder};
 use crate::{Error, Result};
 
@@ -76,8 +77,7 @@ impl Packer {
 
 /// Whether the file may hold the secrets of its environment, which have no place in a store.
 pub(super) fn is_ignored_secret(path: &str, is_ignored: bool) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    is_ignored && (name.starts_with(".env") || name.ends_with(".env"))
+    is_ignored && is_env_file(path)
 }
 
 /// Packs the new contents of `changes`, but for those that the run has already, or that git has.

@@ -20,7 +20,7 @@ pub use launcher::{
     CUT_NOTE_START, Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher, Purpose,
 };
 pub use pages::PageFiles;
-pub use paths::{real_folder, utf8};
+pub use paths::{is_env_file, real_folder, utf8};
 pub use processes::{ProcessLock, Processes};
 pub use project::StoreProject;
 pub use secret_files::{POSTGRES_CREDENTIALS, SecretFiles};

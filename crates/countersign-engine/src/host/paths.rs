@@ -33,3 +33,9 @@ pub fn real_folder(folder: &Path) -> Result<Utf8PathBuf> {
         Err(error) => Err(cannot(format!("cannot be opened: {error}")).with_source(error)),
     }
 }
+
+/// Whether the file at `path` is named like one that holds an environment's variables, and so its secrets.
+pub fn is_env_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.starts_with(".env") || name.ends_with(".env") || name == ".flaskenv"
+}

@@ -157,7 +157,3 @@ pub(super) fn is_dependency_folder(name: &str) -> bool {
 pub(super) fn is_build_folder(name: &str) -> bool {
     BUILD_FOLDERS.contains(&name) || name.ends_with(".egg-info")
 }
-
-pub(super) fn is_env_file(name: &str) -> bool {
-    name == ".envrc" || name.starts_with(".env.") || extension(name) == "env"
-}

@@ -9,6 +9,7 @@ use std::sync::PoisonError;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use countersign_contract::Globs;
+use countersign_engine::host::is_env_file;
 use countersign_engine::host::work::{
     CacheUse, Coverage, IgnoredChange, IgnoredPaths, StartingFiles,
 };
@@ -18,7 +19,7 @@ use super::LocalFolder;
 use super::conventions::{self, folders_above, name_of};
 use super::listing::Listing;
 use super::stat::{self, FileStat};
-use super::walk::{has_at_or_below, leaves_out_folder};
+use super::walk::has_at_or_below;
 use super::watch::Watch;
 use crate::names;
 use crate::repository::Repository;
@@ -159,13 +160,14 @@ impl Search<'_> {
 
     fn passes_over(&self, path: &str) -> bool {
         let (bare, is_folder) = (path.trim_end_matches('/'), path.ends_with('/'));
+        let left_out =
+            if is_sensitive(path) { self.coverage.outputs } else { self.coverage.leave_out };
         let is_covered = if is_folder {
-            leaves_out_folder(self.coverage, bare)
+            left_out.matches(bare)
+                || left_out.matches(path)
                 || Repository::at(&self.place(path)).is_some_and(|inner| inner.is_linked_worktree())
         } else {
-            self.coverage.leave_out.matches(path)
-                || self.watch.covers(path)
-                || self.folder.is_own_output(path)
+            left_out.matches(path) || self.watch.covers(path) || self.folder.is_own_output(path)
         };
         is_covered
             || self.coverage.named.contains(bare)
@@ -254,7 +256,7 @@ impl Search<'_> {
 
 /// Whether this is a `.env` file, or is or lies in a folder of installed dependencies.
 fn is_sensitive(path: &str) -> bool {
-    conventions::is_env_file(name_of(path))
+    is_env_file(name_of(path))
         || folders_above(path).any(|folder| conventions::is_dependency_folder(name_of(folder)))
 }
 

@@ -54,8 +54,8 @@ pub(super) fn around(top: &Path) -> Vec<PathBuf> {
 }
 
 fn is_env_file(name: &str) -> bool {
-    let is_named_so = name.starts_with(".env") || name.ends_with(".env") || name == ".flaskenv";
-    is_named_so && !name.split(['.', '-', '_']).any(|part| TEMPLATES.contains(&part))
+    countersign_engine::host::is_env_file(name)
+        && !name.split(['.', '-', '_']).any(|part| TEMPLATES.contains(&part))
 }
 
 fn is_foreign(name: &str) -> bool {

@@ -62,6 +62,19 @@ fn edits_to_dependencies_and_env_files_are_named() {
 }
 
 #[test]
+fn leaving_installed_packages_out_hides_no_edit_to_them() {
+    for rules in [RULES, ""] {
+        for tree in both(&["node_modules/one/a.js"], rules) {
+            let patterns = Patterns { leave_out: &["**/node_modules"], ..Patterns::default() };
+            let run = Run::covering(&tree, patterns);
+            assert_eq!(run.ignored_changes(), NOTHING);
+            tree.write("node_modules/one/a.js", "edited");
+            assert_eq!(run.ignored_changes(), ["~node_modules/one/a.js"]);
+        }
+    }
+}
+
+#[test]
 fn a_folder_that_ignores_itself_is_one_entry() {
     let [tree, _] = both(&["a"], "");
     let run = Run::start(&tree);

@@ -27,6 +27,7 @@ impl Patterns {
         let owned = |texts: &[&str]| texts.iter().map(ToString::to_string).collect::<Vec<_>>();
         let globs = |texts| Globs::compile(&owned(texts), "", &mut Problems::new());
         call(&Coverage {
+            outputs: &Globs::default(),
             leave_out: &globs(self.leave_out),
             named: &BTreeSet::from_iter(owned(self.named)),
             protected: &globs(self.protected),

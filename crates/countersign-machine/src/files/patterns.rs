@@ -73,6 +73,6 @@ impl Config {
     #[doc(hidden)]
     pub fn inputs_of(&self, name: &CheckName) -> CheckInputs {
         let declared = self.checks.get(name).into_iter().flat_map(|check| &check.inputs);
-        CheckInputs { declared: compile(declared), outputs: compile(self.output_patterns()) }
+        CheckInputs { declared: compile(declared), outputs: self.outputs() }
     }
 }

@@ -143,7 +143,7 @@ impl TokenFile {
     /// Changes the file under a lock, so that an `add` at the same moment cannot bring a removed token back.
     fn change(&self, change: impl FnOnce(&mut Vec<Token>) -> Result<()>) -> Result<()> {
         let failed = |error| Error::io(format!("write the tokens in `{}`", self.0), &error);
-        fs::create_dir_all(self.0.parent().unwrap_or(&self.0)).map_err(failed)?;
+        crate::private_file::create_folder(self.0.parent().unwrap_or(&self.0)).map_err(failed)?;
         let lock = fs::File::create(format!("{}.lock", self.0)).map_err(failed)?;
         lock.lock().map_err(failed)?;
         let mut tokens = self.read()?;

@@ -8,6 +8,8 @@ use countersign_contract::{Digest, Globs};
 pub struct Coverage<'a> {
     /// More files to leave out: the configuration's `ignore`, and the checks' `outputs`.
     pub leave_out: &'a Globs,
+    /// The checks' `outputs` alone. Nothing else keeps an edit to an installed dependency from being named.
+    pub outputs: &'a Globs,
     /// Files and folders that are covered whatever would leave them out: the named artifacts. Within
     /// such a folder, the usual rules apply unless they leave out the folder itself.
     pub named: &'a BTreeSet<String>,

@@ -2,10 +2,10 @@
 
 use std::io;
 
-use countersign_engine::host::work::ContentKind;
+use countersign_engine::host::work::{ContentKind, Coverage};
 
 use super::{Cover, Entry, Found, IgnoreRules, Visit, Walk, has_at_or_below};
-use crate::folder::conventions::name_of;
+use crate::folder::conventions::{self, name_of};
 use crate::folder::listing::{Basis, Listing, Reason};
 use crate::folder::rules;
 use crate::repository::TreeEntry;
@@ -127,7 +127,12 @@ impl Walk<'_> {
     }
 }
 
-pub(super) fn note_ignored(visit: &Visit, entries: &[Entry], listing: &mut Listing) {
+pub(super) fn note_ignored(
+    visit: &Visit,
+    entries: &[Entry],
+    coverage: &Coverage<'_>,
+    listing: &mut Listing,
+) {
     listing.folders.push((visit.place.clone(), visit.stat));
     let is_ignored = |entry: &Entry| entry.reason == Reason::Ignored;
     // A folder can ignore itself, with `*` in its own `.gitignore`.
@@ -137,7 +142,14 @@ pub(super) fn note_ignored(visit: &Visit, entries: &[Entry], listing: &mut Listi
     {
         return listing.ignored.push(format!("{}/", visit.path));
     }
-    for entry in entries.iter().filter(|entry| is_ignored(entry)) {
+    // Installed packages decide what the tests show, so leaving them out must not hide edits to them.
+    let holds_left_out_packages = |entry: &Entry| {
+        entry.is_folder
+            && conventions::is_dependency_folder(name_of(&entry.path))
+            && super::leaves_out_folder(coverage, &entry.path)
+    };
+    for entry in entries.iter().filter(|entry| is_ignored(entry) || holds_left_out_packages(entry))
+    {
         listing.ignored.push(format!("{}{}", entry.path, if entry.is_folder { "/" } else { "" }));
     }
 }

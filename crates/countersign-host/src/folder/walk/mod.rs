@@ -171,7 +171,7 @@ impl<'a> Walk<'a> {
         self.add_ignore_file(visit, &entries, found)?;
         self.find_reasons(visit, &mut entries)?;
         if visit.cover == Cover::Usual {
-            ignore_rules::note_ignored(visit, &entries, &mut found.listing);
+            ignore_rules::note_ignored(visit, &entries, self.coverage, &mut found.listing);
         }
         if self.coverage.named.contains(&visit.path) && self.hides_everything(visit)? {
             visit.cover = Cover::Everything;
