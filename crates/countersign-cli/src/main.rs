@@ -13,6 +13,8 @@ mod present;
 mod prompt;
 mod signals;
 mod usage;
+#[cfg(unix)]
+mod uvx;
 
 use std::process::ExitCode;
 
@@ -29,6 +31,8 @@ fn main() -> ExitCode {
         Err(error) => return usage::report(&error).into(),
     };
     logging::start();
+    #[cfg(unix)]
+    uvx::restart_with_users_python();
     let context = Context::new(cli.globals);
     match cli.command.run(&context) {
         Ok(exit) => exit.into(),

@@ -9,11 +9,14 @@ const HANG: &str = "sleep 600 & echo $! > ../child; wait";
 
 #[test]
 fn a_signal_ends_the_agents_group_and_the_run_can_be_resumed() {
-    for signal in [Signal::INT, Signal::TERM] {
+    // The last is a signal that a launcher repeats. Two of one kind might be merged by the system.
+    for signals in [&[Signal::INT][..], &[Signal::TERM], &[Signal::INT, Signal::TERM]] {
         let project = Project::with_agents(&format!("on_execute() {{ {HANG}; }}"));
         let driver = project.spawn(&format!("run handoff {TASK} --json"));
         let child = project.process_in("../child");
-        driver.signal(signal);
+        for signal in signals {
+            driver.signal(*signal);
+        }
         let directive = driver.wait().exits(130).json()["directive"].take();
         assert!(is_gone(&child));
         assert_eq!((&directive["interrupted"], &directive["claim"]), (&json!(true), &json!(null)));

@@ -30,4 +30,5 @@ mod terminal;
 mod trust;
 mod undoing;
 mod usage;
+mod uvx;
 mod workers;
