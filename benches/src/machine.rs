@@ -37,6 +37,7 @@ impl TypedScript {
             controller: None,
             parent: None,
             draft: None,
+            jobs: None,
             plan_details: Default::default(),
         };
         let start = Start {

@@ -47,6 +47,26 @@ fn the_first_program_delivers_and_is_the_one_in_the_readme() {
 }
 
 #[test]
+fn the_parallel_plan_takes_six_items_through_a_conflict_to_one_branch() {
+    let text = output_of(example("parallel_plan").env("GIT_CONFIG_GLOBAL", "/dev/null"));
+    assert_in_order(
+        &text,
+        &[
+            "These files conflict: `index.txt`",
+            "T6 landed after 2 calls",
+            "Outcome: complete, in 15 calls",
+            "Record verified: true",
+            "Start\nT1: Start the index",
+            "T5: Add cake",
+            "T6: Add the licence",
+        ],
+    );
+    let mut index: Vec<_> = text.split_once("The index:").unwrap().1.split_whitespace().collect();
+    index.sort_unstable();
+    assert_eq!(index, ["bread.txt", "cake.txt", "soup.txt"]);
+}
+
+#[test]
 fn robust_task_stops_both_shortcuts_and_survives_a_kill() {
     let temporary = tempfile::tempdir().unwrap();
     let text = output_of(example("robust_task").env("TMPDIR", temporary.path()));

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use countersign::agents::LiveCall;
+use countersign::agents::{LiveCall, Usage};
 use countersign::{Agents, DriveEvent, Period, Result, Revision, Run, Stop, StopSignal, View};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -141,7 +141,8 @@ impl Live {
     }
 }
 
-struct StopOnDrop<'a>(&'a StopSignal);
+/// Gives its signal when it is dropped, also on a panic.
+pub struct StopOnDrop<'a>(pub &'a StopSignal);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
@@ -155,6 +156,11 @@ fn spent_so_far(view: &View, call: Option<&LiveCall>) -> String {
     if let Some(call) = call {
         usage += call.usage;
     }
+    cost_or_tokens(&usage)
+}
+
+/// What agents report, to follow a time.
+pub fn cost_or_tokens(usage: &Usage) -> String {
     let tokens = usage.input_tokens.unwrap_or(0).saturating_add(usage.output_tokens.unwrap_or(0));
     match usage.cost {
         Some(cost) => format!(" · {cost}"),

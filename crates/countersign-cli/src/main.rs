@@ -6,6 +6,7 @@ mod context;
 mod exit;
 mod help;
 mod live;
+mod live_plan;
 mod logging;
 mod next_action;
 mod output;

@@ -108,6 +108,9 @@ pub struct PlanDetails {
     /// Each marked step is in exactly one group.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub parallel: Vec<Vec<StepId>>,
+    /// The steps that are marked as optional. If one fails, the steps after it still start.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub optional: BTreeSet<StepId>,
 }
 
 /// What a new plan must fit.

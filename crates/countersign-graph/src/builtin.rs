@@ -50,6 +50,8 @@ built_in! {
     fix = "fix",
     /// The caller's own list, with each item executed and reviewed.
     todo_list = "todo-list",
+    /// The caller's own list, for several jobs at once, with one review of the merged whole.
+    parallel = "parallel",
     /// One task with no plan, verified and then accepted by a coordinator.
     handoff = "handoff",
     /// Long work that one controller steers through waits, approvals and children.

@@ -38,6 +38,8 @@ pub(crate) struct Item {
     pub implied: Vec<StepId>,
     /// Whether it is marked to run in parallel with its neighbours.
     pub is_parallel: bool,
+    /// The file marks it as optional.
+    pub is_optional: bool,
 }
 
 impl Item {
@@ -52,6 +54,7 @@ impl Item {
             parent: None,
             implied: Vec::new(),
             is_parallel: false,
+            is_optional: false,
         }
     }
 }

@@ -50,6 +50,9 @@ pub(super) fn assemble(draft: Draft, source: &Source<'_>) -> Result<ImportedPlan
         if item.ticked {
             plan.ticked.insert(id.clone());
         }
+        if item.is_optional {
+            plan.details.optional.insert(id.clone());
+        }
         plan.steps.push(step);
     }
     plan.details.background = contexts.background(background);

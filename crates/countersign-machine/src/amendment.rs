@@ -15,6 +15,7 @@ use crate::{Config, Event, RunState, StepRecord};
 impl RunState {
     /// Makes `contract` the run's own. Its plan is kept if it still meets it.
     pub(crate) fn amend_to(&self, contract: Contract, reason: &str) -> Result<Conclusion, Refusal> {
+        self.require_no_item_under_way()?;
         let node = self.node();
         let is_at_intake = node.activity() == Activity::Intake;
         let edge = self.open_edge(node.interrupts(Interrupt::Amend), true).ok();

@@ -39,6 +39,8 @@ words! {
         Baseline = "baseline",
         /// An examiner must write the exam before the first step.
         Exam = "exam",
+        /// Child runs must land the items of its plan.
+        Items = "items",
         /// Its gate waits for a user to rule on exceptions.
         Ruling = "ruling",
         /// It is at its end, where the files must be fresh and no child live.
@@ -129,6 +131,8 @@ impl RunState {
                 Waiting::Exam => held(hold, Activity::Ask, None, Role::Examiner),
                 _ => held(hold, Activity::Decide, node.subject(), Role::User),
             }
+        } else if self.is_held_for_items() {
+            held(Waiting::Items, Activity::Wait, None, Role::Engine)
         } else {
             let (activity, subject) = (node.activity(), node.subject());
             let role = match activity {
@@ -158,7 +162,7 @@ impl RunState {
         if blocked {
             RunPhase::Blocked
         } else if awaited.role == Role::User
-            || awaited.activity == Activity::Wait
+            || (awaited.activity == Activity::Wait && awaited.waiting != Some(Waiting::Items))
             || self.managed.waiting.is_some()
         {
             RunPhase::Waiting

@@ -133,6 +133,12 @@ pub enum Command {
         /// The child.
         child: ChildLink,
     },
+    /// Records the observed children, when no other change is there to carry them.
+    NoteChildren,
+    /// Records that a child has landed its item, or has failed to.
+    SettleItem(Box<crate::ItemRecord>),
+    /// Records the files that the items have landed, and takes each step on through the flow.
+    CollectItems,
     /// Saves the intent to cancel, and ends the run if no child is live.
     Cancel {
         /// Who.
@@ -174,6 +180,9 @@ impl Command {
             | Self::NoteFiles
             | Self::NoteCall
             | Self::NoteCap
+            | Self::NoteChildren
+            | Self::SettleItem(_)
+            | Self::CollectItems
             | Self::FinishUndo => None,
             Self::Claim { actor, .. }
             | Self::Release { actor, .. }
@@ -214,6 +223,8 @@ pub struct Observed {
     pub files: Option<FilesSeen>,
     /// The children that have not ended, if the engine read them.
     pub live_children: Option<Vec<RunId>>,
+    /// What the engine read of the children. Whatever is new joins the change that is made.
+    pub children: Vec<crate::ChildReport>,
     /// The dependencies that have been accepted, or have ended short.
     pub dependencies: Vec<DependencySeen>,
     /// Whether the process that holds the claim is known to be dead.

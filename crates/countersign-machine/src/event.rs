@@ -166,6 +166,12 @@ pub enum Event {
     AllowanceRenewed(Arc<Spent>),
     /// A child was linked.
     Linked(ChildLink),
+    /// The engine read a child. Its authors are this run's from now on.
+    Child(Arc<crate::ChildReport>),
+    /// A child landed an item of the plan, or failed to.
+    Item(Arc<crate::ItemRecord>),
+    /// Every item has landed, failed or been held back, and the files are the merged ones.
+    ItemsCollected,
     /// A dependency was accepted for handoff.
     Handover(Arc<Handover>),
     /// A dependency ended short of `complete`.
@@ -329,6 +335,9 @@ impl Event {
             | Self::StepAccepted(_)
             | Self::StepReopened(_)
             | Self::Notice(_)
+            | Self::Child(_)
+            | Self::Item(_)
+            | Self::ItemsCollected
             | Self::Handover(_)
             | Self::DependencyFailed { .. }
             | Self::Ended(_)

@@ -15,6 +15,7 @@ mod claims;
 mod command;
 mod config;
 mod event;
+mod family;
 mod files;
 mod format;
 mod inline;
@@ -42,6 +43,7 @@ pub use awaited::{Awaited, Choice, RunPhase, Waiting};
 pub use command::{Command, DependencySeen, FilesSeen, Observed, PathSeen, Submission};
 pub use config::{CheckSpec, CommandLine, Config, NotifySpec};
 pub use event::{Change, Entry, Event, Place, Recorded};
+pub use family::{ChildReport, Item, ItemDisclosure, ItemEnd, ItemGrant, ItemRecord, ItemStanding};
 pub use files::{
     AdoptedFile, Adoption, ByProduct, ByProductKind, ChangeSource, CheckInputs, FileChange,
     FileLog, FilesVersion, GitMove, GitMoveKind, IgnoredFiles, StaleEvidence, StartNotes,

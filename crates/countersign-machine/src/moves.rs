@@ -59,6 +59,7 @@ impl RunState {
     pub(crate) fn jump(&self, actor: &Actor, reason: String) -> Result<Conclusion, Refusal> {
         self.require_live()?;
         self.require_reason(&reason)?;
+        self.require_no_item_under_way()?;
         let fact = setback(SetbackKind::Jump, reason);
         if self.is_repeat_by(actor, |event| *event == fact) {
             return Ok(Conclusion::stay([]));

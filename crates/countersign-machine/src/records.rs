@@ -62,6 +62,9 @@ pub struct Pins {
     /// What the supplied plan says besides its steps.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_details: PlanDetails,
+    /// If child runs do the steps of its plan: how many of them are under way at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub jobs: Option<usize>,
 }
 
 /// What a child takes from its parent.
@@ -89,6 +92,9 @@ pub struct ChildLink {
     /// Identifies the call that starts it, so that repeating the call finds this link. An existing run has none.
     #[serde(default, skip_serializing_if = "is_default")]
     pub request: Option<Digest>,
+    /// The item of the plan that it is started for, if any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub item: Option<StepId>,
 }
 
 /// A new version of the plan's unfinished steps.
@@ -155,6 +161,8 @@ words! {
         Ticked = "ticked",
         /// The step's earlier evidence, which meets its gate again after an amendment, or after an earlier step was reopened.
         Carried = "carried",
+        /// The child run that landed the step.
+        Child = "child",
     }
 }
 

@@ -48,7 +48,7 @@ pub struct Situation {
     pub counts: Counts,
     /// What it has used of its budgets.
     pub counters: Counters,
-    /// What its calls on agents have taken.
+    /// What its calls on agents have taken, and its children's as far as it has recorded them.
     pub spent: Spent,
     /// Whether a driver has stopped at one of its caps.
     pub is_capped: bool,
@@ -247,7 +247,7 @@ impl RunState {
             contract: ledger.contract.clone(),
             counts: self.counts(),
             counters: self.counters,
-            spent: self.spent(),
+            spent: self.spent_with_children(),
             is_capped: self.is_capped(),
             open: ledger.open_verdicts().cloned().collect(),
             exceptions,

@@ -327,6 +327,11 @@ impl Transition<'_> {
             }
             self.emit(Event::Adopted(Arc::new(adoption)));
         }
+        for item in ledger.item_records().values() {
+            if item.has_landed() && !from.has_ended_complete() {
+                self.emit(Event::Item(item.clone()));
+            }
+        }
         if !ledger.git_moves().is_empty() {
             self.emit(Event::GitMoved(ledger.git_moves().into()));
         }

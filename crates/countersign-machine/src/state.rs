@@ -225,7 +225,7 @@ impl RunState {
         let is_at = |activities: [Activity; 2]| activities.contains(&self.node().activity());
         match event {
             Event::Claimed(_) | Event::Released | Event::Proposed { .. } | Event::Linked(_) => true,
-            Event::Baseline(_) => true,
+            Event::Baseline(_) | Event::Child(_) | Event::Item(_) => true,
             Event::Mode(_) => !is_at([Activity::Intake, Activity::Decide]),
             Event::Repinned { .. } => !is_at([Activity::Check, Activity::Decide]),
             _ => event.is_about_files() || event.is_about_spending(),

@@ -139,6 +139,7 @@ impl RunState {
                 | Command::Cancel { .. }
                 | Command::NoteFiles
                 | Command::NoteCall
+                | Command::NoteChildren
                 | Command::Undo { .. }
         );
         // The children were observed before this link, so that list lacks the new one. Drop it.
@@ -154,9 +155,13 @@ impl RunState {
         {
             return Ok(None);
         }
+        let news_of_children = self.news_of_children(observed);
         let mut transition = Transition::new(self, by, reply, observed);
         if let Some(call) = observed.call {
             transition.emit(Event::Called(call.into()));
+        }
+        for fact in news_of_children {
+            transition.emit(fact);
         }
         // A pull can open another directive, which must not get the claim that was meant for this one.
         if claims_after_a_pull {
@@ -172,6 +177,7 @@ impl RunState {
         match command {
             Command::Reply(submission) => {
                 self.check_still_admitted(&submission.admitted)?;
+                self.refuse_author_of_child(submission.admitted.actor(), observed)?;
                 self.answer(submission, observed)
             }
             Command::Checked { ticket, runs, changed_during_rerun, judged } => {
@@ -182,7 +188,9 @@ impl RunState {
             Command::NoteFiles => Ok(self.note_files(observed)),
             Command::NoteCap if self.is_capped() => Ok(Conclusion::stay([])),
             Command::NoteCap => Ok(Conclusion::stay([Event::Capped])),
-            Command::NoteCall => Ok(Conclusion::stay([])),
+            Command::NoteCall | Command::NoteChildren => Ok(Conclusion::stay([])),
+            Command::SettleItem(record) => self.settle_item(*record),
+            Command::CollectItems => self.collect_items(observed),
             Command::RenewAllowance { actor, by_descendants } => {
                 self.renew_allowance(&actor, by_descendants)
             }

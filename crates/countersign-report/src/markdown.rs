@@ -19,6 +19,7 @@ pub(super) fn report(state: &RunState, progress: &Progress) -> String {
     write_overview(&mut page, state, progress);
     write_problems(&mut page, progress);
     write_criteria(&mut page, state, progress);
+    countersign_text::items::write_items(&mut page, state);
     delivery::write_checks(&mut page, state);
     delivery::write_tests(&mut page, state);
     delivery::write_disclosures(&mut page, &progress.disclosures);

@@ -184,6 +184,7 @@ pub(crate) fn page(state: &RunState, edition: Edition) -> Markdown {
     write_outcome(&mut page, state, &criteria, &disclosures);
     write_overview(&mut page, state);
     page.section(2, "Unresolved", unresolved(state).iter().map(phrase::unresolved));
+    crate::items::write_items(&mut page, state);
     write_criteria(&mut page, state, &criteria);
     write_checks(&mut page, state);
     if edition == Edition::Current {

@@ -10,6 +10,7 @@ pub mod delivery;
 mod diff;
 mod directive;
 mod disclosures;
+pub mod items;
 pub mod judging;
 mod landing;
 mod log;

@@ -213,6 +213,11 @@ fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> 
         Event::Capped => ("capped", "stopped at a cap on what agents may spend".to_owned()),
         Event::AllowanceRenewed(_) => ("allowance", "gave the run a fresh allowance".to_owned()),
         Event::Linked(child) => ("linked", format!("linked the child {}", child.run)),
+        Event::Child(report) => ("child", crate::items::report(report)),
+        Event::Item(item) => {
+            ("item", format!("the item {} {}", item.step, crate::items::end(item)))
+        }
+        Event::ItemsCollected => ("collected", "took in what the items have landed".to_owned()),
         Event::Handover(handover) => {
             ("handover", format!("the dependency {} was accepted", handover.run))
         }
@@ -249,6 +254,7 @@ fn files(changes: &[FileChange]) -> String {
 fn evidence(hand_in: &HandIn, place: &Place) -> String {
     let verb = match (hand_in.source, &hand_in.repair) {
         (HandInSource::Carried, _) => "brought back the earlier claim",
+        (HandInSource::Child, _) => "took over a child's claim",
         (_, Some(_)) => "claimed a repair",
         (_, None) => "claimed the work",
     };

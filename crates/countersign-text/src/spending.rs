@@ -22,9 +22,9 @@ pub fn totals(spent: &Spent) -> Option<String> {
     Some(text)
 }
 
-/// What a run had spent by its end, or has so far. A later call must not change its delivery.
+/// What a run and its children had spent by its end, or has so far. A later call must not change its delivery.
 pub(crate) fn until_the_end(state: &RunState) -> Spent {
-    let mut spent = Spent::default();
+    let mut spent = state.ledger().spent_by_children();
     for entry in state.history() {
         match &entry.event {
             Event::Called(call) => spent += Spent::from(&**call),

@@ -220,6 +220,24 @@ pub mod html {
     pub use countersign_report::html::{DiffPart, Parts, STYLE, diff, prose, time};
 }
 
+/// Plans whose items are done by child runs, several at once.
+///
+/// ```no_run
+/// use countersign::{ContractDraft, Engine, Flow, ImportOptions, Limits, StartOptions, files};
+///
+/// let plan = files::read_plan("tasks.md", &ImportOptions::default(), &Limits::default())?;
+/// let options = StartOptions::autonomous().plan(plan).jobs(4);
+/// let run = Engine::discover(".")?.start(Flow::parallel(), ContractDraft::default(), options)?;
+/// run.plan_driver().drive()?;
+/// for item in run.items()? {
+///     println!("{}: {}", item.id, item.stage);
+/// }
+/// # Ok::<(), countersign::Error>(())
+/// ```
+pub mod parallel {
+    pub use countersign_engine::{ItemProgress, ItemStage, PlanDriver};
+}
+
 /// Following runs as they change.
 pub mod watch {
     pub use countersign_engine::Changes;

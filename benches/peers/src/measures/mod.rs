@@ -35,6 +35,7 @@ pub const MEASURES: &[Measure] = &[
     measure("store_kb_per_start", AtMost(50.0), work::store_kb_per_start),
     measure("bundle_kb", AtMost(50.0), work::bundle_kb),
     measure("review_prompt_kb", AtMost(7.0), work::review_prompt_kb),
+    measure("parallel_speedup", AtLeast(3.0), work::parallel_speedup),
     measure("judging_vs_tests", AtMost(2.5), judging::judging_vs_tests),
     measure("list_growth", AtMost(2.0), growth::list_growth),
     measure("list_mb", AtMost(60.0), costs::list_mb),

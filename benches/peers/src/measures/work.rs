@@ -234,3 +234,39 @@ pub fn review_prompt_kb(bench: &mut Bench) -> Taken {
     ensure!(prompt.matches("99999999").count() == 3, "the prompt lacks a change");
     reading(prompt.len() as f64 / 1e3, format!("{} bytes", prompt.len()))
 }
+
+/// A scripted executor that takes 3 s to write a file of its own, and a reviewer that passes at once.
+const SLOW_AGENTS: &str = r#"mode = "autonomous"
+[checks.tests]
+run = "true"
+[agents.executor]
+run = """sleep 3; echo done > "$COUNTERSIGN_RUN.txt"
+echo '{"outcome": "done", "summary": "Wrote it.", "criteria": [{"id": "c1", "evidence": "It is there.", "result": "met"}]}' """
+[agents.reviewer]
+run = """echo '{"verdict": "pass", "summary": "Read it."}' """
+"#;
+
+pub fn parallel_speedup(bench: &mut Bench) -> Taken {
+    const ITEMS: usize = 8;
+    let plan: String = (1..=ITEMS).map(|n| format!("- [ ] T{n} [P] Write a file\n")).collect();
+    let files = [("tasks.md", plan), ("countersign.toml", SLOW_AGENTS.to_owned())];
+    let files = files.into_iter().map(|(path, text)| (path.to_owned(), text));
+    let (binary, repository) = (bench.binary()?, Repository::with(bench, files)?);
+    repository.git("config user.name bench")?;
+    repository.git("config user.email bench@example.invalid")?;
+    let worktrees = bench.folder()?;
+
+    let time_with = |jobs: &str| {
+        let mut command = repository.here(Command::new(&binary));
+        command.env("XDG_DATA_HOME", &worktrees);
+        command.args(["run", "--plan", "tasks.md", "--json", "--jobs", jobs]);
+        seconds(|| {
+            let view: Value = output(&mut command)?.parse()?;
+            let items = view["items"].as_array().into_iter().flatten();
+            let landed = items.filter(|item| item["stage"] == "landed").count();
+            ensure!(landed == ITEMS, "not every item landed: {view}");
+            Ok(())
+        })
+    };
+    ratio_of_times(medians(3, || Ok([time_with("1")?, time_with("4")?]))?)
+}

@@ -2,8 +2,9 @@
 
 use clap::Args;
 use countersign::agents::{Spent, spent_in_words};
+use countersign::parallel::{ItemProgress, ItemStage, PlanDriver};
 use countersign::{
-    Actor, Agents, Directive, Error, ErrorCode, Mode, Result, Revision, Role, Run, Stop,
+    Actor, Agents, Directive, Error, ErrorCode, Flow, Mode, Result, Revision, Role, Run, Stop,
     StopReason, View,
 };
 use serde::Serialize;
@@ -13,20 +14,32 @@ use crate::cli::{AGENT_ROLES, Caller, Named, one_of};
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::live::Live;
+use crate::live_plan::{self, LivePlan};
 use crate::next_action::with_command;
-use crate::output::note;
+use crate::output::{line, note};
 use crate::present;
 use crate::prompt::Terminal;
 
 #[derive(Debug, Args)]
 pub struct Drive {
-    /// A built-in flow or a flow file [default: robust-task]
+    /// A built-in flow or a flow file [default: robust-task, or parallel with --jobs]
     flow: Option<String>,
     /// The same, as an option
     #[arg(long = "flow", value_name = "FLOW", conflicts_with = "flow")]
     named_flow: Option<String>,
     #[command(flatten)]
     task: Task,
+    /// Give each item of the plan a run in a worktree of its own, this many at once, and land them on one branch
+    #[arg(long, value_name = "N", value_parser = jobs)]
+    jobs: Option<usize>,
+}
+
+fn jobs(text: &str) -> std::result::Result<usize, String> {
+    const MOST: usize = 256;
+    match text.parse() {
+        Ok(jobs @ 1..=MOST) => Ok(jobs),
+        _ => Err(format!("give a whole number from 1 to {MOST}")),
+    }
 }
 
 #[derive(Debug, Args)]
@@ -39,13 +52,23 @@ pub struct Resume {
     /// Your name, for the record of the decisions that you make [default: anonymous]
     #[arg(long = "as", value_name = "NAME")]
     name: Option<String>,
+    /// For a parallel plan: have this many items under way at once [default: as it was started]
+    #[arg(long, value_name = "N", value_parser = jobs)]
+    jobs: Option<usize>,
 }
 
 impl Drive {
     pub fn run(self, context: &Context) -> Result<Exit> {
         context.refuse_if_launched()?;
         let user = self.task.caller.person();
-        let mut task = self.task.prepare(context, self.flow.or(self.named_flow).as_deref())?;
+        let mut flow = self.flow.or(self.named_flow);
+        if self.jobs.is_some() && !self.task.continues_a_run() {
+            flow.get_or_insert_with(|| Flow::parallel().name().to_owned());
+        }
+        let mut task = self.task.prepare(context, flow.as_deref())?;
+        if let Some(jobs) = self.jobs {
+            task.options = task.options.jobs(jobs);
+        }
         Agents::new().check(&task.flow, task.risk, &task.config)?;
         let terminal = Terminal::open(context);
         if terminal.is_none() && task.lacks_only_the_mode() {
@@ -67,7 +90,7 @@ impl Drive {
         let started = task.start(context)?;
         note(format_args!("Run {}", started.run.id()));
         let shown = if started.replayed { started.run.view()?.revision } else { Revision(0) };
-        drive(context, &started, shown, &[], &user)
+        drive(context, &started, shown, &[], None, &user)
     }
 }
 
@@ -93,6 +116,10 @@ impl Resume {
     pub fn run(self, context: &Context) -> Result<Exit> {
         context.refuse_if_launched()?;
         let run = self.named.open(context)?.stopping_on(context.stop());
+        if self.jobs.is_some() && run.view()?.jobs().is_none() {
+            let message = format!("the run `{}` was not started with `--jobs`", run.id());
+            return Err(Error::new(ErrorCode::InvalidInput, message, "Leave `--jobs` out."));
+        }
         note(format_args!("Run {}", run.id()));
         let shown = run.view()?.revision;
         let user = Caller { name: self.name, user: true }.person();
@@ -100,7 +127,7 @@ impl Resume {
             run.renew_allowance(&user)?;
         }
         let started = Started { run, replayed: false, notes: Vec::new() };
-        drive(context, &started, shown, &self.role, &user)
+        drive(context, &started, shown, &self.role, self.jobs, &user)
     }
 }
 
@@ -114,6 +141,8 @@ struct Driven<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     cap_reached: Option<Error>,
     spent: Spent,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    items: &'a [ItemProgress],
 }
 
 /// Drives the run for the roles in `only`, or for all if that is empty, and shows what happens after
@@ -123,18 +152,26 @@ fn drive(
     Started { run, replayed, notes }: &Started,
     shown: Revision,
     only: &[Role],
+    jobs: Option<usize>,
     user: &Actor,
 ) -> Result<Exit> {
-    let live = Live::after(run, shown);
+    let (live, live_plan) = (Live::after(run, shown), LivePlan::after(run, shown));
+    let has_items = run.view()?.jobs().is_some();
     // A driver that is limited to some roles leaves the user's directives alone too.
     let terminal = if only.is_empty() { Terminal::open(context) } else { None };
     let mut stop = loop {
-        let agents =
-            if only.is_empty() { Agents::new() } else { Agents::new().only(only.to_vec()) };
-        let mut stop = live.drive(agents)?;
+        let mut stop = if has_items {
+            live_plan.drive(plan_driver(run, only, jobs))?
+        } else if only.is_empty() {
+            live.drive(Agents::new())?
+        } else {
+            live.drive(Agents::new().only(only.to_vec()))?
+        };
         let Some(terminal) = &terminal else { break stop };
-        let Some(question) = question_for_the_user(&stop) else { break stop };
-        if !ask(terminal, run, question, user)? {
+        let Some((asking, question)) = question_for_the_user(context, run, &stop)? else {
+            break stop;
+        };
+        if !ask(terminal, &asking, &question, user)? {
             if context.stop().is_stopped() {
                 stop.reason = StopReason::Interrupted;
             }
@@ -156,17 +193,50 @@ fn drive(
     if let Some(error) = gave_up.as_ref().or(cap_reached.as_ref()) {
         note(format_args!("! {error}"));
     }
-    let driven = Driven { view: Noted { view: &stop.view, notes }, gave_up, cap_reached, spent };
-    context.out.show(&driven, || stopped(context, &stop, terminal.is_some()))?;
+    let items = &run.items()?;
+    let driven =
+        Driven { view: Noted { view: &stop.view, notes }, gave_up, cap_reached, spent, items };
+    context.out.show(&driven, || {
+        let standing = stopped(context, &stop, terminal.is_some(), items);
+        format!("{}{standing}", live_plan::account(&stop.view, items))
+    })?;
     Ok(Exit::from(&stop))
 }
 
-/// The directive at which the driver stopped, if the user answers it by choosing an option.
-fn question_for_the_user(stop: &Stop) -> Option<&Directive> {
-    let directive = stop.view.directive.as_ref()?;
-    let waits_for_the_user =
-        matches!(stop.reason, StopReason::Waiting) && directive.role == Role::User;
-    if waits_for_the_user && !directive.options.is_empty() { Some(directive) } else { None }
+fn plan_driver<'a>(run: &Run, only: &[Role], jobs: Option<usize>) -> PlanDriver<'a> {
+    let mut driver = run.plan_driver();
+    if !only.is_empty() {
+        driver = driver.roles(only.to_vec());
+    }
+    match jobs {
+        Some(jobs) => driver.jobs(jobs),
+        None => driver,
+    }
+}
+
+/// The directive at which the driver stopped, if the user answers it by choosing an option. It is
+/// the run's own, or that of one of its items.
+fn question_for_the_user(
+    context: &Context,
+    run: &Run,
+    stop: &Stop,
+) -> Result<Option<(Run, Directive)>> {
+    if !matches!(stop.reason, StopReason::Waiting) {
+        return Ok(None);
+    }
+    let is_a_question = |open: &Directive| open.role == Role::User && !open.options.is_empty();
+    if let Some(own) = stop.view.directive.clone().filter(is_a_question) {
+        return Ok(Some((run.clone(), own)));
+    }
+    for item in run.items()? {
+        let (Some(id), ItemStage::NeedsUser) = (&item.run, item.stage) else { continue };
+        let child = context.engine()?.run(id.as_str())?;
+        if let Some(question) = child.view()?.directive.filter(is_a_question) {
+            note(format_args!("\nThe item {} needs you: {}", item.id, line(&item.action, 200)));
+            return Ok(Some((child, question)));
+        }
+    }
+    Ok(None)
 }
 
 /// Puts the directive to the user, and says whether the run has moved on.
@@ -187,12 +257,25 @@ fn ask(terminal: &Terminal<'_>, run: &Run, question: &Directive, user: &Actor) -
 }
 
 /// Where the run stands now that driving has stopped, and how to go on.
-fn stopped(context: &Context, Stop { reason, view, .. }: &Stop, was_asked: bool) -> String {
+fn stopped(
+    context: &Context,
+    Stop { reason, view, .. }: &Stop,
+    was_asked: bool,
+    items: &[ItemProgress],
+) -> String {
     let View { run, directive, .. } = view;
     let Some(open) = directive else { return present::next(context, view) };
     let program = context.program();
     let summary = open.summary();
     let resume = format!("`{program} resume {run}`");
+    let needs_user = items.iter().find(|item| item.stage == ItemStage::NeedsUser);
+    if let (StopReason::Waiting, Some(ItemProgress { id, run: Some(child), .. })) =
+        (reason, needs_user)
+    {
+        return format!(
+            "The item {id} waits for you. `{program} next {child}` shows what it needs.\nAfter that, go on with {resume}."
+        );
+    }
     match reason {
         StopReason::Waiting if open.role == Role::User && !was_asked => {
             format!("{}\nAfter that, go on with {resume}.", present::next(context, view))

@@ -1,14 +1,16 @@
 //! `next`, `status`, `log` and `report`.
 
 use clap::Args;
-use countersign::{LogLine, ReportFormat, Result};
+use countersign::parallel::ItemProgress;
+use countersign::{LogLine, Progress, ReportFormat, Result};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::{Named, one_of};
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::output::{line, table};
-use crate::present;
+use crate::{live_plan, present};
 
 #[derive(Debug, Args)]
 pub struct Next {
@@ -31,11 +33,23 @@ pub struct Status {
     named: Named,
 }
 
+#[derive(Serialize)]
+struct WithItems<'a> {
+    #[serde(flatten)]
+    progress: &'a Progress,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    items: &'a [ItemProgress],
+}
+
 impl Status {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let progress = self.named.open(context)?.progress()?;
+        let run = self.named.open(context)?;
+        let (progress, items) = (run.progress()?, run.items()?);
         let columns = console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns);
-        context.out.show(&progress, || progress.card(columns.min(120).into()))?;
+        context.out.show(&WithItems { progress: &progress, items: &items }, || {
+            let card = progress.card(columns.min(120).into());
+            format!("{}{card}", live_plan::account(&progress.view, &items))
+        })?;
         Ok(Exit::Done)
     }
 }

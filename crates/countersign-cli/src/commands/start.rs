@@ -115,6 +115,11 @@ pub struct Noted<'a> {
 }
 
 impl Task {
+    /// Whether the flow and the plan come from an earlier run.
+    pub fn continues_a_run(&self) -> bool {
+        self.from.is_some()
+    }
+
     /// Reads the files and finds the runs that the options name. With no flow, it is the continued
     /// run's, or else `robust-task`.
     pub fn prepare(self, context: &Context, flow: Option<&str>) -> Result<Prepared> {

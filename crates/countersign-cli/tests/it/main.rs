@@ -19,6 +19,7 @@ mod limits;
 mod listing;
 mod mcp;
 mod moves;
+mod parallel;
 mod plans;
 mod project;
 mod record;

@@ -27,7 +27,26 @@ impl Run {
         Ok(is_renewed)
     }
 
-    /// What its children and their descendants have spent. [`View::spent`](countersign_text::View::spent) has its own part.
+    /// What it and its descendants have spent up to now. A view has only what the run has recorded.
+    pub fn spent(&self) -> Result<Spent> {
+        let (mut spent, mut unread) =
+            self.with_state(|state| (state.spent(), children_of(state)))?;
+        // A child whose item is settled spends no more, and a long plan has many of those.
+        self.with_state(|state| {
+            let ledger = state.ledger();
+            let settled: HashSet<_> = ledger.item_records().values().map(|it| &it.run).collect();
+            unread.retain(|child| !settled.contains(child));
+            for report in settled.into_iter().filter_map(|child| ledger.report_on(child)) {
+                spent += report.spent;
+            }
+        })?;
+        for run in self.with_their_descendants(unread)? {
+            spent += run.if_readable(RunState::spent)?.unwrap_or_default();
+        }
+        Ok(spent)
+    }
+
+    /// What its children and their descendants have spent.
     pub fn spent_by_descendants(&self) -> Result<Spent> {
         let mut spent = Spent::default();
         for run in self.descendants()? {
@@ -48,7 +67,7 @@ impl Run {
 
     /// Why no agent may be called for this run, if a cap is reached. That is recorded on the run whose
     /// cap it is, and the user is told once.
-    pub(super) fn stop_at_cap(&self) -> Result<Option<Error>> {
+    pub(crate) fn stop_at_cap(&self) -> Result<Option<Error>> {
         let (default_cap, has_caps, parent) = self.with_state(|state| {
             (state.reached_default_cap(), state.config().spend.is_set(), parent_of(state))
         })?;
@@ -101,8 +120,11 @@ impl Run {
     }
 
     fn descendants(&self) -> Result<Vec<Self>> {
+        self.with_their_descendants(self.with_state(children_of)?)
+    }
+
+    fn with_their_descendants(&self, mut waiting: Vec<RunId>) -> Result<Vec<Self>> {
         let mut seen = HashSet::from([self.id().clone()]);
-        let mut waiting = self.with_state(children_of)?;
         let mut found = Vec::new();
         while let Some(id) = waiting.pop() {
             let run = self.engine.handle(&id);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use countersign_contract::{Actor, Authority, ErrorCode, Limits, RunId};
-use countersign_machine::{ChildLink, Command, RunState};
+use countersign_machine::{ChildLink, ChildReport, Command, RunState};
 use countersign_text::View;
 
 use crate::commit::Intent;
@@ -17,6 +17,14 @@ pub(crate) enum Damaged {
     MayBeLive,
     /// It cannot be cancelled, so it must not hold up its parent's cancel.
     IsOver,
+}
+
+/// What the engine has read of a run's children.
+#[derive(Default)]
+pub(crate) struct ChildrenRead {
+    /// Those that have not ended.
+    pub live: Vec<RunId>,
+    pub reports: Vec<ChildReport>,
 }
 
 pub(crate) fn children_of(state: &RunState) -> Vec<RunId> {
@@ -48,7 +56,8 @@ impl Engine {
         };
         // A child that would be refused must leave no link behind.
         new.begin(&id)?;
-        let link = ChildLink { run: id.clone(), request };
+        let item = new.options.item.as_ref().map(|item| item.step.clone());
+        let link = ChildLink { run: id.clone(), request, item };
         parent.command(Command::Link { actor: new.options.by.clone(), child: link })?;
         let child = match self.create(&id, new)? {
             Some(child) => child,
@@ -88,18 +97,31 @@ impl Engine {
 
     /// Those of `children` that have not ended.
     pub(crate) fn live_among(&self, children: Vec<RunId>, damaged: Damaged) -> Result<Vec<RunId>> {
-        let mut live = Vec::new();
+        Ok(self.read_children(children, damaged)?.live)
+    }
+
+    pub(crate) fn read_children(
+        &self,
+        children: Vec<RunId>,
+        damaged: Damaged,
+    ) -> Result<ChildrenRead> {
+        let mut read = ChildrenRead::default();
         for child in children {
-            let is_live = match self.with_state_of(&child, |state| state.ending().is_none()) {
-                Ok(is_live) => is_live.unwrap_or(false),
+            let is_live = match self.with_state_of(&child, RunState::report_to_parent) {
+                Ok(Some(report)) => {
+                    let is_live = report.outcome.is_none();
+                    read.reports.push(report);
+                    is_live
+                }
+                Ok(None) => false,
                 Err(error) if error.code() == ErrorCode::Corrupt => damaged == Damaged::MayBeLive,
                 Err(error) => return Err(error),
             };
             if is_live {
-                live.push(child);
+                read.live.push(child);
             }
         }
-        Ok(live)
+        Ok(read)
     }
 }
 
@@ -130,7 +152,7 @@ impl Run {
             if loaded.state.ledger().children().iter().any(|link| link.run == *child) {
                 return Ok(Intent::AlreadyDone);
             }
-            let child = ChildLink { run: child.clone(), request: None };
+            let child = ChildLink { run: child.clone(), request: None, item: None };
             let command = Command::Link { actor: Some(actor.clone()), child };
             Ok(Intent::apply(command, self.observe(&loaded.state)))
         })

@@ -25,7 +25,7 @@ impl Engine {
         }
     }
 
-    fn exists(&self, id: &RunId) -> Result<bool> {
+    pub(crate) fn exists(&self, id: &RunId) -> Result<bool> {
         Ok(self.with_state_of(id, |_| ())?.is_some())
     }
 }

@@ -1,7 +1,7 @@
 //! What other runs have to do with a reply.
 
 use countersign_contract::{Problems, Revision, RunId};
-use countersign_machine::{Reply, RunState};
+use countersign_machine::{ChildReport, Reply, RunState};
 
 use super::{Damaged, children_of};
 use crate::{Result, Run};
@@ -27,6 +27,7 @@ struct Named {
 #[derive(Default)]
 pub(crate) struct News {
     pub live_children: Option<Vec<RunId>>,
+    pub children: Vec<ChildReport>,
     pub dependency_problems: Problems,
 }
 
@@ -51,8 +52,9 @@ impl Relatives {
     pub fn read(&mut self, run: &Run) -> Result<()> {
         let Named { children, dependencies } = &self.named;
         if let Some((_, children)) = children {
-            let live = run.engine.live_among(children.clone(), Damaged::MayBeLive)?;
-            self.news.live_children = Some(live);
+            let read = run.engine.read_children(children.clone(), Damaged::MayBeLive)?;
+            self.news.live_children = Some(read.live);
+            self.news.children = read.reports;
         }
         self.news.dependency_problems =
             run.engine.check_dependencies(Some(run.id()), dependencies, "contract.depends_on")?;

@@ -86,6 +86,9 @@ pub struct BranchMove<'a> {
     /// The top of a checkout in which the work was done, and `from` with the files that it left
     /// there. Those are no changes of the user's.
     pub left_behind: Option<(&'a Utf8Path, &'a str)>,
+    /// Whether to move it without asking if its checkouts can follow. One
+    /// [`finish_move`](Checkout::finish_move) then takes them past any number of such moves.
+    pub leaves_checkouts: bool,
 }
 
 /// Why the files of a checkout cannot follow a branch.

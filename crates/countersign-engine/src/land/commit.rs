@@ -71,6 +71,7 @@ impl Lander<'_> {
                 branch: &branch,
                 from: from.as_deref(),
                 to: &landing.commit,
+                leaves_checkouts: self.options.leaves_checkouts,
                 left_behind: left.as_ref().map(|(top, tree)| (top.as_path(), tree.as_str())),
             };
             match self.home.move_branch(&change).map_err(cannot("move the branch"))? {

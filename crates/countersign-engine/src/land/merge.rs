@@ -48,7 +48,7 @@ pub(super) fn must_leave_its_folder(state: &RunState) -> bool {
 }
 
 /// Whether a change to this file may call for other packages than the setup has installed.
-fn lists_dependencies(path: &str) -> bool {
+pub(crate) fn lists_dependencies(path: &str) -> bool {
     const NAMES: [&str; 7] = [
         ".gitmodules",
         "Gemfile",

@@ -13,6 +13,7 @@ use countersign_machine::{Command, Landing, LandingStep, RunState};
 use countersign_report::ReportFormat;
 use countersign_text::paths::in_a_sentence;
 
+pub(crate) use self::merge::lists_dependencies;
 pub use self::options::{LandOptions, LandOutcome, LandReport, PullRequest};
 use crate::host::checkouts::{Checkout, Obstacle};
 use crate::worktree::{RunTrees, cannot};
@@ -245,6 +246,9 @@ impl Lander<'_> {
     }
 
     fn bring_checkouts_along(&self, branch: &str) -> Result<()> {
+        if self.options.leaves_checkouts && branch == self.into {
+            return Ok(());
+        }
         match self.home.finish_move(branch).map_err(cannot("update the branch's checkout"))? {
             Some(obstacle) => Err(hindered(&obstacle)),
             None => Ok(()),
@@ -326,7 +330,7 @@ impl Lander<'_> {
     }
 }
 
-fn hindered(obstacle: &Obstacle) -> Error {
+pub(crate) fn hindered(obstacle: &Obstacle) -> Error {
     match obstacle {
         Obstacle::Changes { checkout, paths } => Error::new(
             ErrorCode::Stale,

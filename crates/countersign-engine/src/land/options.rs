@@ -15,6 +15,7 @@ pub struct LandOptions {
     pub(super) message: Option<String>,
     pub(super) skips_hooks: bool,
     pub(super) keeps_worktree: bool,
+    pub(super) leaves_checkouts: bool,
 }
 
 impl LandOptions {
@@ -47,6 +48,11 @@ impl LandOptions {
     /// Runs none of the repository's commit hooks. The checks run all the same.
     pub fn without_hooks(self) -> Self {
         Self { skips_hooks: true, ..self }
+    }
+
+    /// Moves the branch alone. Its checkouts follow at the next landing that does not.
+    pub(crate) fn leaving_checkouts(self) -> Self {
+        Self { leaves_checkouts: true, ..self }
     }
 
     /// Leaves the run's worktree in place.

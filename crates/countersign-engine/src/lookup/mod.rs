@@ -227,6 +227,7 @@ impl Run {
                 let children = self.with_state(children_of)?;
                 Ok(self.engine.live_among(children, Damaged::MayBeLive)?.is_empty())
             }
+            Some(Waiting::Items) => Ok(false),
             _ => Ok(is_unclaimed),
         }
     }

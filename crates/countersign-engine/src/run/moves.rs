@@ -69,7 +69,7 @@ impl Run {
         self.engine.check_config(config)?;
         let folder = self.with_state(|state| state.pins().work_folder.clone())?;
         check_commands_can_run(config, folder.is_some())?;
-        let secrets = self.engine.secrets();
+        let (secrets, given) = (self.engine.secrets(), config);
         let (config, real_commands) = secrets.pin(config.clone().into(), &[], None);
         let repin = Command::Repin {
             actor: user.clone(),
@@ -79,17 +79,20 @@ impl Run {
         // The configuration's file is noted as it now is, since that is what the user agrees to.
         let view = self.command_on_files(repin, Need::IfPresent)?;
         secrets.keep(self.id(), &real_commands, Some(self.id()), folder.as_deref());
+        self.tell_open_items(|child| child.repin(user, given, reason))?;
         Ok(self.then_settle(view))
     }
 
     /// Changes the mode. Only a user may.
     pub fn set_mode(&self, user: &Actor, mode: Mode) -> Result<View> {
         let view = self.command(Command::SetMode { actor: user.clone(), mode })?;
+        self.tell_open_items(|child| child.set_mode(user, mode))?;
         Ok(self.then_settle(view))
     }
 
     /// Cancels the run and its children. The intent is saved first, and repeating the call finishes what a crash left.
     pub fn cancel(&self, actor: &Actor, reason: &str) -> Result<View> {
+        self.update_worktree_quietly();
         let cancel = Command::Cancel { actor: actor.clone(), reason: reason.to_owned() };
         let view = self.command_on_files(cancel.clone(), Need::IfPresent);
         // The files are noted for a later undo. That they cannot be read is no reason to go on.

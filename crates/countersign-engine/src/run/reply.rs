@@ -122,6 +122,7 @@ impl Run {
 
         let Some(news) = relatives.news_for(state, &reply) else { return Ok(Intent::StartOver) };
         observed.live_children = news.live_children.clone();
+        observed.children.clone_from(&news.children);
         for problem in news.dependency_problems.as_slice() {
             problems.push(problem.clone());
         }

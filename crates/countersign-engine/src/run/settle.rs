@@ -93,6 +93,9 @@ impl Run {
                     Err(error) => return Err(error),
                 }
             }
+            if awaited.waiting == Some(Waiting::Items) {
+                break;
+            }
             if awaited.waiting == Some(Waiting::Cancel) {
                 self.cancel_descendants()?;
             }
@@ -124,9 +127,9 @@ impl Run {
             let pending: Vec<RunId> = state.ledger().pending_dependencies().cloned().collect();
             (state.revision(), waiting, children_of(state), pending)
         })?;
-        let live_children = match waiting {
-            Some(Waiting::Cancel) => self.engine.live_among(children, Damaged::IsOver)?,
-            _ => self.engine.live_among(children, Damaged::MayBeLive)?,
+        let children = match waiting {
+            Some(Waiting::Cancel) => self.engine.read_children(children, Damaged::IsOver)?,
+            _ => self.engine.read_children(children, Damaged::MayBeLive)?,
         };
         let dependencies = match waiting {
             Some(Waiting::Dependencies) => self.engine.see_dependencies(pending)?,
@@ -139,11 +142,12 @@ impl Run {
                 return Ok(Intent::AlreadyDone);
             }
             let mut observed = self.observe(&loaded.state);
-            observed.live_children = Some(live_children.clone());
+            observed.live_children = Some(children.live.clone());
+            observed.children.clone_from(&children.reports);
             observed.dependencies = dependencies.clone();
             let is_handed_over =
                 dependencies.iter().any(|seen| matches!(seen, DependencySeen::Accepted(_)));
-            let may_end = waiting == Some(Waiting::End) && live_children.is_empty();
+            let may_end = waiting == Some(Waiting::End) && children.live.is_empty();
             let mut files = None;
             if is_handed_over || may_end {
                 let scanned =

@@ -33,8 +33,14 @@ impl Engine {
         &self,
         flow: Flow,
         contract: ContractDraft,
-        options: StartOptions,
+        mut options: StartOptions,
     ) -> Result<Run> {
+        if options.jobs.is_some() {
+            self.check_may_have_jobs(&flow, &options)?;
+            if options.from.is_none() {
+                options.worktree.get_or_insert(WorktreeRequest::Wanted(Default::default()));
+            }
+        }
         if let Some(WorktreeRequest::Wanted(wanted)) = options.worktree.clone() {
             return self.start_in_worktree(flow, contract, options, &wanted);
         }

@@ -51,16 +51,14 @@ impl NewRun {
             start_notes: self.files.as_ref().map(|files| files.notes.clone()).unwrap_or_default(),
             asks_examiner: self.work_folder.is_some()
                 && self.exam.is_none()
+                && options.item.is_none()
                 && (options.asks_examiner || self.config.agents.examiner.is_some()),
             owner: self.owner.clone(),
             controller: options.controller.clone(),
             parent: self.parent.clone(),
             draft: None,
-            plan_details: match (&options.plan, &self.earlier) {
-                (Some(plan), _) => plan.details.clone(),
-                (None, Some(earlier)) => earlier.pins().plan_details.clone(),
-                (None, None) => PlanDetails::default(),
-            },
+            jobs: self.jobs(),
+            plan_details: self.plan_details(),
         };
         let start = Start {
             pins,
@@ -78,6 +76,24 @@ impl NewRun {
             job_claim: options.job_claim.unwrap_or(JOB_CLAIM).into(),
         };
         Ok(RunState::start(start, &self.observed)?)
+    }
+
+    fn plan_details(&self) -> PlanDetails {
+        match (&self.options.item, &self.options.plan, &self.earlier) {
+            (Some(item), ..) => item.details.clone(),
+            (None, Some(plan), _) => plan.details.clone(),
+            (None, None, Some(earlier)) => earlier.pins().plan_details.clone(),
+            (None, None, None) => PlanDetails::default(),
+        }
+    }
+
+    /// A run goes on with the jobs of the one that it continues, unless that only needs mending.
+    fn jobs(&self) -> Option<usize> {
+        match &self.earlier {
+            Some(earlier) if earlier.ending().is_some_and(|ending| ending.is_complete()) => None,
+            Some(earlier) => self.options.jobs.or(earlier.pins().jobs),
+            None => self.options.jobs,
+        }
     }
 
     /// Says whether the machine would refuse to start it.

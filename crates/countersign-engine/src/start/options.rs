@@ -24,6 +24,8 @@ pub struct StartOptions {
     pub(crate) checks: BTreeMap<CheckName, CheckSpec>,
     pub(crate) budgets: Budgets,
     pub(crate) plan: Option<ImportedPlan>,
+    pub(crate) jobs: Option<usize>,
+    pub(crate) item: Option<crate::parallel::ItemOfPlan>,
     pub(crate) key: Option<String>,
     pub(crate) by: Option<Actor>,
     pub(crate) parent: Option<RunId>,
@@ -103,6 +105,15 @@ impl StartOptions {
     /// Supplies the plan. Each item that covers no criterion becomes its own.
     pub fn plan(self, plan: ImportedPlan) -> Self {
         Self { plan: Some(plan), ..self }
+    }
+
+    /// Gives each step of the plan to a child run in a worktree of its own, with at most `jobs` under
+    /// way at once. The run gets a worktree too, on whose branch they land. [`Flow::parallel`] is made
+    /// for this, and [`Run::plan_driver`](crate::Run::plan_driver) drives it.
+    ///
+    /// [`Flow::parallel`]: countersign_graph::Flow::parallel
+    pub fn jobs(self, jobs: usize) -> Self {
+        Self { jobs: Some(jobs.max(1)), ..self }
     }
 
     /// Makes the start safe to repeat: a later start with the same key returns the same run.

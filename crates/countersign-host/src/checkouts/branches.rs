@@ -33,8 +33,9 @@ fn read_line(path: &Path) -> Option<String> {
 
 impl LocalCheckout {
     pub(super) fn swap_branch(&self, change: &BranchMove<'_>) -> io::Result<MoveOutcome> {
-        let BranchMove { branch, from, to, left_behind } = *change;
-        let checkouts = match self.checkouts_of(branch)? {
+        let BranchMove { branch, from, to, left_behind, leaves_checkouts } = *change;
+        let checkouts = if leaves_checkouts { Ok(Vec::new()) } else { self.checkouts_of(branch)? };
+        let checkouts = match checkouts {
             Ok(checkouts) => checkouts,
             Err(obstacle) => return Ok(MoveOutcome::Hindered(obstacle)),
         };
@@ -52,6 +53,12 @@ impl LocalCheckout {
             }
             let (top, tree) = left_behind.map_or(("", ""), |(top, tree)| (top.as_str(), tree));
             self.write_note(branch, &format!("{from}\n{to}\n{tree}\n{top}"))?;
+        }
+        if let (Some(from), true) = (from, leaves_checkouts)
+            && !self.note_of(branch)?.exists()
+        {
+            // The note stands for this move and all later ones, whichever of them are made.
+            self.write_note(branch, &format!("{from}\n{from}\n\n"))?;
         }
         // Only in a checkout of the branch does git add the move to the log of that one's `HEAD`.
         let git = checkouts.first().unwrap_or(self).git("update-ref -m").arg("countersign: land");

@@ -115,6 +115,7 @@ fn items(
         items.push(Item {
             ticked: entry.tick == Some(Tick::Done),
             is_parallel: labels.is_parallel,
+            is_optional: entry.is_optional,
             section: prose.headings(entry),
             shared: prose.shared(entry),
             ..Item::new(step, Origin::line(line))

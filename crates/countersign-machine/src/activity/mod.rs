@@ -181,9 +181,11 @@ impl RunState {
             }
             (_, Activity::Review) => self.review_unprompted(),
             (_, Activity::Deliver) => self.deliver_unprompted(),
-            (_, Activity::Execute) => self.hand_in_unprompted(),
+            (_, Activity::Execute) => self.hand_in_item().or_else(|| self.hand_in_unprompted()),
             (_, Activity::Repair) => self.reenter_gate(),
-            (_, Activity::Check) => self.check_unprompted(),
+            (_, Activity::Check) => {
+                self.check_items_unprompted().or_else(|| self.check_unprompted())
+            }
             (_, Activity::Decide)
                 if self.mode == Some(Mode::Autonomous)
                     && self.choices(false).iter().all(|choice| choice.gives_up) =>

@@ -106,14 +106,16 @@ impl<'a> Auditor<'a> {
 
     /// Whether someone who may has granted `exception`, as it now is.
     fn is_granted(&self, exception: &Exception) -> bool {
-        let Some((by, granted)) = self.judging.grants.get(exception.id.as_str()) else {
-            return false;
+        let holds = |by: &Actor, granted: &Exception| {
+            let is_the_same = (granted.kind, &granted.about, &granted.files, granted.content)
+                == (exception.kind, &exception.about, &exception.files, exception.content);
+            let is_independent =
+                !self.needs_user(exception) && !self.work.result_authors.contains(by.name());
+            is_the_same && (by.is_user() || is_independent)
         };
-        let is_the_same = (granted.kind, &granted.about, &granted.files, granted.content)
-            == (exception.kind, &exception.about, &exception.files, exception.content);
-        let is_independent =
-            !self.needs_user(exception) && !self.work.result_authors.contains(by.name());
-        is_the_same && (by.is_user() || is_independent)
+        let own = self.judging.grants.get(exception.id.as_str());
+        own.is_some_and(|(by, granted)| holds(by, granted))
+            || self.children.grants.iter().any(|grant| holds(&grant.by, &grant.exception))
     }
 
     /// The exception that lists `path` as it now is.

@@ -8,6 +8,7 @@
 mod authority;
 mod end;
 mod exceptions;
+mod family;
 mod files;
 mod gates;
 mod holding;
@@ -94,6 +95,7 @@ struct Auditor<'a> {
     work: steps::Work<'a>,
     gates: gates::GatesPassed<'a>,
     judging: exceptions::Judging<'a>,
+    children: family::Children<'a>,
     end: Option<end::End<'a>>,
     landings: landing::Landings<'a>,
     breaches: Vec<Breach>,
@@ -119,6 +121,7 @@ impl<'a> Auditor<'a> {
             work: steps::Work::default(),
             gates: gates::GatesPassed::default(),
             judging: exceptions::Judging::default(),
+            children: family::Children::default(),
             end: None,
             landings: landing::Landings::default(),
             breaches: Vec::new(),
@@ -217,6 +220,7 @@ impl<'a> Auditor<'a> {
                 self.forbid_author_as_user("orders a jump as a user");
             }
             Event::Landing(step) => self.read_landing(step),
+            Event::Linked(_) | Event::Child(_) | Event::Item(_) => self.read_of_children(event),
             Event::Cancelling(_) => self.cancelling = true,
             Event::Ended(ending) => self.finish(ending),
             Event::Rechecking { .. } | Event::Rechecked { .. } => {
@@ -239,7 +243,7 @@ impl<'a> Auditor<'a> {
             | Event::Claimed(_)
             | Event::Released
             | Event::TakenOver
-            | Event::Linked(_)
+            | Event::ItemsCollected
             | Event::DependencyFailed { .. } => {}
         }
     }
@@ -260,7 +264,10 @@ impl<'a> Auditor<'a> {
             let detail = format!("work goes on before the dependency `{run}` was handed over");
             self.breach(Promise::HandoffFirst, detail);
         }
-        let ends_it = matches!(event, Event::Ended(_) | Event::Claimed(_) | Event::Released);
+        let ends_it = matches!(
+            event,
+            Event::Ended(_) | Event::Claimed(_) | Event::Released | Event::Child(_)
+        );
         if self.cancelling && !ends_it && !event.is_about_files() {
             self.breach(Promise::ImmutableRecord, "the run goes on after it was cancelled");
         }

@@ -262,6 +262,9 @@ impl<'a> Auditor<'a> {
         let current = self.work.current();
         let has_a_source = match hand_in.source {
             HandInSource::Executor => self.by.is_some(),
+            HandInSource::Child => {
+                current.is_some_and(|state| self.children.landed.contains(&state.step.id))
+            }
             HandInSource::Ticked => current.is_some_and(|state| state.ticked),
             HandInSource::Carried => {
                 current.and_then(|state| state.evidence) == Some(&hand_in.evidence)

@@ -29,6 +29,10 @@ impl RunState {
         if is_check && self.claim.is_some() {
             return ChangeSource::Check;
         }
+        if self.awaits_items() {
+            // Its children's work is its own.
+            return ChangeSource::Executor;
+        }
         // An agent that a driver launches always claims first. Any other may be at work unannounced.
         let may_be_at_work = !self.interrupted && !self.was_last_author_launched();
         if self.awaits_an_author() && (self.claim.is_some() || may_be_at_work) {

@@ -87,6 +87,8 @@ pub(crate) struct Book {
     known: Vec<Known>,
     /// The reasons of the requests that named a test or a path, by that name.
     requests: BTreeMap<String, String>,
+    /// The exceptions that the children which landed items were granted.
+    grants_to_items: Vec<crate::ItemGrant>,
     /// The gate is otherwise clear, and waits for a user's ruling.
     pub awaits_ruling: bool,
     /// An executor has taken a directive of this run, so it is too late to prepare for one.
@@ -127,6 +129,7 @@ impl Book {
                     self.ask(&hand_in.evidence.exceptions);
                 }
             }
+            Event::Item(record) => self.take_over_grants(record),
             // The starting point has moved, so what was known of it no longer holds.
             Event::Adopted(_) | Event::Handover(_) => {
                 self.baselines.clear();
@@ -143,6 +146,25 @@ impl Book {
     /// Lets go of what was delivered, since the run has an executor again.
     pub fn take_back_delivery(&mut self) {
         self.delivered = None;
+    }
+
+    /// A grant to a child holds for the same content in its parent. For any other it is a request, so
+    /// that the parent needs no call just to ask again.
+    fn take_over_grants(&mut self, item: &crate::ItemRecord) {
+        for grant in item.grants() {
+            let (step, by, exception) = (&item.step, grant.by.name(), &grant.exception);
+            let reason = format!("`{by}` granted it to the item `{step}`: {}", grant.reason);
+            for name in exception.files.keys().chain(&exception.paths).chain([&exception.about]) {
+                self.requests.insert(name.clone(), reason.clone());
+            }
+            self.grants_to_items.push(grant.clone());
+        }
+    }
+
+    fn grant_to_an_item(&self, exception: &Exception) -> Option<RulingGiven> {
+        let grant =
+            self.grants_to_items.iter().rfind(|it| it.exception.has_content_of(exception))?;
+        Some(RulingGiven { granted: true, reason: grant.reason.clone(), by: grant.by.clone() })
     }
 
     fn replace_current(&mut self, found: &[Exception]) {
@@ -242,6 +264,7 @@ impl Book {
         let ruling = known
             .filter(|known| known.exception.has_content_of(&exception))
             .and_then(|known| known.ruling.clone())
+            .or_else(|| self.grant_to_an_item(&exception))
             .filter(holds);
         let by_name = || self.requests.iter().find(|(about, _)| covers(about, &exception));
         let request = match &ruling {

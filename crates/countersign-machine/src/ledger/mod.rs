@@ -69,6 +69,7 @@ pub struct Ledger {
     pub(crate) handovers: Vec<Arc<Handover>>,
     pub(crate) failed_dependencies: BTreeMap<RunId, Arc<str>>,
     pub(crate) children: Vec<ChildLink>,
+    pub(crate) family: crate::family::Family,
     /// A status was moved against the lattice's table, which only a broken flow can cause.
     illegal_move: bool,
     /// Whether the run ended `complete`, once it has ended.

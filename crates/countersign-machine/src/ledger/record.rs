@@ -20,6 +20,7 @@ impl Ledger {
     /// Records a fact of a live run.
     pub(crate) fn record(&mut self, entry: &Entry, mode: Option<Mode>, shape: Shape) {
         self.judging.record(entry);
+        self.record_of_family(entry);
         self.count_repetitions(entry);
         if matches!(
             entry.event,

@@ -99,7 +99,7 @@ fn a_controller_or_a_claim_keeps_other_agents_out() {
         assert_eq!(answer_as(sim, &lead()), Err(ErrorCode::WrongRole));
         assert_eq!(answer_as(sim, &coder()), Ok(()));
     }
-    let child = ChildLink { run: "child".parse().unwrap(), request: None };
+    let child = ChildLink { run: "child".parse().unwrap(), request: None, item: None };
     assert_eq!(
         code(managed.send(Command::Link { actor: Some(lead()), child })),
         ErrorCode::WrongRole
@@ -448,7 +448,7 @@ fn only_a_user_changes_the_terms_and_nobody_after_a_cancel() {
     let mut sim = autonomous(Flow::handoff()).start();
     assert_eq!(moves(&sim, user()), [Ok(true); 3]);
     assert_eq!(moves(&sim, lead()), [Err(ErrorCode::WrongRole); 3]);
-    let child = ChildLink { run: "child".parse().unwrap(), request: None };
+    let child = ChildLink { run: "child".parse().unwrap(), request: None, item: None };
     sim.send(Command::Link { actor: None, child }).unwrap();
     sim.send(Command::Cancel { actor: user(), reason: "No need".to_owned() }).unwrap();
     assert_eq!((sim.state.ending(), moves(&sim, user())), (None, [Err(ErrorCode::Ended); 3]));

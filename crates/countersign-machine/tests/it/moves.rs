@@ -138,7 +138,11 @@ impl Moves<'_> {
         });
         // A child that is live at that moment holds the run at its end.
         self.reply(|sim| {
-            let child = ChildLink { run: "child".parse().unwrap(), request: Some(Digest::of("")) };
+            let child = ChildLink {
+                run: "child".parse().unwrap(),
+                request: Some(Digest::of("")),
+                item: None,
+            };
             sim.world.live_children.insert(child.run.clone());
             _ = sim.send(Command::Link { actor: None, child });
             reply

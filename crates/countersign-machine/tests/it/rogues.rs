@@ -397,7 +397,7 @@ impl Sim {
             22 | 23 => {
                 let run = format!("child-{}", dice.below(3)).parse().unwrap();
                 let request = dice.one_in(2).then(|| Digest::of("start"));
-                Command::Link { actor: claimant, child: ChildLink { run, request } }
+                Command::Link { actor: claimant, child: ChildLink { run, request, item: None } }
             }
             24 if dice.one_in(2) => Command::Cancel { actor, reason },
             25 | 26 => Command::NoteFiles,

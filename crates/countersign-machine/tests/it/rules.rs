@@ -34,7 +34,10 @@ fn parent(authority: &[Authority]) -> Option<Parent> {
 }
 
 fn link(run: &str) -> Command {
-    Command::Link { actor: None, child: ChildLink { run: run.parse().unwrap(), request: None } }
+    Command::Link {
+        actor: None,
+        child: ChildLink { run: run.parse().unwrap(), request: None, item: None },
+    }
 }
 
 fn redefine_tests(sim: &Sim) -> Command {

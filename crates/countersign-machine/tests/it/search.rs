@@ -330,4 +330,14 @@ macro_rules! search_each {
     };
 }
 
-search_each!(robust_task, task_breakdown, quick_task, fix, todo_list, handoff, managed, mirrored);
+search_each!(
+    robust_task,
+    task_breakdown,
+    quick_task,
+    fix,
+    todo_list,
+    parallel,
+    handoff,
+    managed,
+    mirrored
+);

@@ -159,6 +159,7 @@ impl Setup {
                 controller: self.controller.as_ref().map(|actor| actor.name().clone()),
                 parent: self.parent.clone(),
                 draft: None,
+                jobs: None,
                 plan_details: Default::default(),
             },
             by: self.by.clone(),

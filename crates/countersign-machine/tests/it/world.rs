@@ -279,6 +279,7 @@ impl World {
             live_children: Some(self.live_children.iter().cloned().collect()),
             dependencies: self.dependencies.iter().filter_map(seen).collect(),
             holder_gone: self.holder_gone,
+            children: Vec::new(),
             holder_at_work: false,
         }
     }

@@ -232,6 +232,7 @@ impl Directive {
             }
             (Some(Waiting::Checkpoint), _) => "Approve or reject the checkpoint".to_owned(),
             (Some(Waiting::Baseline), _) => "Run the checks on the starting files".to_owned(),
+            (Some(Waiting::Items), _) => "Have child runs do the items".to_owned(),
             (Some(Waiting::Exam), _) => "Write the exam".to_owned(),
             (Some(Waiting::Ruling), _) => match self.exceptions() {
                 [only] => format!("Grant or deny the exception {}", only.id),

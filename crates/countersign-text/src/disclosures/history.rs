@@ -308,7 +308,7 @@ pub(super) fn other_runs(state: &RunState) -> Vec<String> {
         Event::Handover(handover) => {
             Some(format!("Builds on `{}`: {}", handover.run, handover.goal))
         }
-        Event::Linked(child) => {
+        Event::Linked(child) if child.item.is_none() => {
             Some(format!("Has the child `{}`, whose outcome is its own", child.run))
         }
         _ => None,

@@ -217,7 +217,10 @@ pub(crate) fn in_edition(
     let mut all = Vec::new();
     for &kind in DisclosureKind::ALL {
         if edition == Edition::Current || of_first_edition.contains(&kind) {
-            let details = kind.details(state, changed, edition);
+            let mut details = kind.details(state, changed, edition);
+            if kind.is_headline() {
+                details.extend(crate::items::disclosures(state, kind));
+            }
             all.extend(details.into_iter().map(|detail| Disclosure { kind, detail }));
         }
     }

@@ -111,6 +111,7 @@ pub(super) fn evidence(page: &mut Markdown, level: usize, hand_in: &HandIn) {
     let evidence = &hand_in.evidence;
     page.paragraph(match hand_in.source {
         HandInSource::Executor => "What follows is the executor's claim.",
+        HandInSource::Child => "What follows is the claim of the executor in the child run that landed the step.",
         HandInSource::Ticked => "What follows is the claim of a tick in the supplied plan.",
         HandInSource::Carried => "What follows is the executor's earlier claim, which meets its gate again because an earlier step was reopened.",
     });

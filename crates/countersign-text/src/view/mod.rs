@@ -256,7 +256,8 @@ impl View {
         self.source.counters().map(|counter| (counter, self.source.left(counter))).collect()
     }
 
-    /// What its calls on agents have taken. Its children's are not included.
+    /// What its calls on agents have taken. Its children's are included as far as it has recorded
+    /// them, which it does whenever it moves or one of its items is settled.
     pub fn spent(&self) -> Spent {
         self.source.situation.spent
     }
@@ -279,6 +280,11 @@ impl View {
     /// The run that it is a child of.
     pub fn parent(&self) -> Option<&RunId> {
         self.source.situation.pins.parent.as_ref().map(|parent| &parent.run)
+    }
+
+    /// If child runs do the steps of its plan: how many of them are under way at once.
+    pub fn jobs(&self) -> Option<usize> {
+        self.source.situation.pins.jobs
     }
 
     /// Its children.

@@ -80,6 +80,7 @@ impl Setup {
             controller: None,
             parent: None,
             draft: None,
+            jobs: None,
             plan_details: Default::default(),
         };
         let start = Start {

@@ -32,6 +32,7 @@ impl Sections<'_> {
         let (evidence, quote, minor) = (&hand_in.evidence, self.quote.part(2), self.quote.part(8));
         let source = match hand_in.source {
             HandInSource::Executor => format!("From {}", phrase::who(hand_in.by.as_ref())),
+HandInSource::Child => "From the child run that landed it".to_owned(),
             HandInSource::Ticked => "Only a tick".to_owned(),
             HandInSource::Carried => {
                 "From before an amendment or the rework of an earlier step, so it may no longer hold".to_owned()

@@ -1,0 +1,209 @@
+//! A parallel plan's progress on standard error: a live line for each item in a terminal, and
+//! otherwise a plain line whenever an item moves on.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use countersign::agents::{LiveCall, Usage};
+use countersign::parallel::{ItemProgress, ItemStage, PlanDriver};
+use countersign::worker::WorkerEvent;
+use countersign::{
+    DriveEvent, Period, Result, Revision, Run, RunId, StepId, Stop, StopSignal, View,
+};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::live::{StopOnDrop, cost_or_tokens, describe};
+use crate::output::{count, line, note};
+use crate::present::{happened, is_news};
+
+/// Follows the journals of a run and its children, so it also shows what other processes do.
+pub struct LivePlan {
+    run: Run,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The parent's log is shown up to here.
+    shown: Revision,
+    /// The stage that was last shown for each item.
+    stages: HashMap<StepId, ItemStage>,
+    item_of_run: HashMap<RunId, StepId>,
+    /// What the agents that this process has launched are doing.
+    calls: HashMap<RunId, LiveCall>,
+}
+
+impl LivePlan {
+    /// Follows `run` from after `revision`.
+    pub fn after(run: &Run, revision: Revision) -> Self {
+        let state = State {
+            shown: revision,
+            stages: HashMap::new(),
+            item_of_run: HashMap::new(),
+            calls: HashMap::new(),
+        };
+        Self { run: run.clone(), state: Mutex::new(state) }
+    }
+
+    /// Drives the plan while showing what happens.
+    pub fn drive<'a>(&'a self, driver: PlanDriver<'a>) -> Result<Stop> {
+        let style = ProgressStyle::with_template("{msg}");
+        let board = ProgressBar::new_spinner()
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let done = StopSignal::new();
+        let stop = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !done.wait(Duration::from_millis(200)) {
+                    self.catch_up(&board);
+                }
+            });
+            let _ends_the_thread = StopOnDrop(&done);
+            let board = board.clone();
+            driver.on_event(move |event| self.follow(event, &board)).drive()
+        });
+        self.catch_up(&board);
+        board.finish_and_clear();
+        stop
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn follow(&self, event: WorkerEvent, board: &ProgressBar) {
+        let WorkerEvent::Driving { run, event } = event else { return };
+        if let DriveEvent::Working(call) = event {
+            self.state().calls.insert(run, call);
+            return;
+        }
+        self.state().calls.remove(&run);
+        let is_of_parent = run == *self.run.id();
+        let is_a_call = matches!(event, DriveEvent::Calling { .. });
+        let Some(text) = describe(&event) else { return };
+        self.catch_up(board);
+        // An item's line tells of its calls.
+        if is_a_call && !(is_of_parent && board.is_hidden()) {
+            return;
+        }
+        match self.state().item_of_run.get(&run) {
+            Some(item) => board.suspend(|| note(format_args!("  {item} {text}"))),
+            None => board.suspend(|| note(text)),
+        }
+    }
+
+    /// Prints what has happened since the last call, and updates the live lines.
+    fn catch_up(&self, board: &ProgressBar) {
+        let mut state = self.state();
+        // The driver reports a store that cannot be read.
+        let (Ok(log), Ok(items)) = (self.run.log_after(state.shown), self.run.items()) else {
+            return;
+        };
+        let id_width = id_width(&items);
+        for item in &items {
+            state.item_of_run.extend(item.run.clone().map(|run| (run, item.id.clone())));
+            let has_moved = state.stages.insert(item.id.clone(), item.stage) != Some(item.stage);
+            let is_shown =
+                if board.is_hidden() { item.stage != ItemStage::Waiting } else { is_over(item) };
+            if has_moved && is_shown {
+                board.suspend(|| note(row(item, id_width, None)));
+            }
+        }
+        if let Some(last) = log.last() {
+            state.shown = last.revision;
+        }
+        for entry in log.iter().filter(|entry| is_news(entry) && !is_told_by_rows(entry)) {
+            board.suspend(|| note(format_args!("  {}", happened(entry))));
+        }
+        if !board.is_hidden() {
+            board.set_message(self.live_lines(&state, &items, id_width));
+        }
+    }
+
+    /// A line for each item that is not over, as far as they fit on the screen, and one for the whole.
+    fn live_lines(&self, state: &State, items: &[ItemProgress], id_width: usize) -> String {
+        let (height, width) = console::Term::stderr().size();
+        let room = usize::from(height).saturating_sub(3).max(1);
+        let mut open: Vec<&ItemProgress> = items.iter().filter(|item| !is_over(item)).collect();
+        open.sort_by_key(|item| item.stage == ItemStage::Waiting);
+        let mut lines = Vec::new();
+        for item in open.iter().take(room) {
+            let call = item.run.as_ref().and_then(|run| state.calls.get(run));
+            lines.push(row(item, id_width, call));
+        }
+        if open.len() > room {
+            lines.push(format!("  and {} more", open.len() - room));
+        }
+        lines.extend(self.totals(state, items, items.len() - open.len()));
+        let cut =
+            |text: &String| console::truncate_str(text, usize::from(width) - 1, "…").into_owned();
+        lines.iter().map(cut).collect::<Vec<_>>().join("\n")
+    }
+
+    fn totals(&self, state: &State, items: &[ItemProgress], over: usize) -> Option<String> {
+        let view = self.run.view().ok()?;
+        let mut usage = self.run.spent().ok()?.reported();
+        for call in state.calls.values() {
+            usage += call.usage;
+        }
+        let mut text =
+            format!("{over} of {} items finished{}", items.len(), cost_or_tokens(&usage));
+        if let Some(directive) = view.directive.as_ref().filter(|_| over == items.len()) {
+            text.push_str(&format!(" · {}: {}", directive.role, line(&directive.summary(), 100)));
+        }
+        Some(text)
+    }
+}
+
+/// A line for each item, and the branch that has those which landed. It is empty for a run with no items.
+pub fn account(view: &View, items: &[ItemProgress]) -> String {
+    let (Some(worktree), false) = (view.worktree(), items.is_empty()) else { return String::new() };
+    let landed = items.iter().filter(|item| item.stage == ItemStage::Landed).count();
+    let mut text = format!(
+        "{landed} of {} landed on the branch `{}`:\n",
+        count(items.len(), "item"),
+        worktree.branch
+    );
+    let id_width = id_width(items);
+    for item in items {
+        text.push_str(&row(item, id_width, None));
+        text.push('\n');
+    }
+    text + "\n"
+}
+
+fn id_width(items: &[ItemProgress]) -> usize {
+    items.iter().map(|item| item.id.as_str().chars().count()).max().unwrap_or(0)
+}
+
+fn is_over(item: &ItemProgress) -> bool {
+    use ItemStage::{Failed, HeldBack, Landed, Ticked};
+    matches!(item.stage, Landed | Failed | HeldBack | Ticked)
+}
+
+/// Whether a line of the parent's log only repeats what the items' lines have said.
+fn is_told_by_rows(entry: &countersign::LogLine) -> bool {
+    let is_of_items = matches!(entry.kind, "linked" | "child" | "item" | "accepted" | "skipped");
+    is_of_items || (entry.by.is_none() && matches!(entry.kind, "evidence" | "setback"))
+}
+
+/// An item with its stage, its time and its cost, and what its agent is doing or else what it is for.
+fn row(item: &ItemProgress, id_width: usize, call: Option<&LiveCall>) -> String {
+    let mut usage: Usage = item.spent.reported();
+    let mut what = line(&item.action, 72);
+    if let Some(call) = call {
+        usage += call.usage;
+        if !call.doing.is_empty() {
+            what = format!("{} · {}", line(&item.action, 32), line(&call.doing, 200));
+        }
+    }
+    if let Some(detail) = &item.detail {
+        what.push_str(&format!(" ({})", line(detail, 400)));
+    }
+    let time = match item.run {
+        Some(_) => Period::seconds(item.time.as_secs()).to_string(),
+        None => String::new(),
+    };
+    let (id, stage) = (item.id.as_str(), item.stage.as_str().replace('_', " "));
+    let cost = cost_or_tokens(&usage);
+    format!("  {id:id_width$}  {stage:10} {time:>6}{cost}  {what}")
+}

@@ -1,0 +1,163 @@
+//! Which items run when, what lands, and what the parent makes of it.
+
+use super::{Repository, child, stages};
+use crate::project::{has, id};
+
+#[test]
+fn marked_neighbours_run_together_and_the_user_lands_one_branch() {
+    let plan = "Add no dependency.\n\n## Work\n\n- [x] T0 Zero\n- [ ] T1 First\n\
+                - [ ] T2 [P] Second\n  - in two.rs\n- [ ] T3 [P] Third\n- [ ] T4 Last\n";
+    let repository = Repository::new(
+        plan,
+        "execute_t2() { meet t3; cat t1.txt > t2.txt; }; execute_t3() { meet t2; execute; }\n\
+         execute_t4() { cat t2.txt t3.txt > t4.txt; }",
+    );
+    repository.write("list", "the user's own edit\n");
+    let ran = repository.run_plan("--jobs 4").exits(0);
+    let (view, run) = (ran.json(), id(&ran.json()).to_owned());
+    assert_eq!(stages(&view), "T0 ticked, T1 landed, T2 landed, T3 landed, T4 landed");
+    has(&ran.err, "T2  executing");
+    assert_eq!((repository.all_calls().len(), &view["spent"]["calls"]), (9, &9.into()));
+    assert_eq!(repository.all_calls()[8], "plan review");
+    for part in ["in two.rs", "Add no dependency."] {
+        has(&repository.read("../prompt-t2-execute"), part);
+        has(&repository.read("../prompt-t2-review"), part);
+    }
+    assert_eq!(repository.sh("git status --short; git log --format=%s"), " M list\nStart\n");
+    assert_eq!(repository.sh("git worktree list").lines().count(), 2);
+    repository.is_sound(&view);
+
+    let status = repository.json("status");
+    assert_eq!((id(&status), stages(&status)), (run.as_str(), stages(&view)));
+    assert_eq!(status["authors"], serde_json::json!(["executor"]));
+    let delivery = std::fs::read_to_string(view["result"]["delivery_file"].as_str().unwrap());
+    let delivery = delivery.unwrap();
+    for part in ["`T0` is ticked", "`T4` landed at", child(&view, "T4"), "9 agent calls"] {
+        has(&delivery, part);
+    }
+    has(&delivery, "**Untested change.** In the item `T1`");
+    assert!(!delivery.contains("without authority"), "{delivery}");
+
+    let commits = repository.commits_of(&run);
+    repository.text("land");
+    assert_eq!(repository.read("t4.txt"), "t1\nt3\n");
+    assert_eq!(repository.sh("git log --oneline").lines().count(), commits.len() + 1);
+    assert_eq!(repository.sh("git status --short; git branch"), " M list\n* main\n");
+}
+
+#[test]
+fn a_failed_item_holds_back_only_its_dependants_and_a_continuation_does_the_rest() {
+    let plan = "- [ ] T1 One\n- [ ] T2 Two (depends on T1)\n- [ ] T3 Three (depends on T2)\n- [ ] T4 Four\n";
+    let repository = Repository::new(plan, "execute_t1() { execute; blocked; }");
+    let view = repository.run_plan("--jobs 2").exits(3).json();
+    assert_eq!(stages(&view), "T1 failed, T2 held_back, T3 held_back, T4 landed");
+    has(view["result"]["reason"].as_str().unwrap(), "It cannot be done");
+    assert_eq!(repository.commits_of(id(&view)), ["T4"]);
+    assert_eq!(repository.sh("cat ../trees/t1-*/t1.txt"), "t1\n", "its work is kept");
+    repository.refused("land", "ended");
+    repository.is_sound(&view);
+
+    repository.write("../items.sh", "");
+    let again = repository.json(&format!("run --from {}", id(&view)));
+    assert_eq!(stages(&again), "T1 landed, T2 landed, T3 landed");
+    assert_eq!(repository.commits_of(id(&again)), ["T4", "T1", "T2", "T3"]);
+    has(&again["result"].to_string(), "In the item `T4`");
+    repository.is_sound(&again);
+    repository.text("land");
+    assert_eq!(repository.sh("cat t?.txt"), "t1\nt2\nt3\nt4\n");
+}
+
+#[test]
+fn in_a_plain_list_a_failure_holds_back_what_follows_unless_it_is_optional() {
+    let plan = "- [ ]* T1 One\n- [ ] T2 Two\n- [ ] T3 Three\n- [ ] T4 Four\n- [ ] T5 Five\n";
+    let repository = Repository::new(plan, "execute_t1() { blocked; }; execute_t3() { blocked; }");
+    let view = repository.run_plan("--jobs 4 --only T1,T2,T3,T5").exits(3).json();
+    assert_eq!(stages(&view), "T1 failed, T2 landed, T3 failed, T5 held_back");
+    repository.is_sound(&view);
+
+    let view = repository.run_plan("--jobs 4 --only T3,T4").exits(3).json();
+    assert_eq!(repository.all_calls().last().unwrap(), "t3 decide", "there is nothing to review");
+    repository.is_sound(&view);
+}
+
+#[test]
+fn two_items_that_pass_alone_and_fail_together_do_not_both_land() {
+    let repository = Repository::new(
+        "- [ ] T1 [P] Light it\n- [ ] T2 [P] Fill it\n",
+        "execute_t1() { meet t2; touch fire; }; execute_t2() { meet t1; touch fuel; }\nrepair() { blocked; }",
+    );
+    let view = repository.run_plan("--jobs 2").exits(3).json();
+    let files =
+        repository.sh(&format!("git ls-tree --name-only {}", repository.branch_of(id(&view))));
+    let expected =
+        if files.contains("fire") { "T1 landed, T2 failed" } else { "T1 failed, T2 landed" };
+    assert_eq!(stages(&view), expected);
+    assert_ne!(files.contains("fire"), files.contains("fuel"));
+    repository.is_sound(&view);
+}
+
+#[test]
+fn items_that_all_conflict_need_one_repair_each() {
+    let plan: String = (1..=4).map(|n| format!("- [ ] T{n} [P] Add a line\n")).collect();
+    let repository = Repository::new(&plan, "execute() { meet t1 t2 t3 t4; append list; }");
+    let view = repository.run_plan("--jobs 4").exits(0).json();
+    assert_eq!((repository.calls("repair"), repository.calls("review")), (3, 8));
+    repository.text("land");
+    assert_eq!(repository.sh("sort list"), "start\nt1\nt2\nt3\nt4\n");
+    repository.is_sound(&view);
+}
+
+#[test]
+fn what_the_children_were_granted_costs_the_parent_no_call_and_no_second_question() {
+    let repository = Repository::configured(
+        "protected = [\"LICENSE\"]",
+        "- [ ] T1 [P] Relicense\n- [ ] T2 [P] Allow both\n- [ ] T3 Test more\n",
+        r#"ask() { asks=',"exceptions":[{"about":"'$1'","reason":"It is the goal"}]'; }
+           execute_t1() { echo Free > LICENSE; ask LICENSE; }
+           execute_t2() { touch fire fuel; echo true > tests/check.sh; ask tests/check.sh; }
+           execute_t3() { echo true > tests/test_more.sh; }
+           review() { id=$(sed -n 's/^ *"id": "\(x[0-9]*\)",$/\1/p' "$COUNTERSIGN_DIRECTIVE" | head -n 1)
+                      [ -z "$id" ] || rulings=',"rulings":[{"about":"'$id'","granted":true,"reason":"Asked for"}]'; }"#,
+    );
+    let view = repository.run_plan("--jobs 2").exits(4).json();
+    assert_eq!(stages(&view), "T1 needs_user, T2 landed, T3 waiting");
+    repository.text(&format!("decide grant --run {} --reason Agreed", child(&view, "T1")));
+    let view = repository.json("resume");
+    assert_eq!(repository.calls("repair"), 0, "{:?}", repository.all_calls());
+    for part in
+        ["In the item `T1`: `x1` (protected_changed)", "In the item `T2`: `x1` (test_changed)"]
+    {
+        has(&view["result"].to_string(), part);
+    }
+    repository.is_sound(&view);
+}
+
+#[test]
+fn a_false_tick_is_found_in_the_merged_whole_and_mended_there() {
+    let repository = Repository::new(
+        "- [x] T1 One\n- [ ] T2 Two\n",
+        r#"review_plan() { [ -e t1.txt ] || verdict='{"verdict":"repair","summary":"No","findings":[{"about":"T1","cause":"artifact","detail":"It is not done"}]}'; }
+           repair_plan() { echo t1 > t1.txt; criterion=T1; }"#,
+    );
+    let view = repository.run_plan("--jobs 2").exits(0).json();
+    assert_eq!(repository.all_calls()[2..], ["plan review", "plan repair", "plan review"]);
+    repository.is_sound(&view);
+    repository.text("land");
+    assert_eq!(repository.sh("git log --format=%s; cat t?.txt"), "Plan\nT2: Two\nStart\nt1\nt2\n");
+}
+
+#[test]
+fn jobs_are_refused_where_they_make_no_sense() {
+    let repository = Repository::new("- [ ] T1 One\n", "");
+    repository.run("run --plan tasks.md --jobs 0").exits(2);
+    has(
+        &repository.refused("run fix --goal Greet --jobs 2", "invalid_input").to_string(),
+        "no plan",
+    );
+    has(&repository.refused("run --goal Greet --jobs 2", "invalid_input").to_string(), "--plan");
+    assert_eq!(repository.sh("git branch"), "* main\n");
+    repository.text("start fix --goal Greet");
+    repository.refused("resume --jobs 2", "invalid_input");
+    repository.sh("rm -rf .git");
+    has(&repository.run_plan("--jobs 2").refused("unavailable").to_string(), "no git repository");
+}
