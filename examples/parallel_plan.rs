@@ -12,7 +12,7 @@ use std::sync::Barrier;
 use countersign::worktrees::LandOptions;
 use countersign::{
     Activity, Actor, Agents, ContractDraft, Engine, Evidence, Flow, ImportOptions, Limits, Reply,
-    StartOptions, Turn, files,
+    StartOptions, Turn, Utf8PathBuf, files,
 };
 
 const PLAN: &str = "\
@@ -39,7 +39,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let project = folder.path().join("cookbook");
     create_repository(&project)?;
 
-    let plan_file = project.join("tasks.md");
+    let plan_file = Utf8PathBuf::try_from(project.join("tasks.md"))?;
     let plan = files::read_plan(plan_file, &ImportOptions::default(), &Limits::default())?;
     let options = StartOptions::autonomous().plan(plan).jobs(3);
     let run =

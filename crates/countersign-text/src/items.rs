@@ -1,5 +1,8 @@
 //! What became of the items that a run gave to child runs.
 
+use std::collections::BTreeMap;
+
+use countersign_contract::StepId;
 use countersign_machine::{ChildReport, ItemEnd, ItemRecord, ItemStanding, RunState};
 
 use crate::markdown::Markdown;
@@ -36,13 +39,20 @@ pub(crate) fn report(ChildReport { run, authors, outcome, .. }: &ChildReport) ->
     text
 }
 
-/// The disclosures of this kind that the landed items bring with their work.
+/// The disclosures of this kind that the landed items bring with their work. Items that disclose
+/// the same share a line.
 pub(crate) fn disclosures(state: &RunState, kind: DisclosureKind) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut items_by_detail: BTreeMap<&str, Vec<&StepId>> = BTreeMap::new();
     for record in state.ledger().item_records().values().filter(|record| record.has_landed()) {
         for one in record.disclosures.iter().filter(|one| one.kind == kind.as_str()) {
-            lines.push(format!("In the item `{}`: {}", record.step, one.detail));
+            items_by_detail.entry(&one.detail).or_default().push(&record.step);
         }
+    }
+    let mut lines = Vec::new();
+    for (detail, items) in items_by_detail {
+        let noun = if items.len() == 1 { "item" } else { "items" };
+        let names = phrase::some_of(items.iter().map(|id| format!("`{id}`")));
+        lines.push(format!("In the {noun} {names}: {detail}"));
     }
     lines
 }

@@ -14,7 +14,7 @@ use crate::host::work::CacheUse;
 use crate::{Filter, Result, Run, StopSignal};
 
 /// Tools and services outside the work folder change unseen, so no baseline is trusted for longer.
-const REUSED_FOR: Duration = Duration::from_secs(3600);
+pub(crate) const BASELINE_LIFE: Duration = Duration::from_secs(3600);
 /// How many of a folder's latest runs are asked for a baseline.
 const LATEST_RUNS: usize = 8;
 /// These differ from one call to the next, and no test depends on them.
@@ -47,6 +47,9 @@ impl Run {
 
     /// Takes the baselines that the directive with `ticket` holds the first step for.
     pub(crate) fn take_baselines_under_claim(&self, ticket: Ticket) -> Result<()> {
+        if self.take_baselines_from_relatives()? {
+            return Ok(());
+        }
         self.note_files_before_claim()?;
         if self.with_state(|state| state.ticket() != ticket)? {
             return Ok(());
@@ -163,7 +166,7 @@ impl Run {
             let is_usable = own.setting == Some(setting)
                 && own.reused_from.is_none()
                 && matches!(own.outcome, CheckOutcome::Passed | CheckOutcome::Failed)
-                && now < own.at.after(REUSED_FOR);
+                && now < own.at.after(BASELINE_LIFE);
             if !is_usable || self.ignored_files_have_changed(loaded)? {
                 return Ok(None);
             }

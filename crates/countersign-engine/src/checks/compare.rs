@@ -21,6 +21,8 @@ use crate::{Result, Run, StopSignal};
 pub(super) struct Task {
     setting: Setting,
     is_last_gate: bool,
+    /// The starting point has moved, and the record does not say so yet.
+    has_just_pulled: bool,
     /// The latest result of each of the gate's checks.
     results: Vec<CheckRecord>,
     /// Those of them that are compared, each with its baseline if the run has one.
@@ -70,6 +72,7 @@ impl Task {
         Self {
             setting,
             is_last_gate,
+            has_just_pulled: seen.pulled.is_some(),
             results,
             baselines,
             exam: exam.map(|exam| Exam::clone(exam)),
@@ -117,7 +120,31 @@ impl Task {
         })
     }
 
-    /// Reads both runs of each compared check. A baseline that the run lacks is taken now, in a copy.
+    /// Takes a baseline that the run lacks: from a relative, or else in a copy. It gives `None` if it was stopped.
+    fn take_baseline(
+        &self,
+        run: &Run,
+        bench: &Workbench<'_>,
+        check: &CheckName,
+        compared: &mut Compared,
+    ) -> Result<Option<(CheckOutcome, CheckRun)>> {
+        if !self.has_just_pulled
+            && let Some((lent, blob)) = run.baseline_from_relative(check)
+            && let Some(lender) = &lent.reused_from
+        {
+            let results = run.engine.handle(lender).stored_results(lent.outcome, lent.results)?;
+            let outcome = lent.outcome;
+            compared.blobs.extend(blob);
+            compared.judged.baselines.push(lent);
+            return Ok(Some((outcome, results)));
+        }
+        let Some(tested) = bench.run_on_start(check) else { return Ok(None) };
+        let taken = tested.baseline(check.clone(), &mut compared.blobs);
+        compared.judged.baselines.push(taken);
+        Ok(Some((tested.outcome, tested.run)))
+    }
+
+    /// Reads both runs of each compared check. A baseline that the run lacks is taken now.
     fn pair_up(
         &self,
         run: &Run,
@@ -130,12 +157,10 @@ impl Task {
             let (outcome, baseline) = match self.baselines.get(&record.name) {
                 None => continue,
                 Some(Some(kept)) => (kept.outcome, run.stored_results(kept.outcome, kept.results)?),
-                Some(None) => {
-                    let Some(tested) = bench.run_on_start(&record.name) else { return Ok(None) };
-                    let taken = tested.baseline(record.name.clone(), &mut compared.blobs);
-                    compared.judged.baselines.push(taken);
-                    (tested.outcome, tested.run)
-                }
+                Some(None) => match self.take_baseline(run, bench, &record.name, compared)? {
+                    Some(taken) => taken,
+                    None => return Ok(None),
+                },
             };
             // A baseline that could not start excuses nothing, and the starting tests are still replayed.
             let baseline =

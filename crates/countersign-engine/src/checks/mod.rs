@@ -13,6 +13,7 @@ mod slots;
 
 use std::time::Duration;
 
+pub(crate) use self::baseline::BASELINE_LIFE;
 pub use code::{Check, CheckReport, CheckRequest};
 pub(crate) use output::head_and_tail;
 pub(crate) use results::for_the_record;

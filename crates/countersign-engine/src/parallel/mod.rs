@@ -7,9 +7,11 @@
 //! | `scheduler.rs` | the loop that decides which items are under way |
 //! | `item.rs` | one item, from its child's start to its landing, on a thread of its own |
 //! | `child.rs` | what a child is started with, and what its parent records of it |
+//! | `baselines.rs` | taking a child's baselines from its parent or a sibling |
 //! | `collect.rs` | taking the landed items into the parent |
 //! | `progress.rs` | where each item stands, for people |
 
+mod baselines;
 mod child;
 mod collect;
 mod item;

@@ -35,7 +35,7 @@ fn marked_neighbours_run_together_and_the_user_lands_one_branch() {
     for part in ["`T0` is ticked", "`T4` landed at", child(&view, "T4"), "9 agent calls"] {
         has(&delivery, part);
     }
-    has(&delivery, "**Untested change.** In the item `T1`");
+    has(&delivery, "**Untested change.** In the items `T1`, `T2`, `T3`, `T4`");
     assert!(!delivery.contains("without authority"), "{delivery}");
 
     let commits = repository.commits_of(&run);
@@ -61,7 +61,7 @@ fn a_failed_item_holds_back_only_its_dependants_and_a_continuation_does_the_rest
     let again = repository.json(&format!("run --from {}", id(&view)));
     assert_eq!(stages(&again), "T1 landed, T2 landed, T3 landed");
     assert_eq!(repository.commits_of(id(&again)), ["T4", "T1", "T2", "T3"]);
-    has(&again["result"].to_string(), "In the item `T4`");
+    has(&again["result"].to_string(), "In the items `T1`, `T2`, `T3`, `T4`");
     repository.is_sound(&again);
     repository.text("land");
     assert_eq!(repository.sh("cat t?.txt"), "t1\nt2\nt3\nt4\n");
@@ -121,7 +121,7 @@ fn what_the_children_were_granted_costs_the_parent_no_call_and_no_second_questio
     );
     let view = repository.run_plan("--jobs 2").exits(4).json();
     assert_eq!(stages(&view), "T1 needs_user, T2 landed, T3 waiting");
-    repository.text(&format!("decide grant --run {} --reason Agreed", child(&view, "T1")));
+    repository.decide(child(&view, "T1"), "grant");
     let view = repository.json("resume");
     assert_eq!(repository.calls("repair"), 0, "{:?}", repository.all_calls());
     for part in
@@ -130,6 +130,29 @@ fn what_the_children_were_granted_costs_the_parent_no_call_and_no_second_questio
         has(&view["result"].to_string(), part);
     }
     repository.is_sound(&view);
+}
+
+#[test]
+fn an_item_takes_its_baselines_from_its_relatives_unless_a_check_leaves_a_file() {
+    let plan = "- [ ] T1 [P] One\n- [ ] T2 [P] Two\n- [ ] T3 Three\n";
+    let together = "execute_t1() { meet t2; execute; }; execute_t2() { meet t1; execute; }";
+    for (check, baselines_taken) in [("true", 0), ("echo $$ > stamp", 4)] {
+        let repository = Repository::new(plan, together);
+        repository.write("tests/check.sh", check);
+        repository.sh("git commit -qam Check");
+        let view = repository.run_plan("--jobs 2").exits(0).json();
+        let logs =
+            ["T1", "T2", "T3"].map(|item| repository.text(&format!("log {}", child(&view, item))));
+        let logs = logs.concat();
+        let baselines: Vec<_> =
+            logs.lines().filter(|it| it.contains("on the starting files")).collect();
+        assert_eq!(baselines.len(), 4, "one for each start, and one for the merge: {logs}");
+        let is_lent =
+            |line: &&&str| ["`plan-", "`t1-", "`t2-"].iter().any(|run| line.contains(run));
+        assert_eq!(4 - baselines.iter().filter(is_lent).count(), baselines_taken, "{logs}");
+        repository.text("land");
+        assert_eq!(repository.sh("git ls-files stamp"), "");
+    }
 }
 
 #[test]

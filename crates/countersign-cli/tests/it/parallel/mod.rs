@@ -8,7 +8,7 @@ use std::ops::Deref;
 
 use serde_json::{Value, json};
 
-use crate::project::{Project, Ran, id};
+use crate::project::{Project, Ran, at, id};
 
 /// A scripted agent. It knows its item by its run's name, in which the parent is `plan`. By default
 /// an item writes a file of its own. A test defines `execute_ITEM`, `repair_ITEM` or `review_ITEM`.
@@ -82,6 +82,11 @@ impl Repository {
     /// The calls on agents so far, in order, such as `t1 execute`.
     fn all_calls(&self) -> Vec<String> {
         self.read("../calls").lines().map(str::to_owned).collect()
+    }
+
+    fn decide(&self, run: &str, option: &str) {
+        let view = self.json(&format!("next {run}"));
+        self.text(&format!("decide {option} {} --reason Agreed", at(&view)));
     }
 
     fn branch_of(&self, run: &str) -> String {

@@ -31,7 +31,7 @@ fn an_item_that_waits_for_the_user_gives_its_job_to_the_next() {
     repository.refused("amend --criterion More --reason Why", "out_of_turn");
 
     repository.write("../lifted", "");
-    repository.text(&format!("decide retry --run {} --reason Lifted", child(&view, "T1")));
+    repository.decide(child(&view, "T1"), "retry");
     repository.is_sound(&repository.json("resume"));
 }
 

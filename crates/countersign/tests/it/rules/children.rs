@@ -114,7 +114,33 @@ fn cancelling_ends_a_check_that_another_process_is_running(scene: &Scene) {
     });
 }
 
+fn whoever_worked_on_a_child_is_an_author_of_its_parent(scene: &Scene) {
+    scene.without_work_folder();
+    let parent = scene.autonomous(Flow::handoff());
+    let child = child_of(scene, &parent);
+    parent.go_to("review task");
+    let helper = countersign::Actor::agent("helper");
+    child.reply_as(&helper, claim_of_success(&child.now())).complete();
+
+    mentions(parent.refuses_from(&helper, pass(), SelfReview), &[child.id().as_str()]);
+    parent.complete();
+    assert!(parent.now().authors().contains(helper.name()));
+    parent.refuses_call(SelfReview, |run| run.accept(&helper, None));
+}
+
+fn a_review_does_not_count_once_its_reviewer_has_worked_on_a_child(scene: &Scene) {
+    scene.without_work_folder();
+    let parent = scene.autonomous(Flow::fix());
+    let child = child_of(scene, &parent);
+    parent.go_to("wait for end");
+    child.reply_as(&critic(), claim_of_success(&child.now()));
+    child.cancel(&user(), "It is not needed").unwrap();
+    mentions(parent.advanced().ended("incomplete").reason(), &["no independent review"]);
+}
+
 on_every_store!(
+    whoever_worked_on_a_child_is_an_author_of_its_parent,
+    a_review_does_not_count_once_its_reviewer_has_worked_on_a_child,
     a_child_takes_its_parents_pins_protection_and_least_risk,
     agents_start_at_most_64_children_in_a_tree_4_deep,
     a_child_with_a_key_is_started_once,
