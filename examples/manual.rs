@@ -23,3 +23,7 @@ mod deployment {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/live-page.md")]
 mod live_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/parallel-plans.md")]
+mod parallel_plans {}

@@ -8,6 +8,8 @@ mod commit;
 mod merge;
 mod options;
 
+use std::cell::Cell;
+
 use countersign_contract::{Actor, ErrorCode, NextAction};
 use countersign_machine::{Command, Landing, LandingStep, RunState};
 use countersign_report::ReportFormat;
@@ -32,7 +34,7 @@ impl Run {
     /// branch wait for each other, across threads and processes. After an error or a crash, repeat
     /// the call: it finishes the landing, and never lands twice.
     pub fn land(&self, user: &Actor, options: &LandOptions) -> Result<LandReport> {
-        self.land_as(Some(user), options)
+        self.land_as(Some(user), options, || {})
     }
 
     /// The branch that [`land`](Self::land) would move now, if no other were named. It writes nothing.
@@ -43,6 +45,15 @@ impl Run {
     /// Lands a child run on the branch of its parent's worktree, which needs no user. It is
     /// otherwise like [`land`](Self::land).
     pub fn land_in_parent(&self, options: &LandOptions) -> Result<LandReport> {
+        self.land_in_parent_and_then(options, || {})
+    }
+
+    /// The same, and calls `once_landed` as soon as the branch has moved, ahead of the tidying.
+    pub(crate) fn land_in_parent_and_then(
+        &self,
+        options: &LandOptions,
+        once_landed: impl FnOnce(),
+    ) -> Result<LandReport> {
         let mut branch = None;
         if let Some(parent) = &self.pins_and_start()?.0.parent {
             let own = |state: &RunState| match state.ending() {
@@ -54,7 +65,7 @@ impl Run {
         let landed = self.with_state(|state| state.landing().map(|it| it.into.clone()))?;
         match branch.or(landed) {
             Some(branch) if options.into.as_ref().is_none_or(|into| *into == branch) => {
-                self.land_as(None, &options.clone().into_branch(branch))
+                self.land_as(None, &options.clone().into_branch(branch), once_landed)
             }
             _ => Err(Error::new(
                 ErrorCode::WrongRole,
@@ -64,7 +75,12 @@ impl Run {
         }
     }
 
-    fn land_as(&self, by: Option<&Actor>, options: &LandOptions) -> Result<LandReport> {
+    fn land_as(
+        &self,
+        by: Option<&Actor>,
+        options: &LandOptions,
+        once_landed: impl FnOnce(),
+    ) -> Result<LandReport> {
         let _span = tracing::info_span!("land", run = %self.id()).entered();
         self.unbind_if_folder_is_gone()?;
         self.with_loaded(|loaded| self.check_revision(&loaded.state))?;
@@ -73,7 +89,7 @@ impl Run {
         let home = run.checkout_with(&trees.start_commit)?;
         let into = run.target_for(&trees.state, options)?;
         trees.state.check_may_land(by, &into)?;
-        let lander = Lander { run, by, options, into, home };
+        let lander = Lander { run, by, options, into, home, has_identity: Cell::new(false) };
 
         let mut turns = Vec::new();
         for name in [format!("landing of {}", run.id()), format!("branch {}", lander.into)] {
@@ -86,6 +102,9 @@ impl Run {
         let outcome = lander.go_on().map_err(|error| lander.explain(error))?;
         // The next landing on the branch need not wait for the tidying.
         turns.pop();
+        if outcome == LandOutcome::Landed {
+            once_landed();
+        }
         let mut report = lander.report(outcome)?;
         report.view.replayed = had_landed;
         Ok(report)
@@ -120,6 +139,8 @@ struct Lander<'a> {
     into: String,
     /// Any checkout of the repository, for what needs no files.
     home: Box<dyn Checkout>,
+    /// Git was found to know whose name to put on the commit.
+    has_identity: Cell<bool>,
 }
 
 impl Lander<'_> {
@@ -163,11 +184,14 @@ impl Lander<'_> {
         if state.awaited().is_some() {
             return self.pass_gate();
         }
-        if !self.home.has_identity().map_err(cannot("read git's settings"))? {
+        if !self.has_identity.get()
+            && !self.home.has_identity().map_err(cannot("read git's settings"))?
+        {
             let message = "git does not know whose name to put on the commit";
             let hint = "Set `user.name` and `user.email` with `git config`, and land again.";
             return Err(Error::new(ErrorCode::Unavailable, message, hint));
         }
+        self.has_identity.set(true);
         if state.worktree().is_some() {
             self.require_verified_files()?;
         }

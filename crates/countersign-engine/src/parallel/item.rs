@@ -100,9 +100,9 @@ impl ItemJob {
             if !self.parent.with_state(RunState::awaits_items)? {
                 break;
             }
-            match child.land_in_parent(&LandOptions::new().leaving_checkouts()) {
+            let options = LandOptions::new().leaving_checkouts();
+            match child.land_in_parent_and_then(&options, || self.head_of_queue = None) {
                 Ok(report) if report.outcome == LandOutcome::Landed => {
-                    self.head_of_queue = None;
                     return self.settle(&child, child.with_state(child::landed)?);
                 }
                 Ok(_) => {}

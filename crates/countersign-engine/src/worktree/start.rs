@@ -146,7 +146,10 @@ impl Engine {
             let message = format!("the folder `{}` is not committed", origin.folder);
             return Err(invalid(message, "A worktree has only committed files. Commit it first."));
         }
-        checkout.set_stage(WorktreeStage::Filled).map_err(&failed)
+        if origin.spec.setup.is_some() {
+            checkout.set_stage(WorktreeStage::Filled).map_err(&failed)?;
+        }
+        Ok(())
     }
 
     fn origin_for(&self, options: &StartOptions, wanted: &WorktreeOptions) -> Result<Origin> {

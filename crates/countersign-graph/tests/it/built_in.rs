@@ -34,6 +34,7 @@ fn each_mode_has_the_gates_that_the_flow_promises() {
         ("quick-task", "final", "plan-approval final"),
         ("fix", "step", "step"),
         ("todo-list", "step", "step"),
+        ("parallel", "final", "final"),
         ("handoff", "step acceptance", "step acceptance"),
         ("managed", "step", "step"),
         ("mirrored", "step", "step"),

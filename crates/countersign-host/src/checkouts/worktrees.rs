@@ -57,7 +57,8 @@ pub(super) fn first_ready_at(own: &Path) -> Option<SystemTime> {
 
 pub(super) fn set_stage(own: &Path, stage: WorktreeStage) -> io::Result<()> {
     if stage == WorktreeStage::Ready && first_ready_at(own).is_none() {
-        write_whole(&own.join(FIRST_READY), "")?;
+        // It has no content, and the stage that follows it syncs the folder.
+        fs::write(own.join(FIRST_READY), "").at(own)?;
     }
     let word = STAGES.iter().find(|(one, _)| *one == stage).map_or("", |(_, word)| word);
     write_whole(&own.join(STAGE), word)

@@ -132,6 +132,21 @@ fn a_complete_that_lacks_something() {
 }
 
 #[test]
+fn a_childs_author_who_reviews_and_an_item_that_no_child_landed() {
+    let run = Journal::complete(robust());
+    let report = json!({ "child": { "run": "helper", "authors": [critic().name()] } });
+    run.before(FINAL_GATE, report.clone()).breaks(IndependentReview, "is an author");
+    run.before(ENDED, report).breaks(IndependentReview, "worked on the result");
+
+    run.set(r#"{"evidence""#, "/evidence/source", json!("child"))
+        .breaks(IndependentReview, "no author");
+    let claim = json!({ "id": "c1", "evidence": "Seen", "result": "met" });
+    let end = json!({ "landed": { "commit": "abc", "summary": "Done", "claim": claim } });
+    let item = json!({ "item": { "step": "s1", "run": "helper", "end": end } });
+    run.before(FINAL_GATE, item).breaks(ComputedOutcome, "not its complete child");
+}
+
+#[test]
 fn approvals_that_are_missing_or_not_the_users() {
     let run = Journal::complete(Setup::new(Flow::task_breakdown(), Mode::Interactive));
     let without_last = run.without(r#""choice":"approve""#);

@@ -147,8 +147,7 @@ fn an_item_takes_its_baselines_from_its_relatives_unless_a_check_leaves_a_file()
         let baselines: Vec<_> =
             logs.lines().filter(|it| it.contains("on the starting files")).collect();
         assert_eq!(baselines.len(), 4, "one for each start, and one for the merge: {logs}");
-        let is_lent =
-            |line: &&&str| ["`plan-", "`t1-", "`t2-"].iter().any(|run| line.contains(run));
+        let is_lent = |line: &&&str| line.contains("as the run");
         assert_eq!(4 - baselines.iter().filter(is_lent).count(), baselines_taken, "{logs}");
         repository.text("land");
         assert_eq!(repository.sh("git ls-files stamp"), "");
