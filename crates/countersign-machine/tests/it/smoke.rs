@@ -19,7 +19,7 @@ pub fn every_setup() -> Vec<Setup> {
 #[test]
 fn honest_work_completes_every_flow() {
     let setups = every_setup();
-    assert_eq!(setups.len(), 32);
+    assert_eq!(setups.len(), 36);
     setups.iter().for_each(|setup| setup.start().complete());
 }
 

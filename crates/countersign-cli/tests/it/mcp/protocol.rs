@@ -53,7 +53,7 @@ fn each_listed_flow_and_topic_exists() {
     let project = Project::new("");
     let mut client = project.client();
     let flows = client.ok("list", json!({}))["flows"].take();
-    assert_eq!(flows.as_array().unwrap().len(), 8);
+    assert_eq!(flows.as_array().unwrap().len(), 9);
     for flow in flows.as_array().unwrap() {
         let plan = (flow["workflowId"] == "todo-list").then_some("- [ ] Greet");
         let request = json!({ "action": "prepare", "contract": contract(), "mode": "autonomous", "plan": plan });

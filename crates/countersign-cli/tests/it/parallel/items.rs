@@ -30,8 +30,7 @@ fn marked_neighbours_run_together_and_the_user_lands_one_branch() {
     let status = repository.json("status");
     assert_eq!((id(&status), stages(&status)), (run.as_str(), stages(&view)));
     assert_eq!(status["authors"], serde_json::json!(["executor"]));
-    let delivery = std::fs::read_to_string(view["result"]["delivery_file"].as_str().unwrap());
-    let delivery = delivery.unwrap();
+    let delivery = repository.read(&format!(".countersign/{run}/final/delivery.md"));
     for part in ["`T0` is ticked", "`T4` landed at", child(&view, "T4"), "9 agent calls"] {
         has(&delivery, part);
     }
@@ -116,7 +115,7 @@ fn what_the_children_were_granted_costs_the_parent_no_call_and_no_second_questio
            execute_t1() { echo Free > LICENSE; ask LICENSE; }
            execute_t2() { touch fire fuel; echo true > tests/check.sh; ask tests/check.sh; }
            execute_t3() { echo true > tests/test_more.sh; }
-           review() { id=$(sed -n 's/^ *"id": "\(x[0-9]*\)",$/\1/p' "$COUNTERSIGN_DIRECTIVE" | head -n 1)
+           review() { id=$(awk -F '"' '$2 == "id" { id = $4 } $4 == "asked" { print id; exit }' "$COUNTERSIGN_DIRECTIVE")
                       [ -z "$id" ] || rulings=',"rulings":[{"about":"'$id'","granted":true,"reason":"Asked for"}]'; }"#,
     );
     let view = repository.run_plan("--jobs 2").exits(4).json();
