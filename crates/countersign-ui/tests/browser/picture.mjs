@@ -1,4 +1,6 @@
 // Draws the manual's picture: a fix by scripted agents, sent back once by its reviewer, and ready to land.
+import fs from "node:fs";
+import UPNG from "upng-js";
 import { ACCENTS, DROP_MARKS, Scene, launchBrowser, slugify, tests } from "./scene.mjs";
 
 const scene = new Scene({ files: { "slug.test.mjs": tests(ACCENTS) } });
@@ -18,10 +20,12 @@ try {
   const criteria = ["--criterion", "Café becomes `cafe`", "--criterion", "Straße becomes `strasse`"];
   const run = await scene.run("fix", "Keep accented letters readable in slugs", script, "--worktree", ...criteria);
 
-  const page = await browser.newPage({ viewport: { width: 1200, height: 1000 }, deviceScaleFactor: 1.5, locale: "en-GB" });
+  const page = await browser.newPage({ viewport: { width: 1200, height: 966 }, deviceScaleFactor: 1.5, locale: "en-GB" });
   await page.goto((await scene.serve()).replace("#", `?run=${run}#`));
   await page.getByRole("button", { name: "Land on main" }).waitFor();
-  await page.screenshot({ path: process.argv[2] });
+  // A palette of 256 colours makes the file a third of the size.
+  const shot = UPNG.decode(await page.screenshot());
+  fs.writeFileSync(process.argv[2], Buffer.from(UPNG.encode(UPNG.toRGBA8(shot), shot.width, shot.height, 256)));
 } finally {
   await browser.close();
   await scene.close();
