@@ -8,8 +8,8 @@ use clap::{Args, Parser, Subcommand};
 use countersign::{Actor, Period, Refusal, Result, Revision, Role, Run};
 
 use crate::commands::{
-    check, claim, decide, diff, drive, editor, exam, export, flow, hook, init, land, list, mcp,
-    moves, prune, read, start, submit, token, ui, undo, verify, work,
+    check, claim, decide, diff, doctor, drive, editor, exam, export, flow, hook, init, land, list,
+    mcp, moves, prune, read, start, submit, token, ui, undo, verify, work,
 };
 use crate::context::Context;
 use crate::exit::Exit;
@@ -22,8 +22,8 @@ To go step by step:              countersign start robust-task --goal \"...\"
 
 RUN is an id or the start of one. Left out, it is this folder's only live run, or else its latest.
 
-Exit status: 0 done; 1 refused, or check or verify found a fault; 2 usage; 3 the driven run ended
-short of complete; 4 it waits for someone; 130 interrupted.";
+Exit status: 0 done; 1 refused, or check, doctor or verify found a fault; 2 usage; 3 the driven run
+ended short of complete; 4 it waits for someone; 130 interrupted.";
 
 /// Carries an AI agent's task from contract to a verified delivery, on a durable record
 #[derive(Debug, Parser)]
@@ -55,6 +55,8 @@ pub enum Command {
     Check(check::Check),
     /// Write a countersign.toml with the project's likely checks and agent commands
     Init(init::Init),
+    /// Try the configuration, each check and each agent, and say what to mend
+    Doctor(doctor::Diagnose),
     /// Start a run and drive it with the configured agents
     Run(drive::Drive),
     /// Drive a run on from where it stands
@@ -130,7 +132,7 @@ pub enum Command {
     Token(token::Tokens),
     /// Drive whichever runs in the store are ready
     Work(work::Work),
-    /// Keep Claude Code from stopping while it holds a directive
+    /// Keep a client's agent from stopping while it holds a directive
     Hook(hook::Hook),
     /// Print a shell's completion script
     Completions(editor::Completions),
@@ -144,6 +146,7 @@ impl Command {
         match self {
             Self::Check(command) => command.run(context),
             Self::Init(command) => command.run(context),
+            Self::Doctor(command) => command.run(context),
             Self::Run(command) => command.run(context),
             Self::Resume(command) => command.run(context),
             Self::Start(command) => command.run(context),

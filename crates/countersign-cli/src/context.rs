@@ -55,7 +55,8 @@ impl Context {
         self.globals.owner.as_deref()
     }
 
-    fn store(&self) -> Option<&str> {
+    /// The store that was named.
+    pub fn store(&self) -> Option<&str> {
         self.globals.store.as_deref().filter(|store| !store.is_empty())
     }
 

@@ -11,7 +11,7 @@ use countersign::{Stop, StopReason, View};
 pub enum Exit {
     /// It did what was asked.
     Done = 0,
-    /// It was refused, or `check` or `verify` found a fault.
+    /// It was refused, or `check`, `doctor` or `verify` found a fault.
     Refused = 1,
     /// The arguments make no sense.
     Usage = 2,

@@ -8,7 +8,10 @@ use crate::cli::Cli;
 
 /// Each heading with its commands, the everyday ones first.
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Every day", &["check", "init", "run", "resume", "ui", "status", "diff", "land", "list"]),
+    (
+        "Every day",
+        &["check", "init", "doctor", "run", "resume", "ui", "status", "diff", "land", "list"],
+    ),
     ("When a run waits for you", &["approve", "reject", "decide", "accept"]),
     ("To steer a run", &["amend", "adopt", "undo", "jump", "cancel", "recheck", "repin", "mode"]),
     ("For reviewers and CI", &["report", "verify", "log", "exam", "export"]),

@@ -45,7 +45,8 @@ pub use ci_gate::{
     GateFailure, GateFailureKind, GateOptions, GateReport, GatedCheck, GatedFile, GatedRun, Signers,
 };
 pub use drive::{
-    Agent, AgentError, Agents, DriveEvent, IntoResponse, LiveCall, Response, Stop, StopReason, Turn,
+    Agent, AgentError, AgentTrial, Agents, DriveEvent, IntoResponse, LiveCall, Response, Stop,
+    StopReason, TrialEnd, Turn,
 };
 pub use engine::{Engine, Parts};
 pub use error::{Error, Result};

@@ -73,6 +73,16 @@ impl Engine {
         self.0.check(options)
     }
 
+    /// Calls the agent that is configured for `role` once, with a small directive for that role, in
+    /// a scratch copy of the work folder. It stores nothing, and gives `None` if it was stopped.
+    pub fn try_agent(
+        &self,
+        role: crate::Role,
+        stop: &crate::StopSignal,
+    ) -> Result<Option<crate::agents::AgentTrial>> {
+        self.0.try_agent(role, stop)
+    }
+
     /// Starts a run. It pins the flow and the configuration, so later edits and upgrades cannot change it.
     ///
     /// With a goal, criteria and a mode the run skips intake. With less, its first directive asks for the rest.

@@ -31,6 +31,7 @@
 //! | go step by step | [`Run::view`], [`Directive`], [`Run::submit`], [`Reply`] |
 //! | hand a run to agents | [`Run::drive`], [`Agents`], [`Agent`] |
 //! | drive many runs at once | [`Engine::worker`], [`worker`] |
+//! | try a project's checks and agents | [`doctor`] |
 //! | check a record | [`Run::verify`], [`Run::delivery`], [`Run::report`] |
 //! | follow runs as they change | [`Engine::changes`], [`Run::changes`] |
 //! | run commands in a container | [`launch`] |
@@ -47,6 +48,7 @@
 
 mod builder;
 pub mod detect;
+pub mod doctor;
 mod engine;
 pub mod parse;
 pub mod worker;
@@ -88,7 +90,7 @@ pub use engine::Engine;
 /// Presets, what agents report and spend, and the caps on that.
 pub mod agents {
     pub use countersign_contract::{Cost, Preset, Usage};
-    pub use countersign_engine::LiveCall;
+    pub use countersign_engine::{AgentTrial, LiveCall, TrialEnd};
     pub use countersign_machine::{SpendCaps, Spent};
     pub use countersign_text::spending::totals as spent_in_words;
 }

@@ -1,5 +1,5 @@
-//! `hook`: Claude Code's Stop and SubagentStop. It asks an agent to answer the directive that it holds,
-//! and tells the user of an outcome that falls short.
+//! `hook`: the stop hook of Claude Code, Codex and Gemini CLI. It asks an agent to answer the directive
+//! that it holds, and tells the user of an outcome that falls short.
 //!
 //! A hook is not told who holds what, so it goes by the agent's transcript. In any doubt, and on any
 //! error, the agent may stop.
@@ -37,14 +37,21 @@ struct Input {
     background_tasks: Option<Vec<Value>>,
 }
 
+impl Input {
+    /// Whether it is the main session that stops. Gemini CLI calls that `AfterAgent`.
+    fn is_of_the_session(&self) -> bool {
+        matches!(self.hook_event_name.as_deref(), None | Some("Stop" | "AfterAgent"))
+    }
+}
+
 impl Hook {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let bytes = read_stdin("the hook's input", MOST_INPUT_BYTES)?;
         let input: Input = serde_json::from_slice(&bytes).map_err(|error| {
             Error::new(
                 ErrorCode::InvalidInput,
-                format!("the hook's input is not what Claude Code sends: {error}"),
-                "Set `countersign hook` as a Stop and a SubagentStop hook.",
+                format!("the hook's input is not what a client sends: {error}"),
+                "Set `countersign hook` as a Stop, SubagentStop or AfterAgent hook.",
             )
         })?;
         let folder = match input.cwd.as_deref() {
@@ -74,9 +81,8 @@ fn reason_to_go_on(context: &Context, input: &Input) -> Result<Option<String>> {
     for view in live.iter().filter_map(|listed| listed.view.as_ref().ok()) {
         let Some(directive) = open_to_an_agent(view) else { continue };
         let holds = match input.hook_event_name.as_deref() {
-            None | Some("Stop") => session_holds(input, directive, live.len() == 1),
             Some("SubagentStop") => subagent_holds(input, directive),
-            Some(_) => false,
+            _ => input.is_of_the_session() && session_holds(input, directive, live.len() == 1),
         };
         if !holds || is_driven(&engine.run(view.run.as_str())?, directive)? {
             continue;
@@ -85,7 +91,7 @@ fn reason_to_go_on(context: &Context, input: &Input) -> Result<Option<String>> {
             let program = context.program();
             let run = &view.run;
             return Ok(Some(format!(
-                "The Countersign run {run} still awaits your answer: {}. Read it with `{program} next {run}`, and submit a reply. If you cannot do it, say that in the reply. Never claim work that is not done.",
+                "The Countersign run {run} still awaits your answer: {}. Read it with the `session` tool or `{program} next {run}`, and submit a reply. If you cannot do it, say that in the reply. Never claim work that is not done.",
                 directive.summary()
             )));
         }
@@ -96,7 +102,7 @@ fn reason_to_go_on(context: &Context, input: &Input) -> Result<Option<String>> {
 /// The outcome of the folder's latest run, unless that is a plain `complete`. The user is shown it
 /// when a session that knows the run first stops after its end, whatever the agent has made of it.
 fn news_of_the_end(context: &Context, input: &Input) -> Result<Option<String>> {
-    if context.is_launched() || !matches!(input.hook_event_name.as_deref(), None | Some("Stop")) {
+    if context.is_launched() || !input.is_of_the_session() {
         return Ok(None);
     }
     let filter = Filter::all().work_folder(&context.project()?.work_folder).limit(1);

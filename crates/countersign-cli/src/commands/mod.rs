@@ -4,6 +4,7 @@ pub mod check;
 pub mod claim;
 pub mod decide;
 pub mod diff;
+pub mod doctor;
 pub mod drive;
 pub mod editor;
 pub mod exam;

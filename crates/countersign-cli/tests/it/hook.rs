@@ -1,4 +1,4 @@
-//! `hook`, with the input that Claude Code sends.
+//! `hook`, with the input that the clients send.
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ fn stop(project: &Project, event: &str, seen: &[&Value]) -> Value {
     let lines: String =
         seen.iter().map(|view| format!("{}\n", json!({ "content": view.to_string() }))).collect();
     project.write("../transcript.jsonl", format!("{{\"content\":\"Hello\"}}\n{lines}"));
-    let field = if event == "Stop" { "transcript_path" } else { "agent_transcript_path" };
+    let field = if event == "SubagentStop" { "agent_transcript_path" } else { "transcript_path" };
     json!({ "hook_event_name": event, "cwd": project.path("."), "stop_hook_active": true, field: project.path("../transcript.jsonl") })
 }
 
@@ -30,6 +30,18 @@ fn it_blocks_three_times_for_each_ticket_and_leaves_the_record_alone() {
     assert_eq!(project.json("verify")["revision"], view["revision"]);
     project.submit(&view, "maker", &plan());
     assert!(blocks(&project, &json!({ "hook_event_name": "Stop" })));
+}
+
+#[test]
+fn gemini_is_held_as_any_session_is_and_its_user_is_told_of_the_end() {
+    let project = Project::new();
+    let view = project.start("quick-task", "autonomous");
+    assert!(!blocks(&project, &stop(&project, "AfterAgent", &[])), "it never saw the run");
+    let input = stop(&project, "AfterAgent", &[&view]);
+    assert!(blocks(&project, &input));
+    project.json("cancel --reason enough");
+    let told = project.feed("hook", input.to_string()).exits(0).json();
+    has(told["systemMessage"].as_str().unwrap(), "ended cancelled");
 }
 
 #[test]

@@ -7,11 +7,13 @@ mod checkout;
 mod ci_gate;
 mod decisions;
 mod diffs;
+mod doctor;
 mod driving;
 #[cfg(feature = "server-tests")]
 mod fleet;
 mod hook;
 mod init;
+mod init_mcp;
 mod interrupts;
 mod judging;
 mod landing;

@@ -64,8 +64,7 @@ impl<'a> Branch<'a> {
         base: Option<&str>,
         config: &Config,
     ) -> Result<Self> {
-        let protected = Globs::compile(&config.protected, "", &mut Problems::new());
-        let patterns = Patterns::new(config, protected, Default::default());
+        let patterns = patterns_of(config);
         let start = starting_point_at(&*folder, &patterns, base)?;
         let Some(revision) = base else {
             return Ok(Self { path, folder, start, changes: Vec::new(), base: None });
@@ -134,6 +133,12 @@ impl<'a> Branch<'a> {
             BTreeMap::new()
         })
     }
+}
+
+/// What `config` makes of a folder, where there is no contract.
+pub(super) fn patterns_of(config: &Config) -> Patterns {
+    let protected = Globs::compile(&config.protected, "", &mut Problems::new());
+    Patterns::new(config, protected, Default::default())
 }
 
 /// The files as they are or, with `base`, as they are in its merge base with `HEAD`.

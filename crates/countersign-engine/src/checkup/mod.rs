@@ -5,6 +5,7 @@ mod excerpts;
 mod findings;
 mod options;
 mod result;
+mod snapshot;
 
 use countersign_contract::{CheckName, ErrorCode, RunId};
 use countersign_machine::{CheckOutcome, InlineArtifacts};
@@ -14,6 +15,7 @@ use self::branch::Branch;
 pub(crate) use self::branch::{CONFIGURATION, starting_point_at};
 pub use self::options::CheckOptions;
 pub use self::result::{Base, CheckResult, Checkup, Excerpt, NeededException, OneRun, Terms};
+pub(crate) use self::snapshot::Snapshot;
 use crate::judging::{ChangedPaths, Judged, Tested, Versions, Workbench};
 use crate::{Engine, Error, Result};
 
@@ -24,10 +26,7 @@ impl Engine {
     /// Runs the checks in the work folder and, with a base, judges the branch by the base's tests.
     /// It gives `None` if it was stopped. It stores nothing.
     pub fn check(&self, options: &CheckOptions<'_>) -> Result<Option<Checkup>> {
-        let Some(path) = self.work_folder() else {
-            let hint = "Give the engine a work folder.";
-            return Err(Error::new(ErrorCode::InvalidInput, "there is no folder to check", hint));
-        };
+        let path = self.required_work_folder()?;
         let (branch, config, terms) = Branch::open(self, path, options)?;
         let (run, inline) = (NO_RUN.parse::<RunId>()?, InlineArtifacts::default());
         let find_contents = |wanted: &[(&str, _)]| branch.contents(wanted);

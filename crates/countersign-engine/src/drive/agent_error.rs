@@ -13,6 +13,7 @@ use countersign_contract::Usage;
 pub struct AgentError {
     message: String,
     is_transient: bool,
+    is_not_started: bool,
     retry_after: Option<Duration>,
     usage: Usage,
 }
@@ -28,9 +29,15 @@ impl AgentError {
         Self {
             message: message.to_string(),
             is_transient: false,
+            is_not_started: false,
             retry_after: None,
             usage: Usage::default(),
         }
+    }
+
+    /// The failure of an agent whose program could not be started.
+    pub(super) fn not_started(why: &str) -> Self {
+        Self { is_not_started: true, ..Self::fatal(format!("it could not start: {why}")) }
     }
 
     /// Says that the failure will pass after `time`, as a rate limit does. The driver waits that long
@@ -59,6 +66,11 @@ impl AgentError {
     /// Whether the driver tries again.
     pub fn is_transient(&self) -> bool {
         self.is_transient
+    }
+
+    /// Whether the agent's program could not be started, as when it is not installed.
+    pub fn is_not_started(&self) -> bool {
+        self.is_not_started
     }
 
     /// How long the agent asked the driver to wait, if it did.

@@ -14,6 +14,7 @@ mod outcome;
 mod overlap;
 mod response;
 pub(crate) mod roster;
+mod trial;
 
 pub use agent::{Agent, Turn};
 pub use agent_error::AgentError;
@@ -23,3 +24,4 @@ pub use live_call::LiveCall;
 pub(crate) use meter::PendingCall;
 pub use outcome::{DriveEvent, Stop, StopReason};
 pub use response::{IntoResponse, Response};
+pub use trial::{AgentTrial, TrialEnd};

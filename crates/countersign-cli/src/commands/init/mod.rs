@@ -1,7 +1,10 @@
-//! `init`: a first `countersign.toml`.
+//! `init`: a first `countersign.toml`, and a client's settings for the MCP server.
 
 mod agents;
 mod checks;
+mod clients;
+mod connection;
+mod settings;
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
@@ -13,6 +16,7 @@ use countersign::detect::{self, Detection, Trial};
 use countersign::{Error, ErrorCode, Result, Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
+use self::connection::Connection;
 use crate::cli::one_of;
 use crate::context::Context;
 use crate::exit::Exit;
@@ -24,6 +28,9 @@ pub struct Init {
     /// Use this agent as the executor and the reviewer [default: offer the tables, commented out]
     #[arg(long, value_parser = one_of(Preset::ALL, Preset::as_str))]
     agent: Option<Preset>,
+    /// Also add the MCP server and the stop hook to that agent's settings in this project, which may have a countersign.toml already
+    #[arg(long, requires = "agent")]
+    mcp: bool,
     /// Run none of the project's commands [default: try each linter once, and leave out those that fail]
     #[arg(long)]
     no_run: bool,
@@ -32,7 +39,7 @@ pub struct Init {
 impl Init {
     pub fn run(self, context: &Context) -> Result<Exit> {
         if fs::symlink_metadata(FILE).is_ok() {
-            return Err(already_exists());
+            return self.connect_only(context);
         }
         let folder = current_folder()?;
         let mut found = detect::in_folder(&folder);
@@ -47,11 +54,17 @@ impl Init {
             }
         }
         create(&configuration(&found, self.agent))?;
+        let connection = self.connect(context)?;
         let file = context.project()?.config_file;
         let checks = found.checks.iter().map(|check| (check.name.clone(), json!(check.run)));
         let checks: serde_json::Map<_, _> = checks.collect();
-        let value =
-            json!({ "file": file, "checks": checks, "agent": self.agent, "detection": found });
+        let value = json!({
+            "file": file,
+            "checks": checks,
+            "agent": self.agent,
+            "detection": found,
+            "mcp": connection,
+        });
         context.out.show(&value, || {
             let mut text = format!("Wrote {FILE}.\n{}", checks::summary(&found));
             _ = match self.agent {
@@ -61,10 +74,34 @@ impl Init {
             if checks::has_tests(&found) {
                 text.push_str("  Work is judged by the tests as they were. [agents.examiner] adds tests that the executor never sees.\n");
             }
-            text + "Read it, since its commands run on this machine. Then:\n  countersign run --goal \"...\""
+            text.push_str("Read it, since its commands run on this machine. `countersign doctor` tries them.");
+            match &connection {
+                Some(connection) => format!("{text}\n{}", connection.summary()),
+                None => text + " Then:\n  countersign run --goal \"...\"",
+            }
         })?;
-        Ok(Exit::Done)
+        Ok(connection.as_ref().map_or(Exit::Done, exit_after))
     }
+
+    /// With a configuration there already, all that can be left to do is to set the client up.
+    fn connect_only(&self, context: &Context) -> Result<Exit> {
+        let connection = self.connect(context)?.ok_or_else(already_exists)?;
+        let file = context.project()?.config_file;
+        let value = json!({ "file": file, "agent": self.agent, "mcp": connection });
+        context.out.show(&value, || format!("Kept {FILE} as it is.\n{}", connection.summary()))?;
+        Ok(exit_after(&connection))
+    }
+
+    /// Sets the client up, if that was asked for.
+    fn connect(&self, context: &Context) -> Result<Option<Connection>> {
+        let (true, Some(client)) = (self.mcp, self.agent) else { return Ok(None) };
+        let config = context.project()?.config()?;
+        Ok(Some(Connection::make(client, &current_folder()?, &config)))
+    }
+}
+
+fn exit_after(connection: &Connection) -> Exit {
+    if connection.is_whole() { Exit::Done } else { Exit::Refused }
 }
 
 fn current_folder() -> Result<Utf8PathBuf> {
@@ -76,7 +113,7 @@ fn already_exists() -> Error {
     Error::new(
         ErrorCode::InvalidInput,
         format!("{FILE} already exists, and was left as it is"),
-        "Edit it, or move it away and run `countersign init` again.",
+        "Edit it, or move it away and run `countersign init` again. With `--agent` and `--mcp`, it only sets a client up.",
     )
 }
 

@@ -169,9 +169,7 @@ impl Launched<'_> {
                 }
             },
             LaunchEnd::Stopped => Err(AgentError::transient("it was stopped")),
-            LaunchEnd::CannotStart(why) => {
-                Err(AgentError::fatal(format!("it could not start: {why}")))
-            }
+            LaunchEnd::CannotStart(why) => Err(AgentError::not_started(&why)),
         }
     }
 
@@ -214,9 +212,7 @@ impl Launched<'_> {
                 "`{command}` exited with status {status}: {}",
                 last_words(&errors)
             ))),
-            LaunchEnd::CannotStart(why) => {
-                Err(AgentError::fatal(format!("it could not start: {why}")))
-            }
+            LaunchEnd::CannotStart(why) => Err(AgentError::not_started(&why)),
             LaunchEnd::TimedOut(_) | LaunchEnd::Stopped => {
                 Err(AgentError::transient(format!("`{command}` did not finish")))
             }
