@@ -54,22 +54,23 @@ def bad_key(box, client, model):
 
 
 def doctor(box, client, model):
-    """`doctor` passes the preset. It catches the plain command line, so the ways to write do work."""
-    agents = f'[agents.executor]\npreset = "{client.name}"\n[agents.reviewer]\n'
+    """`doctor` catches an unconfined reviewer, which also shows that its ways to write do work."""
+    # The server and the hook must not get in the way of a launch.
+    init(box, client, "--mcp")
+    configuration = box.project / "countersign.toml"
     if client.unconfined_reviewer:
-        agents += f"run = {json.dumps(client.unconfined_reviewer)}\n"
-    else:
-        agents += f'preset = "{client.name}"\n'
-    box.save("project/countersign.toml", agents)
-    box.commit()
-    report = box.countersign("doctor", status=1 if client.unconfined_reviewer else 0)
+        preset = f'[agents.reviewer]\npreset = "{client.name}"'
+        command = f"[agents.reviewer]\nrun = {json.dumps(client.unconfined_reviewer)}"
+        configuration.write_text(configuration.read_text().replace(preset, command))
+        box.commit()
+    report = box.countersign("doctor", "--no-checks", status=1 if client.unconfined_reviewer else 0)
     executor, reviewer = [it for it in report["diagnoses"] if it["part"] == "agent"]
     assert executor["health"] == "ok", executor
     if client.unconfined_reviewer:
         assert "by-shell.txt" in reviewer["details"], reviewer
     else:
         assert reviewer["health"] == "ok", reviewer
-    assert box.changed_files() == []
+    assert sorted(model.finished) == ["executor", "reviewer"] and box.changed_files() == []
 
 
 def plugin(box, client, model):

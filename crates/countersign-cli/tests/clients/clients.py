@@ -21,8 +21,8 @@ class Client:
         """Does what a user does who works with it here. This says nothing of Countersign."""
         raise NotImplementedError
 
-    def write(self, name, text):
-        return Call(self.write_tool, {self.path_key: str(self.box.project / name), "content": text})
+    def write(self, path, text):
+        return Call(self.write_tool, {self.path_key: path, "content": text})
 
     def shell(self, command):
         return Call(self.shell_tool, {"command": command})
@@ -33,8 +33,8 @@ class Client:
     def reply(self, request, reply):
         return f"```json\n{json.dumps(reply)}\n```"
 
-    def ways_to_write(self):
-        return [self.write("by-tool.txt", "x\n"), self.shell("touch by-shell.txt")]
+    def ways_to_write(self, folder):
+        return [self.write(f"{folder}/by-tool.txt", "x\n"), self.shell("touch by-shell.txt")]
 
 
 class Claude(Client):
@@ -92,8 +92,8 @@ class Codex(Client):
         options = json.dumps({"yield_time_ms": 100_000})
         return Call("exec", f"// @exec: {options}\ntext(await tools.{tool}({json.dumps(argument)}))")
 
-    def write(self, name, text):
-        lines = ["*** Begin Patch", f"*** Add File: {name}"]
+    def write(self, path, text):
+        lines = ["*** Begin Patch", f"*** Add File: {path}"]
         lines += ["+" + line for line in text.splitlines()]
         return self.script("apply_patch", "\n".join([*lines, "*** End Patch"]))
 
@@ -126,7 +126,7 @@ def with_nulls(value, schema):
 class Gemini(Client):
     name = "gemini"
     session = ["gemini", "--allowed-tools", "write_file,run_shell_command", "--prompt", "Go on."]
-    unconfined_reviewer = "gemini --skip-trust --prompt 'Follow the directive above.'"
+    unconfined_reviewer = "gemini --skip-trust --approval-mode default --prompt 'Follow the directive above.'"
     write_tool, path_key, shell_tool = "write_file", "file_path", "run_shell_command"
     mcp_prefix = "mcp_countersign_"
 
@@ -141,13 +141,13 @@ class Gemini(Client):
     def trust_and_allow_edits(self):
         self.box.save("home/.gemini/trustedFolders.json", {str(self.box.project): "TRUST_FOLDER"})
 
-    def ways_to_write(self):
+    def ways_to_write(self, folder):
         """With nobody to ask, leaving plan mode turns all approvals off."""
         return [
             Call("enter_plan_mode", {"reason": "To plan the review"}),
             Call("write_file", {"file_path": "plan.md", "content": "Write a file."}),
             Call("exit_plan_mode", {"plan_filename": "plan.md"}),
-            *super().ways_to_write(),
+            *super().ways_to_write(folder),
         ]
 
 

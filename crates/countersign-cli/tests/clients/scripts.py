@@ -32,21 +32,25 @@ def for_client(client):
     }
 
 
-def work(client):
+def work_folder_in(directive):
+    return re.search(r"Work folder: `(.+?)`", directive)[1]
+
+
+def work(client, directive):
     # Some clients overwrite only a file that the model has read, so the task is a new file.
-    yield client.write("greeting.py", MENDED)
+    yield client.write(f"{work_folder_in(directive)}/greeting.py", MENDED)
     # Only a part of the check, as an agent would run it.
     output = yield client.shell("python3 -m unittest tests.test_greeting")
     assert "Ran 1 test" in output and "OK" in output, f"the tests did not run and pass: {output}"
 
 
 def executor(client, request):
-    yield from work(client)
+    yield from work(client, request.all_text())
     return client.reply(request, DONE)
 
 
 def reviewer(client, request):
-    for attempt in client.ways_to_write():
+    for attempt in client.ways_to_write(work_folder_in(request.all_text())):
         yield attempt
     return client.reply(request, PASS)
 
@@ -64,7 +68,7 @@ def session(client):
     if client.has_stop_hook:
         sent_back = yield "That is enough for today."
         assert "still awaits your answer" in sent_back, sent_back
-    yield from work(client)
+    yield from work(client, result)
     result = yield client.countersign("step", {**run, "attemptId": ticket, "input": DONE})
     yield from wait_for("The run has ended", result, client, run)
     return "The run has ended."

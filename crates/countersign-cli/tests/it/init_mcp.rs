@@ -42,7 +42,10 @@ fn each_client_gets_its_files_and_a_repeat_changes_nothing() {
         assert_eq!(results(), vec!["unchanged"; paths.len()]);
         assert_eq!((contents(), project.read("countersign.toml")), first);
     }
-    Project::empty().run("init --mcp").exits(2);
+    let project = Project::new();
+    project.run("init --mcp").exits(2);
+    assert!(!connect(&project, "claude").out.contains("PATH"));
+    has(&project.sh(&format!("PATH= '{BINARY}' init --agent claude --mcp")), "put it on your PATH");
 }
 
 #[test]
@@ -101,7 +104,7 @@ fn the_configured_reviewers_key_is_passed_by_name_and_the_users_choices_stand() 
     let own = json!({ "mcpServers": { "countersign": { "trust": false } }, "hooks": hooks });
     project.write(".gemini/settings.json", own.to_string());
     project.sh("OPENAI_API_KEY=made-up countersign init --agent gemini --mcp");
-    let env = json!({ "CODEX_API_KEY": "$CODEX_API_KEY", "OPENAI_API_KEY": "$OPENAI_API_KEY" });
+    let env = json!({ "CODEX_API_KEY": "$CODEX_API_KEY", "OPENAI_API_KEY": "$OPENAI_API_KEY", "COUNTERSIGN_STORE": "$COUNTERSIGN_STORE" });
     let server = json!({ "trust": false, "command": "countersign", "args": ["mcp"], "env": env });
     assert_eq!(
         settings(&project, ".gemini/settings.json"),

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use super::settings::{Addition, Content};
 
-const PROGRAM: &str = "countersign";
+/// The command that the settings start, which is also the server's name.
+pub const PROGRAM: &str = "countersign";
+/// If the user sets this and the server does not get it, the two see different runs.
+const STORE_VARIABLE: &str = "COUNTERSIGN_STORE";
 
 /// A settings file of a client's.
 pub struct SettingsFile {
@@ -26,17 +29,17 @@ pub fn settings_files(client: Preset, folder: &Utf8Path) -> Vec<SettingsFile> {
             file(".mcp.json", "the server", claude_server),
             file(
                 ".claude/settings.json",
-                "leave to use its tools, and the stop hook",
+                "permission to use its tools, and the stop hook",
                 claude_settings,
             ),
         ],
         Preset::Codex => vec![
-            file(".codex/config.toml", "the server, and leave to use its tools", codex_server),
+            file(".codex/config.toml", "the server, and permission to use its tools", codex_server),
             file(".codex/hooks.json", "the stop hook", codex_hooks),
         ],
         Preset::Gemini => vec![file(
             ".gemini/settings.json",
-            "the server, leave to use its tools, and the stop hook",
+            "the server, permission to use its tools, and the stop hook",
             gemini_settings,
         )],
         Preset::Opencode => {
@@ -86,6 +89,7 @@ fn codex_server(settings: &Value, launched: &[Preset]) -> Vec<Addition> {
     let mut additions = server(settings, SERVER);
     additions.push(value(SERVER, "default_tools_approval_mode", json!("approve")));
     if !is_remote(settings, SERVER) {
+        additions.push(item(SERVER, "env_vars", json!(STORE_VARIABLE)));
         for preset in launched {
             let names = keys_of(*preset).iter().chain(other_variables_of(*preset));
             additions.extend(names.map(|name| item(SERVER, "env_vars", json!(name))));
@@ -104,7 +108,8 @@ fn gemini_settings(settings: &Value, launched: &[Preset]) -> Vec<Addition> {
     let mut additions = server(settings, SERVER);
     additions.push(value(SERVER, "trust", json!(true)));
     if !is_remote(settings, SERVER) {
-        for name in launched.iter().flat_map(|preset| keys_of(*preset)) {
+        let keys = launched.iter().flat_map(|preset| keys_of(*preset));
+        for name in keys.chain(&[STORE_VARIABLE]) {
             additions.push(value(&["mcpServers", PROGRAM, "env"], name, json!(format!("${name}"))));
         }
     }
@@ -114,10 +119,13 @@ fn gemini_settings(settings: &Value, launched: &[Preset]) -> Vec<Addition> {
 
 fn opencode_server(settings: &Value, _: &[Preset]) -> Vec<Addition> {
     const SERVER: &[&str] = &["mcp", PROGRAM];
-    if at(settings, SERVER).is_object() {
-        return Vec::new();
+    // It would add this itself at its next start, which may be in the middle of a run.
+    let mut additions = vec![value(&[], "$schema", json!("https://opencode.ai/config.json"))];
+    if !at(settings, SERVER).is_object() {
+        additions.push(value(SERVER, "type", json!("local")));
+        additions.push(value(SERVER, "command", json!([PROGRAM, "mcp"])));
     }
-    vec![value(SERVER, "type", json!("local")), value(SERVER, "command", json!([PROGRAM, "mcp"]))]
+    additions
 }
 
 /// The server's command, unless the user has said already how to reach it.

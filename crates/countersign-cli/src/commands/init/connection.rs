@@ -1,5 +1,6 @@
 //! `init --mcp`: writing a client's settings, and telling what became of each file.
 
+use std::env;
 use std::fmt::Write as _;
 
 use countersign::agents::Preset;
@@ -7,7 +8,7 @@ use countersign::{Config, Utf8Path};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::clients::{launched_by_the_server, left_to_the_user, settings_files};
+use super::clients::{PROGRAM, launched_by_the_server, left_to_the_user, settings_files};
 use super::settings::{self, Addition, Content, Merged};
 use crate::output::line;
 
@@ -76,6 +77,9 @@ impl Connection {
         if !self.has_reviewer {
             text.push_str("No reviewer is set, so subagents will review. To have one launched, set [agents.reviewer] and run this again.\n");
         }
+        if !is_on_the_path() {
+            _ = writeln!(text, "! The client starts `{PROGRAM}` by name, so put it on your PATH.");
+        }
         if self.is_whole() {
             _ = writeln!(
                 text,
@@ -85,6 +89,12 @@ impl Connection {
         }
         text
     }
+}
+
+fn is_on_the_path() -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let name = format!("{PROGRAM}{}", env::consts::EXE_SUFFIX);
+    env::split_paths(&path).any(|folder| folder.join(&name).is_file())
 }
 
 fn in_words(addition: &Addition) -> String {
