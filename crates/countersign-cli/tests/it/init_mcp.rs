@@ -45,7 +45,9 @@ fn each_client_gets_its_files_and_a_repeat_changes_nothing() {
     let project = Project::new();
     project.run("init --mcp").exits(2);
     assert!(!connect(&project, "claude").out.contains("PATH"));
-    has(&project.sh(&format!("PATH= '{BINARY}' init --agent claude --mcp")), "put it on your PATH");
+    project.sh(&format!("mkdir ../_npx; ln -s '{BINARY}' ../_npx/countersign"));
+    let under_npx = project.sh("PATH=$PWD/../_npx countersign init --agent claude --mcp");
+    has(&under_npx, "install it on your PATH");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fmt::Write as _;
+use std::path::Path;
 
 use countersign::agents::Preset;
 use countersign::{Config, Utf8Path};
@@ -78,7 +79,10 @@ impl Connection {
             text.push_str("No reviewer is set, so subagents will review. To have one launched, set [agents.reviewer] and run this again.\n");
         }
         if !is_on_the_path() {
-            _ = writeln!(text, "! The client starts `{PROGRAM}` by name, so put it on your PATH.");
+            _ = writeln!(
+                text,
+                "! The client starts `{PROGRAM}` by name, so install it on your PATH."
+            );
         }
         if self.is_whole() {
             _ = writeln!(
@@ -91,10 +95,15 @@ impl Connection {
     }
 }
 
+/// Whether the client will find the command. `npx` and `uvx` put it on the `PATH` for one launch only.
 fn is_on_the_path() -> bool {
+    const CACHES_OF_LAUNCHERS: [&str; 2] = ["_npx", "archive-v0"];
+    let is_cache = |folder: &Path| {
+        folder.iter().any(|part| CACHES_OF_LAUNCHERS.iter().any(|cache| part == *cache))
+    };
     let path = env::var_os("PATH").unwrap_or_default();
     let name = format!("{PROGRAM}{}", env::consts::EXE_SUFFIX);
-    env::split_paths(&path).any(|folder| folder.join(&name).is_file())
+    env::split_paths(&path).any(|folder| folder.join(&name).is_file() && !is_cache(&folder))
 }
 
 fn in_words(addition: &Addition) -> String {
