@@ -119,5 +119,10 @@ const lineComments = (() => {
     wereOpen = are;
   }
 
-  return { written, show, clear: () => written().forEach(remove) };
+  function clear(run) {
+    sessionStorage.removeItem(`comments ${run}`);
+    show(true, true);
+  }
+
+  return { written, show, clear };
 })();

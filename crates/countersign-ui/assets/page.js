@@ -86,13 +86,16 @@ const drafts = new Map();
 const draftKey = (box) => [box.closest("#run").dataset.run, box.form.dataset.move, box.form.elements.about?.value].join();
 
 let drawnDiff = null;
-let isMoving = false;
+let movesUnderWay = 0;
 
 function draw({ title, html, diff }, mayBeSurprising) {
   document.title = `${title} · Countersign`;
+  const fresh = parse(html);
+  // What the user has typed or unfolded for one run must not carry over to another.
+  if (fresh.getElementById("run")?.dataset.run !== document.getElementById("run")?.dataset.run) main.replaceChildren();
   const [oldCard, oldPlace] = [main.querySelector("[data-decides]"), document.getElementById("diff")];
   const hadFocus = main.contains(document.activeElement);
-  morphChildren(main, parse(html));
+  morphChildren(main, fresh);
   if (hadFocus && document.activeElement === document.body) main.focus({ preventScroll: true });
 
   const place = document.getElementById("diff");
@@ -153,7 +156,7 @@ async function follow(whenDrawn) {
       for await (const update of events(response.body)) {
         if (signal.aborted) return;
         offline.hidden = true;
-        if (!isMoving) draw(update, !whenDrawn);
+        draw(update, !whenDrawn && !movesUnderWay);
         whenDrawn?.();
         whenDrawn = null;
         // A browser has only six connections to a server, so a tab that is out of sight holds none.
@@ -225,7 +228,7 @@ document.addEventListener("keydown", (event) => {
   const leavesSearch = event.target === search && event.key === "ArrowDown";
   const by = leavesSearch ? 1 : !isTyping && { j: 1, k: -1 }[event.key];
   if (by) {
-    const rows = [...main.querySelectorAll("a.row")];
+    const rows = [...main.querySelectorAll("a.row[href]")];
     rows[Math.max(0, rows.indexOf(document.activeElement) + by)]?.focus();
   } else if (event.key === "/" && !isTyping) {
     search.focus();
@@ -248,7 +251,7 @@ main.addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
   const comments = form.querySelector("[data-comments]") ? lineComments.written() : [];
   const box = form.elements.text;
-  if (isMoving) return;
+  if (form.querySelector("[aria-busy]")) return;
   if ("needsWords" in button.dataset && !box.value.trim() && !comments.length) {
     box.focus();
     return tell("Say what is wrong, or comment on a line. The agents read it.", true);
@@ -257,18 +260,19 @@ main.addEventListener("submit", async (event) => {
   const fields = Object.fromEntries(new FormData(form, button));
   const move = { ...fields, move: form.dataset.move, go_on: "go_on" in fields, run, revision: Number(revision), files, comments };
 
-  isMoving = true;
-  const label = button.textContent;
+  const [label, draft] = [button.textContent, box && draftKey(box)];
+  movesUnderWay += 1;
   Object.assign(button, { ariaBusy: "true", textContent: button.dataset.busy ?? label });
   const answer = await post(move);
   Object.assign(button, { ariaBusy: null, textContent: label });
-  isMoving = false;
+  movesUnderWay -= 1;
 
   tell(answer.html ? parse(answer.html) : answer.text, !answer.isMade);
   if (answer.isMade) {
-    if (box) drafts.delete(draftKey(box));
-    if (comments.length) lineComments.clear();
-    form.reset();
+    drafts.delete(draft);
+    if (comments.length) lineComments.clear(run);
+    // The next form may be there already, with the draft in it.
+    for (const other of main.querySelectorAll("form textarea")) if (draftKey(other) === draft) other.value = "";
   }
   if (answer.isMade && answer.run !== run) go(`?${new URLSearchParams({ run: answer.run })}`);
   else showAddress();

@@ -1,47 +1,80 @@
-//! Handing runs to a worker, and remembering how that went.
+//! Having runs driven for the user, and remembering how that went.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use countersign::worker::Waker;
-use countersign::{Error, ErrorCode, Result, Revision, Role, Run};
+use countersign::{
+    Engine, Error, ErrorCode, Result, Revision, Role, Run, Stop, StopReason, StopSignal,
+};
 
 use crate::lock;
 
+/// Drives a parallel plan, and blocks until it stops.
+pub type DrivePlan = dyn Fn(&Run) -> Result<Stop> + Send + Sync;
+
 pub struct Driving {
-    waker: Waker,
+    pub waker: Option<Waker>,
+    pub drive_plan: Arc<DrivePlan>,
     handed_over: Arc<Mutex<HashMap<String, HandOver>>>,
 }
 
 enum HandOver {
-    /// The worker has the run, though it may be waiting for a folder or for an agent's back-off.
+    /// A driver has the run, though it may be waiting for a folder or for an agent's back-off.
     UnderWay,
-    /// The worker could not go on from this revision.
+    /// The driver could not go on from this revision.
     Stopped(Revision, Error),
 }
 
 impl Driving {
-    pub fn new(waker: Waker) -> Self {
-        Self { waker, handed_over: Arc::default() }
+    pub fn new() -> Self {
+        let drive_plan = Arc::new(|run: &Run| run.plan_driver().drive());
+        Self { waker: None, drive_plan, handed_over: Arc::default() }
     }
 
-    pub fn go_on(&self, run: &Run) {
-        lock(&self.handed_over).insert(run.id().to_string(), HandOver::UnderWay);
-        let (handed_over, driven) = (self.handed_over.clone(), run.clone());
-        self.waker.wake_and_then(run, move |result| {
-            let id = driven.id().to_string();
-            match why_it_stopped(&driven, result) {
+    pub fn is_offered(&self) -> bool {
+        self.waker.is_some()
+    }
+
+    /// Has `run` driven in the background. An item of a parallel plan goes on with its whole plan,
+    /// since only the plan's driver lands it and starts the items that follow.
+    pub fn go_on(&self, engine: &Engine, run: &Run, stop: &StopSignal) -> Result<()> {
+        let Some(waker) = &self.waker else { return Ok(()) };
+        match plan_of(engine, run)? {
+            None => waker.wake_and_then(run, self.hand_over(run)),
+            Some(plan) => {
+                let (done, drive_plan) = (self.hand_over(&plan), self.drive_plan.clone());
+                let plan = plan.stopping_on(stop);
+                // A runtime that shuts down waits for this, so the driver gets to release its claims.
+                tokio::task::spawn_blocking(move || {
+                    done(drive_plan(&plan).and_then(|stop| match stop.reason {
+                        StopReason::GaveUp(error) | StopReason::Capped(error) => Err(error),
+                        _ => Ok(()),
+                    }));
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that `run` is being driven, and gives what to call when that is over.
+    fn hand_over(&self, run: &Run) -> impl FnOnce(Result<()>) + Send + use<> {
+        let (id, run) = (run.id().to_string(), run.clone());
+        lock(&self.handed_over).insert(id.clone(), HandOver::UnderWay);
+        let handed_over = self.handed_over.clone();
+        move |result| {
+            match why_it_stopped(&run, result) {
                 Some(stopped) => lock(&handed_over).insert(id, stopped),
                 None => lock(&handed_over).remove(&id),
             };
-        });
+        }
     }
 
     pub fn is_under_way(&self, run: &str) -> bool {
         matches!(lock(&self.handed_over).get(run), Some(HandOver::UnderWay))
     }
 
-    /// Why the worker left the run, if nothing has happened to it since.
+    /// Why the driver left the run, if nothing has happened to it since.
     pub fn failure(&self, run: &str, revision: Revision) -> Option<Error> {
         match lock(&self.handed_over).get(run) {
             Some(HandOver::Stopped(at, error)) if *at == revision => Some(error.clone()),
@@ -50,7 +83,19 @@ impl Driving {
     }
 }
 
-/// `None` if the worker took the run as far as it can go without a user.
+/// The live parallel plan that `run` is, or is an item of.
+fn plan_of(engine: &Engine, run: &Run) -> Result<Option<Run>> {
+    let view = run.view()?;
+    if view.jobs().is_some() {
+        return Ok(Some(run.clone()));
+    }
+    let Some(parent) = view.parent() else { return Ok(None) };
+    let parent = engine.run(parent)?;
+    let is_an_item = parent.items()?.iter().any(|item| item.run.as_ref() == Some(run.id()));
+    Ok(if is_an_item && parent.view()?.result.is_none() { Some(parent) } else { None })
+}
+
+/// `None` if the driver took the run as far as it can go without a user.
 fn why_it_stopped(run: &Run, result: Result<()>) -> Option<HandOver> {
     let view = run.view().ok()?;
     let role = view.directive?.role;

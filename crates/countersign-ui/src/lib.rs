@@ -32,8 +32,10 @@
 
 mod driving;
 mod guard;
+mod listing;
 mod login;
 mod moves;
+mod pace;
 mod screens;
 mod server;
 mod stream;

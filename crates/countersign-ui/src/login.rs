@@ -12,7 +12,7 @@ use subtle::ConstantTimeEq;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Visitor {
     pub(crate) actor: Actor,
-    owner: Option<String>,
+    pub(crate) owner: Option<String>,
 }
 
 impl Visitor {

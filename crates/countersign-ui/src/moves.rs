@@ -96,12 +96,12 @@ impl MoveRequest {
         let mut run = visit.engine.run(&self.run)?;
         let view = run.view()?;
         self.require_what_was_shown(&run, &view)?;
-        let worker = visit.site.driving.as_ref();
-        let worker = if self.go_on || matches!(self.action, Action::GoOn) { worker } else { None };
+        let driving = &visit.site.driving;
+        let goes_on = driving.is_offered() && (self.go_on || matches!(self.action, Action::GoOn));
 
         // The engine compares the revision again, under its lock.
         let mut as_shown = run.at_revision(view.revision).stopping_on(&visit.site.stop);
-        if worker.is_some() && matches!(self.action, Action::Answer { .. }) {
+        if goes_on && matches!(self.action, Action::Answer { .. }) {
             as_shown = as_shown.deferring_checks();
         }
         let notice = match &self.action {
@@ -126,8 +126,9 @@ impl MoveRequest {
             }
             Action::GoOn => String::new(),
         };
-        if let Some(worker) = worker {
-            worker.go_on(&run);
+        visit.site.listings.forget();
+        if goes_on {
+            driving.go_on(&visit.engine, &run, &visit.site.stop)?;
         }
         Ok(Made { run: run.id().clone(), html: html::prose(&notice) })
     }

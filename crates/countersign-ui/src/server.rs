@@ -11,13 +11,14 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use countersign::worker::Waker;
-use countersign::{Engine, Error, ErrorCode, StopSignal};
+use countersign::{Engine, Error, ErrorCode, Result, Run, Stop, StopSignal};
 use serde::Deserialize;
 use serde_json::json;
 use tower_http::csrf::CsrfLayer;
 
 use crate::driving::Driving;
 use crate::guard::{LOOPBACK_HOSTS, guard};
+use crate::listing::Listings;
 use crate::moves::MoveRequest;
 use crate::screens::Address;
 use crate::summary::Summaries;
@@ -49,8 +50,9 @@ pub struct LivePage<L> {
 /// What all requests share.
 pub(crate) struct Site {
     engine: Engine,
+    pub listings: Listings,
     pub summaries: Summaries,
-    pub driving: Option<Driving>,
+    pub driving: Driving,
     pub stop: StopSignal,
 }
 
@@ -80,8 +82,9 @@ impl<L: Login> LivePage<L> {
     pub fn new(engine: Engine, login: L) -> Self {
         let site = Site {
             engine,
+            listings: Listings::default(),
             summaries: Summaries::default(),
-            driving: None,
+            driving: Driving::new(),
             stop: StopSignal::new(),
         };
         Self { site, login, hosts: LOOPBACK_HOSTS.map(str::to_owned).into() }
@@ -96,11 +99,22 @@ impl<L: Login> LivePage<L> {
     /// Lets users hand a run to the worker that `waker` belongs to. Without one, the page only says
     /// that nobody is driving a run.
     pub fn worker(mut self, waker: Waker) -> Self {
-        self.site.driving = Some(Driving::new(waker));
+        self.site.driving.waker = Some(waker);
         self
     }
 
-    /// Ends the open streams, and the checks of a move that is under way, when `signal` is given. A
+    /// Sets how a parallel plan goes on, which no worker can do. `drive` is called on a blocking thread,
+    /// and only if the page has a [`worker`](Self::worker). By default it is [`Run::plan_driver`], with the
+    /// agents that the run has pinned.
+    pub fn plan_driver(
+        mut self,
+        drive: impl Fn(&Run) -> Result<Stop> + Send + Sync + 'static,
+    ) -> Self {
+        self.site.driving.drive_plan = Arc::new(drive);
+        self
+    }
+
+    /// Ends the open streams, the checks of a move that is under way and the plans that the page drives, when `signal` is given. A
     /// graceful shutdown needs that, since a stream never ends by itself.
     pub fn stopping_on(mut self, signal: &StopSignal) -> Self {
         self.site.stop = signal.clone();

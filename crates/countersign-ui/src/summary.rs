@@ -23,7 +23,9 @@ pub struct Summary {
     pub goal: String,
     pub parent: Option<RunId>,
     pub children: Vec<RunId>,
-    pub cost: Option<Cost>,
+    /// How many items it has: its children or, in a parallel plan, its steps, of which some have no run yet.
+    item_count: usize,
+    cost: Option<Cost>,
     /// The worktree that holds its work, until that has landed.
     pub unlanded_in: Option<Utf8PathBuf>,
     /// The words that a search finds it by, in lower case.
@@ -84,6 +86,10 @@ impl Summary {
             goal: shortened(goal),
             parent: view.parent().cloned(),
             children: view.children().to_vec(),
+            item_count: match view.jobs() {
+                Some(_) => view.progress().steps,
+                None => view.children().len(),
+            },
             cost: view.spent().cost,
             unlanded_in: match (view.worktree(), view.landing()) {
                 (Some(worktree), None) => Some(worktree.folder.clone()),
@@ -104,7 +110,7 @@ impl Summary {
         Self { goal: id.clone(), words: id.to_lowercase(), id, detail, ..Self::default() }
     }
 
-    /// The run as it is at this moment. Only one that is claimed is opened for that.
+    /// The run as it is at this moment. Most runs need not be opened for that.
     pub fn now(self: &Arc<Self>, visit: &Visit) -> Row {
         let mut call = None;
         let standing = match &self.recorded {
@@ -132,16 +138,26 @@ impl Summary {
             Recorded::EndedShort(_) => Standing::EndedShort,
             Recorded::Damaged => Standing::Damaged,
         };
-        Row { summary: self.clone(), standing, call, items: Vec::new() }
+        let mut row =
+            Row { summary: self.clone(), standing, call, spent: self.cost, items: Vec::new() };
+        // A live parent records what its children have spent only from time to time.
+        if !self.children.is_empty()
+            && !row.has_ended()
+            && let Ok(spent) = visit.engine.run(&self.id).and_then(|run| run.spent())
+        {
+            row.spent = spent.cost;
+        }
+        row
     }
 
     /// How a live run stands that nobody holds.
     fn unheld(&self, visit: &Visit) -> Standing {
-        let driving = visit.site.driving.as_ref();
-        let is_handed_over = driving.is_some_and(|driving| driving.is_under_way(&self.id));
-        let has_just_moved =
-            Timestamp::from(SystemTime::now()).since(self.updated_at) < BETWEEN_CLAIMS;
-        if is_handed_over || has_just_moved { Standing::Running } else { Standing::Undriven }
+        let is_handed_over = visit.site.driving.is_under_way(&self.id);
+        if is_handed_over || self.has_just_moved() { Standing::Running } else { Standing::Undriven }
+    }
+
+    fn has_just_moved(&self) -> bool {
+        Timestamp::from(SystemTime::now()).since(self.updated_at) < BETWEEN_CLAIMS
     }
 }
 
@@ -160,6 +176,10 @@ fn recorded(view: &View) -> (Recorded, String) {
         (Some(result), _) if !result.is_complete() => {
             let reason = shortened(result.reason.as_deref().unwrap_or_default());
             (Recorded::EndedShort(result.outcome.replace('_', " ")), reason)
+        }
+        // The name of its parent's branch would tell a reader nothing.
+        (_, Some(landing)) if landing.stopped_at.is_none() && view.parent().is_some() => {
+            (Recorded::Landed, format!("As commit {:.10}", landing.commit))
         }
         (_, Some(landing)) if landing.stopped_at.is_none() => {
             (Recorded::Landed, format!("On `{}` at {:.10}", landing.into, landing.commit))
@@ -181,16 +201,22 @@ pub struct Row {
     pub summary: Arc<Summary>,
     pub standing: Standing,
     pub call: Option<LiveCall>,
-    pub items: Vec<Row>,
+    /// The cost of the calls that are over, with those of its children.
+    spent: Option<Cost>,
+    items: Vec<Row>,
 }
 
 impl Row {
-    /// Adds the run's children. While they are at work, their parent is not standing still.
+    /// Adds the run's children. While one is at work or waits for the user, their parent needs no driver.
     pub fn with_items(mut self, items: Vec<Row>) -> Self {
-        if matches!(self.standing, Standing::Undriven | Standing::AwaitsRuns)
-            && items.iter().any(|item| item.standing == Standing::Running)
-        {
-            self.standing = Standing::Running;
+        let has_one = |standing| items.iter().any(|item| item.standing == standing);
+        if matches!(self.standing, Standing::Undriven | Standing::AwaitsRuns) {
+            if has_one(Standing::Running) || items.iter().any(|item| item.summary.has_just_moved())
+            {
+                self.standing = Standing::Running;
+            } else if has_one(Standing::YourMove) && !has_one(Standing::Undriven) {
+                self.standing = Standing::AwaitsRuns;
+            }
         }
         Self { items, ..self }
     }
@@ -202,9 +228,9 @@ impl Row {
 
     /// What its agents and its children's have reported, with the calls that are under way.
     pub fn cost(&self) -> Option<Cost> {
-        let own = [self.summary.cost, self.call.as_ref().and_then(|call| call.usage.cost)];
-        let all = own.into_iter().chain(self.items.iter().map(Row::cost));
-        all.flatten().reduce(|sum, cost| sum + cost)
+        let calls = [self].into_iter().chain(&self.items).filter_map(|row| row.call.as_ref());
+        let under_way = calls.filter_map(|call| call.usage.cost);
+        self.spent.into_iter().chain(under_way).reduce(|sum, cost| sum + cost)
     }
 
     /// The name by which the templates know its standing, its tone, and its words for a reader.
@@ -258,7 +284,7 @@ impl Row {
             cost => self.cost().map(|cost| cost.to_string()),
             started_at => summary.started_at.unix_millis(),
             updated_at => summary.updated_at.unix_millis(),
-            item_count => summary.children.len(),
+            item_count => summary.item_count,
             items_done => self.items.iter().filter(is_done).count(),
             children => shown.iter().map(|item| item.to_value(0)).collect::<Value>(),
         }

@@ -58,7 +58,10 @@ impl Ui {
             .jobs(usize::MAX)
             .stopping_on(stop)
             .on_event(show_event);
-        let page = LivePage::new(engine, token).worker(worker.waker()).stopping_on(stop);
+        let page = LivePage::new(engine, token)
+            .worker(worker.waker())
+            .plan_driver(|plan| plan.plan_driver().on_event(show_event).drive())
+            .stopping_on(stop);
         let served = std::thread::scope(|threads| {
             threads.spawn(|| worker.run());
             let served = serve(listener, page.into_router(), stop);

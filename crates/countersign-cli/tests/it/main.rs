@@ -31,6 +31,7 @@ mod steps;
 mod survival;
 mod terminal;
 mod trust;
+mod ui;
 mod undoing;
 mod usage;
 mod uvx;

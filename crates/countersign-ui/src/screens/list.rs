@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use countersign::{Result, Revision, RunId};
 use minijinja::{Value, context};
 
-use super::{Frame, Pace};
+use super::Frame;
+use crate::listing::Listing;
 use crate::server::Visit;
 use crate::summary::{Row, Standing, Summary};
 use crate::templates::render;
@@ -23,11 +24,6 @@ pub struct ListScreen {
     words: Vec<String>,
     search: String,
     rows: usize,
-    live: Vec<(RunId, Revision)>,
-    /// Listing the ended runs is the one read that grows with the store, so it is not done for each frame.
-    all: Vec<(RunId, Revision)>,
-    revisions: HashMap<RunId, Revision>,
-    pace: Pace,
 }
 
 #[derive(Default)]
@@ -55,22 +51,20 @@ impl ListScreen {
             words: search.split_whitespace().map(str::to_lowercase).collect(),
             search: search.trim().to_owned(),
             rows: rows.unwrap_or(ROWS).clamp(1, MOST_ROWS),
-            live: Vec::new(),
-            all: Vec::new(),
-            revisions: HashMap::new(),
-            pace: Pace::default(),
         }
     }
 
-    pub fn draw(&mut self, visit: &Visit) -> Result<Frame> {
-        self.list(visit)?;
+    pub fn draw(&self, visit: &Visit) -> Result<Frame> {
+        let live = visit.engine.live_revisions()?;
+        let listing = visit.site.listings.of(visit, &live)?;
         let mut reader = Reader {
             visit,
-            revisions: &self.revisions,
+            live: live.iter().map(|(id, revision)| (id, *revision)).collect(),
+            listing: &listing,
             until: Instant::now() + READING_TIME,
             unread: 0,
         };
-        let groups = self.groups(&mut reader);
+        let groups = self.groups(&live, &mut reader);
         let live = [&groups.yours, &groups.running, &groups.undriven].into_iter().flatten();
         let costs = live.filter(|row| row.summary.parent.is_none()).filter_map(Row::cost);
         let group = |rows: &[Row]| {
@@ -86,7 +80,7 @@ impl ListScreen {
         let context = context! {
             project => visit.engine.work_folder().and_then(|folder| folder.file_name()),
             search => &self.search,
-            total => self.all.len(),
+            total => listing.in_order.len(),
             unread => reader.unread,
             cost => costs.reduce(|sum, cost| sum + cost).map(|cost| cost.to_string()),
             yours => group(&groups.yours),
@@ -104,53 +98,47 @@ impl ListScreen {
         Ok(Frame { title, html, is_unfinished: reader.unread > 0, ..Frame::default() })
     }
 
-    fn list(&mut self, visit: &Visit) -> Result<()> {
-        let live = visit.engine.live_revisions()?;
-        let are_the_same = live.iter().map(|(id, _)| id).eq(self.live.iter().map(|(id, _)| id));
-        if !are_the_same || self.pace.is_due() {
-            self.all = self.pace.read(|| visit.engine.revisions())?;
-            self.revisions = self.all.iter().cloned().collect();
-        }
-        self.revisions.extend(live.iter().cloned());
-        self.live = live;
-        Ok(())
-    }
-
     /// Every live run, and the latest ended ones: one more than are shown, which tells that there are more.
-    fn groups(&self, reader: &mut Reader<'_>) -> Groups {
-        let live: HashSet<&RunId> = self.live.iter().map(|(id, _)| id).collect();
-        let ended = self.all.iter().filter(|(id, _)| !live.contains(id));
+    fn groups(&self, live: &[(RunId, Revision)], reader: &mut Reader<'_>) -> Groups {
+        let all = reader.listing.in_order.iter();
+        let ended: Vec<&RunId> = all.filter(|id| !reader.live.contains_key(id)).collect();
         let mut groups = Groups::default();
         let mut worktrees_seen = HashSet::new();
-        for (id, _) in self.live.iter().chain(ended) {
+        for id in live.iter().map(|(id, _)| id).chain(ended) {
             if groups.ended.len() > self.rows {
                 break;
             }
-            let Some(summary) = reader.summary(id) else { continue };
+            // An id begins with its goal's first words, so most of what a search seeks is found at once.
+            let is_urgent = !self.words.is_empty() && self.finds(id.as_str());
+            let Some(summary) = reader.summary(id, is_urgent) else { continue };
             // A run that was continued has left its worktree to the later one, which comes first here.
             let is_continued =
                 summary.unlanded_in.clone().is_some_and(|folder| !worktrees_seen.insert(folder));
-            if !self.words.iter().all(|word| summary.words.contains(word)) {
+            if !self.finds(&summary.words) {
                 continue;
             }
             let mut row = summary.now(reader.visit);
             if is_continued && row.standing == Standing::ReadyToLand {
                 row.standing = Standing::Complete;
             }
-            if self.has_a_row_of_its_own(&row, &live) {
+            if self.has_a_row_of_its_own(&row, reader) {
                 groups.add(row.with_items(reader.items_of(&summary)));
             }
         }
         groups
     }
 
+    fn finds(&self, text: &str) -> bool {
+        self.words.iter().all(|word| text.contains(word))
+    }
+
     /// A child is shown as an item of its parent, unless it needs the user or could be missed there.
-    fn has_a_row_of_its_own(&self, row: &Row, live: &HashSet<&RunId>) -> bool {
+    fn has_a_row_of_its_own(&self, row: &Row, reader: &Reader<'_>) -> bool {
         let Some(parent) = &row.summary.parent else { return true };
         let is_under_its_parent = if row.has_ended() {
-            self.revisions.contains_key(parent)
+            reader.listing.revisions.contains_key(parent)
         } else {
-            live.contains(parent)
+            reader.live.contains_key(parent)
         };
         !is_under_its_parent
             || !self.words.is_empty()
@@ -161,19 +149,21 @@ impl ListScreen {
 /// Gives summaries, and opens runs for them only until its time is up.
 struct Reader<'a> {
     visit: &'a Visit,
-    revisions: &'a HashMap<RunId, Revision>,
+    live: HashMap<&'a RunId, Revision>,
+    listing: &'a Listing,
     until: Instant,
     /// How many runs it had no time for.
     unread: usize,
 }
 
 impl Reader<'_> {
-    fn summary(&mut self, id: &RunId) -> Option<Arc<Summary>> {
+    fn summary(&mut self, id: &RunId, is_urgent: bool) -> Option<Arc<Summary>> {
+        let revision = *self.live.get(id).or(self.listing.revisions.get(id))?;
         let summaries = &self.visit.site.summaries;
-        if let Some(summary) = summaries.known(id, *self.revisions.get(id)?) {
+        if let Some(summary) = summaries.known(id, revision) {
             return Some(summary);
         }
-        if Instant::now() > self.until {
+        if !is_urgent && Instant::now() > self.until {
             self.unread += 1;
             return None;
         }
@@ -183,7 +173,7 @@ impl Reader<'_> {
     fn items_of(&mut self, parent: &Summary) -> Vec<Row> {
         let mut items = Vec::new();
         for child in &parent.children {
-            if let Some(summary) = self.summary(child) {
+            if let Some(summary) = self.summary(child, false) {
                 items.push(summary.now(self.visit));
             }
         }

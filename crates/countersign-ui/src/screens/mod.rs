@@ -5,7 +5,6 @@ mod list;
 mod run;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use countersign::{Result, Revision};
 use minijinja::context;
@@ -101,25 +100,5 @@ impl OutputScreen {
         };
         self.drawn = Some((revision, html.clone()));
         Ok(Frame { title: format!("Output of {}", self.check), html, ..Frame::default() })
-    }
-}
-
-/// Says when to repeat a costly read, for a change that nothing announces.
-#[derive(Default)]
-struct Pace {
-    due_at: Option<Instant>,
-}
-
-impl Pace {
-    fn is_due(&self) -> bool {
-        self.due_at.is_none_or(|due_at| due_at <= Instant::now())
-    }
-
-    /// Reads now. The next read is due late enough that reading takes a twentieth of the time at most.
-    fn read<T>(&mut self, read: impl FnOnce() -> T) -> T {
-        let started = Instant::now();
-        let result = read();
-        self.due_at = Some(Instant::now() + Duration::from_secs(2).max(started.elapsed() * 20));
-        result
     }
 }

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use countersign::agents::spent_in_words;
+use countersign::parallel::{ItemProgress, ItemStage};
 use countersign::work::{Attempt, Diff};
 use countersign::{Actor, Error, ErrorCode, LogLine, Result, Revision, Run, RunId, View, html};
 use minijinja::{Value, context};
 
-use super::{Frame, Pace, decision};
+use super::{Frame, decision};
 use crate::moves::files_digest;
+use crate::pace::Pace;
 use crate::server::Visit;
 use crate::summary::{Row, Standing, Summary};
 use crate::templates::{explain, render};
@@ -77,12 +79,12 @@ impl RunScreen {
             self.pace.read(|| self.files.read(&run, &view, shown, self.skip))?;
         }
         let row = Arc::new(Summary::of(&view)).now(visit).with_items(self.items(&view, visit));
-        let driving = visit.site.driving.as_ref();
-        let failure = driving.and_then(|driving| driving.failure(run.id().as_str(), view.revision));
+        let driving = &visit.site.driving;
+        let failure = driving.failure(run.id().as_str(), view.revision);
         let now = context! {
             row => row.to_value(MOST_ITEMS),
             is_user => visit.visitor.actor.is_user(),
-            can_drive => driving.is_some(),
+            can_drive => driving.is_offered(),
             failure => failure.map(|error| Value::from_safe_string(explain(&error))),
             shown_attempt => self.attempt.map(|revision| revision.0),
             skip => self.skip,
@@ -157,6 +159,7 @@ impl Record {
             spent => spent_in_words(&view.spent()),
             proposal => view.proposal().map(|(_, reason)| reason),
             decision,
+            other_items => run.items()?.iter().filter_map(item_with_no_row).collect::<Value>(),
             attempts => numbered.map(|(one, number)| attempt(one, number)).collect::<Value>(),
             log => log.iter().rev().take(MOST_LOG_LINES).map(log_line).collect::<Value>(),
             log_length => log.len(),
@@ -183,12 +186,26 @@ fn attempt(attempt: &Attempt, number: usize) -> Value {
     }
 }
 
-/// Whether the line only tells how a driver goes about its work. A call that failed is worth knowing of.
+/// An item of a parallel plan that its run's row does not account for: it has no run, or did not land.
+fn item_with_no_row(item: &ItemProgress) -> Option<Value> {
+    let (tone, word) = match item.stage {
+        ItemStage::Failed => ("bad", "Failed"),
+        ItemStage::HeldBack => ("bad", "Held back"),
+        ItemStage::Ticked => ("idle", "Ticked in the plan"),
+        ItemStage::Waiting if item.run.is_none() => ("idle", "Not started"),
+        _ => return None,
+    };
+    let run = item.run.as_ref().map(RunId::as_str);
+    Some(context! { run, tone, word, action => &item.action, detail => item.detail.as_deref() })
+}
+
+/// Whether the line only tells how the engine goes about its work, or what the screen has elsewhere. A call
+/// that failed is worth knowing of.
 fn is_routine(line: &LogLine) -> bool {
     match line.kind {
-        "claimed" | "notice" => true,
+        "claimed" | "notice" | "tests" | "accepted" => true,
         "call" => line.text.contains(" answered after "),
-        _ => false,
+        _ => line.text.starts_with("found nothing against"),
     }
 }
 

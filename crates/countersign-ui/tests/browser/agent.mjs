@@ -9,7 +9,7 @@ const view = JSON.parse(fs.readFileSync(process.env.COUNTERSIGN_DIRECTIVE, "utf8
 const { activity, due = [], exceptions = [] } = view.directive;
 const prompt = fs.readFileSync(0, "utf8");
 const scripts = JSON.parse(fs.readFileSync(path.join(notes, "scripts.json"), "utf8"));
-const script = scripts[Object.keys(scripts).find((goal) => prompt.includes(goal))] ?? {};
+const script = scripts[Object.keys(scripts).find((words) => view.goal.includes(words))] ?? {};
 
 const promptFile = (number) => path.join(notes, `${view.run}.${activity}.${number}`);
 let number = 0;

@@ -19,9 +19,13 @@ const browser = await launchBrowser();
 try {
   const page = await browser.newPage();
   const list = await many.serve(["--no-open", "--store", process.argv[2]]);
-  await time("the list", 5, page, list, "a.row");
-  await time("the first search", 1, page, list.replace("#", "?search=needle#"), "a.row");
-  await time("a later search", 5, page, list.replace("#", "?search=needle#"), "a.row");
+  const searching = (words) => list.replace("#", `?search=${words}#`);
+  const allAreRead = '#count:text-is("10000 in all")';
+  await time("the first list", 1, page, list, "a.row");
+  await time("a later list", 5, page, list, "a.row");
+  await time("the first search, to its match", 1, page, searching("needle"), "a.row");
+  await time("the first search, to its end", 1, page, searching("needle"), allAreRead);
+  await time("a later search", 5, page, searching("needle"), allAreRead);
 
   const lines = Array.from({ length: 5000 }, (_, at) => `export const value${at} = slugify("Title number ${at}");\n`);
   const run = await long.run("fix", "Add a table", { execute: [{ write: { "table.mjs": lines.join("") } }] });

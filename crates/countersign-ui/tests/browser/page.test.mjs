@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
-import { after, test } from "node:test";
+import { after, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DROP_MARKS, FIX, Scene, launchBrowser, slugify, tests } from "./scene.mjs";
 
@@ -16,9 +16,12 @@ const CRITERION = ["--criterion", "Café becomes `cafe`"];
 const QUICK = { check: "true" };
 const ask = (reason) => ({ reply: { outcome: "question", reason } });
 
+/** The tests spend most of their time waiting, so they are collected and run side by side. */
+const all = [];
+
 /** A test with a project and a page of its own. It fails on any script error or request to another origin. */
 function pageTest(name, options, body) {
-  test(name, async () => {
+  all.push([name, async () => {
     const scene = new Scene(options);
     const context = await browser.newContext({ viewport: { width: 1280, height: 900 } });
     context.setDefaultTimeout(30_000);
@@ -52,7 +55,7 @@ function pageTest(name, options, body) {
       await context.close();
       await scene.close();
     }
-  });
+  }]);
 }
 
 pageTest("a fix that another process drives is watched, and landed", {}, async ({ scene, page, open, see, press, picture }) => {
@@ -188,6 +191,38 @@ pageTest("a question is answered, a block decided, and the work undone and cance
   assert.equal(scene.read("slug.test.mjs"), tests());
 });
 
+const PLAN = "# Improve slugs\n\n- [ ] [P] Drop accents\n- [ ] [P] Write the guide\n- [ ] [P] List the reserved words\n";
+
+pageTest("a parallel plan shows as its items, and goes on after one is answered", { ...QUICK, files: { "plan.md": PLAN } }, async ({ scene, page, open, see, press, picture }) => {
+  scene.script("Drop accents", { execute: [{ write: FIX, doing: "Editing slug.mjs", wait: "first" }] });
+  scene.script("Write the guide", { execute: [{ ...ask("For whom?"), wait: "second" }, { write: { "guide.md": "Slugs\n" } }] });
+  scene.script("List the reserved words", { execute: [{ write: { "reserved.txt": "new\n" } }] });
+  const driven = scene.command("run", "--plan", "plan.md", "--jobs", "2", "--mode", "interactive");
+  await open();
+  await see("Editing slug.mjs", "#running .items");
+  await page.getByText("0 of 3 items complete").click();
+  await see("Not started", "#items");
+  await see("Its items are at work");
+  await picture("items");
+  for (const name of ["first", "second"]) scene.release(name);
+  const { run } = await driven;
+  await see("An item waits for you");
+  await open();
+  await see("2 of 3 items complete");
+  await picture("list");
+  await page.locator("#yours a.row").click();
+  await page.getByLabel("Your answer").fill("For newcomers");
+  await press("Answer");
+  await see("Landed", "#standing");
+  await open(run);
+  await see("Land on main");
+  await see(`$${(await scene.command("status", run)).spent.cost.toFixed(2)}`, "#cost");
+  await picture("plan ended");
+  await press("Land on main");
+  await see("Landed", "#standing");
+  assert.equal(scene.git("show", "main:guide.md"), "Slugs\n");
+});
+
 pageTest("a run at its cap is given a fresh allowance", { ...QUICK, config: "[spend]\nmax_calls = 1" }, async ({ scene, open, see, press }) => {
   await open(await scene.run("fix", GOAL, { execute: [{ write: FIX }] }));
   await press("Give a fresh allowance");
@@ -261,6 +296,10 @@ pageTest("the page needs its token, and says when the server is gone", QUICK, as
   scene.server.kill("SIGINT");
   assert.deepEqual(await once(scene.server, "exit"), [0, null]);
   await see("The server does not answer", "body");
+});
+
+describe("the live page", { concurrency: 3 }, () => {
+  for (const [name, body] of all) test(name, body);
 });
 
 test("the browser is started with an address that lets only one browser in", { skip: process.platform !== "linux" }, async () => {

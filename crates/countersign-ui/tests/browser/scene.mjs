@@ -75,10 +75,15 @@ export class Scene {
     });
   }
 
-  /** Drives a new run with `script` until it ends or waits, and gives its id. */
-  async run(flow, goal, script, ...args) {
-    this.#scripts[goal.split(/[\n\u001b]/)[0]] = script;
+  /** Gives the agents their turns for the run whose goal holds `words`. */
+  script(words, turns) {
+    this.#scripts[words] = turns;
     fs.writeFileSync(path.join(this.root, "scripts.json"), JSON.stringify(this.#scripts));
+  }
+
+  /** Drives a new run with these `turns` until it ends or waits, and gives its id. */
+  async run(flow, goal, turns, ...args) {
+    this.script(goal, turns);
     const mode = args.includes("--mode") ? [] : ["--mode", "interactive"];
     return (await this.command("run", flow, "--goal", goal, ...mode, ...args)).run;
   }

@@ -206,7 +206,7 @@ async fn a_long_diff_is_whole_and_many_files_come_in_parts() {
 
 /// With `COUNTERSIGN_KEEP_STORE=FOLDER` it leaves its store there, for `measure.mjs`.
 #[tokio::test]
-#[ignore = "it takes a minute to make the runs"]
+#[ignore = "it takes minutes to make the runs"]
 async fn the_oldest_of_ten_thousand_runs_is_found() {
     let temporary = tempfile::tempdir().unwrap();
     let kept = std::env::var_os("COUNTERSIGN_KEEP_STORE").map(PathBuf::from);
