@@ -28,6 +28,7 @@ mod run;
 mod secrets;
 mod start;
 mod stop;
+mod travel;
 mod verify;
 mod worker;
 mod worktree;

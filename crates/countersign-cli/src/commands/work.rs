@@ -1,6 +1,6 @@
 //! `work`: the library's worker on the store, with what it does shown on standard error.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -56,19 +56,22 @@ impl Work {
     }
 }
 
-/// Says, once for each run, that it is driven in another folder than this one.
+/// Says that a run is driven in another folder than this one, and again only if there is news.
 struct FolderNotices {
     engine: Engine,
-    told: Mutex<HashSet<RunId>>,
+    told: Mutex<HashMap<RunId, String>>,
 }
 
 impl FolderNotices {
     fn tell(&self, event: &WorkerEvent) {
         let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
         match event {
-            WorkerEvent::Driving { run, .. } if told.insert(run.clone()) => {
+            WorkerEvent::Driving { run, event: DriveEvent::Calling { .. } } => {
                 if let Ok(Some(notice)) = self.engine.run(run).and_then(|run| run.folder_notice()) {
-                    note(format_args!("{run}: {notice}"));
+                    let notice = notice.to_string();
+                    if told.insert(run.clone(), notice.clone()).as_ref() != Some(&notice) {
+                        note(format_args!("{run}: {notice}"));
+                    }
                 }
             }
             WorkerEvent::Ended { view } => _ = told.remove(&view.run),

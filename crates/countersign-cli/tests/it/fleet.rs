@@ -2,11 +2,18 @@
 //! `COUNTERSIGN_LONG=1` makes it 1,000 runs.
 
 use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use countersign::{ContractDraft, Engine, Filter, Flow, Project as Folder, Run, StartOptions};
 
 use crate::project::Project;
+
+/// Keeps the test below from restarting the server under another.
+pub fn hold_the_server() -> MutexGuard<'static, ()> {
+    static SERVER: Mutex<()> = Mutex::new(());
+    SERVER.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Ends the worker however the test ends.
 struct Worker(Child);
@@ -20,6 +27,7 @@ impl Drop for Worker {
 
 #[test]
 fn postgres() {
+    let _server = hold_the_server();
     let total = if std::env::var_os("COUNTERSIGN_LONG").is_some() { 1000 } else { 40 };
     let url = std::env::var("COUNTERSIGN_TEST_POSTGRES").expect("run this under .ci/postgres");
     let restart = std::env::var("COUNTERSIGN_TEST_POSTGRES_RESTART").unwrap();

@@ -19,6 +19,8 @@ mod judging;
 mod landing;
 mod limits;
 mod listing;
+#[cfg(feature = "server-tests")]
+mod machines;
 mod mcp;
 mod moves;
 mod parallel;

@@ -35,7 +35,12 @@ impl Run {
         if start.git.is_none() && start.ignored.is_empty() {
             return Ok(Some((*start).clone()));
         }
-        let Some(folder) = self.engine.work_folder_of(state)? else { return Ok(None) };
+        let folder = match self.engine.work_folder() {
+            // Any clone has the starting commit's files.
+            Some(clone) if loaded.binding.is_away() => Some(self.engine.open_work_folder(clone)?),
+            _ => self.engine.folder_with_files(loaded)?,
+        };
+        let Some(folder) = folder else { return Ok(None) };
         let mut spelled = folder.spelled_out(&start).map_err(cannot_list)?;
         let Some(git @ GitStart { commit: Some(_), .. }) = &start.git else {
             return Ok(Some(spelled));

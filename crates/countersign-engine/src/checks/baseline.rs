@@ -181,7 +181,7 @@ impl Run {
     /// Whether something was installed, or an ignored file was edited, since this run started.
     fn ignored_files_have_changed(&self, loaded: &mut Loaded) -> Result<bool> {
         let (start, state) = (self.starting_files(loaded)?, &loaded.state);
-        let (Some(folder), Some(start)) = (self.engine.work_folder_of(state)?, start) else {
+        let (Some(folder), Some(start)) = (self.engine.folder_with_files(loaded)?, start) else {
             return Ok(true);
         };
         let patterns = Patterns::of(state, &BTreeSet::new());

@@ -61,10 +61,19 @@ impl Engine {
                     loaded.head = record.head();
                 }
             }
+            if let Some(Loaded { itinerary, state, .. }) = &mut loaded
+                && (record.revision() == 1 || itinerary.is_kept())
+            {
+                itinerary.add(state, &change, &record.labels());
+            }
         }
         let loaded = slot.insert(loaded.ok_or_else(|| StoreError::not_found(id.as_str()))?);
         // Another process may have taken the run to another folder.
-        if let Some(labels) = latest_labels
+        if loaded.itinerary.is_kept() {
+            if latest_labels.is_some() {
+                self.bind_by_notes(loaded);
+            }
+        } else if let Some(labels) = latest_labels
             && (head == Head::EMPTY || !loaded.fixed_labels.iter().all(|it| labels.contains(it)))
         {
             self.bind_to_folder(loaded, &labels);
@@ -108,7 +117,11 @@ impl Engine {
         tracing::debug!(run = id, revision = head.revision, events = change.events.len(), "stored");
         self.shared.seen_journals.advanced(loaded.state.id(), head);
         loaded.head = head;
-        loaded.binding = Binding::Same;
+        if loaded.itinerary.is_kept() {
+            loaded.itinerary.add(&loaded.state, change, &loaded.fixed_labels);
+        } else {
+            loaded.binding = Binding::Same;
+        }
         Ok(())
     }
 

@@ -9,6 +9,7 @@ const STARTED: &str = "at:";
 /// The label of a run that is no child, and has a worktree of its own. A user steers it from their checkout.
 pub(crate) const STEERED_FROM_PROJECT: &str = "from:project";
 const FOLDER: &str = "folder:";
+const FOLDER_ID: &str = "via:";
 
 /// What a run's work folder is to the project that its store belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +47,15 @@ pub(crate) fn owner(owner: &str) -> String {
 
 pub(crate) fn folder(folder: &Utf8Path) -> String {
     format!("{FOLDER}{:.12}", Digest::of(folder.as_str()))
+}
+
+/// The label of a record that was made from the folder with this id, which no other machine's has.
+pub(crate) fn folder_id(id: &str) -> String {
+    format!("{FOLDER_ID}{id}")
+}
+
+pub(crate) fn folder_id_among(labels: &[String]) -> Option<String> {
+    labels.iter().find_map(|label| label.strip_prefix(FOLDER_ID)).map(str::to_owned)
 }
 
 /// The label of the runs that work in the worktree which was made with `branch`.

@@ -12,6 +12,7 @@ use crate::files::Scanned;
 use crate::host::work::StartingFiles;
 use crate::lock;
 use crate::lookup::Binding;
+use crate::travel::{FolderNote, Itinerary};
 
 /// How many runs stay in memory when no handle is left, so that a server which reopens a run for
 /// each request does not replay it each time.
@@ -103,6 +104,10 @@ pub(crate) struct Loaded {
     pub entries_with_pages: usize,
     /// How the run came by its work folder.
     pub binding: Binding,
+    /// Which folders the records were made from.
+    pub itinerary: Itinerary,
+    /// What the work folder says of itself, if the run's folders have ids.
+    pub note: Option<FolderNote>,
     pub fixed_labels: Vec<String>,
 }
 
@@ -115,6 +120,8 @@ impl Loaded {
             scan_of_reply: None,
             entries_with_pages: 0,
             binding: Binding::Same,
+            itinerary: Itinerary::default(),
+            note: None,
             fixed_labels,
         }
     }

@@ -136,6 +136,7 @@ impl Driver {
         if let Some(stop) = self.stop_at_cap()? {
             return Ok(stop);
         }
+        self.run.bring_files_here()?;
         let is_code = self.roster.in_code.contains(&agent);
         if !self.folder_lock.take(&self.run, is_code, &mut self.events)? {
             return self.wait_for_holder();

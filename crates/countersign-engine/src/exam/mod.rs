@@ -41,10 +41,11 @@ impl Run {
     /// Copies the exam of a run that has ended `complete` into the work folder, and returns its paths.
     /// It replaces no file. The new files make the run's evidence stale, until a recheck.
     pub fn copy_exam(&self, actor: &Actor) -> Result<Vec<String>> {
+        self.bring_files_here()?;
         let (is_complete, folder) = self.with_loaded(|loaded| {
             let state = &loaded.state;
             let is_complete = state.ending().is_some_and(|ending| ending.is_complete());
-            Ok((is_complete, self.engine.work_folder_of(state)?))
+            Ok((is_complete, self.engine.folder_with_files(loaded)?))
         })?;
         let files = self.exam(actor)?;
         let (true, Some(folder)) = (is_complete, folder) else {

@@ -65,6 +65,7 @@ impl Run {
         reason: Option<&str>,
     ) -> Result<View> {
         let written: Vec<String> = paths.into_iter().map(Into::into).collect();
+        self.bring_files_here()?;
         let neighbours = Neighbours::of(self)?;
         let view = self.commit(|loaded| {
             let selection = Selection::read(&loaded.state, &written, "paths")?;

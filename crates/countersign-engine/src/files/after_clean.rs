@@ -19,7 +19,7 @@ impl Run {
         if state.ending().is_some() || !Pages::of(self).were_removed(state) {
             return Ok(());
         }
-        let Ok(Some(folder)) = self.engine.work_folder_of(state) else { return Ok(()) };
+        let Ok(Some(folder)) = self.engine.folder_with_files(loaded) else { return Ok(()) };
         let is_the_runs_new_file =
             |change: &&FileChange| change.before.is_none() && change.source.is_own();
         let changes = state.ledger().files().work_since(FilesVersion::default(), &[], &[]);

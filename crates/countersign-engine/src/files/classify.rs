@@ -23,17 +23,25 @@ pub(crate) struct Attribution<'a> {
     pub changed_by_checks: &'a BTreeMap<String, u32>,
     /// The folder is a checkout of the work, so it has none of the run's ignored files.
     pub is_checkout: bool,
+    /// `otherwise` is only inferred from who holds the directive.
+    pub is_inferred: bool,
 }
 
 impl<'a> Attribution<'a> {
     pub fn new(otherwise: ChangeSource, neighbours: &'a Neighbours) -> Self {
         static NONE: BTreeMap<String, u32> = BTreeMap::new();
-        Self { otherwise, neighbours, changed_by_checks: &NONE, is_checkout: false }
+        Self {
+            otherwise,
+            neighbours,
+            changed_by_checks: &NONE,
+            is_checkout: false,
+            is_inferred: false,
+        }
     }
 
     /// For an observation by someone who neither answers nor claims the directive.
     pub fn by_onlooker(state: &RunState, neighbours: &'a Neighbours) -> Self {
-        Self::new(state.source_of_new_changes(), neighbours)
+        Self { is_inferred: true, ..Self::new(state.source_of_new_changes(), neighbours) }
     }
 }
 
@@ -59,7 +67,12 @@ pub(super) fn classify(
     scanned: &Scanned,
     attribution: &Attribution<'_>,
 ) -> Result<FilesSeen> {
-    let ledger = state.ledger();
+    let mut attribution = *attribution;
+    if attribution.is_inferred && scanned.is_claimed_elsewhere {
+        // The holder never touched this folder.
+        attribution.otherwise = ChangeSource::Unknown;
+    }
+    let (ledger, attribution) = (state.ledger(), &attribution);
     let mut on_record = BTreeMap::new();
     for change in ledger.files().after(FilesVersion::default()) {
         let first = OnRecord { start: change.before, latest: change };

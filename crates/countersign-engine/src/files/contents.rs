@@ -72,10 +72,23 @@ impl Contents {
         // With the run's own folder gone, another checkout may still have its commits.
         let own = self.pins.work_folder.as_deref();
         let open = || {
-            let mut folders = [Some(own?), self.engine.work_folder()].into_iter().flatten();
-            folders.find_map(|folder| self.engine.open_work_folder(folder).ok())
+            let folders = [Some(own?), self.engine.work_folder()].into_iter().flatten();
+            let mut opened = folders.filter_map(|folder| self.engine.open_work_folder(folder).ok());
+            let first = opened.next()?;
+            // Another machine's path may lead to something else here, which lacks the commit.
+            match opened.next() {
+                Some(other) if own != self.engine.work_folder() && !self.has_commit(&*first) => {
+                    Some(other)
+                }
+                _ => Some(first),
+            }
         };
         self.folder.get_or_init(open).as_deref()
+    }
+
+    fn has_commit(&self, folder: &dyn WorkFolder) -> bool {
+        let Some(commit) = &self.pins.start_notes.commit else { return true };
+        folder.commits().is_some_and(|commits| matches!(commits.resolve(commit), Ok(Some(_))))
     }
 
     /// Whether the file is ignored although its record does not say so. In doubt, it is.
@@ -120,6 +133,25 @@ impl Contents {
         for (_, digest) in missing {
             if !found.contains_key(&digest) {
                 found.extend(self.find_in_packs(digest).map(|content| (digest, content)));
+            }
+        }
+        found
+    }
+
+    /// Like [`find`](Self::find), for contents of any size that git can hold. A user may supply one
+    /// that was not kept, at its path in the engine's own work folder.
+    pub fn find_whole(&self, wanted: &[(&str, Digest)]) -> BTreeMap<Digest, Content> {
+        /// Git itself handles no larger file well.
+        const MOST_BYTES: usize = 2 << 30;
+        let mut found = self.find_up_to(wanted, MOST_BYTES);
+        for (path, digest) in wanted {
+            if !found.contains_key(digest)
+                && let Some(here) = self.engine.work_folder()
+                && let Ok(here) = self.engine.open_work_folder(here)
+                && let Ok(Some(content)) = here.content(path, MOST_BYTES)
+                && content.digest() == *digest
+            {
+                found.insert(*digest, content);
             }
         }
         found

@@ -15,7 +15,7 @@ use super::coverage::Patterns;
 use super::{Attribution, packs};
 use crate::commit::{Intent, Loaded, damaged};
 use crate::host::work::{
-    CacheUse, GitHistory, IgnoredChange, PathState, Scan, StartingFiles, WorkFolder,
+    CacheUse, GitHistory, IgnoredChange, IgnoredPaths, PathState, Scan, StartingFiles, WorkFolder,
 };
 use crate::{Engine, Error, Result, Run};
 
@@ -28,6 +28,11 @@ pub(crate) struct Scanned {
     pub(super) patterns: Patterns,
     /// What the record had of the files then. Once it has more, this scan may be the older of the two.
     pub version: FilesVersion,
+    /// What was ignored here once the setup had run, if this is not the folder that the run started in.
+    ignored_paths: Option<IgnoredPaths>,
+    has_several_folders: bool,
+    /// Whether the open claim was made from another of the run's folders.
+    pub(super) is_claimed_elsewhere: bool,
 }
 
 /// What the machine is told of the files, and the contents to store with that.
@@ -56,7 +61,13 @@ impl Engine {
         })
     }
 
-    /// The run's work folder, if it has one.
+    /// The run's work folder, if it has one. It fails if the record's files are not on this machine.
+    pub(crate) fn folder_with_files(&self, loaded: &Loaded) -> Result<Option<Arc<dyn WorkFolder>>> {
+        loaded.require_folder()?;
+        self.work_folder_of(&loaded.state)
+    }
+
+    /// What is at the path of the run's work folder, if it has one. That will do for reading commits.
     pub(crate) fn work_folder_of(&self, state: &RunState) -> Result<Option<Arc<dyn WorkFolder>>> {
         let Some(path) = &state.pins().work_folder else { return Ok(None) };
         match self.open_work_folder(path) {
@@ -96,18 +107,45 @@ impl Run {
         need: Need,
         cache: CacheUse,
     ) -> Result<Option<Scanned>> {
-        let folder = match self.engine.work_folder_of(&loaded.state) {
+        if loaded.binding.is_away() {
+            // Another process may have brought the files here, which takes no record.
+            self.engine.bind_by_notes(loaded);
+        }
+        let folder = match self.engine.folder_with_files(loaded) {
             Ok(Some(folder)) => folder,
             Err(error) if need == Need::Required => return Err(error),
             Ok(None) | Err(_) => return Ok(None),
         };
+        self.scan_folder(loaded, folder, more_named, cache).map(Some)
+    }
+
+    /// Scans `folder` as the run's work folder, whether or not it has the record's files.
+    pub(crate) fn scan_folder(
+        &self,
+        loaded: &mut Loaded,
+        folder: Arc<dyn WorkFolder>,
+        more_named: &BTreeSet<String>,
+        cache: CacheUse,
+    ) -> Result<Scanned> {
         let start = self.starting_files(loaded)?.unwrap_or_default();
         let patterns = Patterns::of(&loaded.state, more_named);
         let scan = folder.scan(&start, &patterns.coverage(), cache).map_err(cannot_scan)?;
         let history =
             folder.history(&start).map_err(|error| Error::io("read git's history", &error))?;
         let version = loaded.state.ledger().files().version();
-        Ok(Some(Scanned { folder, start, scan, history, patterns, version }))
+        let ignored_paths = loaded.note.as_ref().and_then(|note| note.ignored_paths.clone());
+        let has_several_folders = ignored_paths.is_some() || loaded.itinerary.has_several_folders();
+        Ok(Scanned {
+            folder,
+            start,
+            scan,
+            history,
+            patterns,
+            version,
+            ignored_paths,
+            has_several_folders,
+            is_claimed_elsewhere: loaded.itinerary.is_claimed_elsewhere(loaded.note.as_ref()),
+        })
     }
 
     /// The intent to carry out `command`, with what has become of the files.
@@ -118,6 +156,13 @@ impl Run {
         need: Need,
         attribution: &Attribution<'_>,
     ) -> Result<Intent> {
+        if loaded.itinerary.is_claimed_elsewhere(loaded.note.as_ref()) {
+            let observed = self.observe(&loaded.state);
+            if loaded.state.live_claim(&observed).is_some() {
+                // The files that count are the holder's, and are noted when the holder is done.
+                return Ok(Observation::intent(Some(Observation::default()), command, observed));
+            }
+        }
         let observation = match self.scan(loaded, &BTreeSet::new(), need, CacheUse::Read)? {
             Some(scanned) => Some(scanned.observe(&loaded.state, attribution)?),
             None => None,
@@ -253,14 +298,27 @@ impl Scanned {
     /// What has happened among the ignored files, unless the record says the same.
     pub fn news_of_ignored_files(&self, state: &RunState) -> Result<Option<IgnoredFiles>> {
         let mut ignored = IgnoredFiles::default();
-        for change in self
-            .folder
-            .ignored_changes(&self.start, &self.patterns.coverage())
-            .map_err(cannot_scan)?
-        {
+        let mut start = self.start.clone();
+        if self.ignored_paths.is_some() {
+            Arc::make_mut(&mut start).ignored_paths.clone_from(&self.ignored_paths);
+        }
+        let changes = self.folder.ignored_changes(&start, &self.patterns.coverage());
+        for change in changes.map_err(cannot_scan)? {
             match change {
                 IgnoredChange::Appeared(path) => ignored.appeared.push(path),
                 IgnoredChange::Edited(path) => ignored.edited.push(path),
+            }
+        }
+        if self.has_several_folders
+            && let Some(known) = state.ledger().ignored_files()
+        {
+            // What happened in another folder cannot be seen from this one, and still holds.
+            for (here, before) in
+                [(&mut ignored.appeared, &known.appeared), (&mut ignored.edited, &known.edited)]
+            {
+                here.extend_from_slice(before);
+                here.sort();
+                here.dedup();
             }
         }
         let is_known = match state.ledger().ignored_files() {

@@ -201,6 +201,15 @@ pub trait Checkout {
     /// Records how far this worktree has come.
     fn set_stage(&self, stage: WorktreeStage) -> io::Result<()>;
 
+    /// This checkout's note of this name, which is any text. A copy of the checkout does not have it.
+    fn note(&self, name: &str) -> Option<String>;
+
+    /// Writes that note in one durable step or, with `None`, removes it.
+    fn set_note(&self, name: &str, text: Option<&str>) -> io::Result<()>;
+
+    /// Moves the files at `paths` in `folder` to a new folder beside this worktree, and gives that.
+    fn move_aside(&self, folder: &str, paths: &[String]) -> io::Result<Utf8PathBuf>;
+
     /// The worktrees of the repository that were made for runs, and are still there.
     fn worktrees(&self) -> Vec<OwnWorktree>;
 

@@ -224,6 +224,11 @@ impl Lander<'_> {
             Some((_, version)) => (&state.pins_at_start().work_folder, *version),
             None => (&state.pins().work_folder, state.files_to_land()),
         };
+        let left_at = self.run.with_loaded(|loaded| Ok(loaded.itinerary.left_first_folder_at()))?;
+        let (folder, version) = match left_at {
+            Some(left_at) => (&state.pins_at_start().work_folder, left_at.min(version)),
+            None => (folder, version),
+        };
         let checkout = folder.as_deref().and_then(|folder| self.run.engine.checkout_around(folder));
         let is_the_users = state.pins().start_notes.worktree.is_none();
         let (Some(checkout), true, false) = (checkout, is_the_users, self.options.is_branch_only)

@@ -85,6 +85,9 @@ impl Run {
         self.unbind_if_folder_is_gone()?;
         self.with_loaded(|loaded| self.check_revision(&loaded.state))?;
         let run = &self.unconditional();
+        if run.with_state(|state| state.ending().is_some_and(|ending| ending.is_complete()))? {
+            run.bring_files_here()?;
+        }
         let trees = RunTrees::of(run)?;
         let home = run.checkout_with(&trees.start_commit)?;
         let into = run.target_for(&trees.state, options)?;
@@ -118,8 +121,15 @@ impl Run {
             _ if into.is_some() => {}
             (Some(worktree), _) => into = worktree.target.clone(),
             (None, Some(folder)) => {
-                let checkout = self.engine.require_checkout(folder)?;
-                into = checkout.current_branch().map_err(cannot("read the repository"))?;
+                let failed = cannot("read the repository");
+                into = self.engine.require_checkout(folder)?.current_branch().map_err(&failed)?;
+                if into == Some(crate::travel::branch_of(state)) {
+                    // The run came here from another machine, so the branch is the one that the user is on.
+                    let home = self.engine.home_checkout();
+                    let users =
+                        home.map(|home| home.current_branch()).transpose().map_err(&failed)?;
+                    into = users.flatten().filter(|branch| Some(branch) != into.as_ref());
+                }
             }
             (None, None) => {}
         }
@@ -207,8 +217,12 @@ impl Lander<'_> {
 
     fn needs_worktree_restored(&self, state: &RunState) -> bool {
         use crate::host::checkouts::WorktreeStage::Ready;
-        let stage = |folder| self.run.engine.worktree_around(folder).map(|it| it.stage);
-        state.worktree().is_some_and(|worktree| stage(&worktree.folder) != Some(Ready))
+        let Some(worktree) = state.worktree() else { return false };
+        // On another machine than the one that made it, the worktree has another path.
+        let folder = state.pins().work_folder.as_deref().unwrap_or(&worktree.folder);
+        let here = self.run.engine.worktree_around(folder);
+        !here.is_some_and(|it| it.branch == worktree.branch && it.stage == Ready)
+            || self.run.is_away()
     }
 
     /// Whether there is nothing left to do but to tidy up.

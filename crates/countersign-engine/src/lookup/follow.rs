@@ -2,6 +2,7 @@
 //!
 //! A run pins the path that it started in. The labels of its latest record add the folder that it last
 //! worked in, and what that was to the store's project. The run is bound to a folder whenever it is loaded.
+//! One that can pass between machines is bound in `travel/` instead.
 
 use std::fmt;
 
@@ -31,6 +32,15 @@ pub enum FolderNotice {
         /// Its work folder there.
         folder: Utf8PathBuf,
     },
+    /// No folder on this machine has the run's files as they were last recorded.
+    Away,
+    /// The run has worked on several machines, and here it has a worktree.
+    InWorktree {
+        /// Its work folder there.
+        folder: Utf8PathBuf,
+        /// The folders that hold changes which the record lacked when the worktree was brought up to date.
+        set_aside: Vec<Utf8PathBuf>,
+    },
     /// The run has followed its project here, and has stored nothing since.
     Followed {
         /// The folder that it started in.
@@ -51,6 +61,19 @@ impl fmt::Display for FolderNotice {
                 f,
                 "This run's worktree, {folder:?}, is gone. Going on with the run, or landing it, makes it again with the files as they were last recorded."
             ),
+            Self::Away => f.write_str(
+                "No folder on this machine has this run's latest files. Going on with the run, or landing it, puts them in a worktree, and leaves your checkout as it is.",
+            ),
+            Self::InWorktree { folder, set_aside } => {
+                write!(
+                    f,
+                    "On this machine the run works in {folder:?}. Landing it brings its work to your checkout."
+                )?;
+                for aside in set_aside {
+                    write!(f, " Changes there that were never handed in were moved to {aside:?}.")?;
+                }
+                Ok(())
+            }
             Self::Followed { from, folder } => {
                 write!(f, "This run started in {from:?}. Its work folder is now {folder:?}.")
             }
@@ -71,6 +94,17 @@ pub(crate) enum Binding {
     /// Its own worktree is gone, and its work has not landed. Nothing may stand in for that, and it is
     /// made again only when someone names the run.
     Deleted,
+    /// It is the run's worktree here, and the files have since been changed in another folder.
+    Behind,
+    /// The run has no folder on this machine. Whatever is at its path here is something else.
+    Absent,
+}
+
+impl Binding {
+    /// Whether the folder's files say nothing of the run.
+    pub fn is_away(self) -> bool {
+        matches!(self, Self::Behind | Self::Absent)
+    }
 }
 
 impl Engine {
@@ -154,7 +188,7 @@ impl Engine {
     }
 
     /// The project's folder in the worktree whose branch the run has landed on, as a child does.
-    fn worktree_landed_in(&self, state: &RunState) -> Option<Utf8PathBuf> {
+    pub(crate) fn worktree_landed_in(&self, state: &RunState) -> Option<Utf8PathBuf> {
         let (landing, home) = (state.landing()?, self.home_checkout()?);
         let worktree = home.worktrees().into_iter().find(|it| it.branch == landing.into)?;
         let path = self.work_folder()?.strip_prefix(home.top()).ok()?;
@@ -216,6 +250,12 @@ impl Run {
             };
             Ok(if loaded.binding == Binding::Deleted {
                 Some(FolderNotice::WorktreeDeleted { folder })
+            } else if loaded.binding.is_away() {
+                Some(FolderNotice::Away)
+            } else if let Some(note) = &loaded.note
+                && (!loaded.itinerary.is_first_folder(note) || !note.set_aside.is_empty())
+            {
+                Some(FolderNotice::InWorktree { folder, set_aside: note.set_aside.clone() })
             } else if state.landing().is_some() && loaded.binding == Binding::StandIn {
                 None
             } else if self.engine.work_folder().is_some_and(|here| here != folder) {

@@ -8,6 +8,7 @@ use countersign_machine::{Event, RunState};
 use countersign_store::LIVE;
 
 use super::{Filter, is_damaged};
+use crate::commit::Loaded;
 use crate::family::children_of;
 use crate::worktree::awaits_landing;
 use crate::{Engine, Result, WorktreeState};
@@ -20,15 +21,17 @@ impl Engine {
         let kept = self.worktrees()?.into_iter().filter(|it| it.state != WorktreeState::Spare);
         needed.extend(kept.filter_map(|worktree| worktree.run));
         let now = self.parts().clock.now();
-        let is_old = |state: &RunState| {
+        let is_old = |loaded: &mut Loaded| {
+            let state = &loaded.state;
             // If its worktree was deleted, the record is all that is left of its work.
-            state.awaited().is_none()
+            Ok(state.awaited().is_none()
                 && !awaits_landing(state)
-                && now.since(state.updated_at()) >= age
+                && !loaded.has_left_its_checkout_unlanded()
+                && now.since(state.updated_at()) >= age)
         };
         let mut prunable = Vec::new();
         for (id, _) in self.listings(&Filter::all(), None)? {
-            if !needed.contains(&id) && self.handle(&id).with_state(is_old).unwrap_or(false) {
+            if !needed.contains(&id) && self.handle(&id).with_loaded(is_old).unwrap_or(false) {
                 prunable.push(id);
             }
         }
@@ -51,6 +54,7 @@ impl Engine {
             {
                 tracing::warn!(run = %id, %error, "git still keeps the commits that the run started from");
             }
+            _ = self.handle(id).with_state(|state| self.remove_first_note(state));
             self.store().remove(id.as_str())?;
             self.handle(id).open.forget();
             self.secrets().forget(id);

@@ -43,7 +43,7 @@ impl Run {
             Some(own) if state.awaits_items() => Some(own.folder.clone()),
             _ => None,
         });
-        let Ok(Some(folder)) = folder else { return };
+        let (Ok(Some(folder)), false) = (folder, self.is_away()) else { return };
         let at_once = StopSignal::new();
         at_once.stop();
         if let Some(checkout) = self.engine.checkout_around(&folder)

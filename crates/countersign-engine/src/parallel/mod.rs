@@ -151,6 +151,7 @@ impl<'a> PlanDriver<'a> {
     /// Gives the reason to stop, unless the parent no longer waits for its items.
     fn drive_items(&mut self) -> Result<Option<StopReason>> {
         let run = self.run.clone();
+        run.with_loaded(|loaded| loaded.require_folder())?;
         let pins = run.pins_and_start()?.0;
         let folder = pins.work_folder.clone().unwrap_or_default();
         let checkout = run.engine.require_checkout(&folder)?;

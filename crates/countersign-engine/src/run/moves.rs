@@ -136,6 +136,9 @@ impl Run {
             holder: None,
             time: time.into(),
         };
+        if self.with_state(RunState::reply_needs_files)? {
+            self.bring_files_here()?;
+        }
         let neighbours = Neighbours::of(self)?;
         self.commit(|loaded| {
             let state = &loaded.state;
@@ -172,6 +175,9 @@ impl Run {
 
     /// Like [`command`](Self::command), for one that is also told of the files.
     pub(crate) fn command_on_files(&self, command: Command, need: Need) -> Result<View> {
+        if need == Need::Required {
+            self.bring_files_here()?;
+        }
         let neighbours = Neighbours::of(self)?;
         self.commit(|loaded| {
             let attribution = Attribution::by_onlooker(&loaded.state, &neighbours);
@@ -192,16 +198,11 @@ impl Run {
                 return Ok(Intent::AlreadyDone);
             }
             // The holder of a claim that lapsed may have changed files before dying.
-            let source = match state.claim() {
-                Some(_) => state.source_of_new_changes(),
-                None => ChangeSource::Unknown,
+            let attribution = match state.claim() {
+                Some(_) => Attribution::by_onlooker(state, &neighbours),
+                None => Attribution::new(ChangeSource::Unknown, &neighbours),
             };
-            run.intent_on_files(
-                loaded,
-                Command::NoteFiles,
-                Need::IfPresent,
-                &Attribution::new(source, &neighbours),
-            )
+            run.intent_on_files(loaded, Command::NoteFiles, Need::IfPresent, &attribution)
         })?;
         Ok(())
     }

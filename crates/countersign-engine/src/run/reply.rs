@@ -77,6 +77,7 @@ impl Run {
     fn answer(&self, answer: &Answer<'_>) -> Result<View> {
         let (ticket, actor) = (answer.ticket, answer.actor.name());
         let _span = tracing::info_span!("submit", run = %self.id(), %ticket, %actor).entered();
+        self.bring_files_for_reply()?;
         let (mut relatives, neighbours) = (Relatives::default(), Neighbours::of(self)?);
         let view = loop {
             match self

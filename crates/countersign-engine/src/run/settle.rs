@@ -23,7 +23,14 @@ impl Run {
     pub fn advance(&self) -> Result<View> {
         let _span = tracing::info_span!("advance", run = %self.id()).entered();
         self.with_loaded(|loaded| self.check_revision(&loaded.state))?;
-        if self.with_state(|state| state.worktree().is_some() && state.landing().is_none())? {
+        if self.travels()? {
+            // A cancel needs no files, so it must not wait for a commit or a setup.
+            if self.with_state(|state| state.cancelling().is_none())? {
+                self.bring_files_here()?;
+            }
+        } else if self
+            .with_state(|state| state.worktree().is_some() && state.landing().is_none())?
+        {
             self.restore_worktree()?;
         }
         self.unconditional().settle_and_prepare()?;
@@ -67,6 +74,7 @@ impl Run {
         self.settle()?;
         let is_unclaimed = self.with_state(|state| state.claim().is_none())?;
         if is_unclaimed && self.could_take_baselines()? {
+            self.bring_files_here()?;
             self.take_baselines(&self.stop)?;
         }
         Ok(())
@@ -81,6 +89,9 @@ impl Run {
         while !self.stop.is_stopped()
             && let Some((awaited, ticket)) = self.engines_move()?
         {
+            if awaited.role == Role::Engine && awaited.waiting != Some(Waiting::Cancel) {
+                self.bring_files_here()?;
+            }
             if awaited.activity == Activity::Check {
                 let checked = match awaited.waiting {
                     Some(Waiting::Baseline) => self.take_baselines_under_claim(ticket),

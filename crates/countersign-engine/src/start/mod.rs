@@ -86,12 +86,21 @@ impl Engine {
     /// Creates the run, or finds the one that its key already made. `None` means that the id is taken.
     pub(crate) fn create(&self, id: &RunId, new: &NewRun) -> Result<Option<Run>> {
         let (state, change) = new.begin(id)?;
-        let fixed_labels = labels::fixed(&state, self.place_of(&state));
+        let mut fixed_labels = labels::fixed(&state, self.place_of(&state));
+        let note = self.note_first_folder(&state);
+        fixed_labels.extend(note.as_ref().map(|note| note.label()));
         let record = seal(&state, &fixed_labels, &Head::EMPTY, &change)?;
         let head = record.head();
         let of_files = new.files.iter().flat_map(|files| &files.blobs);
         let blobs = of_files.chain(new.exam.iter().flat_map(|exam| &exam.blobs)).cloned().collect();
-        match self.store().create(id.as_str(), new.key().as_deref(), Commit { record, blobs })? {
+        let created =
+            self.store().create(id.as_str(), new.key().as_deref(), Commit { record, blobs })?;
+        if let Some(note) = &note
+            && !matches!(created, Created::New)
+        {
+            note.withdraw(self, &state);
+        }
+        match created {
             Created::IdTaken => Ok(None),
             Created::KeyUsed(existing) => self.started_before(&existing.parse()?, new).map(Some),
             Created::New => {
@@ -101,7 +110,11 @@ impl Engine {
                 let (parent, folder) = (new.options.parent.as_ref(), new.work_folder.as_deref());
                 self.secrets().keep(id, &new.real_commands, parent, folder);
                 let run = self.handle(id);
-                run.take_up_new(Loaded::new(state, head, fixed_labels), &change);
+                let mut loaded = Loaded::new(state, head, fixed_labels);
+                if let Some(note) = note {
+                    note.bind(&mut loaded, &change);
+                }
+                run.take_up_new(loaded, &change);
                 Ok(Some(run))
             }
         }

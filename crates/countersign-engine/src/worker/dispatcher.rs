@@ -246,6 +246,7 @@ impl<'scope, 'env, 'agents> Dispatcher<'scope, 'env, 'agents> {
 
     fn finish_job(&mut self, run: RunId, request: Option<Request>, outcome: Outcome) {
         self.running.remove(&run);
+        let last_error = self.rests.get(&run).and_then(|rest| rest.error.clone());
         self.rests.record(&run, request, &outcome);
         let result = match outcome {
             Outcome::Ended(view) => {
@@ -258,7 +259,13 @@ impl<'scope, 'env, 'agents> Dispatcher<'scope, 'env, 'agents> {
                 (self.watcher)(WorkerEvent::Failed { run: run.clone(), error: error.clone() });
                 Err(error)
             }
-            Outcome::SetAside(error) => {
+            // It is tried again and again, and said once.
+            Outcome::LacksFiles(error)
+                if last_error.is_some_and(|last| last.message() == error.message()) =>
+            {
+                Err(error)
+            }
+            Outcome::SetAside(error) | Outcome::LacksFiles(error) => {
                 (self.watcher)(WorkerEvent::SetAside { run: run.clone(), error: error.clone() });
                 Err(error)
             }

@@ -30,7 +30,8 @@ pub enum WorkerEvent {
         error: Error,
     },
     /// Trying again would not help, so a run is left until it is woken, its directive or its
-    /// configuration changes, or it gets a fresh allowance.
+    /// configuration changes, or it gets a fresh allowance. One whose files cannot be brought to this
+    /// machine is also tried again with back-off, since a fetch may mend that.
     SetAside {
         /// The run.
         run: RunId,

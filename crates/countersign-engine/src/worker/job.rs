@@ -64,12 +64,15 @@ pub(super) enum Outcome {
     AgentFailed { failing: Failing, after: Duration },
     /// The store or the work folder failed, which may pass.
     Failed(Error),
+    /// The run's files cannot be brought here until someone supplies what is missing, such as a commit.
+    LacksFiles(Error),
     /// Trying again would not help until the run changes.
     SetAside(Error),
 }
 
 impl Job {
     pub fn run(self, staff: &Staff<'_>, report: impl Fn(DriveEvent)) -> Outcome {
+        let run = self.run.clone();
         // A panic in one run's agent must not end the work on all the others.
         match catch_unwind(AssertUnwindSafe(|| self.drive(staff, report))) {
             Ok(Ok(outcome)) => outcome,
@@ -77,6 +80,7 @@ impl Job {
                 // The run was pruned after it was listed.
                 ErrorCode::NotFound => Outcome::Waiting,
                 ErrorCode::Io => Outcome::Failed(error),
+                _ if run.is_away() => Outcome::LacksFiles(error),
                 _ => Outcome::SetAside(error),
             },
             Err(_) => Outcome::SetAside(Error::new(

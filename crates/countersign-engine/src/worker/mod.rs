@@ -32,8 +32,9 @@ use crate::{Agents, Engine, Error, Result, Run, StopSignal};
 /// store. While one run's agent is failing it takes other runs, and comes back with back-off. It keeps
 /// nothing that the journal does not, so after a restart it simply finds the same runs again.
 ///
-/// It leaves alone a directive for a role that no agent fills, and a run whose work folder is not on
-/// this machine.
+/// If the engine's work folder is in a clone of a run's repository, that is all it needs: it makes
+/// a worktree from the record. It leaves alone a run whose work folder it neither has nor can make,
+/// and a directive for a role that no agent fills.
 #[must_use = "a worker does nothing until it is run"]
 pub struct Worker<'a> {
     engine: Engine,

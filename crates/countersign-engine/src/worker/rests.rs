@@ -105,6 +105,12 @@ impl Rests {
                 rest.is_pending = rest.tries < MOST_TRIES;
                 rest.error = Some(error.clone());
             }
+            // A fetch changes nothing in the run, so only another try can notice it.
+            Outcome::LacksFiles(error) => {
+                rest.until = Some(now + wait);
+                rest.is_pending = false;
+                rest.error = Some(error.clone());
+            }
             Outcome::SetAside(error) => {
                 rest.until = None;
                 rest.failing = None;

@@ -79,14 +79,13 @@ impl Search {
         }
         // Each hash set has an order of its own, so two workers seldom reach for the same run.
         let mut due = HashSet::new();
-        for Listed { run, view } in candidates {
+        for Listed { run, .. } in candidates {
             // A run that cannot be read is tried too, so that its job reports why.
-            if is_taken(&run) || view.is_ok_and(|view| !is_on_this_machine(&view)) {
+            if is_taken(&run) {
                 continue;
             }
             let handle = self.engine.handle(&run);
-            if !handle.has_lost_its_folder()
-                && rests.still_valid(&handle).is_none_or(|rest| rest.is_over())
+            if can_be_here(&handle) && rests.still_valid(&handle).is_none_or(|rest| rest.is_over())
             {
                 due.insert(run);
             }
@@ -100,7 +99,7 @@ impl Search {
         for Listed { run, view } in self.list_for_roles(&Filter::live())? {
             let Ok(view) = view else { continue };
             let Some(directive) = &view.directive else { continue };
-            if !is_on_this_machine(&view) || self.engine.handle(&run).has_lost_its_folder() {
+            if !can_be_here(&self.engine.handle(&run)) {
                 continue;
             }
             // Only a driver's claim names a process. A claim made by hand is not waited for.
@@ -128,8 +127,9 @@ impl Search {
     }
 }
 
-fn is_on_this_machine(view: &View) -> bool {
-    view.work_folder().is_none_or(|folder| folder.is_dir())
+/// Whether the run has a work folder on this machine, can be given one, or needs none.
+fn can_be_here(run: &Run) -> bool {
+    !run.is_out_of_reach() && !run.has_lost_its_folder()
 }
 
 fn is_at_a_wait(view: &View) -> bool {

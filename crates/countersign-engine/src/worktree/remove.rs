@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{below, cannot};
 use crate::commit::labels;
 use crate::host::checkouts::{Checkout, OwnWorktree, WorktreeStage};
-use crate::{Engine, Filter, Result, StopSignal};
+use crate::{Engine, Filter, Result, StopSignal, travel};
 
 /// A worktree that was made for a run.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -128,8 +128,10 @@ impl Engine {
         let path = self.work_folder().and_then(|folder| folder.strip_prefix(home.top()).ok());
         let folder = below(&worktree.top, path.map_or("", |path| path.as_str()));
         let own_labels = [labels::worktree(&worktree.branch), labels::folder(&folder)];
-        let is_in_it =
-            |run: &&(RunId, Listing)| own_labels.iter().any(|it| run.1.labels.contains(it));
+        let is_in_it = |(id, listing): &&(RunId, Listing)| {
+            own_labels.iter().any(|it| listing.labels.contains(it))
+                || travel::local_branch(id.as_str()) == worktree.branch
+        };
         let runs: Vec<_> = listings.iter().filter(is_in_it).collect();
         status.run = runs.first().map(|(id, _)| id.clone());
         if worktree.stage == WorktreeStage::Removing {
@@ -144,6 +146,12 @@ impl Engine {
         let state = status.run.as_ref().and_then(read);
         if state.as_ref().is_some_and(awaits_landing) {
             return Ok(WorktreeStatus { state: WorktreeState::Unlanded, ..status });
+        }
+        if let Some(run) = &status.run
+            && let Some(state) =
+                everyone.handle(run).standing_of_worktree(worktree, &mut status.unsaved)
+        {
+            return Ok(WorktreeStatus { state, ..status });
         }
         if worktree.stage != WorktreeStage::Empty {
             status.unsaved = self.unsaved_in(worktree, state.as_ref());

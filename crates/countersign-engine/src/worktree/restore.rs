@@ -22,6 +22,9 @@ impl Run {
             _ => state.worktree().cloned(),
         };
         let Some(worktree) = self.with_state(unlanded)? else { return Ok(()) };
+        if self.travels()? {
+            return self.catch_up_worktree();
+        }
         let stage = || self.engine.worktree_around(&worktree.folder).map(|it| it.stage);
         if stage() == Some(WorktreeStage::Ready) {
             return Ok(());
@@ -45,7 +48,8 @@ impl Run {
                 && state.awaited().is_some()
                 && state.cancelling().is_none()
         };
-        if self.with_state(is_due)? { self.restore_worktree() } else { Ok(()) }
+        // A run that can be elsewhere is brought here only for a move that is made here.
+        if self.with_state(is_due)? && !self.travels()? { self.restore_worktree() } else { Ok(()) }
     }
 
     /// Moves a complete run to a new worktree that has its verified files. Its folder stays as it is.
@@ -68,6 +72,7 @@ impl Run {
             target: Some(target.to_owned()),
         };
         self.make_from_record(trees, &*home, &worktree, state.files_to_land())?;
+        self.note_new_worktree(trees, &worktree)?;
         let relocated = self.commit(|loaded| {
             // The record's labels name the folder that the run works in from here on.
             loaded.state.bind_to_work_folder(worktree.folder.clone());
@@ -102,7 +107,7 @@ impl Run {
     }
 
     /// Brings `worktree` to be ready, with the files of `version`, from whatever stage it is at.
-    fn make_from_record(
+    pub(crate) fn make_from_record(
         &self,
         trees: &RunTrees,
         home: &dyn Checkout,

@@ -13,9 +13,6 @@ use crate::host::checkouts::Checkout;
 use crate::host::work::{GitStart, StartingFiles};
 use crate::{Error, Result, Run};
 
-/// Git itself handles no larger file well.
-const MOST_FILE_BYTES: usize = 2 << 30;
-
 /// Files by their path in the work folder. `None` is no file.
 type Digests = BTreeMap<String, Option<Digest>>;
 
@@ -148,7 +145,7 @@ impl RunTrees {
         let wanted: Vec<(&str, Digest)> =
             files.iter().filter_map(|(path, digest)| Some((path.as_str(), (*digest)?))).collect();
         let contents = Contents::of(&self.run.engine, &self.state);
-        let found = contents.find_up_to(&wanted, MOST_FILE_BYTES);
+        let found = contents.find_whole(&wanted);
         let mut edits = BTreeMap::new();
         for (path, digest) in files {
             let content = match digest {
@@ -164,7 +161,7 @@ impl RunTrees {
 fn lost(path: &str) -> Error {
     Error::new(
         ErrorCode::Unavailable,
-        format!("`{path}` is no longer as the run had it, and that content was not kept"),
-        "Put the file back as it was in the run's work folder.",
+        format!("`{path}` is not here as the run had it, and that content was not kept"),
+        "Put the file, as the run had it, in the run's work folder or at the same path in this checkout.",
     )
 }

@@ -4,6 +4,7 @@
 mod branches;
 mod commits;
 mod git;
+mod notes;
 mod trees;
 mod unsaved;
 mod update;
@@ -250,6 +251,18 @@ impl Checkout for LocalCheckout {
 
     fn set_stage(&self, stage: WorktreeStage) -> io::Result<()> {
         worktrees::set_stage(&self.own, stage)
+    }
+
+    fn note(&self, name: &str) -> Option<String> {
+        self.read_own_note(name)
+    }
+
+    fn set_note(&self, name: &str, text: Option<&str>) -> io::Result<()> {
+        self.write_own_note(name, text)
+    }
+
+    fn move_aside(&self, folder: &str, paths: &[String]) -> io::Result<Utf8PathBuf> {
+        self.move_beside(folder, paths)
     }
 
     fn worktrees(&self) -> Vec<OwnWorktree> {

@@ -65,7 +65,7 @@ pub(super) fn set_stage(own: &Path, stage: WorktreeStage) -> io::Result<()> {
 }
 
 /// An empty worktree is filled anew, so one that has work in it must never read as empty.
-fn write_whole(path: &Path, text: &str) -> io::Result<()> {
+pub(super) fn write_whole(path: &Path, text: &str) -> io::Result<()> {
     let draft = path.with_extension("draft");
     fs::write(&draft, text).at(&draft)?;
     fs::File::open(&draft).and_then(|file| file.sync_all()).at(&draft)?;
@@ -175,6 +175,30 @@ impl LocalCheckout {
             }
         }
         remove_folder(&own)
+    }
+
+    pub(super) fn move_beside(&self, folder: &str, paths: &[String]) -> io::Result<Utf8PathBuf> {
+        let mut number = 1;
+        let aside = loop {
+            let aside = Utf8PathBuf::from(format!("{}-set-aside-{number}", self.top));
+            match fs::create_dir(&aside) {
+                Ok(()) => break aside,
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                Err(error) => return Err(error).at(aside.as_std_path()),
+            }
+        };
+        let root = self.top.as_std_path().join(folder);
+        for path in paths {
+            let (from, to) =
+                (root.join(names::original(path)), aside.as_std_path().join(names::original(path)));
+            // What a link leads to is not this worktree's to move, and a folder here is a submodule.
+            if is_behind_link(&root, path) || from.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+                continue;
+            }
+            fs::create_dir_all(to.parent().unwrap_or(aside.as_ref())).at(&to)?;
+            fs::rename(&from, &to).at(&from)?;
+        }
+        Ok(aside)
     }
 
     /// Copies the files of `origin` that its include file names, and that git ignores here.

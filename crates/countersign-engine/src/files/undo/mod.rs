@@ -95,6 +95,7 @@ impl Run {
         actor: &Actor,
         plan: impl Fn(&RunState, &Scanned, &mut Observation) -> Result<bool>,
     ) -> Result<Undone> {
+        self.bring_files_here()?;
         let mut written = self.finish_undo()?;
         let neighbours = Neighbours::of(self)?;
         self.commit(|loaded| {
@@ -134,7 +135,7 @@ impl Run {
         self.unconditional().commit(|loaded| {
             let state = &loaded.state;
             let changes = state.ledger().unwritten_changes();
-            if changes.is_empty() {
+            if changes.is_empty() || loaded.binding.is_away() {
                 return Ok(Intent::AlreadyDone);
             }
             written = self.write_changes(state, changes)?;

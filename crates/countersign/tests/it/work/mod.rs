@@ -5,6 +5,7 @@ mod diffs;
 mod disclosures;
 mod landing;
 mod leftovers;
+mod machines;
 mod prompts;
 mod round_trips;
 mod sources;
