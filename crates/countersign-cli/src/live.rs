@@ -4,7 +4,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use countersign::agents::{LiveCall, Usage};
-use countersign::{Agents, DriveEvent, Period, Result, Revision, Run, Stop, StopSignal, View};
+use countersign::{
+    Agents, DriveEvent, Period, Result, Revision, Role, Run, Stop, StopSignal, View,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::next_action::with_command;
@@ -102,9 +104,7 @@ impl Live {
             {
                 self.run.config().ok()?.spend.max_cost?;
                 state.has_warned_of_cost = true;
-                Some(format!(
-                    "! the {agent} reports no cost, so `max_cost` does not count its calls. `max_calls` and `max_time` do."
-                ))
+                Some(reports_no_cost(*agent))
             }
             _ => describe(event),
         }
@@ -167,6 +167,13 @@ pub fn cost_or_tokens(usage: &Usage) -> String {
         None if tokens > 0 => format!(" · {}k tokens", tokens.div_ceil(1000)),
         None => String::new(),
     }
+}
+
+/// The warning for an agent whose calls a cap on cost cannot count.
+pub fn reports_no_cost(agent: Role) -> String {
+    format!(
+        "! the {agent} reports no cost, so `max_cost` does not count its calls. `max_calls` and `max_time` do."
+    )
 }
 
 /// Who has the next move, and what it is.

@@ -13,7 +13,7 @@ use countersign::{
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::live::{StopOnDrop, cost_or_tokens, describe};
+use crate::live::{StopOnDrop, cost_or_tokens, describe, reports_no_cost};
 use crate::output::{count, line, note};
 use crate::present::{happened, is_news};
 
@@ -31,6 +31,7 @@ struct State {
     item_of_run: HashMap<RunId, StepId>,
     /// What the agents that this process has launched are doing.
     calls: HashMap<RunId, LiveCall>,
+    has_warned_of_cost: bool,
 }
 
 impl LivePlan {
@@ -41,6 +42,7 @@ impl LivePlan {
             stages: HashMap::new(),
             item_of_run: HashMap::new(),
             calls: HashMap::new(),
+            has_warned_of_cost: false,
         };
         Self { run: run.clone(), state: Mutex::new(state) }
     }
@@ -71,23 +73,47 @@ impl LivePlan {
     }
 
     fn follow(&self, event: WorkerEvent, board: &ProgressBar) {
-        let WorkerEvent::Driving { run, event } = event else { return };
-        if let DriveEvent::Working(call) = event {
-            self.state().calls.insert(run, call);
-            return;
-        }
-        self.state().calls.remove(&run);
-        let is_of_parent = run == *self.run.id();
-        let is_a_call = matches!(event, DriveEvent::Calling { .. });
-        let Some(text) = describe(&event) else { return };
+        let (run, text) = match event {
+            WorkerEvent::Driving { run, event } => {
+                let text = self.follow_driver(&run, event, !board.is_hidden());
+                (run, text)
+            }
+            WorkerEvent::SetAside { run, error } | WorkerEvent::Failed { run, error } => {
+                (run, Some(format!("! cannot go on: {}", line(error.message(), 400))))
+            }
+            _ => return,
+        };
+        let Some(text) = text else { return };
         self.catch_up(board);
-        // An item's line tells of its calls.
-        if is_a_call && !(is_of_parent && board.is_hidden()) {
-            return;
-        }
         match self.state().item_of_run.get(&run) {
             Some(item) => board.suspend(|| note(format_args!("  {item} {text}"))),
             None => board.suspend(|| note(text)),
+        }
+    }
+
+    /// Takes in what the driver of `run` does, and gives the line to print for it, unless another shows it.
+    fn follow_driver(
+        &self,
+        run: &RunId,
+        event: DriveEvent,
+        has_live_lines: bool,
+    ) -> Option<String> {
+        let mut state = self.state();
+        state.calls.remove(run);
+        match event {
+            DriveEvent::Working(call) => {
+                state.calls.insert(run.clone(), call);
+                None
+            }
+            DriveEvent::Calling { .. } if has_live_lines || run != self.run.id() => None,
+            DriveEvent::Answered { agent, usage, .. }
+                if usage.cost.is_none() && !state.has_warned_of_cost =>
+            {
+                self.run.config().ok()?.spend.max_cost?;
+                state.has_warned_of_cost = true;
+                Some(reports_no_cost(agent))
+            }
+            _ => describe(&event),
         }
     }
 
@@ -134,8 +160,9 @@ impl LivePlan {
             lines.push(format!("  and {} more", open.len() - room));
         }
         lines.extend(self.totals(state, items, items.len() - open.len()));
-        let cut =
-            |text: &String| console::truncate_str(text, usize::from(width) - 1, "…").into_owned();
+        let cut = |text: &String| {
+            console::truncate_str(text, usize::from(width).saturating_sub(1), "…").into_owned()
+        };
         lines.iter().map(cut).collect::<Vec<_>>().join("\n")
     }
 

@@ -67,7 +67,7 @@ impl Drive {
         }
         let mut task = self.task.prepare(context, flow.as_deref())?;
         if let Some(jobs) = self.jobs {
-            task.options = task.options.jobs(jobs);
+            task = task.with_jobs(jobs);
         }
         Agents::new().check(&task.flow, task.risk, &task.config)?;
         let terminal = Terminal::open(context);

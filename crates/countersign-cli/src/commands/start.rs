@@ -95,6 +95,8 @@ pub struct Prepared {
     /// Whether anything gives the mode.
     pub has_mode: bool,
     has_plan: bool,
+    /// Its plan has several items, and nothing in it lets two of them run together.
+    is_plan_a_sequence: bool,
     worktree: Option<WorktreeOptions>,
     notes: Vec<String>,
 }
@@ -147,6 +149,7 @@ impl Task {
 
         let mut options = StartOptions::new();
         let mut notes = Vec::new();
+        let mut is_plan_a_sequence = false;
         if let Some(file) = &self.plan {
             let only = self.only.iter().map(|id| id.trim());
             let plan = files::read_plan(
@@ -155,6 +158,9 @@ impl Task {
                 &config.limits,
             )?;
             notes.clone_from(&plan.notes);
+            is_plan_a_sequence = plan.steps.len() > 1
+                && !plan.details.states_dependencies
+                && plan.details.parallel.is_empty();
             options = options.plan(plan);
         }
         for finding in &self.finding {
@@ -202,6 +208,7 @@ impl Task {
             has_task: contract.goal.is_some() || self.plan.is_some() || earlier.is_some(),
             has_mode: self.mode.or(config.mode).is_some() || parent.is_some() || earlier.is_some(),
             has_plan: self.plan.is_some(),
+            is_plan_a_sequence,
             flow,
             contract,
             options,
@@ -213,6 +220,15 @@ impl Task {
 }
 
 impl Prepared {
+    /// Has child runs do the plan's items, this many at once.
+    pub fn with_jobs(mut self, jobs: usize) -> Self {
+        if jobs > 1 && self.is_plan_a_sequence {
+            let why = "The plan states no dependency and marks no item `[P]`, so its items run one at a time.";
+            self.notes.push(why.to_owned());
+        }
+        Self { options: self.options.jobs(jobs), ..self }
+    }
+
     /// Whether the contract is whole, and nothing but the flow's default could give the mode.
     pub fn lacks_only_the_mode(&self) -> bool {
         let is_whole =

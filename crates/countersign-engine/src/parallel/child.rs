@@ -5,8 +5,9 @@ use countersign_contract::{
 };
 use countersign_graph::Flow;
 use countersign_machine::{
-    ExceptionState, ItemDisclosure, ItemEnd, ItemGrant, ItemRecord, RunState,
+    Event, ExceptionState, ItemDisclosure, ItemEnd, ItemGrant, ItemRecord, RunState,
 };
+use countersign_text::DisclosureKind;
 use countersign_text::phrase::relative;
 
 use crate::checks::head_and_tail;
@@ -109,12 +110,30 @@ fn unchecked() -> Row {
     evidence.criteria[0].clone()
 }
 
+/// Whether the child's disclosures of this kind only say that it was merged with its siblings' work,
+/// as almost every item is.
+fn is_only_of_merges(kind: DisclosureKind, child: &RunState) -> bool {
+    let merges = &child.landing_state().merges;
+    match kind {
+        DisclosureKind::Adopted => child.ledger().adoptions().iter().all(|adoption| {
+            merges.iter().any(|(merge, _)| adoption.upstream.as_ref() == Some(&merge.commit))
+        }),
+        DisclosureKind::Recheck => {
+            !child.history().iter().any(|entry| matches!(entry.event, Event::Rechecking { .. }))
+        }
+        _ => false,
+    }
+}
+
 pub(super) fn record(child: &RunState, step: &StepId, mut end: ItemEnd) -> ItemRecord {
     if let ItemEnd::Failed { reason } = &mut end {
         *reason = brief(reason, child);
     }
     let mut disclosures = Vec::new();
     for one in countersign_text::disclosures(child) {
+        if is_only_of_merges(one.kind, child) {
+            continue;
+        }
         let (kind, detail) = (one.kind.to_string(), brief(&one.detail, child));
         disclosures.push(ItemDisclosure { kind, detail });
     }

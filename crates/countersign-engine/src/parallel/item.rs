@@ -106,6 +106,11 @@ impl ItemJob {
                     return self.settle(&child, child.with_state(child::landed)?);
                 }
                 Ok(_) => {}
+                // Its worktree is left for `prune`, which is no reason to hold the plan up.
+                Err(error) if child.with_state(has_landed)? => {
+                    tracing::warn!(run = %child.id(), %error, "a landed item's worktree is still there");
+                    return self.settle(&child, child.with_state(child::landed)?);
+                }
                 Err(error) if child.with_state(|state| can_never_land(state, &error))? => {
                     return self.fail(&child, error.message().to_owned());
                 }
@@ -155,6 +160,12 @@ impl ItemJob {
         })?;
         Ok(Pause::Settled)
     }
+}
+
+/// Whether the child's work is on the branch that its worktree was made from, which is its parent's.
+fn has_landed(state: &RunState) -> bool {
+    let target = state.worktree().and_then(|own| own.target.as_deref());
+    state.landing().is_some_and(|it| it.stopped_at.is_none() && Some(it.branch()) == target)
 }
 
 /// Whether a landing has failed for a fault in the merge, with no repair left to mend it.

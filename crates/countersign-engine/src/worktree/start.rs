@@ -80,9 +80,14 @@ impl Engine {
         };
         let place =
             |name: &str| origin.checkout.place_for_worktree(origin.spec.folder.as_deref(), name);
-        let stage = self.worktree_around(&place(&name).map_err(&failed)?).map(|it| it.stage);
+        let first_choice = place(&name).map_err(&failed)?;
+        let stage = self.worktree_around(&first_choice).map(|it| it.stage);
+        // A start that was killed just after git had added the worktree left it for this one.
+        let is_half_made = stage.is_none()
+            && self.checkout_around(&first_choice).is_some_and(|it| it.top() == first_choice);
         let has_branch = origin.checkout.branch_tip(&format!("{BRANCH_PREFIX}{name}"));
         if matches!(stage, None | Some(WorktreeStage::Removing))
+            && !is_half_made
             && has_branch.map_err(&failed)?.is_some()
         {
             name = format!("{name}-{:.4}", random_suffix());

@@ -61,7 +61,12 @@ impl LocalCheckout {
             self.write_note(branch, &format!("{from}\n{from}\n\n"))?;
         }
         // Only in a checkout of the branch does git add the move to the log of that one's `HEAD`.
-        let git = checkouts.first().unwrap_or(self).git("update-ref -m").arg("countersign: land");
+        let git = checkouts
+            .first()
+            .unwrap_or(self)
+            .git("update-ref -m")
+            .outliving_us()
+            .arg("countersign: land");
         match git.args([&format!("refs/heads/{branch}"), to, from.unwrap_or_default()]).run() {
             Ok(_) => Ok(MoveOutcome::Moved),
             Err(_) if is_overtaken()? => Ok(MoveOutcome::Overtaken),

@@ -63,6 +63,14 @@ impl Git {
         self
     }
 
+    /// Lets a brief command finish even if our whole process group is killed. Otherwise it could leave
+    /// a lock on a branch or an index, which only a person may remove.
+    pub(super) fn outliving_us(mut self) -> Self {
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut self.command, 0);
+        self
+    }
+
     pub(super) fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { input: input.into(), ..self }
     }

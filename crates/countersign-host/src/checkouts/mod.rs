@@ -10,6 +10,7 @@ mod unsaved;
 mod update;
 mod worktrees;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
@@ -29,7 +30,7 @@ use tempfile::TempDir;
 use self::git::Git;
 use crate::files::At;
 use crate::folder::PlainFolder;
-use crate::repository::Repository;
+use crate::repository::{REFLOG_OF_A_MERGE, Repository};
 
 /// The folder in git's common folder for our locks, notes and temporary files.
 const OUR_FOLDER: &str = "countersign-landing";
@@ -58,6 +59,8 @@ struct LocalCheckout {
     own: PathBuf,
     /// The git folder that all the worktrees share.
     common: PathBuf,
+    /// The trees of the commits that were asked about.
+    trees: RefCell<BTreeMap<String, String>>,
 }
 
 /// A lock that the system releases if the process dies.
@@ -75,7 +78,13 @@ impl LocalCheckout {
         let repository = Repository::at(Repository::around(&folder.canonicalize().ok()?)?.top())?;
         let top = Utf8Path::from_path(repository.top())?.to_owned();
         let layout = repository.layout();
-        Some(Self { top, repository, own: layout.own, common: layout.common })
+        Some(Self {
+            top,
+            repository,
+            own: layout.own,
+            common: layout.common,
+            trees: RefCell::default(),
+        })
     }
 
     fn git(&self, arguments: &str) -> Git {
@@ -172,7 +181,16 @@ impl Checkout for LocalCheckout {
     }
 
     fn tree_of(&self, commit: &str) -> io::Result<String> {
-        self.git("rev-parse --verify --end-of-options").arg(format!("{commit}^{{tree}}")).line()
+        if let Some(known) = self.trees.borrow().get(commit) {
+            return Ok(known.clone());
+        }
+        let git = self.git("rev-parse --verify --end-of-options");
+        let tree = git.arg(format!("{commit}^{{tree}}")).line()?;
+        // Only a whole id always names the same commit.
+        if commit.len() == tree.len() && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            self.trees.borrow_mut().insert(commit.to_owned(), tree.clone());
+        }
+        Ok(tree)
     }
 
     fn changed_paths(&self, from: &str, to: &str) -> io::Result<Vec<String>> {
@@ -224,14 +242,13 @@ impl Checkout for LocalCheckout {
     }
 
     fn rest_on(&self, commit: &str) -> io::Result<()> {
-        self.git("read-tree --reset").arg(commit).run()?;
+        self.git("read-tree --reset").outliving_us().arg(commit).run()?;
         if let Some(head) = self.commit_of("HEAD")?
             && head != commit
             && self.contains(commit, &head)?
         {
-            // Whoever reads the reflog must not take this for a commit of the executor's.
-            let reason = format!("reset: moving to {commit}");
-            self.git("update-ref -m").args([&reason, "HEAD", commit, &head]).run()?;
+            let git = self.git("update-ref -m").outliving_us();
+            git.args([REFLOG_OF_A_MERGE, "HEAD", commit, &head]).run()?;
         }
         Ok(())
     }

@@ -241,8 +241,9 @@ impl LocalCheckout {
 
     /// Git merges commits, not trees. These are always the same, since conflict markers name them.
     fn stand_in_commit(&self, tree: &str, parent: Option<&str>) -> io::Result<String> {
-        let mut git =
-            self.git("commit-tree --no-gpg-sign -m merge").arg(format!("{tree}^{{tree}}"));
+        let mut git = self
+            .git("-c core.fsync=none commit-tree --no-gpg-sign -m merge")
+            .arg(format!("{tree}^{{tree}}"));
         if let Some(parent) = parent {
             git = git.args(["-p", parent]);
         }

@@ -138,7 +138,7 @@ impl LocalCheckout {
         }
         remove_folder(top.as_ref())?;
         // Twice, so that git replaces what it still knows of a worktree that was here.
-        let git = self.git("worktree add --quiet --no-checkout --force --force");
+        let git = self.git("worktree add --quiet --no-checkout --force --force").outliving_us();
         match self.branch_tip(branch)? {
             Some(_) => git.arg(top).arg(branch).run()?,
             None => git.args(["--no-track", "-b", branch, top.as_str(), commit]).run()?,
@@ -171,7 +171,7 @@ impl LocalCheckout {
             let is_in_use =
                 users.lines().filter(|line| *line == uses).count() > usize::from(has_it_here);
             if !is_in_use && holders.lines().any(|holder| holder != name) {
-                git("update-ref -d").args([&name, &tip]).run()?;
+                git("update-ref -d").outliving_us().args([&name, &tip]).run()?;
             }
         }
         remove_folder(&own)

@@ -32,7 +32,12 @@ pub(super) enum Action {
     Fetch,
     /// The ref went to a commit that was there already.
     Move,
+    /// The same, for a landing's merge, whose files the run's record accounts for.
+    Merge,
 }
+
+/// The message with which a landing moves the `HEAD` of a run's worktree.
+pub(crate) const REFLOG_OF_A_MERGE: &str = "countersign: merge";
 
 impl LogEntry {
     /// Reads `OLD NEW NAME <EMAIL> SECOND ZONE`, a tab and a message.
@@ -60,6 +65,7 @@ fn action(message: &str, is_remote: bool) -> Action {
     let only_moves = outcome.to_ascii_lowercase().starts_with("fast-forward")
         || ["(start)", "(finish)", "(abort)"].iter().any(|step| command.contains(step));
     match name {
+        _ if message == REFLOG_OF_A_MERGE => Action::Merge,
         _ if message == "update by push" => Action::Push,
         "fetch" | "pull" | "clone" if is_remote => Action::Fetch,
         "remote" if is_remote => Action::Move,

@@ -39,6 +39,9 @@ impl Repository {
 
     fn incoming(&self, start: Option<&str>, entries: &NewEntries) -> io::Result<Option<Incoming>> {
         let Some(last_move) = entries.head.last() else { return Ok(None) };
+        if entries.head.iter().all(|entry| entry.action == Action::Merge) {
+            return Ok(None);
+        }
         // With an entry missing, our own commit could pass for somebody else's.
         if entries.has_gaps || self.commit("HEAD")?.as_ref() != Some(&last_move.new) {
             return Ok(None);
@@ -93,7 +96,7 @@ impl Repository {
                     let known = fetched.iter().copied().chain([entry.old.as_str()]);
                     own.extend(self.commits(&[], &[&entry.new], known)?);
                 }
-                Action::Move => {}
+                Action::Move | Action::Merge => {}
             }
         }
         Ok(own)

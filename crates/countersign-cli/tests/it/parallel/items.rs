@@ -35,7 +35,9 @@ fn marked_neighbours_run_together_and_the_user_lands_one_branch() {
         has(&delivery, part);
     }
     has(&delivery, "**Untested change.** In the items `T1`, `T2`, `T3`, `T4`");
-    assert!(!delivery.contains("without authority"), "{delivery}");
+    for needless in ["without authority", "Upstream", "Rechecks"] {
+        assert!(!delivery.contains(needless), "{delivery}");
+    }
 
     let commits = repository.commits_of(&run);
     repository.text("land");
@@ -72,6 +74,7 @@ fn in_a_plain_list_a_failure_holds_back_what_follows_unless_it_is_optional() {
     let repository = Repository::new(plan, "execute_t1() { blocked; }; execute_t3() { blocked; }");
     let view = repository.run_plan("--jobs 4 --only T1,T2,T3,T5").exits(3).json();
     assert_eq!(stages(&view), "T1 failed, T2 landed, T3 failed, T5 held_back");
+    has(&view["notes"].to_string(), "one at a time");
     repository.is_sound(&view);
 
     let view = repository.run_plan("--jobs 4 --only T3,T4").exits(3).json();

@@ -4,6 +4,7 @@ use rustix::process::Signal;
 
 use super::{Repository, child, stages};
 use crate::project::{eventually, has, id, is_gone};
+use crate::terminal::Terminal;
 
 const THREE: &str = "- [ ] T1 [P] One\n- [ ] T2 [P] Two\n- [ ] T3 [P] Three\n";
 const HANGS: &str = "execute_t2() { echo $$ > $NOTES/process; wait_for never; }";
@@ -33,6 +34,35 @@ fn an_item_that_waits_for_the_user_gives_its_job_to_the_next() {
     repository.write("../lifted", "");
     repository.decide(child(&view, "T1"), "retry");
     repository.is_sound(&repository.json("resume"));
+}
+
+#[test]
+fn a_terminal_shows_each_item_and_asks_for_the_one_that_is_stuck() {
+    let repository = Repository::new(THREE, "execute_t2() { blocked; }");
+    let mut terminal =
+        Terminal::open(&repository, "run --plan tasks.md --jobs 2 --mode interactive");
+    let shown = terminal.answer("finish_incomplete", "2");
+    for part in ["T3  waiting", "T1  landed", "of 3 items finished", "The item T2 needs you"] {
+        has(&shown, part);
+    }
+    terminal.answer("Why", "It is not needed");
+    has(&terminal.ends(3), "2 of 3 items landed");
+}
+
+#[test]
+fn a_hook_that_refuses_an_item_loses_nothing() {
+    let repository = Repository::new(THREE, "");
+    repository.write(".git/hooks/commit-msg", "#!/bin/sh\n! grep T2 \"$1\"\n");
+    repository.sh("chmod +x .git/hooks/commit-msg");
+    let view = repository.run_plan("--jobs 2").exits(4).json();
+    assert_eq!(stages(&view), "T1 landed, T2 landing, T3 landed");
+    has(&view["gave_up"].to_string(), "hook refused");
+
+    repository.text(&format!("land {} --message Second", child(&view, "T2")));
+    let view = repository.json("resume");
+    assert_eq!(repository.commits_of(id(&view))[2], "Second");
+    assert_eq!(repository.all_calls().len(), 7);
+    repository.is_sound(&view);
 }
 
 #[test]
