@@ -71,7 +71,7 @@ let noticeTimer;
 /** Shows what came of a move. A refusal stays until it is dismissed. */
 function tell(content, isRefusal = false) {
   clearTimeout(noticeTimer);
-  notice.className = isRefusal ? "bad" : "good";
+  notice.className = isRefusal ? "bad" : "idle";
   notice.replaceChildren();
   if (!content) return;
   const [text, dismiss] = ["p", "button"].map((name) => document.createElement(name));

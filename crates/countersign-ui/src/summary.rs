@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use countersign::agents::{Cost, LiveCall};
-use countersign::{Engine, Error, Revision, Role, RunId, Timestamp, Utf8PathBuf, View, Waiting};
+use countersign::{
+    Engine, Error, Revision, Role, Run, RunId, Timestamp, Utf8PathBuf, View, Waiting,
+};
 use minijinja::{Value, context};
 
 use crate::lock;
@@ -70,7 +72,8 @@ pub enum Standing {
 }
 
 impl Summary {
-    pub fn of(view: &View) -> Self {
+    /// `view` is one of `run`.
+    pub fn of(run: &Run, view: &View) -> Self {
         let (recorded, detail) = recorded(view);
         let goal = view.goal().unwrap_or("No goal yet");
         let headline = view.result.as_ref().map(|result| result.headline()).unwrap_or_default();
@@ -85,7 +88,7 @@ impl Summary {
             revision: view.revision.0,
             goal: shortened(goal),
             parent: view.parent().cloned(),
-            children: view.children().to_vec(),
+            children: children_in_order(run, view),
             item_count: match view.jobs() {
                 Some(_) => view.progress().steps,
                 None => view.children().len(),
@@ -159,6 +162,17 @@ impl Summary {
     fn has_just_moved(&self) -> bool {
         Timestamp::from(SystemTime::now()).since(self.updated_at) < BETWEEN_CLAIMS
     }
+}
+
+/// The items of a parallel plan start in any order, and are shown in the plan's.
+fn children_in_order(run: &Run, view: &View) -> Vec<RunId> {
+    let mut children = view.children().to_vec();
+    if view.jobs().is_some() {
+        let items = run.items().unwrap_or_default().into_iter();
+        let places: HashMap<_, _> = items.filter_map(|item| item.run).zip(0..).collect();
+        children.sort_by_key(|child| places.get(child).copied().unwrap_or(usize::MAX));
+    }
+    children
 }
 
 fn recorded(view: &View) -> (Recorded, String) {
@@ -306,10 +320,8 @@ impl Summaries {
 
     /// A run that cannot be read has revision 0, and so is read again whenever the store lists a later one.
     pub fn read(&self, engine: &Engine, id: &RunId) -> Arc<Summary> {
-        let summary = Arc::new(match engine.run(id).and_then(|run| run.view()) {
-            Ok(view) => Summary::of(&view),
-            Err(error) => Summary::of_damaged(id, &error),
-        });
+        let summary = engine.run(id).and_then(|run| Ok(Summary::of(&run, &run.view()?)));
+        let summary = Arc::new(summary.unwrap_or_else(|error| Summary::of_damaged(id, &error)));
         lock(&self.0).insert(id.clone(), summary.clone());
         summary
     }

@@ -84,6 +84,7 @@ impl ListScreen {
             unread => reader.unread,
             cost => costs.reduce(|sum, cost| sum + cost).map(|cost| cost.to_string()),
             yours => group(&groups.yours),
+            at_work => groups.running.iter().filter(|row| row.standing == Standing::Running).count(),
             running => group(&groups.running),
             undriven => group(&groups.undriven),
             ended => group(&groups.ended),

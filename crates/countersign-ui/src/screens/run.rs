@@ -78,7 +78,8 @@ impl RunScreen {
             let shown = self.attempt_in(&record)?;
             self.pace.read(|| self.files.read(&run, &view, shown, self.skip))?;
         }
-        let row = Arc::new(Summary::of(&view)).now(visit).with_items(self.items(&view, visit));
+        let summary = Arc::new(Summary::of(&run, &view));
+        let row = summary.now(visit).with_items(self.items(&summary, visit));
         let driving = &visit.site.driving;
         let failure = driving.failure(run.id().as_str(), view.revision);
         let now = context! {
@@ -114,18 +115,15 @@ impl RunScreen {
         }
     }
 
-    fn items(&mut self, view: &View, visit: &Visit) -> Vec<Row> {
+    fn items(&mut self, parent: &Summary, visit: &Visit) -> Vec<Row> {
         let mut items = Vec::new();
-        for id in view.children() {
+        for id in &parent.children {
             let read = visit.engine.run(id).and_then(|child| {
-                let view = child.view()?;
+                let summary = Summary::of(&child, &child.view()?);
                 self.children.insert(id.clone(), child);
-                Ok(view)
+                Ok(summary)
             });
-            let summary = match read {
-                Ok(view) => Summary::of(&view),
-                Err(error) => Summary::of_damaged(id, &error),
-            };
+            let summary = read.unwrap_or_else(|error| Summary::of_damaged(id, &error));
             items.push(Arc::new(summary).now(visit));
         }
         items
@@ -196,14 +194,16 @@ fn item_with_no_row(item: &ItemProgress) -> Option<Value> {
         _ => return None,
     };
     let run = item.run.as_ref().map(RunId::as_str);
-    Some(context! { run, tone, word, action => &item.action, detail => item.detail.as_deref() })
+    Some(
+        context! { run, tone, word, id => item.id.as_str(), action => &item.action, detail => item.detail.as_deref() },
+    )
 }
 
 /// Whether the line only tells how the engine goes about its work, or what the screen has elsewhere. A call
 /// that failed is worth knowing of.
 fn is_routine(line: &LogLine) -> bool {
     match line.kind {
-        "claimed" | "notice" | "tests" | "accepted" => true,
+        "claimed" | "linked" | "notice" | "tests" | "accepted" => true,
         "call" => line.text.contains(" answered after "),
         _ => line.text.starts_with("found nothing against"),
     }

@@ -191,6 +191,21 @@ pageTest("a question is answered, a block decided, and the work undone and cance
   assert.equal(scene.read("slug.test.mjs"), tests());
 });
 
+pageTest("a landing that conflicts goes back to the run, and lands once it is mended", QUICK, async ({ scene, open, see, press, picture }) => {
+  const merged = slugify(".trim()", ...DROP_MARKS);
+  await open(await scene.run("fix", GOAL, { execute: [{ write: FIX }], repair: [{ write: { "slug.mjs": merged } }] }, "--worktree"));
+  scene.write("slug.mjs", slugify(".trim()"));
+  scene.git("commit", "--quiet", "--all", "--message=Trim");
+  await press("Land on main");
+  await see("Nothing has landed", "#notice");
+  await see("Nobody is driving this run");
+  await picture("conflict");
+  await press("Have the agents go on");
+  await press("Land on main");
+  await see("Landed", "#standing");
+  assert.equal(scene.git("show", "main:slug.mjs"), merged);
+});
+
 const PLAN = "# Improve slugs\n\n- [ ] [P] Drop accents\n- [ ] [P] Write the guide\n- [ ] [P] List the reserved words\n";
 
 pageTest("a parallel plan shows as its items, and goes on after one is answered", { ...QUICK, files: { "plan.md": PLAN } }, async ({ scene, page, open, see, press, picture }) => {
@@ -217,6 +232,7 @@ pageTest("a parallel plan shows as its items, and goes on after one is answered"
   await open(run);
   await see("Land on main");
   await see(`$${(await scene.command("status", run)).spent.cost.toFixed(2)}`, "#cost");
+  assert.deepEqual((await page.locator("#items .goal").allTextContents()).map((goal) => goal.slice(0, 2)), ["s1", "s2", "s3"]);
   await picture("plan ended");
   await press("Land on main");
   await see("Landed", "#standing");

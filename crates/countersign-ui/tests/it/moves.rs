@@ -2,7 +2,8 @@
 
 use axum::http::StatusCode;
 use countersign::{
-    Activity, Agents, Engine, Evidence, Flow, Independence, Reply, StartOptions, StopSignal, Turn,
+    Activity, Agents, Engine, Evidence, Flow, Independence, Limits, Reply, StartOptions,
+    StopSignal, Turn,
 };
 use countersign_ui::LivePage;
 use serde_json::{Value, json};
@@ -74,6 +75,28 @@ async fn a_question_is_answered_and_a_block_is_decided() {
     assert_eq!(site.post_as("operator", &screen, stop(" ")).await.0, StatusCode::BAD_REQUEST);
     site.make(&run, stop("Leave it")).await;
     assert_eq!(run.view().unwrap().result.unwrap().outcome, "incomplete");
+}
+
+#[tokio::test]
+async fn a_flows_own_question_takes_json_that_fits_its_schema() {
+    let engine = Engine::in_memory();
+    let flow = Flow::parse(include_str!("asking.toml"), &Limits::default()).unwrap();
+    let run = engine.start(flow, contract("Release"), StartOptions::interactive()).unwrap();
+    let site = Site::of(&engine);
+    let screen = site.screen_of(&run).await;
+    let card = screen.between("data-decides", "</section>");
+    assert!(card.contains("Which version goes out?") && card.contains("As JSON"), "{card}");
+    assert!(!card.contains("Choose an"), "{card}");
+
+    let chosen = |text| json!({ "move": "answer", "choice": "chosen", "text": text });
+    for wrong in ["two", r#"{"major": "two"}"#] {
+        assert_eq!(
+            site.post_as("operator", &screen, chosen(wrong)).await.0,
+            StatusCode::BAD_REQUEST
+        );
+    }
+    site.make(&run, chosen(r#"{"major": 2}"#)).await;
+    assert_eq!(run.view().unwrap().directive.unwrap().activity, Activity::Execute);
 }
 
 #[tokio::test]
