@@ -75,6 +75,10 @@ impl LivePlan {
     fn follow(&self, event: WorkerEvent, board: &ProgressBar) {
         let (run, text) = match event {
             WorkerEvent::Driving { run, event } => {
+                if matches!(event, DriveEvent::Calling { .. }) {
+                    // A quick call could otherwise come and go between two readings.
+                    self.catch_up(board);
+                }
                 let text = self.follow_driver(&run, event, !board.is_hidden());
                 (run, text)
             }

@@ -16,7 +16,7 @@ fn marked_neighbours_run_together_and_the_user_lands_one_branch() {
     let ran = repository.run_plan("--jobs 4").exits(0);
     let (view, run) = (ran.json(), id(&ran.json()).to_owned());
     assert_eq!(stages(&view), "T0 ticked, T1 landed, T2 landed, T3 landed, T4 landed");
-    has(&ran.err, "T2  executing");
+    has(&ran.err, "T2  landed");
     assert_eq!((repository.all_calls().len(), &view["spent"]["calls"]), (9, &9.into()));
     assert_eq!(repository.all_calls()[8], "plan review");
     for part in ["in two.rs", "Add no dependency."] {
@@ -168,6 +168,22 @@ fn a_false_tick_is_found_in_the_merged_whole_and_mended_there() {
     repository.is_sound(&view);
     repository.text("land");
     assert_eq!(repository.sh("git log --format=%s; cat t?.txt"), "Plan\nT2: Two\nStart\nt1\nt2\n");
+}
+
+#[test]
+fn a_plan_that_conflicts_with_the_users_branch_is_repaired_in_the_parent() {
+    let repository = Repository::new(
+        "- [ ] T1 [P] One\n- [ ] T2 [P] Two\n",
+        "execute_t1() { append list; }; repair_plan() { repair; criterion=T1; }",
+    );
+    let run = id(&repository.run_plan("--jobs 2").exits(0).json()).to_owned();
+    repository.sh("echo mine >> list; git commit -qam Mine");
+    repository.run("land").exits(4);
+    repository.is_sound(&repository.json(&format!("resume {run}")));
+    assert_eq!(repository.all_calls()[5..], ["plan repair", "plan review"]);
+    repository.text("land");
+    assert_eq!(repository.sh("sort list; cat t2.txt"), "mine\nstart\nt1\nt2\n");
+    assert_eq!(repository.sh("git log --format=%s | grep -c '^T[12]:'"), "2\n");
 }
 
 #[test]
