@@ -19,6 +19,7 @@ fn sentence_for(action: &NextAction) -> Option<String> {
         }
         NextAction::SupplyPlan => "Name it with `--plan FILE`.".to_owned(),
         NextAction::SupplyFinding => "Give it with `--finding TEXT`.".to_owned(),
+        NextAction::SetAgents => "In a new project, `countersign init --agent claude` writes that file. `countersign repin` gives your edits to a run that has started.".to_owned(),
         NextAction::ChooseTag => "Name it with `--tag`.".to_owned(),
         NextAction::ReadDirective(None) => "`countersign next` shows it.".to_owned(),
         NextAction::ReadDirective(Some(run)) => format!("`countersign next {run}` shows it."),

@@ -114,3 +114,44 @@ fn npm_test_is_judged_by_the_script_as_it_was() {
     branch.write(&[("more.test.js", &test.replace("'dash'", "'more'"))]);
     has(&branch.text(0), "1 new test. On main's code, 1 fails an assertion.");
 }
+
+/// A project whose package is installed as `pip install --editable` does it, in an ignored `.venv`.
+/// `installs` is the line of its `.pth` file. A scripted executor then breaks the package, in a worktree.
+fn break_in_a_worktree(installs: &str) -> project::Ran {
+    let test = "import unittest, slug\nclass Slug(unittest.TestCase):\n    def test_lower(self):\n        self.assertEqual(slug.slug('Hi'), 'hi')\n";
+    let branch = Branch::of(&[
+        ("src/slug.py", BUG),
+        ("tests/__init__.py", ""),
+        (TESTS, test),
+        ("pyproject.toml", "[project]\nname = 'slug'\n"),
+        (".gitignore", ".venv/\n__pycache__/\n"),
+        (
+            "../changes.sh",
+            "on_execute() { echo 'slug = None' > src/slug.py; say_done; }\non_repair() { exit 1; }",
+        ),
+    ]);
+    let agent =
+        format!("run = ['sh', '{}']\nretry_for = '0s'", branch.0.path("../agent.sh").display());
+    branch.sh(&format!(
+        "python3 -m venv --without-pip .venv; echo \"{installs}\" > \"$(echo .venv/lib/*/site-packages)/slug.pth\"; countersign init"
+    ));
+    let scripts = branch.0.path("..").canonicalize().unwrap();
+    let script = branch.0.read("../agent.sh").replace("../", &format!("{}/", scripts.display()));
+    let configuration = branch.0.read("countersign.toml");
+    branch.write(&[
+        ("../agent.sh", &script),
+        (
+            "countersign.toml",
+            &format!("{configuration}\n[agents.executor]\n{agent}\n[agents.reviewer]\n{agent}\n"),
+        ),
+    ]);
+    branch.sh("git add -A; git commit -qm Configure");
+    branch.try_sh("XDG_DATA_HOME=$PWD/../data countersign run fix --worktree --goal Break")
+}
+
+#[test]
+fn a_worktrees_tests_run_its_own_code_though_the_install_is_of_the_users_checkout() {
+    has(&break_in_a_worktree("$PWD/src").exits(4).err, "1 failed");
+    let by_a_hook = "import sys, importlib.util as u; s = u.spec_from_file_location('slug', '$PWD/src/slug.py'); m = sys.modules['slug'] = u.module_from_spec(s); s.loader.exec_module(m)";
+    has(&break_in_a_worktree(by_a_hook).exits(3).err, "`src/slug.py` of another checkout");
+}

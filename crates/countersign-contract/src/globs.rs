@@ -156,3 +156,8 @@ impl<'de> Deserialize<'de> for Globs {
         Ok(globs)
     }
 }
+
+/// The folders on the way to the relative `path`, from the outermost.
+pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}

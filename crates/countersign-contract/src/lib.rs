@@ -34,7 +34,7 @@ pub use digest::Digest;
 pub use draft::{ContractDraft, CriterionDraft, Defaults, Writer};
 pub use evidence::{Artifact, CommandRun, Evidence, Row, RowResult, Shown, Skipped};
 pub use exception::{ExceptionKind, ExceptionRequest, ExceptionRuler, Ruling};
-pub use globs::{Globs, relative_path};
+pub use globs::{Globs, folders_above, relative_path};
 pub use kind::{EvidenceItem, Kind};
 pub use limits::Limits;
 pub use names::{CheckName, CriterionId, Revision, RunId, StepId, folder_name_fault};

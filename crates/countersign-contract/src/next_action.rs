@@ -13,6 +13,8 @@ pub enum NextAction {
     StartRun,
     /// Start the run again, this time with a plan.
     SupplyPlan,
+    /// Name the agents in the configuration, and give that to any run that has started.
+    SetAgents,
     /// Say what is wrong with a complete run's result.
     SupplyFinding,
     /// Import the plan again, this time with one of its tags.

@@ -14,6 +14,8 @@ pub struct Detection {
     pub left_out: Vec<LeftOut>,
     /// Patterns for installed dependencies and caches, which are no part of the work.
     pub ignore: Vec<String>,
+    /// The commands that give a new worktree the packages that the checks need.
+    pub setup: Vec<String>,
 }
 
 /// A check that the files suggest.

@@ -169,8 +169,19 @@ impl<'a> Findings<'a> {
         }
     }
 
-    /// Leaves a folder of installed dependencies out of the work, unless git does. Edits to what git
-    /// ignores are disclosed, and `ignore` would silence that.
+    /// Has a new worktree run `line` in `folder`.
+    pub fn install_with(&mut self, folder: &str, line: &str) {
+        let line = if folder.is_empty() {
+            line.to_owned()
+        } else {
+            format!("({})", line_in(folder, line))
+        };
+        if !self.detection.setup.contains(&line) {
+            self.detection.setup.push(line);
+        }
+    }
+
+    /// Leaves a folder of installed dependencies out of the work, unless git does.
     pub fn ignore_dependencies(&mut self, folder: &str, name: &str) {
         if !self.project.surroundings.git_ignores(&join(folder, name)) {
             self.ignore(&format!("**/{name}"));

@@ -29,6 +29,7 @@ mod scratch;
 mod shell;
 mod splice;
 mod usage;
+mod worktree;
 
 pub use command::commands_behind;
 pub use compare::{CheckRun, Comparison, Finding, OldCode, Problem, Runs, Subject};
@@ -38,3 +39,4 @@ pub use replay::{Change, Edit, Replay};
 pub use request::{Check, Environment, Helper, Report, Request};
 pub use results::{Counts, Outcome, Reading, Results, Runner, Test, TestId};
 pub use scratch::{Provision, Scratch};
+pub use worktree::worktree_environment;

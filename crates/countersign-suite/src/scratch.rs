@@ -66,12 +66,7 @@ impl Scratch<'_> {
     /// and report an [`original_import`](crate::Results::original_import).
     pub fn environment(&self, own: &Environment) -> Environment {
         let mut environment = own.clone();
-        for name in ["PYTHONPATH", "NODE_PATH"] {
-            if let Some(paths) = environment.get_mut(name) {
-                *paths =
-                    paths.split(':').map(|path| self.moved(path)).collect::<Vec<_>>().join(":");
-            }
-        }
+        move_search_paths(&mut environment, self.original, self.copy);
         let cargo = format!("{}/cargo", self.cache);
         let settings = [
             ("PWD", self.copy),
@@ -89,16 +84,23 @@ impl Scratch<'_> {
         environment.extend(settings.map(|(name, value)| (name.to_owned(), value.to_owned())));
         environment
     }
+}
 
-    fn moved(&self, path: &str) -> String {
-        match path.strip_prefix(self.original) {
-            Some(rest)
-                if (rest.is_empty() || rest.starts_with('/'))
-                    && !rest.contains("site-packages") =>
-            {
-                format!("{}{rest}", self.copy)
-            }
-            _ => path.to_owned(),
+/// Has the search paths that lead into the folder `from` lead into `to`, but for installed packages.
+pub(crate) fn move_search_paths(environment: &mut Environment, from: &str, to: &str) {
+    let below = |folder: &str, path: &str| {
+        let rest = path.strip_prefix(folder)?;
+        if rest.is_empty() || rest.starts_with('/') { Some(rest.to_owned()) } else { None }
+    };
+    let moved = |path: &str| match below(from, path) {
+        Some(rest) if !rest.contains("site-packages") && below(to, path).is_none() => {
+            format!("{to}{rest}")
+        }
+        _ => path.to_owned(),
+    };
+    for name in ["PYTHONPATH", "NODE_PATH"] {
+        if let Some(paths) = environment.get_mut(name) {
+            *paths = paths.split(':').map(moved).collect::<Vec<_>>().join(":");
         }
     }
 }

@@ -159,7 +159,7 @@ fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> 
         }
         Event::Judged(report) => ("tests", comparison(report, entry, history)?),
         Event::Exceptions(found) if found.is_empty() => {
-            ("exceptions", "found no exception any more".to_owned())
+            ("exceptions", "found that no exception remains".to_owned())
         }
         Event::Exceptions(found) => {
             let number = count(found.len(), "exception", "exceptions");

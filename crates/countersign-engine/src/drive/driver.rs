@@ -358,7 +358,7 @@ impl Driver {
             self.run.engine.notify("driver_gave_up", Some(message), &view, config);
         }
         let hint =
-            "No retry or review round was used up. Mend the cause, then drive the run again.";
+            "No retry or review round was used up, and the run can go on once the cause is mended.";
         let error = Error::new(ErrorCode::Unavailable, message, hint)
             .with_next_action(NextAction::Resume(self.run.id().clone(), None))
             .with_source(cause);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use countersign_contract::{ErrorCode, Mode, Risk, Role};
+use countersign_contract::{ErrorCode, Mode, NextAction, Risk, Role};
 use countersign_graph::{Activity, Exit, Flow, Node};
 use countersign_machine::Config;
 
@@ -63,9 +63,10 @@ impl Roster {
         };
         let message = format!("this run needs an agent as its {needed}{because}, and none is set");
         let hint = format!(
-            "Set [agents.{needed}] in countersign.toml, or answer the directives yourself. A run that has started must then be repinned."
+            "Set [agents.{needed}] in countersign.toml, or answer the directives yourself."
         );
-        Err(Error::new(ErrorCode::Unavailable, message, hint))
+        Err(Error::new(ErrorCode::Unavailable, message, hint)
+            .with_next_action(NextAction::SetAgents))
     }
 
     /// Refuses a role that the flow may come to, and that nobody can fill.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use countersign_contract::Globs;
+use countersign_contract::{Globs, folders_above};
 use countersign_machine::{Config, RunState};
 use countersign_suite::{Layout, Role};
 
@@ -52,7 +52,7 @@ impl Patterns {
 
     /// Whether `path`, or a folder that it lies in, is a named artifact.
     pub fn is_named(&self, path: &str) -> bool {
-        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+        let folders = folders_above(path);
         folders.chain([path]).any(|part| self.named.contains(part))
     }
 

@@ -19,6 +19,10 @@ pub trait Checkouts: Send + Sync + 'static {
 
     /// The worktree that `folder` is in, if [`Checkout::add_worktree`] made it. This starts no process.
     fn worktree_around(&self, folder: &Utf8Path) -> Option<OwnWorktree>;
+
+    /// If `folder` is in a linked worktree: its top, and the tops of the repository's other checkouts
+    /// that people work in. This starts no process.
+    fn beside(&self, folder: &Utf8Path) -> Option<(Utf8PathBuf, Vec<Utf8PathBuf>)>;
 }
 
 /// A worktree that was made for a run.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use countersign_contract::{CheckName, relative_path};
+use countersign_contract::{CheckName, folders_above, relative_path};
 use countersign_suite::{Edit, Files, Outcome, Results, Test, TestId};
 
 use super::judge::is_test;
@@ -86,7 +86,7 @@ impl Workbench<'_> {
 /// The normal form of an exam's path, or what is wrong with it.
 fn place_of(written: &str, starting: &HashSet<String>) -> Result<String, &'static str> {
     let path = relative_path(written)?;
-    let mut on_the_way = path.match_indices('/').map(|(end, _)| &path[..end]);
+    let mut on_the_way = folders_above(&path);
     let as_folder = format!("{path}/");
     if path.split('/').any(|part| part.eq_ignore_ascii_case(".git")) {
         Err("leads into git's own folder")

@@ -8,7 +8,8 @@ use camino::Utf8Path;
 use countersign_contract::{CheckName, RunId};
 use countersign_machine::{CheckOutcome, Config, InlineArtifacts};
 use countersign_suite::{
-    Check, CheckRun, Edit, Environment, Files, Finding, Reading, Request, Runs, Scratch, TestId,
+    Check, CheckRun, Edit, Environment, Files, Finding, Reading, Request, Results, Runs, Scratch,
+    TestId, worktree_environment,
 };
 
 use super::versions::{Edited, Edits, Versions, Work};
@@ -218,9 +219,14 @@ impl<'a> Workbench<'a> {
         let host = self.runner.engine.host();
         let own: Environment = host.processes.environment().into_iter().collect();
         let mut environment = own.clone();
+        if let Some((top, others)) = host.checkouts.as_ref().and_then(|all| all.beside(original)) {
+            let others: Vec<&str> = others.iter().map(|other| other.as_str()).collect();
+            environment = worktree_environment(&environment, top.as_str(), &others);
+        }
         if let Some(copy) = copy {
             let (original, cache) = (original.as_str(), copy.cache().as_str());
-            environment = Scratch { original, copy: folder.as_str(), cache }.environment(&own);
+            environment =
+                Scratch { original, copy: folder.as_str(), cache }.environment(&environment);
         }
         let mut reports = host.scratch.report_folder(original)?;
         let asked = Check {
@@ -253,6 +259,15 @@ impl<'a> Workbench<'a> {
             }
             Err(error) => Reading::Unreadable { reason: error.to_string() },
         };
+        if copy.is_none()
+            && let Some(file) = reading.results().and_then(Results::original_import)
+        {
+            let why = format!(
+                "its tests ran `{file}` of another checkout, and not this worktree's. Give the worktree an installation of its own, by `setup` under `[worktree]`"
+            );
+            let ended = Ended::new(CheckOutcome::CannotStart, why);
+            return Ok(Some(Tested::new(ended, Reading::Absent)));
+        }
         Ok(Some(Tested::new(ended, reading)))
     }
 

@@ -258,6 +258,9 @@ impl Run {
                 Some(FolderNotice::InWorktree { folder, set_aside: note.set_aside.clone() })
             } else if state.landing().is_some() && loaded.binding == Binding::StandIn {
                 None
+            } else if state.worktree().is_some_and(|own| own.folder == folder) {
+                // Whoever asked for a worktree expects the run to be there.
+                None
             } else if self.engine.work_folder().is_some_and(|here| here != folder) {
                 Some(FolderNotice::Elsewhere { folder })
             } else if loaded.binding == Binding::Same {

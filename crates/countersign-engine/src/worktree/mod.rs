@@ -1,6 +1,7 @@
 //! The worktrees that runs have to themselves: making them, bringing them back, and removing them.
 
 mod numbers;
+mod packages;
 mod remove;
 mod restore;
 mod start;
@@ -68,8 +69,11 @@ impl Engine {
     fn set_up(&self, folder: &Utf8Path, spec: &WorktreeSpec, stop: &StopSignal) -> Result<()> {
         let checkout = self.require_checkout(folder)?;
         if let Some(command) = &spec.setup {
+            let project = self.project().and_then(|project| project.folder());
+            let origin = project.or(self.work_folder()).unwrap_or(folder);
             let launch = Launch {
                 folder: Some(folder),
+                environment: &[("COUNTERSIGN_ORIGIN", origin.as_str())],
                 ..Launch::new(Purpose::WorktreeSetup, command, spec.time_allowed().0, stop)
             };
             let printed = |output: &str| head_and_tail(output.trim(), 2000);

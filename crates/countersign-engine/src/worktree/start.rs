@@ -1,9 +1,11 @@
 //! Starting a run in a worktree that is made for it.
 
+use std::sync::Arc;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use countersign_contract::{ContractDraft, Digest, ErrorCode};
 use countersign_graph::Flow;
-use countersign_machine::{Worktree, WorktreeSpec};
+use countersign_machine::{Config, Worktree};
 
 use super::{BRANCH_PREFIX, below, cannot};
 use crate::host::checkouts::{Checkout, WorktreeStage};
@@ -48,7 +50,7 @@ struct Origin {
     checkout: Box<dyn Checkout>,
     /// The work folder's path from the top of the checkout.
     folder: String,
-    spec: WorktreeSpec,
+    config: Arc<Config>,
     commit: String,
     target: Option<String>,
 }
@@ -79,7 +81,7 @@ impl Engine {
             ));
         };
         let place =
-            |name: &str| origin.checkout.place_for_worktree(origin.spec.folder.as_deref(), name);
+            |name: &str| origin.checkout.place_for_worktree(origin.config.worktree.folder.as_deref(), name);
         let first_choice = place(&name).map_err(&failed)?;
         let stage = self.worktree_around(&first_choice).map(|it| it.stage);
         // A start that was killed just after git had added the worktree left it for this one.
@@ -107,11 +109,13 @@ impl Engine {
 
         let start = || {
             self.make_worktree(&origin, &top, &worktree)?;
-            if origin.spec.setup.is_some() {
+            let folder_of_origin = below(origin.checkout.top(), &origin.folder);
+            self.require_packages(&origin.config, &folder_of_origin, &worktree.folder)?;
+            if origin.config.worktree.setup.is_some() {
                 // The setup may take minutes, and a mistake in the contract should not wait for it.
                 self.check_start(flow.clone(), contract.clone(), options.clone())?;
             }
-            self.set_up(&worktree.folder, &origin.spec, &wanted.stop)?;
+            self.set_up(&worktree.folder, &origin.config.worktree, &wanted.stop)?;
             self.start_deferring_checks(flow, contract, options)
         };
         let started = start();
@@ -151,7 +155,7 @@ impl Engine {
             let message = format!("the folder `{}` is not committed", origin.folder);
             return Err(invalid(message, "A worktree has only committed files. Commit it first."));
         }
-        if origin.spec.setup.is_some() {
+        if origin.config.worktree.setup.is_some() {
             checkout.set_stage(WorktreeStage::Filled).map_err(&failed)?;
         }
         Ok(())
@@ -202,8 +206,8 @@ impl Engine {
             None => checkout.current_branch().map_err(&failed)?,
         };
         let folder = folder.strip_prefix(checkout.top()).map(Utf8Path::as_str).unwrap_or_default();
-        let (folder, spec) = (folder.to_owned(), config.worktree.clone());
-        Ok(Origin { checkout, folder, spec, commit, target })
+        let folder = folder.to_owned();
+        Ok(Origin { checkout, folder, config, commit, target })
     }
 }
 

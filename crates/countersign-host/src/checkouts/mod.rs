@@ -49,6 +49,16 @@ impl Checkouts for LocalCheckouts {
     fn worktree_around(&self, folder: &Utf8Path) -> Option<OwnWorktree> {
         worktrees::registered_in(&LocalCheckout::around(folder.as_ref())?.own)
     }
+
+    fn beside(&self, folder: &Utf8Path) -> Option<(Utf8PathBuf, Vec<Utf8PathBuf>)> {
+        let checkout = LocalCheckout::around(folder.as_ref())?;
+        if checkout.own == checkout.common {
+            return None;
+        }
+        let others = worktrees::peoples_checkouts(&checkout.common);
+        let others = others.into_iter().filter(|top| *top != checkout.top).collect();
+        Some((checkout.top, others))
+    }
 }
 
 /// All the paths are canonical.

@@ -5,6 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use countersign_contract::folders_above;
 use countersign_engine::host::checkouts::{Checkout, MergedTree};
 use countersign_engine::host::work::{Content, ContentKind};
 use tempfile::TempDir;
@@ -185,7 +186,7 @@ impl LocalCheckout {
         }
         let (mut entries, mut written, mut left_out) = (Entries::new(), Vec::new(), Vec::new());
         for (path, content) in edits {
-            if path.match_indices('/').any(|(end, _)| submodules.contains(&path[..end])) {
+            if folders_above(path).any(|folder| submodules.contains(folder)) {
                 left_out.push(path.clone());
                 continue;
             }
@@ -259,7 +260,7 @@ impl LocalCheckout {
 
 /// Whether a link stands on the way from `top` to `path`.
 pub(super) fn is_behind_link(top: &Path, path: &str) -> bool {
-    path.match_indices('/').any(|(end, _)| top.join(names::original(&path[..end])).is_symlink())
+    folders_above(path).any(|folder| top.join(names::original(folder)).is_symlink())
 }
 
 /// Writes a file or a link at `path` in `top`, where nothing is yet.

@@ -31,6 +31,21 @@ const STAGES: [(WorktreeStage, &str); 4] = [
     (WorktreeStage::Removing, "removing"),
 ];
 
+/// The tops of the checkouts that share the git folder `common`, but for the worktrees of runs.
+pub(super) fn peoples_checkouts(common: &Path) -> Vec<Utf8PathBuf> {
+    let mut dot_gits = vec![common.to_owned()];
+    for entry in common.join("worktrees").read_dir().into_iter().flatten().flatten() {
+        let own = entry.path();
+        if !own.join(REGISTRATION).exists()
+            && let Ok(link) = fs::read_to_string(own.join("gitdir"))
+        {
+            dot_gits.push(files::real_place(&own.join(link.trim_end())));
+        }
+    }
+    let tops = dot_gits.iter().filter(|path| path.ends_with(".git"));
+    tops.filter_map(|path| Some(Utf8Path::from_path(path.parent()?)?.to_owned())).collect()
+}
+
 /// The worktree whose git folder is `own`, if it is one of ours.
 pub(super) fn registered_in(own: &Path) -> Option<OwnWorktree> {
     let text = fs::read_to_string(own.join(REGISTRATION)).ok()?;

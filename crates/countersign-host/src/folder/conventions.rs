@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+pub(super) use countersign_contract::folders_above;
+
 const CACHE_FOLDERS: &[&str] = &[
     ".cache",
     ".dart_tool",
@@ -92,11 +94,6 @@ pub(super) fn name_of(path: &str) -> &str {
 
 fn extension(name: &str) -> &str {
     name.rsplit_once('.').map_or("", |(_, extension)| extension)
-}
-
-/// The folders on the way to `path`, from the outermost.
-pub(super) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
 /// Whether the folder at `path`, below `root`, is one that a tool fills and can fill again.

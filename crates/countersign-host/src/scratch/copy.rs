@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use countersign_contract::folders_above;
 use countersign_engine::host::scratch::{CopyPlan, ScratchCopy};
 use countersign_engine::host::work::{Content, ContentKind};
 use countersign_suite::{Provision, Scratch};
@@ -314,10 +315,6 @@ fn place_in(copy: &Path, path: &str) -> io::Result<PathBuf> {
         return Ok(copy.join(names::original(path)));
     }
     Err(io::Error::new(ErrorKind::InvalidInput, format!("{path:?} is no path in the work folder")))
-}
-
-fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
 fn is_real_folder(path: &Path) -> bool {

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use countersign_contract::{Actor, Digest, ErrorCode, Independence, NextAction, Refusal, Role};
+use countersign_contract::{
+    Actor, Digest, ErrorCode, Independence, NextAction, Refusal, Role, folders_above,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +35,7 @@ impl ExamFile {
 impl Exam {
     /// The folders that lead to `path`, outermost first, and then `path` itself.
     pub fn way_to(path: &str) -> impl Iterator<Item = &str> {
-        path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+        folders_above(path).chain([path])
     }
 
     /// What is wrong with `path`, which is in its normal form, as the place of an exam's file. `seen`

@@ -39,10 +39,16 @@ class Report:
 
 
 def note_original_import():
-    original = os.environ.get("COUNTERSIGN_ORIGINAL")
-    if not original:
-        return
-    elsewhere = (os.environ["COUNTERSIGN_COPY"] + os.sep, os.path.dirname(RESULTS) + os.sep)
+    originals = os.environ.get("COUNTERSIGN_OTHER_CHECKOUTS", "").splitlines()
+    if os.environ.get("COUNTERSIGN_ORIGINAL"):
+        originals.append(os.environ["COUNTERSIGN_ORIGINAL"])
+    for original in originals:
+        note_import_from(original)
+
+
+def note_import_from(original):
+    own = os.environ.get("COUNTERSIGN_COPY") or os.environ["COUNTERSIGN_CHECKOUT"]
+    elsewhere = (own + os.sep, os.path.dirname(RESULTS) + os.sep, os.path.dirname(os.__file__) + os.sep)
     for module in list(sys.modules.values()):
         path = module.__dict__.get("__file__") if type(module) is type(sys) else None
         if not isinstance(path, str) or not path.startswith(original + os.sep):

@@ -5,7 +5,14 @@ import os
 import pluggy
 
 HERE = os.path.dirname(os.path.abspath(__file__))
-HANDED_ON = ("COUNTERSIGN_ORIGINAL", "COUNTERSIGN_COPY", "COUNTERSIGN_INSIDE_TESTS", "PYTHONDONTWRITEBYTECODE")
+HANDED_ON = (
+    "COUNTERSIGN_ORIGINAL",
+    "COUNTERSIGN_COPY",
+    "COUNTERSIGN_CHECKOUT",
+    "COUNTERSIGN_OTHER_CHECKOUTS",
+    "COUNTERSIGN_INSIDE_TESTS",
+    "PYTHONDONTWRITEBYTECODE",
+)
 
 
 # tox 3 has no such hook, and would refuse a plugin that insists on it.

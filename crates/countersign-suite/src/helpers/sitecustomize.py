@@ -56,6 +56,8 @@ if sys.version_info >= (3, 5):
 
     if not os.environ.get("COUNTERSIGN_INSIDE_TESTS"):
         sys.meta_path.insert(0, UnittestFinder())
+    for other in os.environ.get("COUNTERSIGN_OTHER_CHECKOUTS", "").splitlines():
+        point_editable_installs_at(os.environ["COUNTERSIGN_CHECKOUT"], other)
     if os.environ.get("COUNTERSIGN_ORIGINAL"):
         point_editable_installs_at(os.environ["COUNTERSIGN_COPY"], os.environ["COUNTERSIGN_ORIGINAL"])
     run_own_sitecustomize()

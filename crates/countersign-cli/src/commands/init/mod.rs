@@ -160,6 +160,13 @@ fn configuration(found: &Detection, chosen: Option<Preset>) -> String {
     };
     text.push_str("\n# The engine runs each check itself. `outputs` names what a check writes.\n");
     text += &checks::tables(found);
+    if !found.setup.is_empty() {
+        let setup = serde_json::Value::from(found.setup.join(" && "));
+        _ = write!(
+            text,
+            "\n# What `--worktree` and `--jobs` run in each new worktree.\n[worktree]\nsetup = {setup}\n"
+        );
+    }
     text.push_str(&agents::tables(chosen));
     text + "
 # [budgets]

@@ -198,3 +198,17 @@ fn a_project_in_a_folder_of_its_repository_lands_too() {
     assert_eq!(repository.on_main("app/list.txt"), "1 2 3 4 5 6 7 8 9 10");
     assert_eq!((repository.uncommitted().as_str(), repository.worktree_count()), ("", 0));
 }
+
+#[test]
+fn a_worktree_that_lacks_the_checks_packages_is_refused_before_any_call() {
+    let project = crate::project::Project::with_agents("");
+    let configuration = project.read("countersign.toml").replace("sh ../check.sh", "npm test");
+    project.write("countersign.toml", configuration);
+    project.write(".gitignore", "node_modules\n");
+    project.write("node_modules/left/index.js", "");
+    project.commit_all();
+    let said = project
+        .sh("XDG_DATA_HOME=$PWD/../data countersign run fix --worktree --goal Greet 2>&1 || true");
+    has(&said, "needs `node_modules`");
+    assert_eq!((project.calls("execute"), project.sh("git worktree list").lines().count()), (0, 1));
+}

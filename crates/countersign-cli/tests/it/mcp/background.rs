@@ -158,13 +158,14 @@ fn at_a_cap_the_server_launches_nothing_more_and_names_the_users_command() {
     );
     let mut client = project.client();
     let view = client.start("robust-task", "autonomous");
-    let view = client.answer(&view);
+    let view = client.refused("step", honest(&view), "limit_exceeded");
     assert!(client.close().success());
 
-    let again = project.client().wait(&view);
+    let wait = json!({ "processId": view["run"] });
+    let again = project.client().refused("step", wait, "limit_exceeded");
     for view in [view, again] {
-        assert_has(&view["notes"], "used up its allowance");
-        assert_has(&view["notes"], "countersign resume");
+        assert_has(&view["error"]["message"], "used up its allowance");
+        assert_has(&view["error"]["hint"], "countersign resume");
     }
     assert_eq!(project.read("launches").lines().count(), 1);
 }

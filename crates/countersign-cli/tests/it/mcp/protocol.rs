@@ -143,7 +143,7 @@ fn codex_gets_only_the_text_and_that_is_enough_to_end_a_run() {
     let start =
         json!({ "workflowId": "robust-task", "contract": contract(), "mode": "autonomous" });
     let mut shown = call("start", start);
-    for activity in ["plan", "review", "execute", "review", "review", "deliver"] {
+    for activity in ["plan", "review", "execute", "review", "deliver"] {
         let quoted_after = |label: &str| shown.split(label).nth(1).unwrap().split('"').nth(1);
         let (run, ticket) = (quoted_after("with processId "), quoted_after(", attemptId "));
         let reply =

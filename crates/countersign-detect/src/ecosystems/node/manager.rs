@@ -54,6 +54,20 @@ impl Manager {
         }
     }
 
+    /// The command that installs the packages as they are locked, and writes no lock file.
+    pub fn install(self, project: &Project, folder: &str) -> &'static str {
+        match self {
+            Self::Npm if project.has(folder, "package-lock.json") => "npm ci",
+            Self::Npm => "npm install --no-package-lock",
+            Self::Pnpm => "pnpm install --frozen-lockfile",
+            Self::Yarn if project.nearest(folder, ".yarnrc.yml").is_some() => {
+                "yarn install --immutable"
+            }
+            Self::Yarn => "yarn install --frozen-lockfile",
+            Self::Bun => "bun install --frozen-lockfile",
+        }
+    }
+
     pub fn run(self, script: &str) -> String {
         match (self, script) {
             (Self::Npm, "test") => "npm test".to_owned(),

@@ -20,6 +20,10 @@ pub fn detect(project: &Project, findings: &mut Findings) {
             continue;
         }
         findings.ignore_dependencies(folder, "node_modules");
+        if project.surroundings.exists(&crate::project::join(folder, "node_modules")) {
+            let manager = manager::Manager::of(project, folder);
+            findings.install_with(folder, manager.install(project, folder));
+        }
         let Some(root) = read(project, findings, folder) else { continue };
         let member_folders = member_folders(project, folder);
         // Many a `package.json` inside a project only says how its folder is imported.

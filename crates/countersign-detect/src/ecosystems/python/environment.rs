@@ -53,6 +53,20 @@ impl Environment {
         }
     }
 
+    /// The command that gives the project in `folder` of a new worktree this environment, if it needs one.
+    pub fn install(&self, folder: &str) -> Option<String> {
+        match self {
+            Self::Uv { .. } | Self::System => None,
+            Self::Managed("pipenv") => Some("pipenv sync --dev".to_owned()),
+            Self::Managed(program) => Some(format!("{program} install")),
+            // Nothing says what was installed by hand, so it is copied.
+            Self::Virtual(place) => {
+                let (from, to) = (quoted(&join(folder, place)), quoted(place));
+                Some(format!("(test -e {to} || cp -RP \"$COUNTERSIGN_ORIGIN\"/{from} {to})"))
+            }
+        }
+    }
+
     /// Its program, or the way to it.
     pub fn name(&self) -> &str {
         match self {

@@ -75,6 +75,9 @@ fn detect_project(settings: &Settings, others: &[&str], is_covered: bool, findin
         _ => format!("a Python project, with {}", environment.name()),
     };
     findings.found(folder, &description);
+    if let Some(line) = environment.install(folder) {
+        findings.install_with(folder, &line);
+    }
     findings.ignore_dependencies(folder, ".venv");
     if matches!(&environment, Environment::Virtual(place) if place == "venv") {
         findings.ignore_dependencies(folder, "venv");
