@@ -86,12 +86,11 @@ impl Workbench<'_> {
 /// The normal form of an exam's path, or what is wrong with it.
 fn place_of(written: &str, starting: &HashSet<String>) -> Result<String, &'static str> {
     let path = relative_path(written)?;
-    let mut on_the_way = folders_above(&path);
     let as_folder = format!("{path}/");
     if path.split('/').any(|part| part.eq_ignore_ascii_case(".git")) {
         Err("leads into git's own folder")
     } else if starting.contains(&path)
-        || on_the_way.any(|folder| starting.contains(folder))
+        || folders_above(&path).any(|folder| starting.contains(folder))
         || starting.iter().any(|other| other.starts_with(&as_folder))
     {
         Err("would replace a file of the project")

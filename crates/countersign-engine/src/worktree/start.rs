@@ -80,8 +80,9 @@ impl Engine {
                 "Repeat it.",
             ));
         };
-        let place =
-            |name: &str| origin.checkout.place_for_worktree(origin.config.worktree.folder.as_deref(), name);
+        let place = |name: &str| {
+            origin.checkout.place_for_worktree(origin.config.worktree.folder.as_deref(), name)
+        };
         let first_choice = place(&name).map_err(&failed)?;
         let stage = self.worktree_around(&first_choice).map(|it| it.stage);
         // A start that was killed just after git had added the worktree left it for this one.

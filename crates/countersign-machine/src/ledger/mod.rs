@@ -190,7 +190,7 @@ pub struct StepRecord {
     pub(crate) meets_gate_again: bool,
     /// The review that it passed before an earlier step was reopened, unless anything has put that in doubt.
     #[serde(skip)]
-    pub(crate) earlier_review: Option<Recorded<VerdictRecord>>,
+    pub earlier_review: Option<Recorded<VerdictRecord>>,
     /// The files when it was last accepted.
     #[serde(skip)]
     pub(crate) accepted_at: Option<FilesVersion>,

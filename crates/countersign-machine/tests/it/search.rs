@@ -59,10 +59,29 @@ fn hash_repetition(sim: &Sim, key: &mut DefaultHasher) {
             });
             if times > 0 && !a_check_failed {
                 (times, &record.verdict.summary).hash(key);
-                record.verdict.findings.iter().for_each(|finding| finding.detail.hash(key));
+                for finding in &record.verdict.findings {
+                    // An exception's number says only how many came before it.
+                    finding.detail.replace(|c: char| c.is_ascii_digit(), "").hash(key);
+                }
             }
             return;
         }
+    }
+}
+
+/// Which later steps have a review that could still hold once an earlier step has been reopened.
+fn hash_reviews_that_may_hold(sim: &Sim, key: &mut DefaultHasher) {
+    let (history, files) = (sim.state.history(), sim.state.ledger().files());
+    for record in sim.state.ledger().steps().iter().skip(1) {
+        let acceptance = history
+            .iter()
+            .rev()
+            .find(|entry| matches!(&entry.event, Event::StepAccepted(id) if *id == record.step.id));
+        let is_untouched = acceptance.is_some_and(|entry| {
+            files.after(entry.files.1).iter().all(|change| change.path != SOURCE)
+        });
+        let has_review = record.earlier_review.is_some() || record.status.allows_handoff();
+        (has_review && is_untouched).hash(key);
     }
 }
 
@@ -84,6 +103,9 @@ fn state_of(sim: &Sim) -> u64 {
     (sim.world.is_good(), sim.world.is_tampered()).hash(key);
     hash_exceptions(sim, key);
     hash_repetition(sim, key);
+    if state.shape().final_review {
+        hash_reviews_that_may_hold(sim, key);
+    }
     (ledger.last_review().is_none() && state.summary().is_some()).hash(key);
     // What a decision or an answer would go back to shows only by giving it.
     if awaited.activity == Activity::Decide {
