@@ -88,6 +88,23 @@ pub fn files_digest(diff: &Diff) -> String {
 
 impl MoveRequest {
     pub fn make(self, visit: &Visit) -> Result<Made> {
+        match self.try_to_make(visit) {
+            // A driver's bookkeeping may have come between our comparison and the engine's. A change
+            // that matters is refused again.
+            Err(error)
+                if error.code() == ErrorCode::RevisionConflict && !self.judges_the_work() =>
+            {
+                self.try_to_make(visit)
+            }
+            made => made,
+        }
+    }
+
+    fn judges_the_work(&self) -> bool {
+        matches!(self.action, Action::Answer { .. } | Action::SendBack | Action::Land { .. })
+    }
+
+    fn try_to_make(&self, visit: &Visit) -> Result<Made> {
         let user = &visit.visitor.actor;
         if !user.is_user() || visit.engine.is_inside_a_launch() {
             let hint = "Ask a user to make the move.";
@@ -113,9 +130,9 @@ impl MoveRequest {
                 "This new run continues the earlier one, and has your findings to mend.".to_owned()
             }
             Action::Land { into } => land(&as_shown, user, into)?,
-            Action::UndoStep => rewritten("Took back", &as_shown.undo(user, UndoTo::LastAccepted)?),
-            Action::UndoAll => rewritten("Took back", &as_shown.undo(user, UndoTo::Start)?),
-            Action::Redo => rewritten("Brought back", &as_shown.redo(user)?),
+            Action::UndoStep => rewritten(&run, &view, as_shown.undo(user, UndoTo::LastAccepted)?)?,
+            Action::UndoAll => rewritten(&run, &view, as_shown.undo(user, UndoTo::Start)?)?,
+            Action::Redo => rewritten(&run, &view, as_shown.redo(user)?)?,
             Action::Cancel => {
                 let reason = self.words().unwrap_or_else(|| "No reason was given.".to_owned());
                 as_shown.cancel(user, &reason)?;
@@ -136,7 +153,7 @@ impl MoveRequest {
     fn require_what_was_shown(&self, run: &Run, view: &View) -> Result<()> {
         // An agent at work keeps changing the files, and that must not keep a user from stopping it.
         let rests_on_the_files = !matches!(self.action, Action::Cancel | Action::GoOn);
-        let (code, message) = if view.revision != Revision(self.revision) {
+        let (code, message) = if self.has_moved_on(run, view)? {
             (ErrorCode::RevisionConflict, "the run has changed since this was shown")
         } else if rests_on_the_files && files_digest(&run.diff()?) != self.files {
             (ErrorCode::Stale, "the files have changed since they were shown")
@@ -144,6 +161,17 @@ impl MoveRequest {
             return Ok(());
         };
         Err(Error::new(code, message, "Nothing was done. Read it as it is now, and choose again."))
+    }
+
+    /// A driver renews its claim every few seconds, and records a call after the run was cancelled. That
+    /// changes nothing which a user weighs before stopping, resuming or undoing the work.
+    fn has_moved_on(&self, run: &Run, view: &View) -> Result<bool> {
+        let shown = Revision(self.revision);
+        if self.judges_the_work() || shown >= view.revision {
+            return Ok(shown != view.revision);
+        }
+        let since = run.log_after(shown)?;
+        Ok(since.iter().any(|line| !matches!(line.kind, "claimed" | "call" | "notice")))
     }
 
     fn answer(
@@ -241,10 +269,18 @@ fn land(run: &Run, user: &Actor, into: &str) -> Result<String> {
     })
 }
 
-fn rewritten(verb: &str, undone: &Undone) -> String {
-    match &undone.files[..] {
-        [] => "There was nothing to change.".to_owned(),
+/// What an undo or a redo did since `before`. The log tells that, since `undone` names no file if a driver
+/// was the first to write them.
+fn rewritten(run: &Run, before: &View, undone: Undone) -> Result<String> {
+    let since = run.log_after(before.revision)?;
+    let verb = match since.iter().rfind(|line| matches!(line.kind, "undo" | "redo")) {
+        Some(line) if line.kind == "undo" => "Took back",
+        Some(_) => "Brought back",
+        None => return Ok("There was nothing to change.".to_owned()),
+    };
+    Ok(match &undone.files[..] {
+        [] => format!("{verb} the run's changes."),
         [file] => format!("{verb} the run's changes to `{}`.", file.path),
         files => format!("{verb} the run's changes to {} files.", files.len()),
-    }
+    })
 }

@@ -1,8 +1,10 @@
 //! The user's moves. Those that need real checks or git are made in the browser's tests.
 
+use std::time::Duration;
+
 use axum::http::StatusCode;
 use countersign::{
-    Activity, Agents, Engine, Evidence, Flow, Independence, Limits, Reply, StartOptions,
+    Activity, Actor, Agents, Engine, Evidence, Flow, Independence, Limits, Reply, StartOptions,
     StopSignal, Turn,
 };
 use countersign_ui::LivePage;
@@ -121,6 +123,19 @@ async fn a_move_on_a_run_that_has_moved_is_refused() {
 }
 
 #[tokio::test]
+async fn an_agents_claim_does_not_keep_a_user_from_cancelling() {
+    let engine = Engine::in_memory();
+    let run = start_fix(&engine, "Greet");
+    let site = Site::of(&engine);
+    let shown = site.screen_of(&run).await;
+    let ticket = run.view().unwrap().directive.unwrap().ticket;
+    run.claim(&Actor::agent("coder"), &ticket, Duration::from_secs(3600)).unwrap();
+    let (status, answer) = site.post_as("operator", &shown, json!({ "move": "cancel" })).await;
+    assert_eq!(status, StatusCode::OK, "{answer}");
+    assert_eq!(run.view().unwrap().result.unwrap().outcome, "cancelled");
+}
+
+#[tokio::test]
 async fn an_undo_takes_back_only_files_that_were_shown() {
     let work = tempfile::tempdir().unwrap();
     let greeting = work.path().join("greeting");
@@ -137,6 +152,8 @@ async fn an_undo_takes_back_only_files_that_were_shown() {
     complete(&run);
     site.make(&run, json!({ "move": "undo_all" })).await;
     assert!(!greeting.exists());
+    let again = site.make(&run, json!({ "move": "undo_all" })).await;
+    assert_eq!(again["html"], "There was nothing to change.");
     site.make(&run, json!({ "move": "redo" })).await;
     assert_eq!(std::fs::read_to_string(&greeting).unwrap(), "hello\n");
 }
