@@ -9,10 +9,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use countersign_contract::{Digest, Timestamp};
 use countersign_engine::host::scratch::{CopyPlan, ReportFolder, ScratchCopy, ScratchSpace};
 use countersign_engine::host::work::{
-    CacheUse, Content, ContentKind, Coverage, Difference, GitHistory, IgnoredChange, IgnoredPaths,
-    PathState, Scan, Standing, StartingFiles, StartingPoint, WorkFolder, WorkFolders,
+    CacheUse, Commits, Content, ContentKind, Coverage, Difference, GitHistory, IgnoredChange,
+    IgnoredPaths, PathState, Scan, Standing, StartingFiles, StartingPoint, WorkFolder, WorkFolders,
 };
-use countersign_engine::host::{Host, Launch, LaunchEnd, Launcher, PageFiles, Processes};
+use countersign_engine::host::{
+    Host, Launch, LaunchEnd, Launcher, PageFiles, Processes, SecretFiles, Signatures,
+};
 use countersign_engine::{Check, CheckReport, CheckRequest, Engine, Parts};
 use countersign_machine::Config;
 use countersign_store::Store;
@@ -94,6 +96,8 @@ impl Machine {
                 scratch: Arc::new(self.clone()),
                 pages: Arc::new(self.clone()),
                 processes: Arc::new(self.clone()),
+                secrets: Arc::new(NoKeys),
+                signatures: Arc::new(NoKeys),
             },
             clock: Arc::new(move || Timestamp::from_unix_millis(clock.world().seconds * 1000)),
             config: Ok(Arc::new(config)),
@@ -149,6 +153,10 @@ impl Machine {
 
 /// A folder that is in no repository.
 impl WorkFolder for Machine {
+    fn commits(&self) -> Option<Box<dyn Commits + '_>> {
+        None
+    }
+
     fn starting_point(
         &self,
         coverage: &Coverage<'_>,
@@ -274,6 +282,35 @@ impl ScratchSpace for Machine {
     }
 }
 
+/// This machine has no secret, and no key to sign with.
+struct NoKeys;
+
+impl SecretFiles for NoKeys {
+    fn env_files(&self, _: &Utf8Path) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
+
+    fn keep(&self, _: Digest, _: &[u8], _: Option<&Utf8Path>) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn kept(&self, _: Digest) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn forget(&self, _: Digest) {}
+}
+
+impl Signatures for NoKeys {
+    fn sign(&self, _: &Utf8Path, _: &str) -> io::Result<String> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn signer(&self, _: &str, _: &str, _: &str) -> io::Result<Result<String, String>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
 /// No command really runs, so none leaves a report.
 struct NoReports;
 
@@ -283,6 +320,10 @@ impl ReportFolder for NoReports {
     }
 
     fn prepare(&mut self, _: &Request, _: &Utf8Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn add(&self, _: &str, _: &str) -> io::Result<()> {
         Ok(())
     }
 

@@ -98,6 +98,7 @@ impl Run {
         self.bring_files_here()?;
         let mut written = self.finish_undo()?;
         let neighbours = Neighbours::of(self)?;
+        let mut planned = Vec::new();
         self.commit(|loaded| {
             let scanned = self.scan(loaded, &BTreeSet::new(), Need::Required, CacheUse::Read)?;
             let (state, observed) = (&loaded.state, self.observe(&loaded.state));
@@ -108,10 +109,16 @@ impl Run {
             let mut observation =
                 scanned.observe(state, &Attribution::by_onlooker(state, &neighbours))?;
             let reaches_accepted_work = plan(state, &scanned, &mut observation)?;
+            planned.clone_from(&observation.seen.changes);
+            planned.retain(|change| change.source.is_written_by_the_engine());
             let command = Command::Undo { actor: actor.clone(), reaches_accepted_work };
             Ok(Observation::intent(Some(observation), command, observed))
         })?;
-        written.extend(self.finish_undo()?);
+        // A driver that sees the undo on record may write its files before this call does.
+        written.extend(match self.write_undo()? {
+            Some(own_writes) => own_writes,
+            None => planned,
+        });
         let files = self.with_state(|state| state.ledger().describe(written))?;
         Ok(Undone { files, view: self.then_settle(self.view()?) })
     }
@@ -131,14 +138,19 @@ impl Run {
 
     /// Writes the changes of an undo that is on record, if they may not be written yet, and returns them.
     pub(crate) fn finish_undo(&self) -> Result<Vec<FileChange>> {
-        let mut written = Vec::new();
+        Ok(self.write_undo()?.unwrap_or_default())
+    }
+
+    /// Like [`finish_undo`](Self::finish_undo), but `None` if nothing was left to write.
+    fn write_undo(&self) -> Result<Option<Vec<FileChange>>> {
+        let mut written = None;
         self.unconditional().commit(|loaded| {
             let state = &loaded.state;
             let changes = state.ledger().unwritten_changes();
             if changes.is_empty() || loaded.binding.is_away() {
                 return Ok(Intent::AlreadyDone);
             }
-            written = self.write_changes(state, changes)?;
+            written = Some(self.write_changes(state, changes)?);
             Ok(Intent::apply(Command::FinishUndo, self.observe(state)))
         })?;
         Ok(written)
