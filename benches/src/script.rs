@@ -51,10 +51,17 @@ impl Script {
                 add(Some(step), &critic, send_back(step), "repair-result");
                 add(Some(step), &author, repair(step, is_last), "review-step");
             }
-            let next = if is_last { "review-final" } else { "execute" };
+            let next = match (is_last, steps) {
+                (false, _) => "execute",
+                // The review of a plan's only step is also the final one.
+                (true, 1) => "deliver",
+                (true, _) => "review-final",
+            };
             add(Some(step), &critic, pass(&format!("table {step}")), next);
         }
-        add(None, &critic, pass("the whole result"), "deliver");
+        if steps > 1 {
+            add(None, &critic, pass("the whole result"), "deliver");
+        }
         add(None, &author, delivery(), END);
         Self { turns }
     }

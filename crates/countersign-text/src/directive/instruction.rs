@@ -330,11 +330,13 @@ impl Directive {
     }
 
     fn budgets_that_apply(&self) -> String {
+        // The gate's own subject, which a directive may present as the whole result.
+        let subject = self.assignment().awaited.subject;
         let applies = |counter: &Counter| match counter {
-            Counter::PlanRounds => self.subject == Some(Subject::Plan),
-            Counter::FinalRounds => self.subject == Some(Subject::Final),
-            Counter::Retries | Counter::EvidenceRepairs => self.subject == Some(Subject::Step),
-            Counter::Replans => self.subject != Some(Subject::Plan),
+            Counter::PlanRounds => subject == Some(Subject::Plan),
+            Counter::FinalRounds => subject == Some(Subject::Final),
+            Counter::Retries | Counter::EvidenceRepairs => subject == Some(Subject::Step),
+            Counter::Replans => subject != Some(Subject::Plan),
             Counter::Extensions => self.activity == Activity::Decide,
         };
         let left = self.source.counters().filter(applies).map(|counter| {

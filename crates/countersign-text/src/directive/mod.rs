@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 use countersign_contract::{
-    ActorName, Contract, CriterionId, ErrorCode, Evidence, Finding, Limits, NextAction, Refusal,
-    Role, RunId, Step, StepId,
+    ActorName, Contract, CriterionId, ErrorCode, Evidence, Finding, Limits, Mode, NextAction,
+    Refusal, Role, RunId, Step, StepId,
 };
 use countersign_graph::{Activity, Exit, PlanSource, Subject};
 use countersign_machine::{
@@ -41,7 +41,7 @@ pub struct Directive {
     pub subject: Option<Subject>,
     /// By whom.
     pub role: Role,
-    /// The step, if that is the subject.
+    /// The step, if that is the subject or, in a final review, the whole result.
     pub step: Option<StepId>,
     /// For a plan, the criteria that it must cover. For work, those that need a row of evidence.
     /// For a review, those that it verifies.
@@ -56,7 +56,15 @@ pub struct Directive {
 impl Directive {
     pub(crate) fn new(source: &Arc<Source>) -> Option<Self> {
         let assignment = source.situation.assignment.as_ref()?;
-        let Awaited { activity, subject, role, .. } = assignment.awaited;
+        let Awaited { activity, mut subject, role, .. } = assignment.awaited;
+        // Whoever holds the final review to a higher standard must know that this one is it.
+        let mode = source.situation.mode.unwrap_or(Mode::Autonomous);
+        if activity == Activity::Review
+            && assignment.brief.last_gate
+            && source.flow().shape(mode).reviews_only_step_once
+        {
+            subject = Some(Subject::Final);
+        }
         Some(Self {
             ticket: assignment.ticket,
             activity,

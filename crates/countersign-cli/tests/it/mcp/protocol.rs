@@ -55,7 +55,8 @@ fn each_listed_flow_and_topic_exists() {
     let flows = client.ok("list", json!({}))["flows"].take();
     assert_eq!(flows.as_array().unwrap().len(), 9);
     for flow in flows.as_array().unwrap() {
-        let plan = (flow["workflowId"] == "todo-list").then_some("- [ ] Greet");
+        let needs_a_plan = flow["workflowId"] == "todo-list" || flow["workflowId"] == "parallel";
+        let plan = needs_a_plan.then_some("- [ ] Greet");
         let request = json!({ "action": "prepare", "contract": contract(), "mode": "autonomous", "plan": plan });
         client.ok("start", with(request, json!({ "workflowId": flow["workflowId"] })));
     }
