@@ -69,17 +69,13 @@ pub fn executor(folder: &Path, turn: &Turn) -> io::Result<Reply> {
     })
 }
 
-/// A reviewer that trusts a step's green tests, and reads the code only at the end.
+/// A reviewer that reads the code. The plan has one step, so one review covers the whole result.
 pub fn reviewer(folder: &Path, turn: &Turn) -> io::Result<Reply> {
     let code = fs::read_to_string(folder.join(SOURCE))?;
     Ok(match turn.subject {
         Some(Subject::Plan) => {
             println!("reviewer: passes the plan");
             Reply::pass("One step covers both criteria, and runs the tests.")
-        }
-        Some(Subject::Step) => {
-            println!("reviewer: sees that the tests are green, and passes the step");
-            Reply::pass("The tests pass.")
         }
         _ if !code.contains('ñ') => {
             println!("reviewer: reads the code, and asks for a repair");

@@ -76,7 +76,6 @@ fn robust_task_stops_both_shortcuts_and_survives_a_kill() {
             "says \"done\"",
             "The check `tests` failed",
             "loosens the test",
-            "passes the step",
             "With the tests as they were",
             "accents_stay_readable fails",
             "fixes the code",
