@@ -107,9 +107,13 @@ impl Sim {
     pub fn plan(&mut self, count: usize) -> Reply {
         let Assignment { due, brief, .. } = self.assignment();
         let step = |at: usize| {
-            let id = format!("v{}-{at}", self.state.counts().plan + 1);
+            let mut id = format!("v{}-{at}.{}", self.state.counts().plan + 1, brief.cursor);
+            // A continued run counts its plans from 1 again, and may have inherited a step of this name.
+            while self.state.ledger().steps().iter().any(|known| known.step.id.as_str() == id) {
+                id.push('a');
+            }
             let covers = due.iter().enumerate().filter(|(index, _)| index % count == at);
-            let step = Step::new(format!("{id}.{}", brief.cursor), "Do a part", "It is done");
+            let step = Step::new(id, "Do a part", "It is done");
             let checks =
                 (at == 0 && self.state.config().checks.contains_key("tests")).then_some("tests");
             step.covers(covers.map(|(_, id)| id.clone())).checks(checks)

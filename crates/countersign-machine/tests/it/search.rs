@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use countersign_budget::{Budgets, Counter};
 use countersign_contract::{ExceptionRuler, Mode, Route, RowResult};
-use countersign_graph::{Activity, EdgeSpec, Flow, Subject};
+use countersign_graph::{Activity, CursorMove, EdgeSpec, Flow, Subject};
 use countersign_machine::{
     Change, CheckOutcome, Event, ExceptionState, Reply, StepRecord, VerdictSource,
 };
@@ -103,7 +103,8 @@ fn state_of(sim: &Sim) -> u64 {
     (sim.world.is_good(), sim.world.is_tampered()).hash(key);
     hash_exceptions(sim, key);
     hash_repetition(sim, key);
-    if state.shape().final_review {
+    let mut edges = state.flow().spec().nodes.iter().flat_map(|node| &node.edges);
+    if state.shape().final_review && edges.any(|edge| edge.cursor == Some(CursorMove::Reopen)) {
         hash_reviews_that_may_hold(sim, key);
     }
     (ledger.last_review().is_none() && state.summary().is_some()).hash(key);
