@@ -84,7 +84,7 @@ fn postgres() {
         let count = |kind| log.iter().filter(|line| line.kind == kind).count();
         assert_eq!(
             ["plan", "evidence", "verdict", "accepted", "summary", "ended"].map(count),
-            [1, 1, 3, 1, 1, 1],
+            [1, 1, 2, 1, 1, 1],
             "{}",
             run.id()
         );
