@@ -16,7 +16,7 @@ fn a_plans_only_step_is_reviewed_once_as_the_whole_result(scene: &Scene) {
     task.plan(&[step("s1", &[])]).comply();
     task.claim_success().awaits("repair s1").comply().awaits("review s1");
     mentions(task.instruction(), &["Judge the whole result"]);
-    assert_eq!(task.view().unwrap().directive.unwrap().subject, Some(Subject::Final));
+    assert_eq!(task.view().unwrap().directive.unwrap().subject, Some(countersign::Subject::Final));
     assert_eq!(task.route_to("ended complete"), ["review s1", "deliver"]);
 }
 
