@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use countersign::{ContractDraft, Engine, Filter, Flow, Project as Folder, Run, StartOptions};
 
-use crate::project::Project;
+use crate::project::{Project, eventually};
 
 /// Keeps the test below from restarting the server under another.
 pub fn hold_the_server() -> MutexGuard<'static, ()> {
@@ -32,7 +32,11 @@ fn postgres() {
     let url = std::env::var("COUNTERSIGN_TEST_POSTGRES").expect("run this under .ci/postgres");
     let restart = std::env::var("COUNTERSIGN_TEST_POSTGRES_RESTART").unwrap();
     // The runs share a work folder, so their executors change nothing in it.
-    let project = Project::with_agents("on_execute() { say_done; }");
+    // Only one worker at a time has agents in that folder, so a kill at random may miss every claim.
+    // The first executor therefore hangs until its worker is killed.
+    let project = Project::with_agents(
+        "on_execute() { if mkdir ../hung 2>/dev/null; then sleep 300; fi; say_done; }",
+    );
     project.write("greeting.txt", "hello\n");
     let folder = Folder::discover(project.path(".").as_path().try_into().unwrap()).unwrap();
     let engine = Engine::builder().project(&folder).store_at(&url).build().unwrap();
@@ -53,9 +57,12 @@ fn postgres() {
                 .unwrap(),
         )
     };
-    let mut workers = [(); 4].map(|()| hire());
+    let first_workers = [(); 4].map(|()| hire());
     let (mut ended, mut kills, mut restarts, mut progressed) = (0, 0, 0, Instant::now());
     let started = Instant::now();
+    eventually("an executor hangs", || project.path("../hung").exists());
+    drop(first_workers);
+    let mut workers = [(); 4].map(|()| hire());
     while ended < total {
         std::thread::sleep(Duration::from_millis(100));
         while runs.get(ended).is_some_and(|run| run.view().is_ok_and(|view| view.result.is_some()))
