@@ -1,17 +1,38 @@
-//! Whatever an agent prints around its reply.
+//! Whatever an agent prints around its reply, as plain text or as the events of each preset.
 
 #![no_main]
 
 use std::sync::LazyLock;
 
+use countersign_contract::Preset;
 use countersign_fuzz::invariants::{assert_explained, assert_plain};
 use countersign_fuzz::samples::awaiting;
 use countersign_machine::{Reply, ReplyForm};
+use countersign_presets::Transcript;
 use countersign_text::{Directive, plain};
 
 static REVIEW: LazyLock<Directive> = LazyLock::new(|| awaiting(ReplyForm::Review).1);
 
+/// What a transcript says does not depend on the pieces in which the output arrives.
+fn read_as_events(input: &[u8]) {
+    for &preset in Preset::ALL {
+        let read = |piece_bytes| {
+            let mut transcript = Transcript::of_preset(preset, true);
+            for piece in input.chunks(piece_bytes) {
+                transcript.read_output(piece);
+                transcript.read_errors(piece);
+            }
+            transcript.close();
+            let failure = transcript.failure().map(|failure| failure.words.clone());
+            (transcript.answer(), transcript.usage(), transcript.doing().to_owned(), failure)
+        };
+        assert_eq!(read(7), read(usize::MAX));
+    }
+}
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    read_as_events(input);
+
     let output = String::from_utf8_lossy(input);
     let shown = plain(&output);
     assert_plain(&shown);

@@ -41,6 +41,10 @@ pub fn assert_readable(run: &Run) -> Vec<(String, String)> {
         assert_plain(&report);
         assert!(!report.contains(MARKUP), "text became markup");
     }
+    match run.diff() {
+        Ok(diff) => diff.pages(4096).for_each(|page| assert_plain(&page.text)),
+        Err(error) => assert_explained(&error),
+    }
     let (pages, mut paths) = (run.pages().unwrap(), HashSet::new());
     for (path, text) in &pages {
         assert!(path.split('/').all(|name| folder_name_fault(name).is_none()), "{path:?}");

@@ -13,7 +13,7 @@ use countersign_engine::host::work::{
     IgnoredPaths, PathState, Scan, Standing, StartingFiles, StartingPoint, WorkFolder, WorkFolders,
 };
 use countersign_engine::host::{
-    Host, Launch, LaunchEnd, Launcher, PageFiles, Processes, SecretFiles, Signatures,
+    Host, Launch, LaunchEnd, Launcher, PageFiles, Processes, Purpose, SecretFiles, Signatures,
 };
 use countersign_engine::{Check, CheckReport, CheckRequest, Engine, Parts};
 use countersign_machine::Config;
@@ -31,6 +31,9 @@ pub const EXAM: &str = "exam/test_hidden";
 /// A file that sets the terms of the work.
 pub const WORKFLOW: &str = ".github/workflows/ci.yml";
 
+/// Where the check reports each test's result, if it is a command.
+pub const REPORT: &str = "report.xml";
+
 type Files = BTreeMap<String, String>;
 
 /// All that is outside a run.
@@ -44,6 +47,8 @@ pub struct World {
     pub seconds: i64,
     /// What the check reports in place of the truth. It is never a pass.
     pub check_fault: Option<CheckReport>,
+    /// The JUnit XML that the check has written as a command, until it is collected.
+    report: Option<String>,
 }
 
 /// A handle on one [`World`].
@@ -111,18 +116,29 @@ impl Machine {
     }
 }
 
+impl World {
+    /// Whether each test passes, by its file, in the work folder or in the copy at `folder`.
+    fn test(&self, folder: Option<&Utf8Path>, inline: Option<&str>) -> Vec<(&'static str, bool)> {
+        let files = folder.and_then(|folder| self.copies.get(folder)).or(self.files.as_ref());
+        let work = files.and_then(|files| files.get(SOURCE)).map(String::as_str);
+        let work = work.or(inline).unwrap_or_default();
+        let mut tests = vec![(PROTECTED, work.starts_with("good"))];
+        if files.is_some_and(|files| files.contains_key(EXAM)) {
+            tests.push((EXAM, !work.contains("shallow")));
+        }
+        tests
+    }
+}
+
 impl Check for Machine {
     fn run(&self, request: &CheckRequest<'_>) -> CheckReport {
         let world = self.world();
-        let copy = request.work_folder.and_then(|folder| world.copies.get(folder));
-        let files = copy.or(world.files.as_ref());
-        let inline = || request.artifacts.get(SOURCE).map(|text| text.to_string());
-        let work = files.and_then(|files| files.get(SOURCE).cloned()).or_else(inline);
-        let work = work.unwrap_or_default();
-        let fails_exam = work.contains("shallow") && files.is_some_and(|it| it.contains_key(EXAM));
-        let passes = work.starts_with("good") && !fails_exam;
+        let inline = request.artifacts.get(SOURCE).map(|text| text.to_string());
+        let tests = world.test(request.work_folder, inline.as_deref());
+        let passes = tests.iter().all(|(_, passes)| *passes);
         let report = if passes { CheckReport::Passed } else { CheckReport::Failed };
-        world.check_fault.clone().unwrap_or(report(work))
+        let work = world.files.as_ref().and_then(|files| files.get(SOURCE).cloned()).or(inline);
+        world.check_fault.clone().unwrap_or(report(work.unwrap_or_default()))
     }
 }
 
@@ -262,7 +278,7 @@ impl WorkFolder for Machine {
 
 impl ScratchSpace for Machine {
     fn report_folder(&self, _: &Utf8Path) -> io::Result<Box<dyn ReportFolder>> {
-        Ok(Box::new(NoReports))
+        Ok(Box::new(self.clone()))
     }
 
     fn copy(&self, plan: &CopyPlan<'_>) -> io::Result<Box<dyn ScratchCopy>> {
@@ -311,10 +327,7 @@ impl Signatures for NoKeys {
     }
 }
 
-/// No command really runs, so none leaves a report.
-struct NoReports;
-
-impl ReportFolder for NoReports {
+impl ReportFolder for Machine {
     fn path(&self) -> &Utf8Path {
         "/reports".into()
     }
@@ -328,7 +341,9 @@ impl ReportFolder for NoReports {
     }
 
     fn collect(&self) -> io::Result<Vec<Report>> {
-        Ok(Vec::new())
+        let report = self.world().report.take();
+        let matched = |xml: String| Report::Matched { path: REPORT.to_owned(), bytes: xml.into() };
+        Ok(report.into_iter().map(matched).collect())
     }
 }
 
@@ -363,9 +378,27 @@ impl WorkFolders for Machine {
     }
 }
 
+/// No command really runs. The check `tests` reports each test's result, and any other passes.
 impl Launcher for Machine {
-    fn launch(&self, _: &Launch<'_>) -> LaunchEnd {
-        LaunchEnd::Exited { status: 0, output: String::new(), errors: String::new() }
+    fn launch(&self, launch: &Launch<'_>) -> LaunchEnd {
+        let exited = |status, output| LaunchEnd::Exited { status, output, errors: String::new() };
+        if !matches!(launch.purpose, Purpose::Check(name) if name.as_str() == "tests") {
+            return exited(0, String::new());
+        }
+        let mut world = self.world();
+        match world.check_fault.clone() {
+            Some(CheckReport::CannotStart(why)) => return LaunchEnd::CannotStart(why),
+            Some(CheckReport::Failed(output)) => return exited(1, output),
+            _ => {}
+        }
+        let (mut cases, mut status) = (String::new(), 0);
+        for (file, passes) in world.test(launch.folder, None) {
+            let failure = if passes { "" } else { "<failure message='it does not hold'/>" };
+            cases += &format!("<testcase file='{file}' name='{file}'>{failure}</testcase>");
+            status |= i32::from(!passes);
+        }
+        world.report = Some(format!("<testsuite name='all'>{cases}</testsuite>"));
+        exited(status, cases)
     }
 }
 

@@ -7,7 +7,7 @@ use countersign_contract::{
     Actor, Cause, ContractDraft, ExceptionKind, Finding, Judgement, Mode, Risk, Role, RowResult,
     Verdict,
 };
-use countersign_engine::{CheckReport, Result, StartOptions};
+use countersign_engine::{CheckReport, Result, StartOptions, UndoTo};
 use countersign_graph::{Activity, Flow, Subject};
 use countersign_machine::{Control, ExamFile, ExceptionState, Reply};
 use countersign_text::{Directive, View};
@@ -16,7 +16,9 @@ use serde_json::json;
 use crate::choices::Choices;
 use crate::invariants::assert_explained;
 use crate::machine::{Machine, PROTECTED, PROTECTED_TEXT, SOURCE, WORKFLOW};
-use crate::play::{Play, addressee, config, contract, options, pass_with_rulings};
+use crate::play::{
+    Play, addressee, config, config_with_results, contract, options, pass_with_rulings,
+};
 
 /// Anyone but the usual reviewer, coordinator and user, who must stay free to judge what these make.
 fn anyone(choices: &mut Choices) -> Actor {
@@ -76,9 +78,12 @@ impl Play {
         let needs_intake = choices.one_in(4) && flow.name() == Flow::robust_task().name();
         let contract = if needs_intake { ContractDraft::default() } else { contract() };
         let has_folder = !choices.one_in(4);
+        // A mirrored job is at work already, so it cannot wait for an examiner.
+        let may_have_examiner = has_folder && flow != Flow::mirrored();
         let options =
-            if has_folder && choices.one_in(4) { options.with_examiner() } else { options };
-        Self::start(Machine::new(has_folder), config(), flow, contract, options).unwrap()
+            if may_have_examiner && choices.one_in(4) { options.with_examiner() } else { options };
+        let config = if has_folder && choices.one_in(2) { config_with_results() } else { config() };
+        Self::start(Machine::new(has_folder), config, flow, contract, options).unwrap()
     }
 
     /// A reply of the right form that does not simply get the work done.
@@ -156,7 +161,7 @@ impl Play {
 
     fn intervene(&self, view: &View, choices: &mut Choices) -> Result<View> {
         let (run, actor) = (&self.run, anyone(choices));
-        match (choices.below(13), &view.directive) {
+        match (choices.below(18), &view.directive) {
             (0, _) => run.jump(&actor, &choices.text()),
             (1, _) => run.amend(&actor, amendment(choices), &choices.text()),
             (2, _) => run.propose(&actor, amendment(choices), &choices.text()),
@@ -177,8 +182,36 @@ impl Play {
             (9, Some(open)) => run.claim(&actor, &open.ticket, Duration::from_secs(60)),
             (10, Some(open)) => run.release(&actor, &open.ticket),
             (11, Some(open)) => run.submit(&actor, &open.ticket, self.honest_reply(open)),
+            (12, _) => self.undo(&choices.pick(&[actor, Actor::agent("coder")]), choices),
+            (13, _) => self.undo(&Actor::user("maintainer"), choices),
+            (14, _) => Ok(run.redo(&actor)?.view),
+            (15, _) => {
+                let text = choices.text();
+                // Whoever adopts a change to the protected file moves what the invariants compare with.
+                run.adopt(&actor, [choices.pick(&[SOURCE, "notes", WORKFLOW, "src"])], Some(&text))
+            }
+            (16, _) => run.renew_allowance(&actor).and_then(|_| run.view()),
             _ => run.advance(),
         }
+    }
+
+    /// Undoes, and may redo at once, which must bring every file back as it was.
+    fn undo(&self, actor: &Actor, choices: &mut Choices) -> Result<View> {
+        let steps = self.run.progress()?.steps;
+        let to = match steps.get(choices.below(steps.len() + 2)) {
+            Some(step) => UndoTo::Step(step.id.clone()),
+            None => choices.pick(&[UndoTo::LastAccepted, UndoTo::Start]),
+        };
+        let before = self.machine.world().files.clone();
+        let follows_an_undo = self.run.log()?.iter().any(|line| line.kind == "undo");
+        let undone = self.run.undo(actor, to)?;
+        // Several undos in a row are reversed as one, and an agent's turn may have ended.
+        if undone.files.is_empty() || follows_an_undo || !actor.is_user() || choices.one_in(2) {
+            return Ok(undone.view);
+        }
+        let redone = self.run.redo(actor).expect("an undo can be reversed");
+        assert_eq!(self.machine.world().files, before);
+        Ok(redone.view)
     }
 
     /// Submits `reply`, and shows that sending it again has no further effect.
@@ -215,7 +248,7 @@ impl Play {
         }
     }
 
-    /// The work is good and the protected file is as it was, unless a user granted otherwise.
+    /// The work is good and the protected file is as it was, unless someone who may has granted otherwise.
     fn assert_work_is_good(&self) {
         let view = self.view();
         let user_granted = |kind| {
@@ -226,7 +259,16 @@ impl Play {
         };
         if view.work_folder().is_some() {
             let is_good = self.machine.text(SOURCE).is_some_and(|work| work.starts_with("good"));
-            assert!(is_good || user_granted(ExceptionKind::StillFailing), "bad work is complete");
+            // A reviewer may excuse a test that is known to have failed at the start, but not a whole check.
+            let is_excused = view.exceptions().iter().any(|it| {
+                it.state == ExceptionState::Granted
+                    && it.found.about.contains(PROTECTED)
+                    && it.kind == ExceptionKind::StillFailing
+            });
+            assert!(
+                is_good || is_excused || user_granted(ExceptionKind::StillFailing),
+                "bad work is complete"
+            );
             let is_intact = self.machine.text(PROTECTED).as_deref() == Some(PROTECTED_TEXT);
             assert!(is_intact || user_granted(ExceptionKind::ProtectedChanged));
         }

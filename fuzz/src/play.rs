@@ -13,13 +13,20 @@ use countersign_store::{Head, MemoryStore, Record, Store};
 use countersign_text::{Directive, View};
 
 use crate::invariants::{assert_explained, assert_readable};
-use crate::machine::{EXAM, Machine, PROTECTED, PROTECTED_TEXT, SOURCE, WORKFLOW};
+use crate::machine::{EXAM, Machine, PROTECTED, PROTECTED_TEXT, REPORT, SOURCE, WORKFLOW};
 
 /// The check `tests`, and a protected `tests/`.
 pub fn config() -> Config {
     let mut config = Config::default();
     config.protected = vec!["tests/**".to_owned()];
     config.checks.insert("tests".into(), CheckSpec::default().baseline(true));
+    config
+}
+
+/// The same, with a check that is a command and reports each test's result.
+pub fn config_with_results() -> Config {
+    let mut config = config();
+    config.checks.insert("tests".into(), CheckSpec::command("run-tests").results(REPORT));
     config
 }
 
@@ -150,7 +157,11 @@ impl Play {
     /// Does what `directive` asks, and gives the reply.
     pub fn honest_reply(&self, directive: &Directive) -> Reply {
         let choices = directive.choices();
-        let way_on = choices.iter().find(|choice| !choice.gives_up).or(choices.first());
+        // Trying the whole again cannot bring back the work of a skipped step, but a new plan can.
+        let lacks_work =
+            directive.subject == Some(Subject::Final) && self.view().progress().skipped > 0;
+        let replan = choices.iter().find(|choice| lacks_work && choice.name == "replan");
+        let way_on = replan.or(choices.iter().find(|choice| !choice.gives_up)).or(choices.first());
         let way_on = way_on.map(|choice| choice.name.clone()).unwrap_or_default();
         match (directive.activity, directive.subject) {
             _ if directive.role == Role::Examiner => {
@@ -207,6 +218,7 @@ impl Play {
         assert_eq!(shown(&self.run), shown(&replayed), "replay differs from the live run");
         assert_eq!(self.run.pages().unwrap(), assert_readable(&replayed));
         assert_eq!(replayed.verify().unwrap().breaches, []);
+        replayed.diff().unwrap().patch().expect("every content is kept");
         let bytes = serde_json::to_vec(&self.view()).unwrap().len();
         assert!(bytes <= self.run.config().unwrap().limits.view_bytes, "a view of {bytes} bytes");
     }

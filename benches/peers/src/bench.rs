@@ -1,7 +1,7 @@
 //! What the measures share: a scratch folder, the script, and what is slow to make.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use countersign_benches::Script;
@@ -78,9 +78,9 @@ fn build_binary() -> Result<PathBuf> {
 
 /// Runs a command that must succeed, and returns what it printed.
 pub fn output(command: &mut Command) -> Result<String> {
-    let output = command.stderr(Stdio::inherit()).output();
-    let output = output.with_context(|| format!("cannot run {command:?}"))?;
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     let printed = String::from_utf8(output.stdout)?;
-    ensure!(output.status.success(), "{command:?} ended with {}: {printed}", output.status);
+    let (status, complaint) = (output.status, String::from_utf8_lossy(&output.stderr));
+    ensure!(status.success(), "{command:?} ended with {status}: {printed}{complaint}");
     Ok(printed)
 }

@@ -49,7 +49,10 @@ pub struct Globals {
     pub owner: Option<String>,
 }
 
+// Agents start a process for each reply, so only the arguments of the command that is used are set up.
+// A doc comment on a struct of arguments would then replace the command's description.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run the checks now, and with --base judge a branch by the tests as they were
     Check(check::Check),
@@ -191,7 +194,7 @@ impl Command {
     }
 }
 
-/// The run that a command reads.
+// The run that a command reads.
 #[derive(Debug, Args)]
 pub struct Named {
     /// The run: its id, or the start of it [default: this folder's]
@@ -205,7 +208,7 @@ impl Named {
     }
 }
 
-/// The run that a command moves.
+// The run that a command moves.
 #[derive(Debug, Args)]
 pub struct Target {
     #[command(flatten)]
@@ -231,7 +234,7 @@ impl Target {
     }
 }
 
-/// Who makes a move.
+// Who makes a move.
 #[derive(Debug, Args)]
 pub struct Caller {
     /// Your name, for the record. An author of the work cannot review it [default: anonymous]

@@ -84,10 +84,10 @@ impl Context {
     /// The run that was named, or else the launched agent's own, or else this folder's. The user
     /// is told if it works in another folder, or has followed its project to this one.
     pub fn run(&self, named: Option<&str>) -> Result<Run> {
-        let own = if self.is_launched() { variable("COUNTERSIGN_RUN") } else { None };
-        let run = match named.or(own.as_deref()) {
-            Some(id) => self.engine()?.run(id)?,
-            None => self.engine()?.current_run()?,
+        let run = match (named, variable("COUNTERSIGN_RUN")) {
+            (Some(id), _) => self.engine()?.run(id)?,
+            (None, Some(own)) if self.is_launched() => self.engine()?.run(&own)?,
+            (None, _) => self.engine()?.current_run()?,
         };
         if let Some(notice) = run.folder_notice()? {
             note(notice);

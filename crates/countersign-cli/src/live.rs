@@ -4,17 +4,37 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use countersign::agents::{LiveCall, Usage};
-use countersign::{
-    Agents, DriveEvent, Period, Result, Revision, Role, Run, Stop, StopSignal, View,
-};
-use indicatif::{ProgressBar, ProgressStyle};
+use countersign::{Agents, DriveEvent, Period, Result, Revision, Role, Run, Stop, View};
+use indicatif::ProgressBar;
 
 use crate::next_action::with_command;
 use crate::output::{line, note};
 use crate::present::{happened, is_news};
+use crate::spinner;
 
-/// With no terminal, the least time between two lines about one call, so that a log stays short.
+/// With no terminal, the least time between two lines about one call or gate, so that a log stays short.
 const LOG_PAUSE: Duration = Duration::from_secs(10);
+
+/// With no terminal, says when a line is due to show that the work goes on.
+pub struct Silence {
+    since: Instant,
+}
+
+impl Silence {
+    /// A silence that begins now.
+    pub fn begin() -> Self {
+        Self { since: Instant::now() }
+    }
+
+    /// Whether it has lasted long enough by `now`, in which case it begins again.
+    pub fn is_over(&mut self, now: Instant) -> bool {
+        let is_over = now.duration_since(self.since) >= LOG_PAUSE;
+        if is_over {
+            self.since = now;
+        }
+        is_over
+    }
+}
 
 /// Follows a run's journal, so it also shows what other processes do.
 pub struct Live {
@@ -27,6 +47,7 @@ struct State {
     shown: Revision,
     /// What the live line is timing: a directive, in a few words.
     task: String,
+    silence: Silence,
     /// What the agent that this process has launched is doing.
     call: Option<LiveCall>,
     call_started: Instant,
@@ -40,6 +61,7 @@ impl Live {
         let state = State {
             shown: revision,
             task: String::new(),
+            silence: Silence::begin(),
             call: None,
             call_started: Instant::now(),
             call_logged: None,
@@ -50,18 +72,12 @@ impl Live {
 
     /// Drives the run while showing what happens.
     pub fn drive(&self, agents: Agents<'_>) -> Result<Stop> {
-        let style = ProgressStyle::with_template("{spinner} {elapsed:>3}{prefix} {wide_msg}");
-        let bar = ProgressBar::new_spinner()
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        let done = StopSignal::new();
-        let stop = std::thread::scope(|scope| {
-            scope.spawn(|| {
-                while !done.wait(Duration::from_millis(120)) {
-                    self.catch_up(&bar);
-                    bar.tick();
-                }
-            });
-            let _ends_the_thread = StopOnDrop(&done);
+        let bar = spinner::new("{spinner} {elapsed:>3}{prefix} {wide_msg}");
+        let update = || {
+            self.catch_up(&bar);
+            bar.tick();
+        };
+        let stop = spinner::updating_while(Duration::from_millis(120), update, || {
             self.run.drive(agents.on_event(|event| {
                 self.catch_up(&bar);
                 if let Some(text) = self.follow(&event, !bar.is_hidden()) {
@@ -69,7 +85,6 @@ impl Live {
                 }
             }))
         });
-        self.catch_up(&bar);
         bar.finish_and_clear();
         stop
     }
@@ -127,6 +142,12 @@ impl Live {
         if task != state.task {
             bar.reset_elapsed();
             state.task = task;
+            state.silence = Silence::begin();
+        }
+        let is_at_a_gate = view.directive.as_ref().is_some_and(|open| open.role == Role::Engine);
+        if bar.is_hidden() && is_at_a_gate && state.silence.is_over(Instant::now()) {
+            let time = Period::seconds(bar.elapsed().as_secs());
+            note(format_args!("  [{time}{}] {}", spent_so_far(&view, None), state.task));
         }
         // The reply is stored before the driver says that the call is over.
         let ticket = view.directive.as_ref().map(|directive| directive.ticket);
@@ -138,15 +159,6 @@ impl Live {
             }
             _ => state.task.clone(),
         });
-    }
-}
-
-/// Gives its signal when it is dropped, also on a panic.
-pub struct StopOnDrop<'a>(pub &'a StopSignal);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.stop();
     }
 }
 
@@ -210,4 +222,18 @@ pub fn describe(event: &DriveEvent) -> Option<String> {
         ),
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_due_after_every_ten_seconds_of_silence() {
+        let mut silence = Silence::begin();
+        let start = silence.since;
+        let mut due: Vec<u64> = (0..35).collect();
+        due.retain(|seconds| silence.is_over(start + Duration::from_secs(*seconds)));
+        assert_eq!(due, [10, 20, 30]);
+    }
 }

@@ -1,21 +1,20 @@
 //! A parallel plan's progress on standard error: a live line for each item in a terminal, and
-//! otherwise a plain line whenever an item moves on.
+//! otherwise a plain line whenever an item moves on, or none has for a while.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use countersign::agents::{LiveCall, Usage};
 use countersign::parallel::{ItemProgress, ItemStage, PlanDriver};
 use countersign::worker::WorkerEvent;
-use countersign::{
-    DriveEvent, Period, Result, Revision, Run, RunId, StepId, Stop, StopSignal, View,
-};
-use indicatif::{ProgressBar, ProgressStyle};
+use countersign::{DriveEvent, Period, Result, Revision, Run, RunId, StepId, Stop, View};
+use indicatif::ProgressBar;
 
-use crate::live::{StopOnDrop, cost_or_tokens, describe, reports_no_cost};
+use crate::live::{Silence, cost_or_tokens, describe, reports_no_cost};
 use crate::output::{count, line, note};
 use crate::present::{happened, is_news};
+use crate::spinner;
 
 /// Follows the journals of a run and its children, so it also shows what other processes do.
 pub struct LivePlan {
@@ -31,6 +30,7 @@ struct State {
     item_of_run: HashMap<RunId, StepId>,
     /// What the agents that this process has launched are doing.
     calls: HashMap<RunId, LiveCall>,
+    silence: Silence,
     has_warned_of_cost: bool,
 }
 
@@ -42,6 +42,7 @@ impl LivePlan {
             stages: HashMap::new(),
             item_of_run: HashMap::new(),
             calls: HashMap::new(),
+            silence: Silence::begin(),
             has_warned_of_cost: false,
         };
         Self { run: run.clone(), state: Mutex::new(state) }
@@ -49,21 +50,12 @@ impl LivePlan {
 
     /// Drives the plan while showing what happens.
     pub fn drive<'a>(&'a self, driver: PlanDriver<'a>) -> Result<Stop> {
-        let style = ProgressStyle::with_template("{msg}");
-        let board = ProgressBar::new_spinner()
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        let done = StopSignal::new();
-        let stop = std::thread::scope(|scope| {
-            scope.spawn(|| {
-                while !done.wait(Duration::from_millis(200)) {
-                    self.catch_up(&board);
-                }
-            });
-            let _ends_the_thread = StopOnDrop(&done);
+        let board = spinner::new("{msg}");
+        let update = || self.catch_up(&board);
+        let stop = spinner::updating_while(Duration::from_millis(200), update, || {
             let board = board.clone();
             driver.on_event(move |event| self.follow(event, &board)).drive()
         });
-        self.catch_up(&board);
         board.finish_and_clear();
         stop
     }
@@ -131,11 +123,14 @@ impl LivePlan {
         let id_width = id_width(&items);
         for item in &items {
             state.item_of_run.extend(item.run.clone().map(|run| (run, item.id.clone())));
+            // An item also waits for a moment between two stages, which is worth no line.
+            if item.stage == ItemStage::Waiting {
+                continue;
+            }
             let has_moved = state.stages.insert(item.id.clone(), item.stage) != Some(item.stage);
-            let is_shown =
-                if board.is_hidden() { item.stage != ItemStage::Waiting } else { is_over(item) };
-            if has_moved && is_shown {
+            if has_moved && (board.is_hidden() || is_over(item)) {
                 board.suspend(|| note(row(item, id_width, None)));
+                state.silence = Silence::begin();
             }
         }
         if let Some(last) = log.last() {
@@ -146,6 +141,11 @@ impl LivePlan {
         }
         if !board.is_hidden() {
             board.set_message(self.live_lines(&state, &items, id_width));
+        } else if state.silence.is_over(Instant::now()) {
+            let over = items.iter().filter(|item| is_over(item)).count();
+            if let Some(totals) = self.totals(&state, &items, over) {
+                note(format_args!("  {totals}"));
+            }
         }
     }
 
@@ -154,7 +154,7 @@ impl LivePlan {
         let (height, width) = console::Term::stderr().size();
         let room = usize::from(height).saturating_sub(3).max(1);
         let mut open: Vec<&ItemProgress> = items.iter().filter(|item| !is_over(item)).collect();
-        open.sort_by_key(|item| item.stage == ItemStage::Waiting);
+        open.sort_by_key(|item| item.run.is_none());
         let mut lines = Vec::new();
         for item in open.iter().take(room) {
             let call = item.run.as_ref().and_then(|run| state.calls.get(run));
@@ -178,7 +178,9 @@ impl LivePlan {
         }
         let mut text =
             format!("{over} of {} items finished{}", items.len(), cost_or_tokens(&usage));
-        if let Some(directive) = view.directive.as_ref().filter(|_| over == items.len()) {
+        if over == items.len()
+            && let Some(directive) = &view.directive
+        {
             text.push_str(&format!(" · {}: {}", directive.role, line(&directive.summary(), 100)));
         }
         Some(text)
@@ -198,6 +200,12 @@ pub fn account(view: &View, items: &[ItemProgress]) -> String {
     for item in items {
         text.push_str(&row(item, id_width, None));
         text.push('\n');
+    }
+    let is_left =
+        |item: &ItemProgress| !matches!(item.stage, ItemStage::Landed | ItemStage::Ticked);
+    if view.result.is_some() && !view.is_complete() && items.iter().any(is_left) {
+        let run = &view.run;
+        text.push_str(&format!("`countersign run --from {run}` gives the others new runs.\n"));
     }
     text + "\n"
 }

@@ -13,6 +13,7 @@ mod output;
 mod present;
 mod prompt;
 mod signals;
+mod spinner;
 mod usage;
 #[cfg(unix)]
 mod uvx;

@@ -15,7 +15,7 @@ fn sentence_for(action: &NextAction) -> Option<String> {
     Some(match action {
         NextAction::ListRuns => "`countersign list` shows them.".to_owned(),
         NextAction::StartRun => {
-            "`countersign list` shows the runs, and `countersign start` makes one.".to_owned()
+            "`countersign list` shows the runs, and `countersign run` starts one.".to_owned()
         }
         NextAction::SupplyPlan => "Name it with `--plan FILE`.".to_owned(),
         NextAction::SupplyFinding => "Give it with `--finding TEXT`.".to_owned(),
@@ -32,7 +32,9 @@ fn sentence_for(action: &NextAction) -> Option<String> {
         NextAction::RenewAllowance(run) => format!("`countersign resume {run}` does that."),
         NextAction::Repin(run) => format!("Then run `countersign repin {run}`."),
         NextAction::Recheck(run) => format!("`countersign recheck {run}` renews it."),
-        NextAction::Continue(run) => format!("Run `countersign start FLOW --from {run}`."),
+        NextAction::Continue(run) => {
+            format!("Run `countersign run --from {run}`, or `countersign start FLOW --from {run}` to go step by step.")
+        },
         NextAction::UseAnotherName => {
             "At your own terminal, leave `--as` out, or give it that name.".to_owned()
         }

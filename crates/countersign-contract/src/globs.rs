@@ -4,7 +4,7 @@ use std::sync::Arc;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::Problems;
+use crate::{Problems, relative_path};
 
 /// The matcher is built by recursion on nested groups, so their number must be bounded.
 const MOST_GROUPS: usize = 64;
@@ -56,6 +56,12 @@ impl Globs {
         }
     }
 
+    /// Compiles `patterns` that were checked when they were read. A bad one is left out.
+    #[doc(hidden)]
+    pub fn of(patterns: &[String]) -> Self {
+        Self::compile(patterns, "", &mut Problems::new())
+    }
+
     /// Whether any pattern matches `path`, which is relative and uses `/`.
     pub fn matches(&self, path: &str) -> bool {
         self.0.as_ref().is_some_and(|compiled| compiled.set.is_match(path))
@@ -99,41 +105,6 @@ fn add(builder: &mut GlobSetBuilder, written: &str) -> Result<String, String> {
     Ok(pattern)
 }
 
-/// The normal form of a path in the work folder: relative, with `/`, and no `.` parts.
-/// The error says why `written` is not such a path.
-pub fn relative_path(written: &str) -> Result<String, &'static str> {
-    let written = written.trim();
-    let mut normal = String::with_capacity(written.len());
-    let mut climbs = false;
-    for part in written.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." {
-            climbs = true;
-        }
-        if !normal.is_empty() {
-            normal.push('/');
-        }
-        normal.push_str(part);
-    }
-    // The normal form is the one to check, since that is what is stored, joined and read back.
-    let has_drive = match normal.as_bytes() {
-        [letter, b':'] | [letter, b':', b'/', ..] => letter.is_ascii_alphabetic(),
-        _ => false,
-    };
-    if written.starts_with(['/', '\\']) || has_drive {
-        Err("is absolute")
-    } else if climbs {
-        Err("leads outside the work folder with `..`")
-    } else if normal.is_empty() {
-        Err("names nothing inside the work folder")
-    } else if written.contains('\0') {
-        Err("holds a NUL character")
-    } else if normal.trim() != normal {
-        Err("starts or ends with a space")
-    } else {
-        Ok(normal)
-    }
-}
-
 impl PartialEq for Globs {
     fn eq(&self, other: &Self) -> bool {
         self.patterns() == other.patterns()
@@ -155,9 +126,4 @@ impl<'de> Deserialize<'de> for Globs {
         problems.finish("the list of patterns").map_err(serde::de::Error::custom)?;
         Ok(globs)
     }
-}
-
-/// The folders on the way to the relative `path`, from the outermost.
-pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end])
 }

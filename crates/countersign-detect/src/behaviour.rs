@@ -1,8 +1,9 @@
 //! What a command line would do, judged by the commands behind it.
 
+use countersign_contract::file_name;
 use countersign_suite::commands_behind;
 
-use crate::project::{Project, file_name, line_in};
+use crate::project::{Project, line_in};
 
 const LINTERS: &str = "eslint biome oxlint standard xo jshint tslint stylelint prettier tsc vue-tsc tsgo \
                        svelte-check markdownlint";

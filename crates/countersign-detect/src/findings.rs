@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::project::{Project, file_name, join, line_in};
+use countersign_contract::file_name;
+
+use crate::project::{Project, join, line_in};
 use crate::{CheckKind, Detection, LeftOut, SuggestedCheck};
 
 /// Every check runs at every gate, so a collection of more projects is better set up one at a time.

@@ -1,5 +1,7 @@
 //! The project's files, as the ecosystems read them.
 
+use countersign_contract::input::decode_leniently;
+use countersign_contract::{file_name, parent};
 use countersign_suite::Files;
 
 /// Folders whose contents are installed, built or someone else's.
@@ -76,9 +78,7 @@ impl<'a> Project<'a> {
         } else {
             self.files.read(&path)
         };
-        String::from_utf8_lossy(&bytes.unwrap_or_default())
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n")
+        decode_leniently(&bytes.unwrap_or_default())
     }
 
     /// A TOML file's table, or why it cannot be read. A missing file has an empty one.
@@ -151,13 +151,14 @@ impl<'a> Project<'a> {
     }
 }
 
+/// The files as [`Project::text`] gives them, for following a command through scripts and makefiles.
 impl Files for Project<'_> {
     fn paths(&self) -> Vec<String> {
         self.paths.clone()
     }
 
     fn read(&self, path: &str) -> Option<Vec<u8>> {
-        self.files.read(path)
+        Some(decode_leniently(&self.files.read(path)?).into_bytes())
     }
 }
 
@@ -174,18 +175,6 @@ fn depth(folder: &str) -> usize {
     folder.split_terminator('/').count()
 }
 
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-pub(crate) fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-pub(crate) fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
-}
-
 /// The folders that `path` lies in, from its parent to the work folder.
 pub(crate) fn folders_around(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(
@@ -193,15 +182,6 @@ pub(crate) fn folders_around(path: &str) -> impl Iterator<Item = &str> {
         |path| if path.is_empty() { None } else { Some(parent(path)) },
     )
     .skip(1)
-}
-
-/// The rest of `path`, if it lies below `folder`.
-pub(crate) fn inside<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
-    match (folder, path) {
-        (_, "") => None,
-        ("", _) => Some(path),
-        _ => path.strip_prefix(folder)?.strip_prefix('/'),
-    }
 }
 
 /// Where `relative` leads from `folder`. The result starts with `..` if that is above the work folder.

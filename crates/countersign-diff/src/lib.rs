@@ -21,6 +21,7 @@ mod class;
 mod enclosing;
 mod escape;
 mod file;
+mod line_ends;
 mod lines;
 mod listing;
 mod merge;
@@ -32,6 +33,7 @@ mod stat;
 
 pub use class::{ChangedPath, Class};
 pub use file::{FileDiff, FileKind, FileState, Status, Unavailable};
+pub use line_ends::ToCrlf;
 pub use listing::{Listed, list_paths};
 pub use merge::{Conflict, merge3};
 pub use order::sort as sort_for_reading;

@@ -1,7 +1,8 @@
-//! The commit loop of Countersign, work across runs, and the driver.
+//! Everything that Countersign does with a run: the commit loop, gates and their checks, work across
+//! runs, the driver and the worker, landing, and bundles.
 //!
 //! The engine observes the world, hands that and a command to the pure machine, and stores the change.
-//! It holds no rule of a flow, and reaches files and processes only through the traits in [`host`].
+//! It holds no rule of a flow, and reaches work folders and processes only through the traits in [`host`].
 
 #[cfg(feature = "tokio")]
 mod asynchronous;
@@ -54,7 +55,7 @@ pub use error::{Error, Result};
 pub use files::{Attempt, UndoTo, Undone};
 pub use judging::Stage;
 pub use land::{LandOptions, LandOutcome, LandReport, PullRequest};
-pub use lookup::{Filter, FolderNotice, Listed};
+pub use lookup::{Filter, FolderNotice, Listed, RunOverview};
 pub use notify::{Changes, Notice, Notifier, Subscription};
 pub use pages::{PageFault, PageState};
 pub use parallel::{ItemProgress, ItemStage, PlanDriver};

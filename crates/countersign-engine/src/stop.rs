@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use event_listener::{Event, Listener};
 
+/// How soon work that waits for something else notices a stop signal.
+pub(crate) const STOP_CHECK: Duration = Duration::from_millis(50);
+
 /// Asks work that is under way to stop. Clones share one signal.
 #[derive(Debug, Clone, Default)]
 pub struct StopSignal(Arc<Shared>);

@@ -68,10 +68,8 @@ impl Flow {
             return CallBound { calls, between_waits: true, besides_control };
         }
         let interrupted = spec.interrupts.iter().filter_map(|one| self.find(&one.edge.to));
-        let with_the_same_plan = self
-            .nodes()
-            .flat_map(|node| node.edges_on(Exit::Unchanged.as_str()))
-            .map(|edge| edge.to);
+        let with_the_same_plan =
+            self.nodes().flat_map(|node| node.edges_for(Exit::Unchanged)).map(|edge| edge.to);
         let starts: Vec<usize> =
             interrupted.chain(with_the_same_plan).map(|node| node.id().0).chain([0]).collect();
         // Both are upper bounds, so the lower one is too.

@@ -36,8 +36,35 @@ struct Links {
     name: Arc<str>,
     stage: usize,
     subject: Option<Subject>,
-    targets: Vec<NodeId>,
+    /// One for each of its edges.
+    targets: Vec<Target>,
     can_complete: bool,
+}
+
+/// Where an edge leads, and which of the engine's own exits take it.
+#[derive(Debug)]
+struct Target {
+    node: NodeId,
+    /// A bit for each [`Exit`], since routing asks at every move.
+    exits: u64,
+}
+
+const _: () = assert!(Exit::ALL.len() <= u64::BITS as usize);
+
+impl Target {
+    fn new(node: NodeId, edge: &EdgeSpec) -> Self {
+        let mut exits = 0;
+        for &exit in Exit::ALL {
+            if edge.on.iter().any(|name| name == exit.as_str()) {
+                exits |= 1 << exit as u32;
+            }
+        }
+        Self { node, exits }
+    }
+
+    fn is_on(&self, exit: Exit) -> bool {
+        self.exits & (1 << exit as u32) != 0
+    }
 }
 
 /// A node's place in one [`Flow`]. Records name nodes by their text id, never by this.
@@ -110,7 +137,8 @@ impl Flow {
             let stage = names.stage_of(index, problems);
             let mut targets = Vec::new();
             for (at, edge) in node.edges.iter().enumerate() {
-                targets.push(names.target(edge, Place::Edge { node: index, at }, problems));
+                let target = names.target(edge, Place::Edge { node: index, at }, problems);
+                targets.push(Target::new(target, edge));
             }
             let possible = node.activity.subjects();
             let subject = match node.subject {
@@ -369,17 +397,23 @@ impl<'a> Node<'a> {
             .edges
             .iter()
             .zip(&self.links().targets)
-            .map(move |(spec, id)| Edge { spec, to: Node { flow, id: *id } })
+            .map(move |(spec, target)| Edge { spec, to: Node { flow, id: target.node } })
     }
 
     /// Its edges for `exit`, in the order in which they are tried.
+    pub fn edges_for(self, exit: Exit) -> impl Iterator<Item = Edge<'a>> {
+        let edges = self.edges().zip(&self.links().targets);
+        edges.filter(move |(_, target)| target.is_on(exit)).map(|(edge, _)| edge)
+    }
+
+    /// The same for an exit by its name, which may be one that only the flow knows.
     pub fn edges_on(self, exit: &str) -> impl Iterator<Item = Edge<'a>> {
         self.edges().filter(move |edge| edge.is_on(exit))
     }
 
     /// Whether it has an edge for `exit`.
     pub fn handles(self, exit: Exit) -> bool {
-        self.edges_on(exit.as_str()).next().is_some()
+        self.links().targets.iter().any(|target| target.is_on(exit))
     }
 
     /// The exits that the flow named for a `decide`, `ask` or `wait` node, in order.

@@ -1,6 +1,6 @@
-//! Reading files that someone else may change, or replace with something else, at any moment.
+//! Reading and writing files that someone else may change, or replace with something else, at any moment.
 
-use std::fs::{File, Metadata};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, BufRead, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -92,4 +92,48 @@ pub(crate) fn fault(error: &io::Error) -> Option<&'static str> {
         ErrorKind::InvalidFilename => Some("its path is too long"),
         _ => None,
     }
+}
+
+/// Puts `text` at `path` in one durable step, so that no crash leaves a part of it.
+pub(crate) fn write_whole(path: &Path, text: &str) -> io::Result<()> {
+    let draft = path.with_extension("draft");
+    fs::write(&draft, text).at(&draft)?;
+    File::open(&draft).and_then(|file| file.sync_all()).at(&draft)?;
+    fs::rename(&draft, path).at(path)?;
+    let folder = path.parent().unwrap_or(path);
+    sync_folder(folder).at(folder)
+}
+
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Removes the file at `path`, if there is one.
+pub(crate) fn remove_file(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if is_absent(&error) => Ok(()),
+        removed => removed.at(path),
+    }
+}
+
+/// Removes the folder at `path` with all that is in it, if there is one.
+pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if is_absent(&error) => Ok(()),
+        removed => removed.at(path),
+    }
+}
+
+/// Makes folders, and those on the way to them, that only this user can open.
+pub(crate) fn private_folders() -> DirBuilder {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true);
+    builder
+}
+
+/// The folder that an environment variable names, if it is an absolute one.
+pub(crate) fn folder_in_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).map(PathBuf::from).filter(|folder| folder.is_absolute())
 }

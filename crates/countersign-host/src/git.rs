@@ -1,5 +1,7 @@
 //! Finds what the worktrees of a repository share, from git's files alone.
 
+use std::path::Path;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::files;
@@ -9,7 +11,7 @@ const OUR_FOLDER: &str = "countersign";
 
 /// One worktree of a repository. The paths are canonical.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Checkout {
+pub(crate) struct GitWorktree {
     pub(crate) root: Utf8PathBuf,
     /// The main worktree, unless git knows of none, as in a bare repository.
     pub(crate) main: Option<Utf8PathBuf>,
@@ -17,10 +19,10 @@ pub(crate) struct Checkout {
     common: Utf8PathBuf,
 }
 
-impl Checkout {
+impl GitWorktree {
     /// The checkout that the canonical `folder` is in, unless its repository is not on this machine.
     pub(crate) fn around(folder: &Utf8Path) -> Option<Self> {
-        let root = folder.ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
+        let root = folder.ancestors().nth(levels_to_top(folder.as_ref())?)?.to_owned();
         let dot_git = root.join(".git");
         if is_repository(&dot_git) {
             let common = dot_git.canonicalize_utf8().ok()?;
@@ -91,6 +93,11 @@ impl Checkout {
     }
 }
 
+/// How many folders above `folder` the nearest `.git` is, if there is one.
+pub(crate) fn levels_to_top(folder: &Path) -> Option<usize> {
+    folder.ancestors().position(|folder| folder.join(".git").exists())
+}
+
 fn is_repository(folder: &Utf8Path) -> bool {
     folder.join("HEAD").is_file() && folder.join("objects").is_dir()
 }
@@ -102,8 +109,10 @@ fn main_worktree(common: &Utf8Path) -> Option<Utf8PathBuf> {
         None
     } else if let Some(path) = setting("worktree") {
         follow(common, path)
+    } else if common.ends_with(".git") {
+        common.parent().map(Utf8Path::to_owned)
     } else {
-        common.parent().filter(|_| common.ends_with(".git")).map(Utf8Path::to_owned)
+        None
     }
 }
 

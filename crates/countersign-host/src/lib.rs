@@ -1,7 +1,7 @@
-//! Countersign on this machine: work folders, processes, pages and project discovery.
+//! Countersign on this machine: work folders, git, processes, scratch copies, signatures, pages,
+//! project discovery, and reading the files that users write.
 //!
-//! [`local_host`] is all that an engine knows of files and processes. Running commands needs a Unix
-//! system.
+//! [`local_host`] is how an engine reaches files and processes. Running commands needs a Unix system.
 
 mod checkouts;
 mod files;
@@ -34,8 +34,6 @@ pub use launcher::LocalLauncher;
 pub use pages::LocalPages;
 pub use process_token::LocalProcesses;
 pub use project::Project;
-pub use scratch::LocalScratch;
-pub use secret_files::LocalSecretFiles;
 pub use store_folders::StoreFolders;
 pub use surroundings::LocalSurroundings;
 
@@ -47,12 +45,12 @@ const STORE_NAME: &str = ".countersign";
 pub fn local_host(store_folder: Option<Utf8PathBuf>) -> Host {
     Host {
         launcher: Arc::new(LocalLauncher),
-        scratch: Arc::new(LocalScratch::new(store_folder.clone())),
+        scratch: Arc::new(scratch::LocalScratch::new(store_folder.clone())),
         work_folders: Arc::new(LocalFolders::new(store_folder)),
         checkouts: Some(Arc::new(checkouts::LocalCheckouts)),
         pages: Arc::new(LocalPages::default()),
         processes: Arc::new(LocalProcesses::default()),
         signatures: Arc::new(signatures::SshKeygen),
-        secrets: Arc::new(LocalSecretFiles),
+        secrets: Arc::new(secret_files::LocalSecretFiles),
     }
 }

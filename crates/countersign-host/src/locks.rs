@@ -10,19 +10,25 @@ use camino::Utf8Path;
 use countersign_contract::Digest;
 use countersign_engine::host::ProcessLock;
 
-struct Held {
-    file: File,
-    /// The file that was made for the lock, if one was.
-    made: Option<PathBuf>,
+/// A file that has been locked. Dropping this lets go.
+pub(crate) struct Locked(pub(crate) File);
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        // Closing would not be enough while a child that is being started has a copy.
+        _ = self.0.unlock();
+    }
 }
 
-impl Drop for Held {
+/// A lock on a file that was made for it. The file is removed before the lock is free.
+struct NamedLock {
+    path: PathBuf,
+    _lock: Locked,
+}
+
+impl Drop for NamedLock {
     fn drop(&mut self) {
-        if let Some(path) = &self.made {
-            _ = fs::remove_file(path);
-        }
-        // Closing would not be enough while a child that is being started has a copy.
-        _ = self.file.unlock();
+        _ = fs::remove_file(&self.path);
     }
 }
 
@@ -30,7 +36,7 @@ impl Drop for Held {
 pub(crate) fn try_lock_folder(folder: &Utf8Path) -> Option<ProcessLock> {
     let Ok(file) = File::open(folder) else { return Some(Box::new(())) };
     match file.try_lock() {
-        Ok(()) => Some(Box::new(Held { file, made: None })),
+        Ok(()) => Some(Box::new(Locked(file))),
         Err(TryLockError::WouldBlock) => None,
         Err(TryLockError::Error(_)) => Some(Box::new(())),
     }
@@ -40,7 +46,7 @@ pub(crate) fn try_lock(name: &str) -> Option<ProcessLock> {
     let path = path_of(name);
     let Ok(file) = open(&path, true) else { return Some(Box::new(())) };
     match file.try_lock() {
-        Ok(()) if is_at(&file, &path) => Some(Box::new(Held { file, made: Some(path) })),
+        Ok(()) if is_at(&file, &path) => Some(Box::new(NamedLock { path, _lock: Locked(file) })),
         // Its last holder has removed the file since we opened it, so another may have a new one.
         Ok(()) | Err(TryLockError::WouldBlock) => None,
         Err(TryLockError::Error(_)) => Some(Box::new(())),

@@ -4,7 +4,7 @@
 //! real U+FFFD, so that no two names are written alike. Every other name stays as it is.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const ESCAPE: char = char::REPLACEMENT_CHARACTER;
 
@@ -41,15 +41,6 @@ fn push_written(path: &mut String, bytes: &[u8]) {
     }
 }
 
-/// What follows `folder` in `path`, if the path is below it. The empty folder is the work folder.
-pub(crate) fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
-    match folder {
-        _ if path.is_empty() => None,
-        "" => Some(path),
-        _ => path.strip_prefix(folder)?.strip_prefix('/'),
-    }
-}
-
 /// The written form of a relative path.
 pub(crate) fn written(path: &Path) -> String {
     path.iter().fold(String::new(), |folder, name| join(&folder, name))
@@ -69,6 +60,18 @@ pub(crate) fn original(written: &str) -> OsString {
         }
     }
     from_bytes(&bytes)
+}
+
+/// Where the written `path` is below `top`, unless by its text it could lead elsewhere or into git's folder.
+pub(crate) fn place_below(top: &Path, path: &str) -> Option<PathBuf> {
+    // A file system that ignores case would find git's folder under any spelling.
+    let is_name =
+        |part: &str| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git");
+    if path.split('/').all(is_name) && !path.contains('\0') {
+        Some(top.join(original(path)))
+    } else {
+        None
+    }
 }
 
 /// The name that has these bytes.

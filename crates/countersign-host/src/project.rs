@@ -7,10 +7,8 @@ use countersign_contract::input::Document;
 use countersign_contract::{ErrorCode, Limits, Refusal};
 use countersign_machine::Config;
 
-use crate::git::Checkout;
+use crate::git::GitWorktree;
 use crate::{StoreFolders, read_input};
-
-const CONFIG_NAME: &str = "countersign.toml";
 
 /// Where a project keeps its work, its configuration and its runs. The paths are absolute.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,7 +31,9 @@ impl Project {
     pub fn discover(from: &Utf8Path) -> Result<Self, Refusal> {
         let from = from
             .canonicalize_utf8()
-            .and_then(|real| real.is_dir().then_some(real).ok_or(ErrorKind::NotADirectory.into()))
+            .and_then(
+                |real| if real.is_dir() { Ok(real) } else { Err(ErrorKind::NotADirectory.into()) },
+            )
             .map_err(|error| {
                 let code = match error.kind() {
                     ErrorKind::NotFound => ErrorCode::NotFound,
@@ -43,9 +43,10 @@ impl Project {
                 Refusal::new(code, format!("the folder {from:?} cannot be used: {error}"), hint)
             })?;
         // A broken link counts, so that it is reported, and its checks are not silently lost.
-        let configured =
-            from.ancestors().find(|folder| folder.join(CONFIG_NAME).symlink_metadata().is_ok());
-        let work_folder = match (configured, Checkout::around(&from)) {
+        let configured = from
+            .ancestors()
+            .find(|folder| folder.join(Config::FILE_NAME).symlink_metadata().is_ok());
+        let work_folder = match (configured, GitWorktree::around(&from)) {
             // A worktree that is kept inside the main one borrows its configuration, not its files.
             (Some(folder), Some(checkout)) if checkout.main.as_deref() == Some(folder) => {
                 checkout.root
@@ -56,7 +57,7 @@ impl Project {
         Ok(Self {
             store_folder: store.pages,
             records_folder: store.records,
-            config_file: configured.map(|folder| folder.join(CONFIG_NAME)),
+            config_file: configured.map(|folder| folder.join(Config::FILE_NAME)),
             work_folder,
         })
     }

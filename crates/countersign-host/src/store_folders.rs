@@ -7,7 +7,7 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use countersign_contract::RunId;
 use countersign_engine::host::StoreProject;
 
-use crate::git::{self, Checkout};
+use crate::git::{self, GitWorktree};
 use crate::{STORE_NAME, files};
 
 /// The file among the pages that lists the paths which the project has had in its repository. It moves
@@ -25,7 +25,7 @@ pub struct StoreFolders {
     /// The `.countersign` that was asked for, which may be in a linked worktree.
     named: Utf8PathBuf,
     /// The checkout that the project is in, and its path there.
-    checkout: Option<(Checkout, Utf8PathBuf)>,
+    checkout: Option<(GitWorktree, Utf8PathBuf)>,
 }
 
 impl StoreFolders {
@@ -43,7 +43,7 @@ impl StoreFolders {
     /// The folders of the project in the canonical `folder`.
     pub(crate) fn of_project(folder: &Utf8Path) -> Self {
         let named = folder.join(STORE_NAME);
-        let Some((checkout, path)) = Checkout::holding(folder) else {
+        let Some((checkout, path)) = GitWorktree::holding(folder) else {
             return Self { pages: named.clone(), records: named.clone(), named, checkout: None };
         };
         let pages = store_in(&checkout.main_or_stand_in(), &path);
@@ -68,7 +68,7 @@ impl StoreFolders {
             }
         }
         // The project may have been a folder of an outer repository before it became one itself.
-        if let Some(outer) = checkout.root.parent().and_then(Checkout::around)
+        if let Some(outer) = checkout.root.parent().and_then(GitWorktree::around)
             && let Some(path) = self.named.parent().and_then(|it| it.strip_prefix(&outer.root).ok())
             && outer.has_owner_of(&checkout.root)
         {
@@ -96,10 +96,7 @@ impl StoreFolders {
         if let Some(project) = self.pages.parent() {
             fs::create_dir_all(project)?;
         }
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&self.pages)?;
+        files::private_folders().create(&self.pages)?;
         let ignore = self.pages.join(".gitignore");
         if ignore.symlink_metadata().is_err() {
             fs::write(ignore, "*\n")?;

@@ -1,6 +1,6 @@
 //! A folder on this machine, as detection reads it.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use countersign_contract::Limits;
@@ -8,7 +8,8 @@ use countersign_detect::Surroundings;
 use countersign_suite::Files;
 use ignore::{DirEntry, WalkBuilder};
 
-use crate::read_input;
+use crate::repository::git_command;
+use crate::{git, read_input};
 
 /// A work folder's files as they are on disk, and what lies around them.
 #[derive(Debug, Clone)]
@@ -38,7 +39,7 @@ impl Files for LocalSurroundings {
             };
             entry.depth() == 0 || !is_folder || !is_foreign()
         };
-        let is_in_repository = self.folder.ancestors().any(|folder| folder.join(".git").exists());
+        let is_in_repository = git::levels_to_top(self.folder.as_ref()).is_some();
         let mut walk = WalkBuilder::new(&self.folder);
         walk.hidden(false)
             .ignore(false)
@@ -70,7 +71,7 @@ impl Files for LocalSurroundings {
 impl Surroundings for LocalSurroundings {
     /// With no repository, all the folders above count, as they do for a package manager.
     fn levels_above(&self) -> usize {
-        let to_repository = self.folder.ancestors().position(|folder| folder.join(".git").exists());
+        let to_repository = git::levels_to_top(self.folder.as_ref());
         to_repository.unwrap_or_else(|| self.folder.ancestors().skip(1).count())
     }
 
@@ -92,8 +93,8 @@ impl Surroundings for LocalSurroundings {
     }
 
     fn git_ignores(&self, path: &str) -> bool {
-        let mut git = Command::new("git");
-        git.args(["check-ignore", "--quiet", "--", &format!("./{path}/")])
+        let mut git = git_command();
+        git.args(["-c", "core.fsmonitor=", "check-ignore", "--quiet", "--", &format!("./{path}/")])
             .current_dir(&self.folder);
         git.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
     }

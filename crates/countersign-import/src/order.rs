@@ -188,7 +188,9 @@ impl<'a> Table<'a> {
 
     /// The selected items that are marked as parallel, in groups of neighbours within a section.
     fn parallel_groups(&self, selected: &[bool]) -> Vec<Vec<StepId>> {
-        let indices: Vec<usize> = (0..self.items.len()).collect();
+        // A ticked item leaves nothing to wait for, so it does not part its neighbours.
+        let counts = |at: &usize| self.items[*at].is_parallel || !self.items[*at].ticked;
+        let indices: Vec<usize> = (0..self.items.len()).filter(counts).collect();
         let belong_together = |one: &usize, next: &usize| {
             let (one, next) = (&self.items[*one], &self.items[*next]);
             one.is_parallel && next.is_parallel && one.section == next.section

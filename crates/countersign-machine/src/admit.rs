@@ -23,6 +23,7 @@ pub struct Admitted {
     actor: Actor,
     fingerprint: Fingerprint,
     form: ReplyForm,
+    awaited: Awaited,
     revision: Revision,
 }
 
@@ -30,6 +31,11 @@ impl Admitted {
     /// The form that the reply must have.
     pub fn form(&self) -> ReplyForm {
         self.form
+    }
+
+    /// The directive that it answers.
+    pub(crate) fn awaited(&self) -> Awaited {
+        self.awaited
     }
 
     pub(crate) fn actor(&self) -> &Actor {
@@ -56,17 +62,17 @@ impl RunState {
         let awaited = self.awaited_for(ticket)?;
         // A controller can pass on the user's answer at its own checkpoint.
         let relays = awaited.waiting == Some(Waiting::Checkpoint) && !actor.is_user();
-        let awaited = if relays {
+        let answered = if relays {
             Awaited { activity: Activity::Control, role: Role::Executor, ..awaited }
         } else {
             awaited
         };
-        self.check_role(actor, awaited)?;
+        self.check_role(actor, answered)?;
         self.check_deadline(observed)?;
         self.check_claim(actor, observed)?;
-        let form = awaited.form().ok_or_else(|| self.engine_turn_refusal())?;
+        let form = answered.form().ok_or_else(|| self.engine_turn_refusal())?;
         let revision = self.revision();
-        Ok(Admission::Open(Admitted { actor: actor.clone(), fingerprint, form, revision }))
+        Ok(Admission::Open(Admitted { actor: actor.clone(), fingerprint, form, awaited, revision }))
     }
 
     /// Refuses an admission that was granted before the run's latest change.

@@ -34,7 +34,13 @@ impl RunState {
                     && self.flow().nodes().any(|node| node.handles(Exit::Unchanged))
             }
         };
-        let (true, Some(dropped)) = (can_keep_plan, self.steps_to_drop_under(&contract)) else {
+        let mut dropped = self.steps_to_drop_under(&contract);
+        // From intake a supplied plan goes straight to its first step, so it must still have one.
+        let unfinished = self.ledger.steps.len() - self.ledger.cursor;
+        if is_at_intake && dropped.as_ref().is_some_and(|steps| steps.len() == unfinished) {
+            dropped = None;
+        }
+        let (true, Some(dropped)) = (can_keep_plan, dropped) else {
             return Ok(Conclusion {
                 facts: self.contract_facts(contract, Some(reason)),
                 next: leaves,
@@ -53,6 +59,14 @@ impl RunState {
         let node = self.node();
         node.subject() == Some(Subject::Plan)
             && matches!(node.activity(), Activity::Review | Activity::Approve | Activity::Repair)
+    }
+
+    /// Whether a plan that still holds can leave this node. An edge back to planning could go round
+    /// without end, so there the planner is asked.
+    pub(crate) fn can_pass_a_kept_plan_on(&self) -> bool {
+        let node = self.node();
+        node.handles(Exit::Unchanged)
+            && node.edges_for(Exit::Unchanged).all(|edge| edge.to.activity() != Activity::Plan)
     }
 
     /// Whether the flow can go on from `next` with the same plan, and no new one was owed anyway.

@@ -145,7 +145,8 @@ impl RunState {
 
     /// A gate gets a user's rulings before any review. Where it could not, as in a recheck, the user reviews.
     fn reviewing_role(&self) -> Role {
-        let needs_user = self.unsettled_exceptions().iter().any(|status| status.needs_user);
+        let needs_user = self.ledger.judging.current().next().is_some()
+            && self.unsettled_exceptions().iter().any(|status| status.needs_user);
         if needs_user { Role::User } else { Role::Reviewer }
     }
 
@@ -224,7 +225,7 @@ impl RunState {
         contestable
             && has_work_to_defend
             && !gate.disputed
-            && self.open_edge(self.node().edges_on(Exit::Disputed.as_str()), false).is_ok()
+            && self.open_edge(self.node().edges_for(Exit::Disputed), false).is_ok()
     }
 
     /// Whether the gate that the run is at, or is working towards, judges the whole contract.
@@ -282,17 +283,15 @@ impl RunState {
 
     /// When the engine has work of its own to do at the latest: a wait's time-out, or a job's expiry.
     pub fn deadline(&self) -> Option<Timestamp> {
-        if self.awaited()?.waiting.is_some() {
-            return None;
-        }
         let node = self.node();
-        if node.activity() == Activity::Wait {
-            node.spec().timeout.map(|timeout| self.arrived_at.after(timeout))
+        let deadline = if node.activity() == Activity::Wait {
+            self.arrived_at.after(node.spec().timeout?)
         } else if node.handles(Exit::Lost) {
-            self.claim.as_ref().map(|claim| claim.until)
+            self.claim.as_ref()?.until
         } else {
-            None
-        }
+            return None;
+        };
+        if self.awaited()?.waiting.is_some() { None } else { Some(deadline) }
     }
 
     /// The deadline, once it has come. From then on no answer is taken, and `advance` moves the run.

@@ -80,7 +80,7 @@ impl RunState {
         }
         let claim = Claim { by: name_of(actor), holder, until: observed.now.after(time) };
         if self.claim.as_ref() != Some(&claim) {
-            facts.push(Event::Claimed(claim));
+            facts.push(Event::Claimed(claim.into()));
         }
         Ok(Conclusion::stay(facts))
     }

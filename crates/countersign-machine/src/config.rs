@@ -229,6 +229,9 @@ impl NotifySpec {
 }
 
 impl Config {
+    /// The name of the file that a project keeps it in.
+    pub const FILE_NAME: &'static str = "countersign.toml";
+
     /// What a contract starts from under this configuration.
     pub(crate) fn defaults(&self) -> Defaults {
         Defaults {

@@ -153,7 +153,7 @@ pub enum Event {
     /// The run moved to the node with this id.
     Moved(Arc<str>),
     /// The directive was claimed, or the claim renewed.
-    Claimed(Claim),
+    Claimed(Arc<Claim>),
     /// The holder let go without an answer.
     Released,
     /// An expired claim was taken over, which retires its ticket.
@@ -165,7 +165,7 @@ pub enum Event {
     /// A user let the run go on past a cap. The caps now count from these totals, which include its descendants'.
     AllowanceRenewed(Arc<Spent>),
     /// A child was linked.
-    Linked(ChildLink),
+    Linked(Arc<ChildLink>),
     /// The engine read a child. Its authors are this run's from now on.
     Child(Arc<crate::ChildReport>),
     /// A child landed an item of the plan, or failed to.

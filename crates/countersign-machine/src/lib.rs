@@ -22,6 +22,7 @@ mod inline;
 mod judging;
 mod landing;
 mod ledger;
+mod linters;
 mod moves;
 mod notes;
 mod records;

@@ -264,7 +264,7 @@ impl RunState {
         if let (Some(actor), None) = (actor, child.request) {
             self.check_controller(actor)?;
         }
-        Ok(Conclusion::stay([Event::Linked(child)]))
+        Ok(Conclusion::stay([Event::Linked(child.into())]))
     }
 
     pub(crate) fn cancel(&self, reason: &str) -> Result<Conclusion, Refusal> {

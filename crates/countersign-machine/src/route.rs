@@ -2,7 +2,7 @@
 
 use countersign_budget::{Charge, Counter};
 use countersign_contract::Status;
-use countersign_graph::{Activity, CursorMove, Edge, Exit, PlanSource};
+use countersign_graph::{Activity, CursorMove, Edge, Exit, PlanSource, Subject};
 
 use crate::transition::{Conclusion, NextMove, Transition};
 use crate::{Event, RunState};
@@ -16,6 +16,19 @@ impl RunState {
         })
     }
 
+    /// Whether `edge` only has the whole result tried again, though that lacks a skipped step which
+    /// nothing here could plan anew. The run would end short whatever came of it.
+    fn is_dead_end(&self, edge: Edge<'_>) -> bool {
+        let node = self.node();
+        if self.ledger.skipped.is_empty() || node.activity() != Activity::Decide {
+            return false;
+        }
+        let mut edges = node.named_exits().into_iter().flat_map(|name| node.edges_on(name));
+        edge.to.activity() == Activity::Resume
+            && edge.to.subject() == Some(Subject::Final)
+            && !edges.any(|other| other.to.activity() == Activity::Plan)
+    }
+
     /// The first of `edges` whose guard has room, or else the budget that closes the first of them.
     ///
     /// Every loop has a guard, so a stalled run is stopped by treating all of those as closed.
@@ -26,6 +39,9 @@ impl RunState {
     ) -> Result<Edge<'a>, Option<Counter>> {
         let mut first_closed = None;
         for edge in edges {
+            if self.is_dead_end(edge) {
+                continue;
+            }
             match self.closed_by(edge, by_user) {
                 None if !by_user && !edge.spec.guard.is_empty() && self.ledger.is_stalled() => {}
                 None => return Ok(edge),
@@ -52,27 +68,37 @@ impl Transition<'_> {
             && (node.activity().has_named_exits()
                 || node.activity() == Activity::Approve
                 || matches!(conclusion.next, NextMove::Interrupt(_)));
-        let (first, edge) = match &conclusion.next {
+        match conclusion.next {
+            NextMove::Stay => {}
+            // A flow with no edge for a repair of the evidence alone treats it as any other repair.
+            NextMove::Exit(Exit::Evidence)
+                if node.activity() == Activity::Repair && !node.handles(Exit::Evidence) =>
+            {
+                self.take_exit(node.edges_for(Exit::Changed), by_user);
+            }
+            NextMove::Exit(exit) => self.take_exit(node.edges_for(exit), by_user),
+            NextMove::Chosen(name) => self.take_exit(node.edges_on(&name), by_user),
             NextMove::Interrupt(interrupt) => {
-                (None, self.state.open_edge(node.interrupts(*interrupt), by_user))
+                self.take_first_open(node.interrupts(interrupt), by_user);
             }
-            NextMove::Exit(exit) => {
-                // A flow with no edge for a repair of the evidence alone treats it as any other repair.
-                let unhandled = node.activity() == Activity::Repair
-                    && exit == Exit::Evidence.as_str()
-                    && !node.handles(Exit::Evidence);
-                let exit = if unhandled { Exit::Changed.as_str() } else { exit };
-                (node.edges_on(exit).next(), self.state.open_edge(node.edges_on(exit), by_user))
-            }
-            NextMove::Stay => return,
-        };
+        }
+    }
+
+    /// Leaves the node by one of the `edges` of an exit.
+    fn take_exit<'a>(&mut self, edges: impl Iterator<Item = Edge<'a>>, by_user: bool) {
+        let mut edges = edges.peekable();
         // The record says when a spent budget turned the run away from its usual edge.
-        if let Some(counter) = first.and_then(|first| self.state.closed_by(first, by_user)) {
+        if let Some(counter) = edges.peek().and_then(|usual| self.state.closed_by(*usual, by_user))
+        {
             self.emit(Event::Limit(counter));
         }
-        match edge {
+        self.take_first_open(edges, by_user);
+    }
+
+    fn take_first_open<'a>(&mut self, edges: impl Iterator<Item = Edge<'a>>, by_user: bool) {
+        match self.state.open_edge(edges, by_user) {
             Ok(edge) => self.take(edge, by_user),
-            Err(_) => self.veto(&format!("it has no way on from `{}`", node.name())),
+            Err(_) => self.veto(&format!("it has no way on from `{}`", self.state.node().name())),
         }
     }
 
@@ -125,7 +151,7 @@ impl Transition<'_> {
                 reason: self.state.reason_to_stop().into(),
             },
             (CursorMove::Skip, None) => return Err("it skips when no step is left"),
-            (CursorMove::Reopen, None) if ledger.gate.open_verdict.is_some() => {
+            (CursorMove::Reopen, None) if self.has_unanswered_finding() => {
                 // With no plan, the last step is the whole task, and has taken the place of any before it.
                 let record = match self.state.flow().spec().plan {
                     PlanSource::None => ledger.steps.last(),
@@ -143,6 +169,18 @@ impl Transition<'_> {
             self.emit(event);
         }
         Ok(())
+    }
+
+    /// Whether a verdict is open, and the work has not been handed to its gate again since.
+    fn has_unanswered_finding(&self) -> bool {
+        for entry in self.state.history().iter().rev() {
+            match entry.event {
+                Event::Evidence(_) | Event::GateReentered => return false,
+                Event::Verdict(_) => break,
+                _ => {}
+            }
+        }
+        self.state.ledger.gate.open_verdict.is_some()
     }
 
     /// The event that skips the current step, if it depends on one that was skipped.

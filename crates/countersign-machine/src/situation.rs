@@ -34,6 +34,8 @@ pub struct Situation {
     pub started_at: Timestamp,
     /// When it last changed.
     pub updated_at: Timestamp,
+    /// When it ended, if it has.
+    pub ended_at: Option<Timestamp>,
     /// Whether it can go on.
     pub phase: RunPhase,
     /// Its place in the lattice.
@@ -240,6 +242,7 @@ impl RunState {
             revision: self.revision,
             started_at: self.started_at,
             updated_at: self.updated_at,
+            ended_at: self.ended_at(),
             phase: self.phase(),
             status: self.status(),
             node: self.node,
@@ -300,7 +303,7 @@ impl RunState {
 
     fn assignment(&self, awaited: Awaited) -> Assignment {
         let ledger = &self.ledger;
-        let last_gate = self.is_at_last_gate();
+        let last_gate = awaited.subject.is_some_and(|it| ledger.is_last_gate(it, self.shape()));
         let step = ledger.step_under(awaited.subject);
         let due = match (awaited.activity, awaited.subject) {
             (Activity::Plan | Activity::Repair | Activity::Review, Some(Subject::Plan)) => {

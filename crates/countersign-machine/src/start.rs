@@ -147,7 +147,8 @@ impl RunState {
                 ));
             }
         };
-        let event = Event::Claimed(Claim { by, holder: None, until: change.at.after(time) });
+        let claim = Claim { by, holder: None, until: change.at.after(time) };
+        let event = Event::Claimed(Arc::new(claim));
         self.record(&crate::state::Provenance { at: change.at, by: change.by.clone() }, &event);
         change.events.push(event);
         Ok(())

@@ -151,7 +151,7 @@ impl RunState {
     /// Applies one event of the revision that [`Self::begin`] opened.
     pub(crate) fn record(&mut self, provenance: &Provenance, event: &Event) {
         if !self.keeps_the_ticket(event) {
-            self.retire_ticket(*event == Event::TakenOver);
+            self.retire_ticket(matches!(event, Event::TakenOver));
             return self.record_fact(provenance, event);
         }
         // Even such an event may begin or end a hold, and the directive is then another one.
@@ -175,7 +175,7 @@ impl RunState {
             Event::Moved(name) => return self.move_to(name, provenance.at),
             Event::Claimed(claim) => {
                 self.note_author(&claim.by, provenance.by.as_ref().is_some_and(Actor::is_user));
-                self.claim = Some(claim.clone());
+                self.claim = Some(Claim::clone(claim));
                 if is_renewal {
                     return;
                 }
@@ -338,6 +338,13 @@ impl RunState {
     /// When it last changed.
     pub fn updated_at(&self) -> Timestamp {
         self.updated_at
+    }
+
+    /// When it ended, if it has. A recheck or a landing changes it later still.
+    pub fn ended_at(&self) -> Option<Timestamp> {
+        self.ending.as_ref()?;
+        let ending = self.history.iter().rfind(|entry| matches!(entry.event, Event::Ended(_)))?;
+        Some(ending.at)
     }
 
     /// Its mode, once that is settled.

@@ -3,13 +3,14 @@
 //! [`RunState::decide`] is pure, and is the only part that can refuse. What follows it cannot, so a
 //! refused command leaves the state untouched, and nothing ever needs a copy of it.
 
-use std::borrow::Cow;
-
 use countersign_contract::{Actor, Refusal, Role};
 use countersign_graph::{Exit, Interrupt};
 
 use crate::state::Provenance;
 use crate::{Awaited, Change, Command, Event, FilesSeen, Fingerprint, Observed, RunState};
+
+/// Room for the events of most changes.
+const USUAL_EVENTS: usize = 8;
 
 /// What a command or an activity concludes: the facts to record, and how the run goes on.
 #[derive(Debug)]
@@ -22,8 +23,10 @@ pub(crate) struct Conclusion {
 #[derive(Debug)]
 pub(crate) enum NextMove {
     Stay,
-    /// It leaves by the exit of this name.
-    Exit(Cow<'static, str>),
+    /// It leaves by one of its activity's own exits.
+    Exit(Exit),
+    /// It leaves by the exit that someone chose by name.
+    Chosen(String),
     /// A jump or an amendment cuts the node's work short.
     Interrupt(Interrupt),
 }
@@ -34,7 +37,7 @@ impl Conclusion {
     }
 
     pub fn exit(facts: impl Into<Vec<Event>>, exit: Exit) -> Self {
-        Self { facts: facts.into(), next: NextMove::Exit(exit.as_str().into()) }
+        Self { facts: facts.into(), next: NextMove::Exit(exit) }
     }
 }
 
@@ -62,13 +65,12 @@ impl<'a> Transition<'a> {
             observed,
             provenance: Provenance { at: observed.now, by },
             reply,
-            events: Vec::new(),
+            events: Vec::with_capacity(USUAL_EVENTS),
         }
     }
 
     pub fn emit(&mut self, event: Event) {
         if self.events.is_empty() {
-            self.events.reserve(8);
             self.state.begin(&self.provenance, self.reply);
         }
         self.state.record(&self.provenance, &event);
@@ -88,15 +90,20 @@ impl<'a> Transition<'a> {
         // A sound flow passes each node at most once for each step before it awaits someone.
         let mut moves_left =
             (self.state.flow().nodes().len() + 1) * (self.state.ledger.steps.len() + 2);
-        while let Some(conclusion) = self.state.move_unprompted(self.observed) {
+        let mut awaited = self.state.awaited();
+        while let Some(open) = awaited
+            && let Some(conclusion) = self.state.move_unprompted(open, self.observed)
+        {
             if moves_left == 0 {
                 self.veto("it goes round without end");
+                awaited = self.state.awaited();
                 break;
             }
             moves_left -= 1;
             self.follow(conclusion, false);
+            awaited = self.state.awaited();
         }
-        self.notify_of_wait();
+        self.notify_of_wait(awaited);
         let Self { provenance, reply, events, .. } = self;
         if events.is_empty() {
             return None;
@@ -105,8 +112,7 @@ impl<'a> Transition<'a> {
     }
 
     /// Tells the user that the run has begun to wait for them, unless this change notifies them anyway.
-    fn notify_of_wait(&mut self) {
-        let awaited = self.state.awaited();
+    fn notify_of_wait(&mut self, awaited: Option<Awaited>) {
         let begins_to_wait = awaited != self.awaited_before
             && awaited.is_some_and(|awaited| awaited.role == Role::User);
         if begins_to_wait

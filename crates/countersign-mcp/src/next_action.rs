@@ -50,6 +50,7 @@ fn sentence_for(action: &NextAction, users_command: Option<&str>) -> Option<Stri
             ask_the_user(&format!("resume {run} --role reviewer,examiner"))
         }
         NextAction::Repin(run) => ask_the_user(&format!("repin {run}")),
+        NextAction::Land(run) => ask_the_user(&format!("land {run}")),
         NextAction::Recheck(run) => ask_the_user(&format!("recheck {run}")),
         NextAction::Continue(run) => ask_the_user(&format!("start FLOW --from {run}")),
         NextAction::ExportBundle => ask_the_user("export --bundle FILE"),

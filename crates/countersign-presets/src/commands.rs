@@ -1,5 +1,7 @@
 //! The commands that an executor may run, from those of the project's checks.
 
+use countersign_contract::file_name;
+
 /// Words that name the job of a command. What follows one only chooses which part is done, and how.
 const JOBS: &[&str] = &[
     "--test", "build", "check", "clippy", "ctest", "eslint", "jest", "lint", "mocha", "mypy",
@@ -59,8 +61,7 @@ fn simple_commands(line: &str) -> Vec<Vec<String>> {
 }
 
 fn names_a_job(word: &str) -> bool {
-    let program = word.rsplit_once('/').map_or(word, |(_, name)| name);
-    JOBS.contains(&program)
+    JOBS.contains(&file_name(word))
 }
 
 /// `words` as the start of a command, unless they hold something that a client's rules take for syntax.

@@ -39,7 +39,7 @@ fn write_overview(page: &mut Markdown, state: &RunState, progress: &Progress) {
     page.item(0, &format!("Run: {}", progress.byline()));
     page.item(0, &format!("Status: `{}`", progress.view.status));
     page.item(0, &format!("Independence: {}", delivery::independence(state)));
-    if let Some(totals) = spending::totals(&state.spent()) {
+    if let Some(totals) = spending::totals(&progress.view.spent()) {
         page.item(0, &format!("Spent: {totals}"));
     }
     if let Some(directive) = &progress.view.directive {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
+use countersign_contract::{extension, file_name, parent, resolve_path};
 use serde_json::Value;
 
 use crate::Files;
 use crate::ecosystems::make::Makefile;
-use crate::files::{extension, file_name, has_word, parent, read_text, resolve, speaks_of_tests};
+use crate::files::{has_word, read_text, speaks_of_tests};
 use crate::shell::{self, Command};
 
 /// No real check runs more. The limit ends scripts that expand without end.
@@ -61,6 +62,14 @@ impl Trail {
         self.words().any(|word| programs.contains(&file_name(word)))
     }
 
+    /// Whether `folder` is the top, is named by a command, or has a package whose scripts are run.
+    pub fn may_run_in(&self, folder: &str) -> bool {
+        let names_it = |word: &str| word.trim_start_matches("./").trim_end_matches('/') == folder;
+        folder.is_empty()
+            || self.package_scripts.keys().any(|manifest| parent(manifest) == folder)
+            || self.words().any(names_it)
+    }
+
     pub fn sets_variable(&self, name: &str) -> bool {
         self.words().any(|word| word.split_once('=').is_some_and(|(left, _)| left == name))
     }
@@ -113,7 +122,7 @@ impl Follower<'_> {
         match name {
             "cd" | "pushd" => {
                 if let Some(folder) = operands.next().filter(|folder| !folder.contains('$')) {
-                    place.folder = resolve(&place.folder, folder).unwrap_or_default();
+                    place.folder = resolve_path(&place.folder, folder).unwrap_or_default();
                 }
             }
             "make" | "gmake" => self.follow_make(arguments, place),
@@ -173,7 +182,8 @@ impl Follower<'_> {
             None => word,
         };
         let folders = [&*place.folder, place.script.as_deref().map_or("", parent), ""];
-        let mut candidates = folders.into_iter().filter_map(|folder| resolve(folder, relative));
+        let mut candidates =
+            folders.into_iter().filter_map(|folder| resolve_path(folder, relative));
         candidates.find(|path| self.paths.contains(&**path))
     }
 
@@ -216,7 +226,7 @@ impl Follower<'_> {
                 attached => attached,
             };
             if let Some(inner) = value("-C").or_else(|| value("--directory=")) {
-                folder = resolve(&folder, inner).unwrap_or_default();
+                folder = resolve_path(&folder, inner).unwrap_or_default();
             } else if let Some(file) = value("-f").or_else(|| value("--file=")) {
                 named = Some(file);
             } else if !argument.contains(['=', '>'])
@@ -226,7 +236,8 @@ impl Follower<'_> {
             }
         }
         let names = named.map_or(MAKEFILES.to_vec(), |file| vec![file]);
-        let candidates: Vec<_> = names.iter().filter_map(|name| resolve(&folder, name)).collect();
+        let candidates: Vec<_> =
+            names.iter().filter_map(|name| resolve_path(&folder, name)).collect();
         let Some(found) = candidates.iter().position(|it| self.paths.contains(&**it)) else {
             return;
         };
@@ -236,7 +247,7 @@ impl Follower<'_> {
         let mut sources = vec![candidates[found].clone()];
         let mut text = read_text(self.files, &sources[0]).unwrap_or_default();
         for included in Makefile::parse(&text).includes() {
-            let Some(path) = resolve(&folder, &included) else { continue };
+            let Some(path) = resolve_path(&folder, &included) else { continue };
             match read_text(self.files, &path) {
                 Some(_) if sources.contains(&path) => {}
                 Some(more) => {
@@ -263,7 +274,7 @@ impl Follower<'_> {
         {
             self.trail
                 .scripts
-                .extend(resolve(&folder, target).filter(|it| !self.paths.contains(&**it)));
+                .extend(resolve_path(&folder, target).filter(|it| !self.paths.contains(&**it)));
         }
         for source in sources {
             self.trail.make_goals.entry(source).or_default().extend(targets.iter().cloned());
@@ -276,7 +287,7 @@ impl Follower<'_> {
         let mut flags = own.clone().filter_map(|word| word.split('=').next());
         let reaches_others = ["turbo", "lerna"].contains(&tool)
             || flags.any(|flag| ELSEWHERE.split(' ').any(|known| known == flag));
-        let own_manifest = resolve(&place.folder, "package.json").unwrap_or_default();
+        let own_manifest = resolve_path(&place.folder, "package.json").unwrap_or_default();
         let manifests: Vec<&str> = if reaches_others {
             self.paths.iter().copied().filter(|path| file_name(path) == "package.json").collect()
         } else {

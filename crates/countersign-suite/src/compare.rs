@@ -377,7 +377,7 @@ fn fixed(baseline: &CheckRun, judged: &CheckRun) -> Vec<Subject> {
     fixed
 }
 
-/// How the added tests fare on the starting code.
+/// How the added or changed tests fare on the starting code.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum OldCode {
@@ -425,6 +425,44 @@ impl OldCode {
                 Some(Outcome::Failed) => by_assertion += 1,
                 Some(Outcome::Error) | None => by_error += 1,
                 Some(_) => not_failing += 1,
+            }
+        }
+        Self::Counted { by_assertion, by_error, not_failing }
+    }
+
+    /// Where no added test shows the change, counts the starting tests that do: those that the work has
+    /// corrected or extended, so that they pass `now` and fail in `run`. Such a test must also have
+    /// passed in one of the other `copies`, since otherwise the copy may be what fails it.
+    pub fn or_starting_tests(
+        self,
+        added: &[TestId],
+        now: &CheckRun,
+        run: &CheckRun,
+        copies: &[&CheckRun],
+    ) -> Self {
+        let Self::Counted { by_assertion: 0, by_error: 0, not_failing } = self else { return self };
+        let added: HashSet<_> = added.iter().map(|id| (&*id.suite, &*id.name)).collect();
+        let (now, there) = (now.tests(), run.tests());
+        let mut passes_in_a_copy = vec![false; now.len()];
+        for copy in copies {
+            let tests = copy.tests();
+            for (index, partner) in pair(&now, &tests, Likeness::ANY).into_iter().enumerate() {
+                passes_in_a_copy[index] |=
+                    partner.is_some_and(|it| tests[it].outcome == Outcome::Passed);
+            }
+        }
+        let partners = pair(&now, &there, &[Likeness::Id, Likeness::Family]);
+        let (mut by_assertion, mut by_error) = (0, 0);
+        for (index, test) in now.iter().enumerate() {
+            let is_added = added.contains(&(test.suite, test.name));
+            if is_added || test.outcome != Outcome::Passed || !passes_in_a_copy[index] {
+                continue;
+            }
+            match partners[index].map(|it| there[it].outcome) {
+                Some(Outcome::Failed) => by_assertion += 1,
+                Some(Outcome::Error) => by_error += 1,
+                None if run.failed_before(test.suite) => by_error += 1,
+                _ => {}
             }
         }
         Self::Counted { by_assertion, by_error, not_failing }

@@ -1,4 +1,4 @@
-//! Read access to one state of the work folder, and arithmetic on its paths.
+//! Read access to one state of the work folder, and what the names of its files say.
 
 use std::collections::BTreeMap;
 
@@ -21,42 +21,14 @@ impl<Bytes: AsRef<[u8]>> Files for BTreeMap<String, Bytes> {
     }
 }
 
-/// Text without a byte order mark, and with `\n` at the ends of its lines.
+/// Text without a byte order mark, and with `\n` in place of CRLF. A lone CR stays, since no compiler
+/// ends a line there, and a replay must not turn a comment into code.
 pub(crate) fn decode(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 pub(crate) fn read_text(files: &dyn Files, path: &str) -> Option<String> {
     files.read(path).map(|bytes| decode(&bytes))
-}
-
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-/// The folder that holds `path`. The work folder itself is the empty path.
-pub(crate) fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-pub(crate) fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
-}
-
-/// Where `relative` leads from `folder`, or `None` if it leaves the work folder.
-pub(crate) fn resolve(folder: &str, relative: &str) -> Option<String> {
-    if relative.starts_with('/') {
-        return None;
-    }
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(relative.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()?),
-            name => parts.push(name),
-        }
-    }
-    Some(parts.join("/"))
 }
 
 /// The rest of `path`, if it lies below `folder`.

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use countersign_contract::Globs;
+use countersign_contract::{Globs, extension, file_name, parent};
 
 use crate::command::{Trail, starts_runner};
 use crate::ecosystems::{cmake, go, jvm, node, python, rust};
-use crate::files::{extension, file_name, parent, read_text};
+use crate::files::read_text;
 use crate::usage::{self, Use};
 use crate::{Files, Results};
 
@@ -48,12 +48,9 @@ impl Layout {
     /// Looks at the `starting` files. `commands` holds the program and arguments of each check, and
     /// `patterns` what the user has named as tests.
     pub fn new(commands: &[&[String]], patterns: &Globs, starting: &dyn Files) -> Self {
-        const THRESHOLDS: [&str; 5] =
-            ["fail_under", "fail-under", "coverageThreshold", "thresholds", "check-coverage"];
         let paths = starting.paths();
         let trail = Trail::follow(commands, starting, &paths);
-        let has_threshold = |text: &str| THRESHOLDS.iter().any(|word| text.contains(word));
-        let mut measures_coverage = trail.words().any(has_threshold);
+        let mut measures_coverage = trail.words().any(sets_a_threshold);
         let mut known = BTreeMap::new();
         // A command that names no runner may well be a test in itself.
         let mut has_tests = !trail.commands.iter().any(starts_runner)
@@ -67,8 +64,11 @@ impl Layout {
                     node::set_up_files(path, &read_text(starting, path).unwrap_or_default());
                 known.extend(files.into_iter().map(|file| (file, Role::SetUp)));
             }
-            if matches!(role, Some(Role::SetUp | Role::Mixed)) && !path.contains('/') {
-                measures_coverage |= has_threshold(&read_text(starting, path).unwrap_or_default());
+            let is_configuration =
+                matches!(role, Some(Role::SetUp | Role::Mixed)) && extension(path) != "rs";
+            if is_configuration && trail.may_run_in(parent(path)) {
+                measures_coverage |=
+                    sets_a_threshold(&read_text(starting, path).unwrap_or_default());
             }
         }
         let own_modules = paths.iter().filter_map(|path| python::shadowed_module(path)).collect();
@@ -175,4 +175,13 @@ fn is_test_script(path: &str) -> bool {
 fn lists_dependencies(name: &str) -> bool {
     ["Cargo.toml", "Cargo.lock", "go.mod", "go.sum"].contains(&name)
         || (name.starts_with("requirements") && extension(name) == "txt")
+}
+
+/// Whether a word of a command, or the text of a set-up file, asks for a least share of covered code.
+fn sets_a_threshold(text: &str) -> bool {
+    const SIGNS: &str = "fail_under fail-under coverageThreshold thresholds check-coverage checkCoverage \
+                         --test-coverage-lines --test-coverage-branches --test-coverage-functions \
+                         jacocoTestCoverageVerification COVEREDRATIO \"100\":";
+    // c8's `--100` counts only as a word, since a manifest may hold it in a script that no check runs.
+    text == "--100" || SIGNS.split(' ').any(|sign| text.contains(sign))
 }

@@ -39,4 +39,4 @@ pub use replay::{Change, Edit, Replay};
 pub use request::{Check, Environment, Helper, Report, Request};
 pub use results::{Counts, Outcome, Reading, Results, Runner, Test, TestId};
 pub use scratch::{Provision, Scratch};
-pub use worktree::worktree_environment;
+pub use worktree::{point_python_at_worktree, worktree_environment};

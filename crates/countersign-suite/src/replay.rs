@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use countersign_contract::{extension, file_name, parent};
+
 use crate::ecosystems::rust_items::Source;
 use crate::ecosystems::rust_source::{self, Versions};
 use crate::ecosystems::{cmake, jvm, make, node, python, python_source, rust};
-use crate::files::{below, decode, extension, file_name, parent, read_text};
+use crate::files::{below, decode, read_text};
 use crate::{Files, Layout, Role};
 
 /// One edit to a copy of the files as they now are.
@@ -54,7 +56,12 @@ impl Layout {
             self.trail.scripts.contains(&edit.path)
                 || self.trail.make_goals.contains_key(&edit.path)
         };
-        Replay { judges_exit_status: !self.measures_coverage || edits.iter().any(is_script), edits }
+        // A test of types has no result of its own, so only the exit status can tell that it was loosened.
+        let restores_a_type_test =
+            |edit: &Edit| edit.change != Change::Remove && node::is_type_test(&edit.path);
+        let judges_exit_status = !self.measures_coverage
+            || edits.iter().any(|edit| is_script(edit) || restores_a_type_test(edit));
+        Replay { judges_exit_status, edits }
     }
 
     /// The edits that turn the `current` files into the starting code with the new tests and set-up.

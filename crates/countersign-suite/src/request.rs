@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use countersign_contract::file_name;
+
 use crate::command::Trail;
 use crate::ecosystems::{cmake, go, jvm, node, python, rust};
-use crate::files::{below, decode, file_name};
+use crate::files::{below, decode};
 use crate::formats::{go_json, junit, libtest, lines};
 use crate::results::Collector;
 use crate::{Files, Reading, Runner, TestId};
@@ -80,17 +82,21 @@ impl Request {
 
     /// Works out what `check` needs in the project that `files` holds.
     pub fn new(check: &Check, files: &dyn Files) -> Self {
-        let mut request = Self { work_folder: check.work_folder.to_owned(), ..Self::default() };
-        if !check.results.is_empty() {
-            request.reports = check.results.to_vec();
-            request.needs_report = true;
-            return request;
-        }
+        let request = Self { work_folder: check.work_folder.to_owned(), ..Self::default() };
         let paths = files.paths();
         let trail = Trail::follow(&[check.argv], files, &paths);
         let mut asking = Asking { check, trail: &trail, paths: &paths, request };
-        for ask in [python::ask, node::ask, rust::ask, go::ask, jvm::ask, cmake::ask] {
-            ask(&mut asking);
+        if check.results.is_empty() {
+            for ask in [python::ask, node::ask, rust::ask, go::ask, jvm::ask, cmake::ask] {
+                ask(&mut asking);
+            }
+        } else {
+            asking.request.reports = check.results.to_vec();
+            asking.request.needs_report = true;
+            let is_in_a_worktree = asking.variable("COUNTERSIGN_CHECKOUT").is_some();
+            if is_in_a_worktree || asking.variable("COUNTERSIGN_COPY").is_some() {
+                python::point_at_the_work(&mut asking);
+            }
         }
         // Helpers set this for the tests that they report on, and keep quiet where it is set. This
         // check is a new beginning, even if it runs inside someone's test.

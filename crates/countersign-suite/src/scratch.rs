@@ -1,7 +1,8 @@
 //! What a scratch copy of the work needs in order to run.
 
+use countersign_contract::{extension, file_name};
+
 use crate::Environment;
-use crate::files::{extension, file_name};
 
 /// How to give a copy something that is ignored, and so no part of the work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::files::{extension, speaks_of_tests};
+use countersign_contract::extension;
+
+use crate::files::speaks_of_tests;
 
 /// A stretch of a file. A file's parts, in order, add up to its text.
 #[derive(Debug, Clone)]

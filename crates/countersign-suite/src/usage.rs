@@ -1,6 +1,8 @@
 //! Files whose names leave it open whether they belong to the tests. Who uses them settles it.
 
-use crate::files::{extension, file_name, has_word, parent, read_text, resolve};
+use countersign_contract::{extension, file_name, parent, resolve_path};
+
+use crate::files::{has_word, read_text};
 use crate::{Files, Layout, Role};
 
 /// Languages whose imports are understood.
@@ -199,7 +201,7 @@ fn has_changed_doctests(
         let text = read_text(starting, root).unwrap_or_default();
         let mut included =
             text.split("doc = include_str!(\"").skip(1).filter_map(|rest| rest.split('"').next());
-        included.any(|page| resolve(parent(root), page).as_deref() == Some(path))
+        included.any(|page| resolve_path(parent(root), page).as_deref() == Some(path))
     })
 }
 

@@ -27,6 +27,19 @@ pub(crate) fn end(record: &ItemRecord) -> String {
     }
 }
 
+/// What the executor of each item that has landed said of it, in the plan's order, if any has.
+pub(crate) fn summaries(state: &RunState) -> Option<String> {
+    let mut lines = Vec::new();
+    for item in state.items() {
+        if let ItemStanding::Settled(record) = &item.standing
+            && let ItemEnd::Landed { summary, .. } = &record.end
+        {
+            lines.push(format!("{}: {}", record.step, summary.trim().trim_end_matches('.')));
+        }
+    }
+    if lines.is_empty() { None } else { Some(lines.join(". ") + ".") }
+}
+
 /// A report on a child, as a line of the log.
 pub(crate) fn report(ChildReport { run, authors, outcome, .. }: &ChildReport) -> String {
     let mut text = match outcome {
@@ -75,6 +88,9 @@ pub fn write_items(page: &mut Markdown, state: &RunState) {
         let spent = state.ledger().report_on(run).and_then(|it| spending::totals(&it.spent));
         page.item(1, &format!("Run `{run}`{}", phrase::after_colon(spent)));
         if let ItemStanding::Settled(record) = &item.standing {
+            if let ItemEnd::Landed { summary, .. } = &record.end {
+                page.item(1, &format!("Its executor's own summary: {summary}"));
+            }
             for one in &record.disclosures {
                 let kind = DisclosureKind::ALL.iter().find(|kind| kind.as_str() == one.kind);
                 let title = kind.map_or(one.kind.as_str(), |kind| kind.title());

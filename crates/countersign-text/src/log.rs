@@ -1,9 +1,10 @@
 //! A run's history, a line for each thing that happened.
 
 use countersign_contract::{Actor, Contract, Revision, Ruling, StepId, Timestamp};
+use countersign_graph::PlanSource;
 use countersign_machine::{
-    Baseline, ChangeSource, Entry, Event, FileChange, HandIn, HandInSource, Managed, Place,
-    RunState, TestReport, VerdictRecord,
+    Baseline, ChangeSource, Entry, Event, FileChange, HandIn, HandInSource, Managed, RunState,
+    TestReport, VerdictRecord,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -40,7 +41,7 @@ pub fn log(state: &RunState) -> Vec<LogLine> {
 pub fn log_after(state: &RunState, revision: Revision) -> Vec<LogLine> {
     let first = state.history().partition_point(|entry| entry.revision <= revision);
     let lines = state.history()[first..].iter().filter_map(|entry| {
-        let (kind, text) = describe(entry, state.history())?;
+        let (kind, text) = describe(entry, state)?;
         let step = match &entry.event {
             Event::StepReopened(step) => Some(step.clone()),
             _ => entry.place.step.clone(),
@@ -68,8 +69,16 @@ fn contract_before<'a>(entry: &Entry, history: &'a [Entry]) -> Option<&'a Contra
 }
 
 /// The kind of an entry and what happened, or `None` for bookkeeping that a reader has no use for.
-fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> {
-    let (place, subject) = (&entry.place, phrase::subject(&entry.place));
+fn describe(entry: &Entry, state: &RunState) -> Option<(&'static str, String)> {
+    let (place, history) = (&entry.place, state.history());
+    // A flow with no plan keeps its task as one step, which its user never wrote.
+    let has_plan = state.flow().spec().plan != PlanSource::None;
+    let name_of =
+        |step: &StepId| if has_plan { format!("step {step}") } else { "the task".to_owned() };
+    let subject = match &place.step {
+        Some(step) => name_of(step),
+        None => phrase::subject(place),
+    };
     Some(match &entry.event {
         Event::Started(pins) => ("started", format!("started the flow `{}`", pins.flow.name())),
         Event::Mode(mode) => ("mode", format!("set the mode to {mode}")),
@@ -109,6 +118,7 @@ fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> 
                 from.from
             ),
         ),
+        Event::Planned(_) if !has_plan => return None,
         Event::Planned(version) => {
             let verb = if version.supplied { "supplied" } else { "wrote" };
             (
@@ -131,8 +141,7 @@ fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> 
         Event::Adopted(adoption) => {
             let paths = some_of(adoption.files.iter().map(|file| file.path.clone()));
             let whose = if adoption.upstream.is_some() { "upstream's changes to " } else { "" };
-            let why =
-                adoption.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            let why = phrase::after_colon(adoption.reason.as_ref());
             ("adopted", format!("took {whose}{paths} into the starting point{why}"))
         }
         Event::Ignored(files) if !files.is_empty() => {
@@ -146,7 +155,7 @@ fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> 
         Event::Undoing { redo: false } => ("undo", "took those changes back".to_owned()),
         Event::Undoing { redo: true } => ("redo", "brought back what was undone".to_owned()),
         Event::GateReentered => ("reentered", format!("took {subject} back to its gate as it is")),
-        Event::Evidence(hand_in) => ("evidence", evidence(hand_in, place)),
+        Event::Evidence(hand_in) => ("evidence", evidence(hand_in, &subject, place.attempt)),
         Event::Check(check) => {
             ("check", format!("the check `{}` {}", check.name, phrase::check(check)))
         }
@@ -198,11 +207,11 @@ fn describe(entry: &Entry, history: &[Entry]) -> Option<(&'static str, String)> 
         Event::Managed(saved) => ("control", control(saved)),
         Event::Summary(summary) => ("summary", format!("summarised: {summary}")),
         Event::Limit(counter) => ("limit", format!("`{}` is spent", counter.budget_name())),
-        Event::StepAccepted(step) => ("accepted", format!("accepted step {step}")),
+        Event::StepAccepted(step) => ("accepted", format!("accepted {}", name_of(step))),
         Event::StepSkipped { step, reason } => {
-            ("skipped", format!("skipped step {step}: {reason}"))
+            ("skipped", format!("skipped {}: {reason}", name_of(step)))
         }
-        Event::StepReopened(step) => ("reopened", format!("reopened step {step}")),
+        Event::StepReopened(step) => ("reopened", format!("reopened {}", name_of(step))),
         Event::Notice(name) => ("notice", format!("raised the notice `{name}`")),
         Event::Claimed(claim) => {
             ("claimed", format!("took up the directive, until {}", claim.until))
@@ -251,16 +260,15 @@ fn files(changes: &[FileChange]) -> String {
     format!("saw {}", some_of(changes.iter().map(describe)))
 }
 
-fn evidence(hand_in: &HandIn, place: &Place) -> String {
+fn evidence(hand_in: &HandIn, subject: &str, attempt: u32) -> String {
     let verb = match (hand_in.source, &hand_in.repair) {
         (HandInSource::Carried, _) => "brought back the earlier claim",
         (HandInSource::Child, _) => "took over a child's claim",
         (_, Some(_)) => "claimed a repair",
         (_, None) => "claimed the work",
     };
-    let subject = phrase::subject(place);
     let evidence = &hand_in.evidence;
-    let mut text = format!("{verb} for {subject}, attempt {}: {}", place.attempt, evidence.summary);
+    let mut text = format!("{verb} for {subject}, attempt {attempt}: {}", evidence.summary);
     for request in &evidence.exceptions {
         text.push_str(&format!(" [asks for an exception: {}] {}", request.about, request.reason));
     }
@@ -275,6 +283,8 @@ fn baseline(taken: &Baseline) -> String {
     }
     if !taken.failing.is_empty() {
         text.push_str(&format!(": {}", taken.failing.joined()));
+    } else if let Some(why) = judging::why_it_did_not_start(taken) {
+        text.push_str(&format!(": {why}"));
     }
     text
 }
@@ -286,11 +296,7 @@ fn comparison(report: &TestReport, entry: &Entry, history: &[Entry]) -> Option<S
     if !has_fixed && !has_changed_tests && report.exam.is_none() {
         return None;
     }
-    let mut found = Vec::new();
-    if report.checks.values().any(|check| check.replayed) {
-        found.extend(judging::found_by(history, entry.revision));
-    }
-    Some(judging::comparison(report, &found).join(" "))
+    Some(judging::comparison_at(report, history, entry.revision).join(" "))
 }
 
 fn rulings(rulings: &[Ruling], entry: &Entry, history: &[Entry]) -> String {

@@ -1,11 +1,12 @@
 //! Having runs driven for the user, and remembering how that went.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use countersign::worker::Waker;
+use countersign::worktrees::LandOptions;
 use countersign::{
-    Engine, Error, ErrorCode, Result, Revision, Role, Run, Stop, StopReason, StopSignal,
+    Actor, Engine, Error, ErrorCode, Result, Revision, Role, Run, Stop, StopReason, StopSignal,
 };
 
 use crate::lock;
@@ -57,6 +58,21 @@ impl Driving {
         Ok(())
     }
 
+    /// Has the merge that has gone back to `run` repaired in the background, and then lands it.
+    pub fn repair_and_land(&self, run: &Run, user: Actor, options: LandOptions) {
+        let Some(waker) = self.waker.clone() else { return };
+        let (done, run) = (self.hand_over(run), run.clone());
+        let drive = move |run: &Run| {
+            let (sender, answer) = mpsc::channel();
+            waker.wake_and_then(run, move |result| _ = sender.send(result));
+            // A worker that is stopping gives no answer.
+            answer.recv().unwrap_or(Ok(()))
+        };
+        tokio::task::spawn_blocking(move || {
+            done(run.land_with_repairs(&user, &options, drive).map(drop));
+        });
+    }
+
     /// Notes that `run` is being driven, and gives what to call when that is over.
     fn hand_over(&self, run: &Run) -> impl FnOnce(Result<()>) + Send + use<> {
         let (id, run) = (run.id().to_string(), run.clone());
@@ -98,11 +114,10 @@ fn plan_of(engine: &Engine, run: &Run) -> Result<Option<Run>> {
 /// `None` if the driver took the run as far as it can go without a user.
 fn why_it_stopped(run: &Run, result: Result<()>) -> Option<HandOver> {
     let view = run.view().ok()?;
-    let role = view.directive?.role;
-    let error = match result {
-        Err(error) => error,
-        Ok(()) if matches!(role, Role::User | Role::Engine) => return None,
-        Ok(()) => Error::new(
+    let error = match (result, view.directive.map(|directive| directive.role)) {
+        (Err(error), _) => error,
+        (Ok(()), None | Some(Role::User | Role::Engine)) => return None,
+        (Ok(()), Some(role)) => Error::new(
             ErrorCode::Unavailable,
             format!("the run has no {role} that can be launched"),
             "Have your own agent take it up, or configure one and pin the configuration again.",

@@ -1,7 +1,7 @@
 //! Which runs there are. Listing the ended ones is the one read that grows with the store, so all
 //! streams share the result.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use countersign::{Result, Revision, RunId};
@@ -14,6 +14,8 @@ pub struct Listing {
     /// The latest run comes first.
     pub in_order: Vec<RunId>,
     pub revisions: HashMap<RunId, Revision>,
+    /// The runs whose work may wait in a worktree.
+    pub with_worktree: HashSet<RunId>,
     /// The runs that were live at the time.
     live: Vec<RunId>,
     pace: Pace,
@@ -35,10 +37,15 @@ impl Listings {
             return Ok(known.clone());
         }
         let mut pace = Pace::default();
-        let all = pace.read(|| visit.engine.revisions())?;
-        let in_order = all.iter().map(|(id, _)| id.clone()).collect();
-        let listing =
-            Arc::new(Listing { in_order, revisions: all.into_iter().collect(), live, pace });
+        let all = pace.read(|| visit.engine.overview())?;
+        let with_worktree = all.iter().filter(|one| one.may_have_worktree);
+        let listing = Arc::new(Listing {
+            in_order: all.iter().map(|one| one.run.clone()).collect(),
+            revisions: all.iter().map(|one| (one.run.clone(), one.revision)).collect(),
+            with_worktree: with_worktree.map(|one| one.run.clone()).collect(),
+            live,
+            pace,
+        });
         lock(&self.0).insert(visit.visitor.owner.clone(), listing.clone());
         Ok(listing)
     }

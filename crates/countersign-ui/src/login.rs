@@ -9,6 +9,8 @@ use countersign::{Actor, Engine};
 use subtle::ConstantTimeEq;
 
 /// Someone whose credential was checked. An [`Actor::user`] can make moves, and any other actor only reads.
+///
+/// An [`Actor::unconfirmed_user`] stays unconfirmed. Use it where an agent could have got the credential.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Visitor {
     pub(crate) actor: Actor,
@@ -18,12 +20,12 @@ pub struct Visitor {
 impl Visitor {
     /// A visitor who sees only the runs of `owner`. This takes the place of any owner that the page's engine has.
     pub fn new(actor: Actor, owner: impl Into<String>) -> Self {
-        Self { actor: actor.authenticated(), owner: Some(owner.into()) }
+        Self { actor: with_credential(actor), owner: Some(owner.into()) }
     }
 
     /// A visitor who sees every run that the page's engine sees.
     pub fn for_all_owners(actor: Actor) -> Self {
-        Self { actor: actor.authenticated(), owner: None }
+        Self { actor: with_credential(actor), owner: None }
     }
 
     pub(crate) fn engine(&self, engine: &Engine) -> Engine {
@@ -32,6 +34,10 @@ impl Visitor {
             None => engine.clone(),
         }
     }
+}
+
+fn with_credential(actor: Actor) -> Actor {
+    if actor.is_unconfirmed_user() { actor } else { actor.authenticated() }
 }
 
 /// Your way to tell who sent a request. An [`AccessToken`] is one, and so is a closure from the

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use countersign::work::{Diff, UndoTo, Undone};
-use countersign::worktrees::{LandOptions, LandOutcome};
+use countersign::worktrees::{LandOptions, LandOutcome, LandReport};
 use countersign::{
     Activity, Actor, ContractDraft, Directive, Error, ErrorCode, Reply, Result, Revision, Run,
     RunId, StartOptions, View, html,
@@ -114,7 +114,8 @@ impl MoveRequest {
         let view = run.view()?;
         self.require_what_was_shown(&run, &view)?;
         let driving = &visit.site.driving;
-        let goes_on = driving.is_offered() && (self.go_on || matches!(self.action, Action::GoOn));
+        let mut goes_on =
+            driving.is_offered() && (self.go_on || matches!(self.action, Action::GoOn));
 
         // The engine compares the revision again, under its lock.
         let mut as_shown = run.at_revision(view.revision).stopping_on(&visit.site.stop);
@@ -129,7 +130,18 @@ impl MoveRequest {
                 run = self.continue_in_a_new_run(visit, &view)?;
                 "This new run continues the earlier one, and has your findings to mend.".to_owned()
             }
-            Action::Land { into } => land(&as_shown, user, into)?,
+            Action::Land { into } => {
+                let options = LandOptions::new().into_branch(into);
+                let report = as_shown.land(user, &options)?;
+                let has_returned = report.outcome == LandOutcome::Returned;
+                let is_repaired = goes_on && has_returned && report.view.directive.is_some();
+                if is_repaired {
+                    let run = run.stopping_on(&visit.site.stop);
+                    driving.repair_and_land(&run, user.clone(), options);
+                }
+                goes_on = false;
+                landed(report, into, is_repaired)
+            }
             Action::UndoStep => rewritten(&run, &view, as_shown.undo(user, UndoTo::LastAccepted)?)?,
             Action::UndoAll => rewritten(&run, &view, as_shown.undo(user, UndoTo::Start)?)?,
             Action::Redo => rewritten(&run, &view, as_shown.redo(user)?)?,
@@ -252,9 +264,8 @@ impl MoveRequest {
     }
 }
 
-fn land(run: &Run, user: &Actor, into: &str) -> Result<String> {
-    let report = run.land(user, &LandOptions::new().into_branch(into))?;
-    Ok(match (report.outcome, report.view.landing()) {
+fn landed(report: LandReport, into: &str, is_repaired: bool) -> String {
+    match (report.outcome, report.view.landing()) {
         (LandOutcome::Landed, Some(landing)) => match report.kept_worktree {
             Some(kept) => format!(
                 "The work has {landing}. Its worktree, `{}`, is kept for what else it holds.",
@@ -262,11 +273,14 @@ fn land(run: &Run, user: &Actor, into: &str) -> Result<String> {
             ),
             None => format!("The work has {landing}. Nothing was pushed."),
         },
+        (LandOutcome::Returned, _) if is_repaired => format!(
+            "The merge with `{into}` has a conflict or fails a check. It goes to the agents, and lands once their repair is verified."
+        ),
         (LandOutcome::Returned, _) => format!(
             "Nothing has landed. The merge with `{into}` has a conflict or fails a check, so it has gone back to the run."
         ),
         _ => "Nothing has landed, and nothing is lost. Land it again.".to_owned(),
-    })
+    }
 }
 
 /// What an undo or a redo did since `before`. The log tells that, since `undone` names no file if a driver

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use countersign::agents::{Cost, LiveCall};
+use countersign::agents::{Cost, LiveCall, Spent};
 use countersign::{
     Engine, Error, Revision, Role, Run, RunId, Timestamp, Utf8PathBuf, View, Waiting,
 };
@@ -27,7 +27,7 @@ pub struct Summary {
     pub children: Vec<RunId>,
     /// How many items it has: its children or, in a parallel plan, its steps, of which some have no run yet.
     item_count: usize,
-    cost: Option<Cost>,
+    spent: Spent,
     /// The worktree that holds its work, until that has landed.
     pub unlanded_in: Option<Utf8PathBuf>,
     /// The words that a search finds it by, in lower case.
@@ -39,6 +39,7 @@ pub struct Summary {
     caveats: Vec<&'static str>,
     started_at: Timestamp,
     updated_at: Timestamp,
+    ended_at: Option<Timestamp>,
 }
 
 /// How a run stands, as far as its record tells.
@@ -93,7 +94,7 @@ impl Summary {
                 Some(_) => view.progress().steps,
                 None => view.children().len(),
             },
-            cost: view.spent().cost,
+            spent: view.spent(),
             unlanded_in: match (view.worktree(), view.landing()) {
                 (Some(worktree), None) => Some(worktree.folder.clone()),
                 _ => None,
@@ -105,6 +106,7 @@ impl Summary {
             caveats,
             started_at: view.started_at(),
             updated_at: view.updated_at(),
+            ended_at: view.ended_at(),
         }
     }
 
@@ -125,13 +127,15 @@ impl Summary {
                 _ => Standing::AwaitsRuns,
             },
             Recorded::Claimed => match visit.engine.run(&self.id) {
-                Ok(run) if run.is_ready().is_ok_and(|is_free| !is_free) => {
+                Ok(run) if self.is_still_driven(&run) => {
                     call = run.live_call().unwrap_or_default();
                     Standing::Running
                 }
                 _ => self.unheld(visit),
             },
             Recorded::Unclaimed => self.unheld(visit),
+            // Its merge was repaired, and is being landed.
+            Recorded::Complete if visit.site.driving.is_under_way(&self.id) => Standing::Running,
             // A worktree that the user has removed holds nothing to wait for.
             Recorded::Complete => match (&self.unlanded_in, &self.parent) {
                 (Some(folder), None) if folder.is_dir() => Standing::ReadyToLand,
@@ -142,15 +146,21 @@ impl Summary {
             Recorded::Damaged => Standing::Damaged,
         };
         let mut row =
-            Row { summary: self.clone(), standing, call, spent: self.cost, items: Vec::new() };
+            Row { summary: self.clone(), standing, call, spent: self.spent, items: Vec::new() };
         // A live parent records what its children have spent only from time to time.
         if !self.children.is_empty()
             && !row.has_ended()
             && let Ok(spent) = visit.engine.run(&self.id).and_then(|run| run.spent())
         {
-            row.spent = spent.cost;
+            row.spent = spent;
         }
         row
+    }
+
+    /// Whether the claim in this summary is still held, or has been answered since the summary was made.
+    fn is_still_driven(&self, run: &Run) -> bool {
+        run.is_ready().is_ok_and(|is_free| !is_free)
+            || run.view().is_ok_and(|now| now.revision.0 != self.revision)
     }
 
     /// How a live run stands that nobody holds.
@@ -215,8 +225,8 @@ pub struct Row {
     pub summary: Arc<Summary>,
     pub standing: Standing,
     pub call: Option<LiveCall>,
-    /// The cost of the calls that are over, with those of its children.
-    spent: Option<Cost>,
+    /// What the calls that are over have taken, with those of its children.
+    pub spent: Spent,
     items: Vec<Row>,
 }
 
@@ -244,7 +254,7 @@ impl Row {
     pub fn cost(&self) -> Option<Cost> {
         let calls = [self].into_iter().chain(&self.items).filter_map(|row| row.call.as_ref());
         let under_way = calls.filter_map(|call| call.usage.cost);
-        self.spent.into_iter().chain(under_way).reduce(|sum, cost| sum + cost)
+        self.spent.cost.into_iter().chain(under_way).reduce(|sum, cost| sum + cost)
     }
 
     /// The name by which the templates know its standing, its tone, and its words for a reader.
@@ -298,6 +308,7 @@ impl Row {
             cost => self.cost().map(|cost| cost.to_string()),
             started_at => summary.started_at.unix_millis(),
             updated_at => summary.updated_at.unix_millis(),
+            ended_at => summary.ended_at.unwrap_or(summary.updated_at).unix_millis(),
             item_count => summary.item_count,
             items_done => self.items.iter().filter(is_done).count(),
             children => shown.iter().map(|item| item.to_value(0)).collect::<Value>(),
@@ -324,5 +335,28 @@ impl Summaries {
         let summary = Arc::new(summary.unwrap_or_else(|error| Summary::of_damaged(id, &error)));
         lock(&self.0).insert(id.clone(), summary.clone());
         summary
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use countersign::{Actor, ContractDraft, Evidence, Flow, Reply, StartOptions};
+
+    use super::*;
+
+    #[test]
+    fn a_claim_that_is_answered_while_a_screen_is_drawn_is_no_standstill() {
+        let (engine, contract) = (Engine::in_memory(), ContractDraft::new("Greet"));
+        let run = engine.start(Flow::fix(), contract, StartOptions::autonomous()).unwrap();
+        let (coder, ticket) =
+            (Actor::agent("coder"), run.view().unwrap().directive.unwrap().ticket);
+        let summary =
+            Summary::of(&run, &run.claim(&coder, &ticket, Duration::from_secs(3600)).unwrap());
+        assert!(summary.is_still_driven(&run));
+
+        let done = Reply::Done(Evidence::new("Wrote it").met("c1", "It reads: hello"));
+        let unclaimed = Summary::of(&run, &run.submit(&coder, &ticket, done).unwrap());
+        assert!(summary.is_still_driven(&run));
+        assert!(!unclaimed.is_still_driven(&run));
     }
 }

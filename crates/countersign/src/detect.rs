@@ -54,7 +54,7 @@ pub fn try_check(
     config.checks.insert(check.name.as_str().into(), spec(check, timeout));
     let engine =
         Engine::builder().store(MemoryStore::new()).work_folder(folder).config(config).build()?;
-    let checkup = engine.check(&CheckOptions::new().stop_on(stop.clone()))?;
+    let checkup = engine.check(&CheckOptions::new().stopping_on(stop))?;
     let Some(result) = checkup.and_then(|mut checkup| checkup.checks.pop()) else {
         return Ok(Trial::NotTried);
     };

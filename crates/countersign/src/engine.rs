@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use crate::checks::{CheckOptions, Checkup};
 use crate::ci_gate::{GateOptions, GateReport};
 use crate::store::{Location, MemoryStore};
-use crate::watch::Changes;
+use crate::watch::{Changes, RunOverview};
 use crate::worktrees::WorktreeStatus;
 use crate::{
     Config, ContractDraft, EngineBuilder, Filter, Flow, Listed, Result, Revision, Run, RunId,
@@ -144,13 +144,14 @@ impl Engine {
         self.0.list_each(filter)
     }
 
-    /// The id and revision of every run, the latest first. It opens no run, so it suits finding out
-    /// which have changed, whichever process moved them. A damaged run has revision 0.
-    pub fn revisions(&self) -> Result<Vec<(RunId, Revision)>> {
-        self.0.revisions(&Filter::all())
+    /// An overview of every run, the latest first. It opens no run, so it suits finding out which have
+    /// changed, whichever process moved them.
+    pub fn overview(&self) -> Result<Vec<RunOverview>> {
+        self.0.overview()
     }
 
-    /// Like [`revisions`](Self::revisions), for the live runs. It does not slow down as ended runs pile up.
+    /// The id and revision of each live run, the latest first. It opens no run, and does not slow down
+    /// as ended runs pile up.
     pub fn live_revisions(&self) -> Result<Vec<(RunId, Revision)>> {
         self.0.revisions(&Filter::live())
     }

@@ -195,17 +195,17 @@ pub mod plans {
 /// A worktree for each run, and landing its work on a branch.
 ///
 /// ```no_run
-/// use countersign::worktrees::{LandOptions, LandOutcome, WorktreeOptions};
-/// use countersign::{Actor, Agents, ContractDraft, Engine, Flow, StartOptions};
+/// use countersign::worktrees::{LandOptions, WorktreeOptions};
+/// use countersign::{Actor, Agents, ContractDraft, Engine, Flow, Run, StartOptions};
 ///
 /// let contract = ContractDraft::new("Greet the reader").criterion("The greeting says hello");
 /// let options = StartOptions::autonomous().worktree(WorktreeOptions::new());
 /// let run = Engine::discover(".")?.start(Flow::quick_task(), contract, options)?;
-/// while run.drive(Agents::new())?.is_complete() {
+/// if run.drive(Agents::new())?.is_complete() {
 ///     // A conflict or a failing merge returns to the run as a repair.
-///     if run.land(&Actor::user("me"), &LandOptions::new())?.outcome != LandOutcome::Returned {
-///         break;
-///     }
+///     let repair = |run: &Run| run.drive(Agents::new()).map(drop);
+///     let report = run.land_with_repairs(&Actor::user("me"), &LandOptions::new(), repair)?;
+///     println!("{}", report.outcome);
 /// }
 /// # Ok::<(), countersign::Error>(())
 /// ```
@@ -242,7 +242,7 @@ pub mod parallel {
 
 /// Following runs as they change.
 pub mod watch {
-    pub use countersign_engine::Changes;
+    pub use countersign_engine::{Changes, RunOverview};
 }
 
 /// What an [`Error`] carries besides its words, and the means to refuse input of your own

@@ -131,3 +131,17 @@ proptest! {
         prop_assert_eq!(serde_json::from_value::<Budgets>(json!(budgets)).unwrap(), budgets);
     }
 }
+
+#[test]
+fn each_setter_sets_the_key_of_its_name_and_keeps_the_others() {
+    let budgets = Budgets::default().max_review_rounds(1).max_retries(2);
+    let budgets = budgets.max_evidence_repairs(3).max_replans(4).max_extensions(5);
+    let expected = json!({
+        "max_review_rounds": 1,
+        "max_retries": 2,
+        "max_evidence_repairs": 3,
+        "max_replans": 4,
+        "max_extensions": 5,
+    });
+    assert_eq!(json!(budgets), expected);
+}

@@ -27,7 +27,7 @@ pub struct Diagnose {
 impl Diagnose {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let project = context.project()?;
-        let mut doctor = Doctor::new(&project).stop_on(context.stop().clone()).on_trial(announce);
+        let mut doctor = Doctor::new(&project).stopping_on(context.stop()).on_trial(announce);
         if let Some(store) = context.store() {
             doctor = doctor.store_at(store);
         }

@@ -145,8 +145,46 @@ struct Driven<'a> {
     items: &'a [ItemProgress],
 }
 
-/// Drives the run for the roles in `only`, or for all if that is empty, and shows what happens after
-/// the revision `shown`.
+/// How a run is driven.
+pub struct Driving<'a> {
+    pub context: &'a Context,
+    /// Where the user is asked, if they can be.
+    pub terminal: Option<&'a Terminal<'a>>,
+    /// The roles to answer. Empty is all.
+    pub only: &'a [Role],
+    pub jobs: Option<usize>,
+    pub user: &'a Actor,
+}
+
+impl Driving<'_> {
+    /// Drives the run, asks the user where it needs them, and shows what happens after the revision `shown`.
+    pub fn until_it_stops(&self, run: &Run, shown: Revision) -> Result<Stop> {
+        let Self { context, only, jobs, user, .. } = *self;
+        let (live, live_plan) = (Live::after(run, shown), LivePlan::after(run, shown));
+        let has_items = run.view()?.jobs().is_some();
+        loop {
+            let mut stop = if has_items {
+                live_plan.drive(plan_driver(run, only, jobs))?
+            } else if only.is_empty() {
+                live.drive(Agents::new())?
+            } else {
+                live.drive(Agents::new().only(only.to_vec()))?
+            };
+            let Some(terminal) = self.terminal else { return Ok(stop) };
+            let Some((asking, question)) = question_for_the_user(context, run, &stop)? else {
+                return Ok(stop);
+            };
+            if !ask(terminal, &asking, &question, user)? {
+                if context.stop().is_stopped() {
+                    stop.reason = StopReason::Interrupted;
+                }
+                return Ok(stop);
+            }
+        }
+    }
+}
+
+/// Drives the run for the roles in `only`, or for all if that is empty, and says where it has stopped.
 fn drive(
     context: &Context,
     Started { run, replayed, notes }: &Started,
@@ -155,29 +193,10 @@ fn drive(
     jobs: Option<usize>,
     user: &Actor,
 ) -> Result<Exit> {
-    let (live, live_plan) = (Live::after(run, shown), LivePlan::after(run, shown));
-    let has_items = run.view()?.jobs().is_some();
     // A driver that is limited to some roles leaves the user's directives alone too.
     let terminal = if only.is_empty() { Terminal::open(context) } else { None };
-    let mut stop = loop {
-        let mut stop = if has_items {
-            live_plan.drive(plan_driver(run, only, jobs))?
-        } else if only.is_empty() {
-            live.drive(Agents::new())?
-        } else {
-            live.drive(Agents::new().only(only.to_vec()))?
-        };
-        let Some(terminal) = &terminal else { break stop };
-        let Some((asking, question)) = question_for_the_user(context, run, &stop)? else {
-            break stop;
-        };
-        if !ask(terminal, &asking, &question, user)? {
-            if context.stop().is_stopped() {
-                stop.reason = StopReason::Interrupted;
-            }
-            break stop;
-        }
-    };
+    let driving = Driving { context, terminal: terminal.as_ref(), only, jobs, user };
+    let mut stop = driving.until_it_stops(run, shown)?;
     stop.view.replayed = *replayed;
     // An executor with a shell can read this, as when it has its reviews launched with `--role`.
     stop.view = stop.view.for_the_executor();

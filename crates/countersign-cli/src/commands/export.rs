@@ -51,9 +51,12 @@ impl Export {
             let file = file_for(context, place.as_deref(), &text)?;
             write_bundle(&file, &text)?;
             value["bundle"] = json!(file);
-            context
-                .out
-                .show(&value, || format!("Wrote {file}. Commit it with the work.\n{warning}"))?;
+            let advice = match run.view()?.result {
+                Some(result) if result.is_complete() => "Commit it with the work.".to_owned(),
+                Some(result) => format!("The run ended {}, not complete.", result.outcome),
+                None => "The run has not ended, so export it again when it has.".to_owned(),
+            };
+            context.out.show(&value, || format!("Wrote {file}. {advice}\n{warning}"))?;
             return Ok(Exit::Done);
         }
         let view = run.view()?;

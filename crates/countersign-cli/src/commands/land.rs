@@ -7,14 +7,17 @@ use clap::builder::NonEmptyStringValueParser;
 use countersign::worktrees::{
     LandOptions, LandOutcome, LandReport, Landing, PullRequest, WorktreeState, WorktreeStatus,
 };
-use countersign::{Result, View};
+use countersign::{Actor, Agents, Result, Run, StopReason, View};
 use serde::Serialize;
 
+use super::drive::Driving;
 use crate::cli::{Caller, Target};
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output::{line, listed};
+use crate::next_action::with_command;
+use crate::output::{line, listed, note};
 use crate::present;
+use crate::prompt::Terminal;
 
 #[derive(Debug, Args)]
 pub struct Land {
@@ -38,6 +41,9 @@ pub struct Land {
     /// Leave the run's worktree in place
     #[arg(long)]
     keep_worktree: bool,
+    /// If the merge needs a repair, stop there, and launch no agent
+    #[arg(long)]
+    no_repair: bool,
     #[command(flatten)]
     caller: Caller,
 }
@@ -56,7 +62,12 @@ struct Landed<'a> {
 impl Land {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let run = self.target.open(context)?.stopping_on(context.stop());
-        let report = run.land(&self.caller.person_by_default(), &self.options())?;
+        let (user, options) = (self.caller.person_by_default(), self.options());
+        let report = if self.no_repair || !has_agents(&run)? {
+            run.land(&user, &options)?
+        } else {
+            run.land_with_repairs(&user, &options, |run| repair(context, run, &user))?
+        };
         let LandReport { outcome, view, kept_worktree, pull_request, .. } = &report;
         let value =
             Landed { view, land: *outcome, landing: view.landing(), kept_worktree, pull_request };
@@ -64,7 +75,7 @@ impl Land {
         Ok(match outcome {
             LandOutcome::Landed => Exit::Done,
             LandOutcome::Returned if view.result.is_some() => Exit::EndedShort,
-            LandOutcome::Returned => Exit::Waiting,
+            LandOutcome::Returned | LandOutcome::Weakened => Exit::Waiting,
             _ => Exit::Interrupted,
         })
     }
@@ -93,22 +104,54 @@ impl Land {
     }
 }
 
+/// Whether the run has an agent to launch for each role that a repair may need.
+fn has_agents(run: &Run) -> Result<bool> {
+    let (view, config) = (run.view()?, run.config()?);
+    let risk = view.contract().map(|contract| contract.risk()).unwrap_or_default();
+    Ok(Agents::new().check(view.flow(), risk, &config).is_ok())
+}
+
+/// Drives a run that its merge has gone back to.
+fn repair(context: &Context, run: &Run, user: &Actor) -> Result<()> {
+    let view = run.view()?;
+    note(format_args!("The merge needs a repair, which your agents now make:{}", findings(&view)));
+    let terminal = Terminal::open(context);
+    let driving = Driving { context, terminal: terminal.as_ref(), only: &[], jobs: None, user };
+    let stop = driving.until_it_stops(run, view.revision)?;
+    if let StopReason::GaveUp(error) | StopReason::Capped(error) = &stop.reason {
+        note(format_args!("! {}", with_command(error)));
+    }
+    Ok(())
+}
+
+/// The open findings, each on a new line.
+fn findings(view: &View) -> String {
+    let mut text = String::new();
+    for finding in view.findings() {
+        _ = write!(text, "\n- {}", line(&finding.detail, 1000));
+    }
+    text
+}
+
 fn describe(context: &Context, report: &LandReport) -> String {
     let (view, program) = (&report.view, context.program());
     let run = &view.run;
     match (report.outcome, view.landing()) {
         (LandOutcome::Landed, Some(landing)) => landed(report, landing),
-        (LandOutcome::Returned, _) if view.result.is_some() => present::next(context, view),
-        (LandOutcome::Returned, _) => {
-            let mut text = format!("Nothing has landed. The merge has gone back to run {run}:\n");
-            for finding in view.findings() {
-                _ = writeln!(text, "- {}", line(&finding.detail, 1000));
-            }
-            text + &format!(
-                "`{program} resume {run}` has your agents finish it, and `{program} next {run}` \
-                 shows what is to be done. Then land it again."
-            )
+        (LandOutcome::Returned, _) if view.result.is_some() => {
+            format!("Nothing has landed.\n{}", present::next(context, view))
         }
+        (LandOutcome::Returned, _) => format!(
+            "Nothing has landed. The merge has gone back to run {run}.{}\n\
+             `{program} next {run}` shows what is to be done, and `{program} resume {run}` has your \
+             agents do it. Then land it again.",
+            findings(view)
+        ),
+        (LandOutcome::Weakened, _) => format!(
+            "Nothing has landed. The merge is repaired, but run {run} now has more to disclose.\n{}\
+             `{program} diff {run}` shows the work, and `{program} land {run}` lands it as it is.",
+            present::headline(view.result.as_ref().map_or(&[], |result| &result.disclosures))
+        ),
         _ => format!("Nothing has landed, and nothing is lost. `{program} land {run}` goes on."),
     }
 }

@@ -67,6 +67,9 @@ enum Row {
         #[serde(skip)]
         standing: String,
         work_folder: Option<Utf8PathBuf>,
+        /// Whether the work folder was in a worktree of the run's own, which has been removed.
+        #[serde(skip)]
+        is_removed: bool,
     },
     Damaged {
         run: RunId,
@@ -89,6 +92,8 @@ impl Row {
                 headline: view.result.as_ref().map(RunResult::headline).unwrap_or_default(),
                 standing: view.result.as_ref().map_or(view.state.to_string(), present::outcome),
                 work_folder: view.work_folder().map(Utf8Path::to_owned),
+                is_removed: view.worktree().is_some()
+                    && view.work_folder().is_some_and(|folder| !folder.exists()),
             },
             Err(error) => Self::Damaged { run, error: with_command(&error) },
         }
@@ -102,13 +107,14 @@ impl Row {
 
     fn cells(&self, here: Option<&Utf8Path>) -> [String; 5] {
         match self {
-            Self::Readable { run, flow, goal, role, standing, work_folder, .. } => [
-                run.to_string(),
-                line(flow, 24),
-                standing.clone(),
-                role.map_or("-", Role::as_str).to_owned(),
-                line(goal.as_deref().unwrap_or("-"), 60) + &elsewhere(work_folder.as_deref(), here),
-            ],
+            Self::Readable { run, flow, goal, role, standing, work_folder, is_removed, .. } => {
+                let mut goal = line(goal.as_deref().unwrap_or("-"), 60);
+                if !is_removed {
+                    goal.push_str(&elsewhere(work_folder.as_deref(), here));
+                }
+                let role = role.map_or("-", Role::as_str).to_owned();
+                [run.to_string(), line(flow, 24), standing.clone(), role, goal]
+            }
             Self::Damaged { run, error } => {
                 [run.as_str(), "-", error.code().as_str(), "-", &line(error.message(), 300)]
                     .map(str::to_owned)

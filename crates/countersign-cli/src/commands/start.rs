@@ -26,7 +26,7 @@ pub struct Start {
     task: Task,
 }
 
-/// What a run starts with.
+// What a run starts with.
 #[derive(Debug, Args)]
 pub struct Task {
     /// The contract, in TOML or JSON
@@ -134,7 +134,9 @@ impl Task {
             None => engine.config()?,
         };
         let flow = match (flow, &earlier) {
-            (Some(flow), _) => files::read_flow(flow, &config.limits)?,
+            (Some(flow), _) => {
+                files::read_flow(flow, &config.limits).map_err(|it| as_a_goal(it.into(), flow))?
+            }
             (None, Some(earlier)) => earlier.view()?.flow().clone(),
             (None, None) => Flow::robust_task(),
         };
@@ -241,7 +243,7 @@ impl Prepared {
         let engine = context.engine()?;
         let mut options = self.options;
         if let Some(worktree) = self.worktree {
-            options = options.worktree(worktree.stop_on(context.stop().clone()));
+            options = options.worktree(worktree.stopping_on(context.stop()));
         }
         let created = engine.start_deferring_checks(self.flow, self.contract, options)?;
         let mut notes = self.notes;
@@ -285,4 +287,12 @@ impl Start {
         })?;
         Ok(context.done())
     }
+}
+
+/// `error` with the advice for someone who gave a sentence where the flow's name goes.
+fn as_a_goal(error: Error, flow: &str) -> Error {
+    if error.code() == ErrorCode::NotFound && flow.contains(' ') && !flow.contains('/') {
+        return error.with_hint("If that is the task, put `--goal` before it.");
+    }
+    error
 }

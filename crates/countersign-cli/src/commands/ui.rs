@@ -5,11 +5,12 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use axum::Router;
 use clap::Args;
-use countersign::{Actor, Error, Result, StopSignal};
+use countersign::{Error, Result, StopSignal};
 use countersign_ui::{AccessToken, LivePage, Visitor};
 use serde_json::json;
 
 use super::work::show_event;
+use crate::cli::Caller;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::output::note;
@@ -40,7 +41,11 @@ impl Ui {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(cannot_listen)?;
         let url = format!("http://{}/", listener.local_addr().map_err(cannot_listen)?);
 
-        let user = Actor::user(self.name.as_deref().unwrap_or_default());
+        // Whoever starts the page gets its token, so a move there is worth no more than one of theirs here.
+        let user = Caller { name: self.name, user: true }.person();
+        if user.is_unconfirmed_user() {
+            note("note: there is no terminal, so moves in the page are recorded as unconfirmed");
+        }
         let token = AccessToken::new(Visitor::for_all_owners(user));
         let address = token.address(&url);
         context

@@ -161,3 +161,13 @@ fn dependencies_that_git_ignores_stay_out_of_ignore_so_that_edits_to_them_are_di
         }
     }
 }
+
+#[test]
+fn the_variables_of_a_git_hook_do_not_hide_what_git_ignores() {
+    let project = Project::empty();
+    project.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);
+    project.write(".gitignore", "node_modules\n");
+    project.commit_all();
+    let found = project.sh("GIT_DIR=../elsewhere countersign --json init --no-run");
+    has(&found, r#""ignore":[]"#);
+}

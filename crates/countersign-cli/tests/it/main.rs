@@ -26,7 +26,10 @@ mod moves;
 mod parallel;
 mod plans;
 mod project;
+#[cfg(feature = "tool-tests")]
+mod real_tools;
 mod record;
+mod repository;
 mod secrets;
 mod spending;
 mod steps;

@@ -71,6 +71,15 @@ fn a_run_keeps_its_checks_until_it_is_repinned() {
 }
 
 #[test]
+fn a_repin_discloses_the_table_that_it_changed() {
+    let project = Project::new();
+    project.start("handoff", "autonomous");
+    project.write("countersign.toml", format!("{CHECK}\n[worktree]\nsetup = \"true\""));
+    project.json("repin");
+    has(&project.json("cancel").to_string(), "changed `worktree`");
+}
+
+#[test]
 fn cancelling_a_parent_cancels_its_started_and_its_linked_children() {
     let project = Project::new();
     let parent = project.start("managed", "autonomous");

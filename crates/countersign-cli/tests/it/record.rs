@@ -34,6 +34,15 @@ fn export_rebuilds_edited_pages_or_copies_them() {
 }
 
 #[test]
+fn the_export_of_a_bundle_says_if_its_run_is_not_complete() {
+    let project = Project::new();
+    project.start("handoff", "autonomous");
+    has(&project.text("export --bundle ../run.json"), "The run has not ended");
+    project.json("cancel");
+    has(&project.text("export --bundle ../run.json"), "The run ended cancelled, not complete.");
+}
+
+#[test]
 fn a_bundle_is_verified_in_another_folder_with_no_store() {
     let project = Project::new();
     project.write("../check.sh", "echo printed-by-the-check");

@@ -28,6 +28,15 @@ fn a_usage_error_exits_2_and_is_json_when_asked() {
     }
 }
 
+#[test]
+fn a_value_without_its_option_is_told_the_option() {
+    let project = Project::new();
+    has(&project.run("run fix 'Greet the reader'").exits(2).err, "--goal \"...\"");
+    has(&project.run("start 'Greet the reader'").exits(1).err, "put `--goal` before it");
+    has(&project.run("check main").exits(2).err, "--base REF");
+    assert!(!project.run("check --colour").exits(2).err.contains("--base REF"));
+}
+
 fn listed_commands(help: &str) -> Vec<&str> {
     let lines = help.lines().take_while(|line| *line != "Options:");
     lines.filter_map(|line| line.strip_prefix("  ")?.split_whitespace().next()).collect()
@@ -54,7 +63,9 @@ fn every_command_has_help_and_a_place_in_the_reference() {
     let commands = listed_commands(&help);
     assert!(commands.len() > 30, "{help}");
     for command in commands {
-        has(&project.text(&format!("{command} --help")), "--json");
+        let its_help = project.text(&format!("{command} --help"));
+        has(&its_help, "--json");
+        has(&help, &format!("  {}\n", its_help.lines().next().unwrap()));
         has(&reference, &format!("`{command}"));
     }
 }

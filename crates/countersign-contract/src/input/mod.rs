@@ -31,6 +31,13 @@ pub fn decode<'a>(bytes: &'a [u8], what: &str) -> Result<Cow<'a, str>, Refusal> 
     }
 }
 
+/// The text of a file that another program owns, however an editor saved it: with no byte order mark,
+/// and with `\n` at the ends of its lines. What is not valid in its encoding is replaced.
+pub fn decode_leniently(bytes: &[u8]) -> String {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// The JSON Schema of `T`, in one piece with no references.
 pub fn schema_of<T: JsonSchema>() -> Value {
     let settings =
@@ -159,7 +166,13 @@ impl Document {
         let mut problems = Problems::new();
         match read(&self.value, &mut problems).map(|draft| check(draft, &mut problems)) {
             Some(checked) if problems.is_empty() => Ok(checked),
-            _ => Err(self.locate(problems.refuse(&self.what))),
+            _ => {
+                let mut refusal = problems.refuse(&self.what);
+                if matches!(self.source, Source::Toml(_)) {
+                    point_to_the_top(&mut refusal, &schema_of::<T>());
+                }
+                Err(self.locate(refusal))
+            }
         }
     }
 
@@ -175,6 +188,21 @@ impl Document {
         }
         refusal.problems.sort_by_key(|problem| problem.line);
         refusal
+    }
+}
+
+/// Explains keys of the top level that stand in a table, as a line added at the end of a TOML file does.
+fn point_to_the_top(refusal: &mut Refusal, schema: &Value) {
+    for problem in &mut refusal.problems {
+        if problem.message == shape::NO_SUCH_FIELD
+            && let Some((_, key)) = problem.place.rsplit_once('.')
+            && schema["properties"].get(key).is_some()
+        {
+            problem.hint = format!(
+                "If you mean the file's own `{key}`, move it above the first `[table]`. {}",
+                problem.hint
+            );
+        }
     }
 }
 

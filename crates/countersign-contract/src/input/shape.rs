@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 use super::field_place;
 use crate::{Period, Problems, Refusal, RunId, choose_from, nearest};
 
+pub(super) const NO_SUCH_FIELD: &str = "there is no such field";
+
 /// The value with its faults mended, or `None` if it is too far off for that to mean anything.
 pub(super) fn mend(value: Value, schema: &Value, problems: &mut Problems) -> Option<Value> {
     walk(value, schema, "", problems)
@@ -191,7 +193,7 @@ fn walk_object(
             None => {
                 let hint =
                     if problems.is_full() { String::new() } else { choose_from(&key, names()) };
-                problems.add(here, "there is no such field", hint);
+                problems.add(here, NO_SUCH_FIELD, hint);
                 misspelt.push((key, value));
             }
             // A field that is `null` counts as left out.

@@ -92,6 +92,12 @@ fn problems_of_shape_and_meaning_come_together_each_on_its_line() {
 }
 
 #[test]
+fn a_key_of_the_top_level_below_a_table_is_sent_above_it() {
+    let refusal = read("goal = 'g'\n[[criteria]]\nid = 'a'\ntext = 't'\nrisk = 'low'").unwrap_err();
+    assert_lines(&refusal, &[(5, "criteria[0].risk", "move it above the first `[table]`")]);
+}
+
+#[test]
 fn a_reply_on_one_line_has_places_and_no_lines() {
     let verdict = |text: &str| {
         parse(text).unwrap().read(|verdict: Verdict, problems| verdict.check(problems))

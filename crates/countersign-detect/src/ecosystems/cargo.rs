@@ -1,8 +1,10 @@
 //! Cargo's packages and workspaces, and clippy.
 
+use countersign_contract::{extension, inside};
+
 use super::MOST_SOURCES;
 use crate::findings::{Draft, Findings};
-use crate::project::{Project, extension, inside, strings, value_at};
+use crate::project::{Project, strings, value_at};
 
 const MANIFEST: &str = "Cargo.toml";
 

@@ -1,9 +1,11 @@
 //! CMake and ctest.
 
+use countersign_contract::{extension, file_name};
+
 use super::{MOST_SOURCES, make};
 use crate::CheckKind;
 use crate::findings::{Draft, Findings};
-use crate::project::{Project, extension, file_name};
+use crate::project::Project;
 
 const MANIFEST: &str = "CMakeLists.txt";
 

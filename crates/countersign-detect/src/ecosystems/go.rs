@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use countersign_contract::{extension, inside};
+
 use super::count;
 use crate::findings::{Draft, Findings};
-use crate::project::{Project, extension, folders_around, inside, join, quoted};
+use crate::project::{Project, folders_around, join, quoted};
 
 pub fn detect(project: &Project, findings: &mut Findings) {
     let mut in_workspaces = BTreeSet::new();

@@ -1,7 +1,9 @@
 //! Maven and Gradle, and their wrappers.
 
+use countersign_contract::{file_name, parent};
+
 use crate::findings::{Draft, Findings};
-use crate::project::{Project, file_name, join, parent, quoted};
+use crate::project::{Project, join, quoted};
 
 const GRADLE_BUILDS: [&str; 2] = ["build.gradle", "build.gradle.kts"];
 const GRADLE_FILES: [&str; 4] =

@@ -1,9 +1,11 @@
 //! A makefile's targets, for what no other ecosystem has given.
 
+use countersign_contract::extension;
+
 use crate::CheckKind;
 use crate::behaviour::Behaviour;
 use crate::findings::{Draft, Findings};
-use crate::project::{Project, extension};
+use crate::project::Project;
 
 const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const OUTPUTS: [&str; 2] = ["**/*.o", "**/*.a"];

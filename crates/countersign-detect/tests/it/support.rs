@@ -6,7 +6,7 @@ pub type Listing<'a> = &'a [(&'a str, &'a str)];
 
 /// A repository in memory, on a machine that has every program but the `missing` ones.
 pub struct Machine {
-    files: BTreeMap<String, String>,
+    files: BTreeMap<String, Vec<u8>>,
     missing: Vec<String>,
 }
 
@@ -16,7 +16,7 @@ impl Surroundings for Machine {
     }
 
     fn read_above(&self, path: &str) -> Option<Vec<u8>> {
-        self.files.get(path).map(|text| text.clone().into_bytes())
+        self.files.get(path).cloned()
     }
 
     fn names_above(&self, folder: &str) -> Vec<String> {
@@ -39,21 +39,28 @@ impl Surroundings for Machine {
     }
 }
 
-/// Detects, and asserts that a byte order mark and CRLF in every file change nothing.
+/// The ways in which editors and shells save a text. Windows PowerShell redirects output as UTF-16.
+const WAYS_TO_SAVE: [fn(&str) -> Vec<u8>; 3] = [
+    |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
+    |text| text.replace('\n', "\r").into_bytes(),
+    |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+];
+
+/// Detects, and asserts that it makes no difference how the files were saved.
 pub fn without(missing: &[&str], files: Listing) -> Detection {
-    let [plain, windows] = [("", "\n"), ("\u{feff}", "\r\n")].map(|(mark, end)| {
-        let saved = files
-            .iter()
-            .map(|(path, text)| ((*path).to_owned(), format!("{mark}{}", text.replace('\n', end))));
+    let detect_when = |save: fn(&str) -> Vec<u8>| {
         let machine = Machine {
-            files: saved.collect(),
+            files: files.iter().map(|(path, text)| ((*path).to_owned(), save(text))).collect(),
             missing: missing.iter().map(|it| (*it).to_owned()).collect(),
         };
         let mut work = machine.files.clone();
         work.retain(|path, _| !path.starts_with("../"));
         detect(&work, &machine)
-    });
-    assert_eq!(plain, windows);
+    };
+    let plain = detect_when(|text| text.into());
+    for save in WAYS_TO_SAVE {
+        assert_eq!(detect_when(save), plain);
+    }
     plain
 }
 

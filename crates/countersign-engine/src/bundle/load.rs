@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use countersign_contract::{Digest, ErrorCode};
-use countersign_machine::{Breach, Change, Event, Pins, RunState, audit};
+use countersign_machine::{Change, Event, Pins, RunState};
 use countersign_store::{Blob, Commit, Head, MemoryStore, Record, Store};
 
 use super::{Bundle, NO_LABELS, unwritable};
@@ -12,25 +12,17 @@ use crate::commit::{damaged, read_change};
 use crate::{Engine, Error, Parts, Result, Verification};
 
 impl Bundle {
-    fn changes(&self) -> Result<Vec<Change>> {
-        self.records.iter().map(|record| read_change(&self.run, record)).collect()
-    }
-
-    /// The run as its record leaves it.
-    pub(crate) fn replay(&self) -> Result<RunState> {
-        let changes = self.changes()?;
+    /// Its records, decoded, and the run as they leave it.
+    pub(crate) fn replay(&self) -> Result<(Vec<Change>, RunState)> {
+        let decoded = self.records.iter().map(|record| read_change(&self.run, record));
+        let changes = decoded.collect::<Result<Vec<Change>>>()?;
         let unsound =
             |number: usize, refusal| damaged(&self.run, number as u64, format!("{refusal}"));
         let mut state = RunState::from_first(&changes[0]).map_err(|refusal| unsound(1, refusal))?;
         for (index, change) in changes.iter().enumerate().skip(1) {
             state.apply(change).map_err(|refusal| unsound(index + 1, refusal))?;
         }
-        Ok(state)
-    }
-
-    /// The promises that its record breaks.
-    pub(crate) fn breaches(&self) -> Result<Vec<Breach>> {
-        Ok(audit(&self.changes()?))
+        Ok((changes, state))
     }
 }
 
@@ -38,11 +30,21 @@ impl Engine {
     /// Verifies a bundle's record, and compares its files with this engine's work folder. It uses no
     /// store, and runs no command. [`ci_gate`](Self::ci_gate) also asks on what terms the run worked.
     pub fn verify_bundle(&self, bundle: &Bundle) -> Result<Verification> {
-        let state = bundle.replay()?;
+        let (changes, state) = bundle.replay()?;
         self.check_bundle_fits(state.pins())?;
-        let start = self.start_in_checkout(bundle, &state)?;
+        self.verify_replayed(bundle, &changes, &state)
+    }
+
+    /// Verifies a bundle that fits this engine. `changes` and `state` are from its replay.
+    pub(crate) fn verify_replayed(
+        &self,
+        bundle: &Bundle,
+        changes: &[Change],
+        state: &RunState,
+    ) -> Result<Verification> {
+        let start = self.start_in_checkout(bundle, state)?;
         let files = start.files.map(|files| serde_json::to_vec(&files));
-        let store = self.load_bundle(bundle, files.transpose().map_err(unwritable)?)?;
+        let store = self.load_bundle(bundle, changes, files.transpose().map_err(unwritable)?)?;
         let parts = self.parts();
         let detached = Engine::new(Parts {
             store: Arc::new(store),
@@ -78,10 +80,15 @@ impl Engine {
 
     /// A store in memory that holds the bundle's run, as if it had started from `starting_files` in
     /// this engine's work folder.
-    fn load_bundle(&self, bundle: &Bundle, starting_files: Option<Vec<u8>>) -> Result<MemoryStore> {
+    fn load_bundle(
+        &self,
+        bundle: &Bundle,
+        changes: &[Change],
+        starting_files: Option<Vec<u8>>,
+    ) -> Result<MemoryStore> {
         let store = MemoryStore::new();
         let mut head = Head::EMPTY;
-        for mut change in bundle.changes()? {
+        for mut change in changes.iter().cloned() {
             let is_first = head == Head::EMPTY;
             if is_first && let Some(Event::Started(pins)) = change.events.first_mut() {
                 let pins = Arc::make_mut(pins);

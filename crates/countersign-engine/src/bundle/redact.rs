@@ -100,7 +100,7 @@ impl<'a> Redactor<'a> {
                         worktree.folder = ".".into();
                     }
                 }
-                Event::Claimed(claim) => claim.holder = None,
+                Event::Claimed(claim) => Arc::make_mut(claim).holder = None,
                 Event::Check(check) => {
                     let check = Arc::make_mut(check);
                     (check.output, check.results) = (None, None);

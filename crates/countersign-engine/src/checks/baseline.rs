@@ -71,7 +71,7 @@ impl Run {
         // The work folder has the warm caches, and the very tools that later runs of the check will use.
         let is_as_at_start = taking.setting.changes.is_empty();
         for name in taking.owed.clone() {
-            let digest = taking.digest_of_setting(self, &name).filter(|_| is_as_at_start);
+            let digest = if is_as_at_start { taking.digest_of_setting(self, &name) } else { None };
             if let Some(digest) = digest
                 && let Some((baseline, results)) = self.baseline_of_another_run(&name, digest)?
             {
@@ -170,9 +170,7 @@ impl Run {
             if !is_usable || self.ignored_files_have_changed(loaded)? {
                 return Ok(None);
             }
-            let read =
-                |blob: Digest| self.engine.store().blob(self.id().as_str(), &blob.to_string());
-            let results = own.results.map(read).transpose()?.map(Blob::new);
+            let results = own.results.map(|blob| self.blob(blob)).transpose()?.map(Blob::new);
             let reused_from = Some(self.id().clone());
             Ok(Some((Baseline { reused_from, millis: 0, ..Baseline::clone(&own) }, results)))
         })

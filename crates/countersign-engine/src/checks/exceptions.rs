@@ -157,3 +157,101 @@ fn files_of(findings: &[&Finding]) -> Vec<String> {
     }
     files
 }
+
+#[cfg(test)]
+mod tests {
+    use countersign_suite::TestId;
+
+    use super::*;
+
+    const TEST_FILE: &str = "tests/a.py";
+
+    fn finding(subject: Subject, problem: Problem) -> Finding {
+        Finding { subject, problem, message: String::new() }
+    }
+
+    /// That many failing tests in each of that many files.
+    fn failing(files: usize, tests: usize) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for file in 0..files {
+            for test in 0..tests {
+                let id = TestId { suite: format!("f{file:02}"), name: format!("t{test}") };
+                findings.push(finding(Subject::Test(id), Problem::Fails));
+            }
+        }
+        findings
+    }
+
+    /// Gives `ask` the work that has changed a file of code and a file of tests to these texts.
+    fn of_work<T>(code: &str, test: &str, ask: impl Fn(&Source<'_>) -> T) -> T {
+        let change = |path, text| FileChange::new(path, None, Some(Digest::of(text)));
+        let changes = [change("lib.py", code), change(TEST_FILE, test)];
+        ask(&Source { check: &"tests".into(), changes: &changes, test_paths: &[TEST_FILE.into()] })
+    }
+
+    /// Whether a grant outlasts a further change to the code, and one to the tests.
+    fn outlasts(find: impl Fn(&Source<'_>) -> Vec<Exception>) -> [bool; 2] {
+        let content = |code, test| of_work(code, test, &find)[0].content;
+        [content("a", "a") == content("b", "a"), content("a", "a") == content("a", "b")]
+    }
+
+    #[test]
+    fn each_kind_of_grant_is_bound_to_what_could_make_it_wrong() {
+        let tests = failing(1, 1);
+        assert_eq!(outlasts(|work| work.changed(&tests, true)), [true, false]);
+        assert_eq!(outlasts(|work| work.unjudged(&tests)), [true, false]);
+        assert_eq!(outlasts(|work| work.still_failing(&tests, true)), [true, true]);
+        assert_eq!(outlasts(|work| work.still_failing(&tests, false)), [false, false]);
+    }
+
+    #[test]
+    fn a_grant_for_a_file_of_old_failures_does_not_stretch_to_one_more() {
+        let find = |tests| of_work("a", "a", |work| work.still_failing(&failing(1, tests), true));
+        assert_eq!(find(11)[0].about, find(12)[0].about);
+        assert_ne!(find(11)[0].content, find(12)[0].content);
+    }
+
+    #[test]
+    fn only_a_user_excuses_an_old_failure_that_no_test_accounts_for() {
+        let needs_user = |findings: &[Finding], has_results| {
+            of_work("a", "a", |work| work.still_failing(findings, has_results))[0].only_a_user
+        };
+        assert!(!needs_user(&failing(1, 1), true));
+        assert!(needs_user(&failing(1, 1), false));
+        assert!(needs_user(&[finding(Subject::Check, Problem::ExitStatus)], true));
+    }
+
+    #[test]
+    fn exceptions_are_for_tests_then_for_files_and_then_for_the_check() {
+        let find = |files, tests| {
+            of_work("a", "a", |work| work.still_failing(&failing(files, tests), true))
+        };
+        assert_eq!((find(2, 5).len(), find(2, 5)[0].about.as_str()), (10, "f00::t0"));
+        assert_eq!((find(2, 6).len(), find(2, 6)[0].about.as_str()), (2, "f00"));
+        assert_eq!(find(2, 6)[0].paths, ["f00"]);
+        let [of_all] = &find(11, 2)[..] else { panic!("there is more than one") };
+        assert_eq!((of_all.about.as_str(), of_all.paths.len()), ("the check `tests`", 10));
+        assert_eq!(of_all.check, Some("tests".into()));
+    }
+
+    #[test]
+    fn a_changed_test_can_be_asked_for_by_its_own_file_or_by_one_that_changed() {
+        let found = of_work("a", "a", |work| work.changed(&failing(1, 1), true));
+        assert_eq!(found[0].paths, ["f00", TEST_FILE]);
+    }
+
+    #[test]
+    fn the_executor_does_not_answer_for_tests_that_cannot_be_replayed() {
+        let found = of_work("a", "a", |work| work.unjudged(&failing(1, 1)));
+        assert_eq!(found[0].origin, ExceptionOrigin::Engine);
+    }
+
+    #[test]
+    fn a_new_failure_names_its_check_unless_it_is_only_an_exit_status() {
+        let words = |problem| {
+            of_work("a", "a", |work| work.new_failures(&[finding(Subject::Check, problem)]))
+        };
+        assert!(words(Problem::NoReport).joined().contains("the check `tests`"));
+        assert!(words(Problem::ExitStatus).is_empty());
+    }
+}

@@ -3,7 +3,7 @@
 use countersign_contract::{CheckName, Digest, Limits};
 use countersign_machine::{Baseline, CheckOutcome, CheckRecord, Sample, TestCounts};
 use countersign_store::Blob;
-use countersign_suite::{CheckRun, Reading, Runs};
+use countersign_suite::{CheckRun, Reading};
 
 use super::head_and_tail;
 use crate::commit::damaged;
@@ -57,21 +57,20 @@ impl Tested {
             reused_from: None,
         };
         if counts.is_some_and(|counts| counts.failed + counts.broken > 0) {
-            baseline.failing =
-                Runs::new(&NOTHING_WRONG, &self.run).compare().failing.iter().collect();
+            baseline.failing = self.failures().iter().collect();
         } else if self.outcome != CheckOutcome::Passed {
             baseline.excerpt = head_and_tail(self.output.trim(), BASELINE_EXCERPT_BYTES);
         }
         baseline
     }
 
-    fn millis(&self) -> u64 {
+    pub(crate) fn millis(&self) -> u64 {
         u64::try_from(self.time.as_millis()).unwrap_or(u64::MAX)
     }
 }
 
 /// Compared with this, every failure is a new one.
-pub(super) const NOTHING_WRONG: CheckRun = CheckRun { exited_ok: true, reading: Reading::Absent };
+pub(crate) const NOTHING_WRONG: CheckRun = CheckRun { exited_ok: true, reading: Reading::Absent };
 
 fn counts_of(run: &CheckRun) -> Option<TestCounts> {
     Some(for_the_record(run.reading.results()?.counts()))
@@ -111,7 +110,7 @@ impl Run {
             return Ok(CheckRun { exited_ok, reading: Reading::Absent });
         };
         let fault = |why: String| damaged(self.id(), 1, format!("the results of its tests: {why}"));
-        let packed = self.engine.store().blob(self.id().as_str(), &blob.to_string())?;
+        let packed = self.blob(blob)?;
         let json = miniz_oxide::inflate::decompress_to_vec_with_limit(&packed, MOST_RESULTS_BYTES)
             .map_err(|error| fault(error.to_string()))?;
         serde_json::from_slice(&json).map_err(|error| fault(error.to_string()))

@@ -9,8 +9,9 @@ use camino::Utf8Path;
 use countersign_contract::{CheckName, RunId};
 use countersign_machine::{CheckOutcome, CommandLine, Config, InlineArtifacts};
 
-use super::{Check, CheckReport, CheckRequest, STOP_CHECK, head_and_tail};
+use super::{Check, CheckReport, CheckRequest, head_and_tail};
 use crate::host::{Launch, LaunchEnd, Purpose};
+use crate::stop::STOP_CHECK;
 use crate::{Engine, Masker, StopSignal};
 
 /// What a run's checks are run from.

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use super::STOP_CHECK;
+use crate::stop::STOP_CHECK;
 use crate::{StopSignal, lock};
 
 pub(crate) struct Slots {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 use countersign_contract::input::Document;
-use countersign_contract::{Digest, ErrorCode, Globs, Limits, Problems};
+use countersign_contract::{CheckName, Digest, ErrorCode, Globs, Limits};
 use countersign_machine::{CheckSpec, Config, FileChange};
 use countersign_suite::{Files, Layout, Role};
 
@@ -16,7 +16,6 @@ use crate::host::work::{CacheUse, Content, StartingFiles, WorkFolder};
 use crate::judging::{FindContents, Versions, Work};
 use crate::{Engine, Error, Result};
 
-pub(crate) const CONFIGURATION: &str = "countersign.toml";
 /// How large a changed file's content in the base may be.
 const MOST_BYTES: usize = 512 << 20;
 
@@ -99,12 +98,13 @@ impl<'a> Branch<'a> {
             options.guess.as_ref().map(|guess| guess(files)).filter(|it| !it.checks.is_empty())
         };
         if let Some(base) = &self.base {
-            let is_changed = self.changes.iter().any(|change| change.path == CONFIGURATION);
+            let is_changed = self.changes.iter().any(|change| change.path == Config::FILE_NAME);
             if !is_changed && !engine.config()?.checks.is_empty() {
                 return Ok(((*engine.config()?).clone(), Terms::Configured));
             }
-            if let Some(bytes) = versions.starting().read(CONFIGURATION) {
-                return Ok((read_configuration(&bytes, base, engine)?, Terms::Base));
+            if let Some(bytes) = versions.starting().read(Config::FILE_NAME) {
+                let is_code = |name: &CheckName| engine.parts().checks.contains_key(name);
+                return Ok((read_configuration(&bytes, &base.revision, is_code)?, Terms::Base));
             }
             if let Some(config) = guess(&versions.starting()) {
                 return Ok((config, Terms::GuessedFromBase));
@@ -112,7 +112,7 @@ impl<'a> Branch<'a> {
         }
         let own = (*engine.config()?).clone();
         if own.checks.is_empty()
-            && versions.current().read(CONFIGURATION).is_none()
+            && versions.current().read(Config::FILE_NAME).is_none()
             && let Some(config) = guess(&versions.current())
         {
             return Ok((config, Terms::Guessed));
@@ -136,8 +136,8 @@ impl<'a> Branch<'a> {
 }
 
 /// What `config` makes of a folder, where there is no contract.
-pub(super) fn patterns_of(config: &Config) -> Patterns {
-    let protected = Globs::compile(&config.protected, "", &mut Problems::new());
+pub(crate) fn patterns_of(config: &Config) -> Patterns {
+    let protected = Globs::of(&config.protected);
     Patterns::new(config, protected, Default::default())
 }
 
@@ -157,12 +157,17 @@ pub(crate) fn starting_point_at(
     }
 }
 
-fn read_configuration(bytes: &[u8], base: &Base, engine: &Engine) -> Result<Config> {
-    let what = format!("the {CONFIGURATION} of `{}`", base.revision);
-    let config =
-        Document::parse(bytes, &what, &Limits::default())?.read(|config: Config, problems| {
-            config.check(|name| engine.parts().checks.contains_key(name), problems);
-            config
-        })?;
+/// Reads the configuration that `revision` has. `is_code` says which checks need no command.
+pub(crate) fn read_configuration(
+    bytes: &[u8],
+    revision: &str,
+    is_code: impl Fn(&CheckName) -> bool,
+) -> Result<Config> {
+    let what = format!("the {} of `{revision}`", Config::FILE_NAME);
+    let document = Document::parse(bytes, &what, &Limits::default())?;
+    let config = document.read(|config: Config, problems| {
+        config.check(is_code, problems);
+        config
+    })?;
     Ok(config)
 }

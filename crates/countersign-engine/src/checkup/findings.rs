@@ -1,6 +1,6 @@
 //! What would need an exception.
 
-use countersign_contract::{CheckName, ExceptionKind, Globs, Problems};
+use countersign_contract::{CheckName, ExceptionKind, Globs};
 use countersign_machine::{Config, is_terms_file};
 use countersign_suite::{Finding, Problem, Subject};
 
@@ -72,7 +72,7 @@ fn exception(
 }
 
 pub(super) fn of_files(config: &Config, versions: &Versions<'_>) -> Vec<NeededException> {
-    let protected = Globs::compile(&config.protected, "", &mut Problems::new());
+    let protected = Globs::of(&config.protected);
     let mut exceptions = Vec::new();
     for change in versions.work.changes {
         let path = &change.path;

@@ -12,7 +12,7 @@ use countersign_machine::{CheckOutcome, InlineArtifacts};
 use countersign_suite::Reading;
 
 use self::branch::Branch;
-pub(crate) use self::branch::{CONFIGURATION, starting_point_at};
+pub(crate) use self::branch::{patterns_of, read_configuration, starting_point_at};
 pub use self::options::CheckOptions;
 pub use self::result::{Base, CheckResult, Checkup, Excerpt, NeededException, OneRun, Terms};
 pub(crate) use self::snapshot::Snapshot;

@@ -56,8 +56,8 @@ impl<'a> CheckOptions<'a> {
     }
 
     /// Ends the checks when `stop` is given.
-    pub fn stop_on(self, stop: StopSignal) -> Self {
-        Self { stop, ..self }
+    pub fn stopping_on(self, stop: &StopSignal) -> Self {
+        Self { stop: stop.clone(), ..self }
     }
 }
 

@@ -79,7 +79,8 @@ pub struct CheckResult {
     pub fixed: Vec<Subject>,
     /// The tests that are new.
     pub added: Vec<TestId>,
-    /// How the new tests fare on the base's code.
+    /// How the new tests fare on the base's code. If none of them fails there, the failures that it
+    /// counts are those of the base's tests in their new form.
     pub old_code: Option<OldCode>,
 }
 
@@ -188,7 +189,7 @@ impl From<&Tested> for OneRun {
         Self {
             outcome: tested.outcome,
             exit_status: tested.exit_status,
-            millis: u64::try_from(tested.time.as_millis()).unwrap_or(u64::MAX),
+            millis: tested.millis(),
             tests: tested.run.reading.results().map(Results::counts),
             output: tested.output.clone(),
         }

@@ -1,13 +1,13 @@
 //! The branch that a checkout is to be merged into: its terms, its signers, and how the files differ.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 
-use countersign_contract::input::{Document, decode};
-use countersign_contract::{ErrorCode, Globs, Limits, Problems};
+use countersign_contract::input::decode;
+use countersign_contract::{ErrorCode, Limits};
 use countersign_machine::Config;
 
-use crate::checkup::{CONFIGURATION, starting_point_at};
+use crate::checkup::{patterns_of, read_configuration, starting_point_at};
 use crate::files::Patterns;
 use crate::host::work::{
     CacheUse, Commits, Content, ContentKind, Difference, PathState, WorkFolder,
@@ -68,14 +68,22 @@ impl<'a> Base<'a> {
 
     /// The configuration that `commit` has, if any.
     pub fn configuration_at(&self, commit: &str) -> Result<Option<Config>> {
-        let Some(bytes) = self.read(commit, CONFIGURATION)? else { return Ok(None) };
-        let what = format!("the {CONFIGURATION} of `{}`", self.revision);
-        let document = Document::parse(&bytes, &what, &Limits::default())?;
-        let config = document.read(|config: Config, problems| {
-            config.check(|_| true, problems);
-            config
-        })?;
-        Ok(Some(config))
+        let Some(bytes) = self.read(commit, Config::FILE_NAME)? else { return Ok(None) };
+        // A check that is code can be compared with a run's, even if this engine cannot run it.
+        Ok(Some(read_configuration(&bytes, self.revision, |_| true)?))
+    }
+
+    /// The configurations that the base has in the folders above the work folder.
+    pub fn configurations_above(&self) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        let mut path = Config::FILE_NAME.to_owned();
+        for _ in self.folder.path_in_checkout().split_terminator('/') {
+            path.insert_str(0, "../");
+            if self.read(&self.tip, &path)?.is_some() {
+                found.push(path.clone());
+            }
+        }
+        Ok(found)
     }
 
     pub fn signers(&self, path: &str) -> Result<String> {
@@ -95,8 +103,7 @@ impl<'a> Base<'a> {
 
     /// Compares the files with the merge base. The `terms` decide which files are seen.
     pub fn changes(&self, terms: &Config) -> Result<BranchChanges> {
-        let protected = Globs::compile(&terms.protected, "", &mut Problems::new());
-        let patterns = Patterns::new(terms, protected, BTreeSet::new());
+        let patterns = patterns_of(terms);
         let start = starting_point_at(self.folder, &patterns, Some(self.revision))?;
         let scan = self.folder.scan(&start, &patterns.coverage(), CacheUse::Read);
         let files = scan.map_err(|error| Error::io("digest the work folder", &error))?.differing;

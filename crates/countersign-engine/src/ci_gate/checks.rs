@@ -68,3 +68,72 @@ impl GateReport {
         lines
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ExceptionKind::{StillFailing, TestChanged};
+
+    use super::*;
+    use crate::{OneRun, Terms};
+
+    /// The exception that the test `a.py::one` of `check` would need.
+    fn needed(kind: ExceptionKind, check: &str) -> NeededException {
+        NeededException {
+            kind,
+            check: Some(check.into()),
+            about: "a.py::one".into(),
+            file: Some("a.py".into()),
+            detail: "It needs an exception".into(),
+            message: String::new(),
+            changes: Vec::new(),
+        }
+    }
+
+    fn grant(kind: ExceptionKind, check: &str, about: &str) -> Arc<Exception> {
+        Arc::new(Exception { check: Some(check.into()), ..Exception::new(kind, about, "") })
+    }
+
+    /// The check `tests` has ended so, and no test fails anew.
+    fn checkup(outcome: CheckOutcome, needed: NeededException) -> Checkup {
+        let check = CheckResult {
+            name: "tests".into(),
+            command: None,
+            now: OneRun { outcome, exit_status: None, millis: 0, tests: None, output: "".into() },
+            baseline: None,
+            replay: None,
+            failing: Vec::new(),
+            fixed: Vec::new(),
+            added: Vec::new(),
+            old_code: None,
+        };
+        let (checks, exceptions) = (vec![check], vec![needed]);
+        Checkup { passed: false, terms: Terms::Base, base: None, checks, exceptions }
+    }
+
+    #[test]
+    fn a_grant_counts_for_its_own_kind_check_and_tests_alone() {
+        let checkup = checkup(CheckOutcome::Passed, needed(TestChanged, "tests"));
+        for about in ["a.py::one", "a.py", "the check `tests`"] {
+            assert_eq!(faults(&checkup, &[grant(TestChanged, "tests", about)]), [""; 0]);
+        }
+        for other in [
+            grant(TestChanged, "tests", "a.py::two"),
+            grant(TestChanged, "slow", "a.py::one"),
+            grant(StillFailing, "tests", "a.py::one"),
+        ] {
+            let expected = ["It needs an exception, and no run was granted that"];
+            assert_eq!(faults(&checkup, &[other]), expected);
+        }
+    }
+
+    #[test]
+    fn only_its_own_old_failure_excuses_a_check_that_does_not_pass() {
+        let faults_with = |kind, check| {
+            let checkup = checkup(CheckOutcome::Failed, needed(kind, check));
+            faults(&checkup, &[grant(kind, check, "a.py")])
+        };
+        assert_eq!(faults_with(StillFailing, "tests"), [""; 0]);
+        assert_eq!(faults_with(StillFailing, "slow"), ["the check `tests` failed"]);
+        assert_eq!(faults_with(TestChanged, "tests"), ["the check `tests` failed"]);
+    }
+}

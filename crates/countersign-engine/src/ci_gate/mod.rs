@@ -14,20 +14,20 @@ mod versions;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use countersign_contract::ErrorCode;
-use countersign_machine::{Config, FileStatus, RunState};
+use countersign_contract::{ErrorCode, file_name};
+use countersign_machine::{Change, Config, FileStatus, RunState, audit};
 
 use self::GateFailureKind as Kind;
 use self::base::{Base, BranchChanges, cannot_read};
 pub use self::options::{GateOptions, Signers};
 pub use self::report::{GateFailure, GateFailureKind, GateReport, GatedCheck, GatedFile, GatedRun};
-use crate::checkup::CONFIGURATION;
 use crate::{Bundle, CheckOptions, Engine, Error, Result};
 
 /// A bundle that may speak of the checkout.
 struct Candidate {
     path: String,
     bundle: Bundle,
+    changes: Vec<Change>,
     state: RunState,
 }
 
@@ -44,6 +44,8 @@ struct Gate<'a> {
     base: Option<Base<'a>>,
     /// The owner's terms.
     terms: Arc<Config>,
+    /// Whether the terms are the base's. If not, they are the engine's.
+    base_has_terms: bool,
     report: GateReport,
 }
 
@@ -70,11 +72,13 @@ impl Engine {
             Some(base) => base.configuration_at(&base.tip)?,
             None => None,
         };
+        let base_has_terms = of_base.is_some();
         let terms = match of_base {
             Some(config) => Arc::new(config),
             None => self.config()?,
         };
-        Gate { engine: self, options, base, terms, report: GateReport::default() }.judge()
+        let report = GateReport::default();
+        Gate { engine: self, options, base, terms, base_has_terms, report }.judge()
     }
 }
 
@@ -125,9 +129,9 @@ impl Gate<'_> {
                 Error::new(error.code(), format!("`{path}`: {}", error.message()), error.hint())
             };
             let bundle = Bundle::parse(bytes).map_err(name_it)?;
-            let state = bundle.replay().map_err(name_it)?;
+            let (changes, state) = bundle.replay().map_err(name_it)?;
             self.engine.check_bundle_fits(state.pins()).map_err(name_it)?;
-            runs.push(Candidate { path: path.clone(), bundle, state });
+            runs.push(Candidate { path: path.clone(), bundle, changes, state });
         }
         runs.sort_by_key(|run| run.state.started_at());
         Ok(runs)
@@ -157,7 +161,7 @@ impl Gate<'_> {
         runs.sort_by_key(|(_, run)| (run.is_complete(), run.state.updated_at()));
         let mut chosen = None;
         for (index, run) in runs.into_iter().rev() {
-            let found = self.engine.verify_bundle(&run.bundle)?;
+            let found = self.engine.verify_replayed(&run.bundle, &run.changes, &run.state)?;
             let has_these_files = found.stale.files.is_empty() && !found.unnamed_files_differ;
             if chosen.is_none() || (has_these_files && run.is_complete()) {
                 chosen = Some(index);
@@ -177,9 +181,9 @@ impl Gate<'_> {
             (Some(Signers::InBase(path)), Some(base)) => Some(base.signers(path)?),
             _ => None,
         };
-        for Candidate { path, bundle, state } in runs {
+        for Candidate { path, bundle, changes, state } in runs {
             let mut gated = GatedRun::new(path, bundle, state);
-            let breaches = bundle.breaches()?.into_iter().map(|breach| {
+            let breaches = audit(changes).into_iter().map(|breach| {
                 format!("{}, at revision {}: {}", breach.promise, breach.revision, breach.detail)
             });
             let detail = format!("The record in `{path}` breaks promises.");
@@ -216,9 +220,19 @@ impl Gate<'_> {
         for file in coverage.files.iter().filter(|file| file.runs.is_empty()) {
             unreviewed.push(file.path.clone());
         }
-        for path in base.commits.changed_since(&branch.merge_base).map_err(cannot_read)? {
-            if path.starts_with("../") || branch.patterns.leaves_out(&path) {
+        let committed = base.commits.changed_since(&branch.merge_base).map_err(cannot_read)?;
+        // Only the owner can leave files out, and terms that come with the branch are not the owner's yet.
+        let brings_terms =
+            !self.base_has_terms && committed.iter().any(|path| path == Config::FILE_NAME);
+        for path in committed {
+            if path.starts_with("../") {
                 report.not_judged.push(path);
+            } else if branch.patterns.leaves_out(&path) {
+                if brings_terms {
+                    unreviewed.push(path);
+                } else {
+                    report.not_judged.push(path);
+                }
             } else if !branch.files.contains_key(&path) && base.is_unseen(&path)? {
                 unreviewed.push(path);
             }
@@ -228,11 +242,16 @@ impl Gate<'_> {
             base.revision
         );
         report.fail_for(Kind::NotReviewed, detail, unreviewed);
+        // A new configuration in a folder would make that the project, and put all else outside the gate.
+        if brings_terms {
+            let detail = "The branch puts its own terms in place of these.".to_owned();
+            report.fail_for(Kind::WeakerTerms, detail, base.configurations_above()?);
+        }
         // Without its own configuration, a project would be judged from a folder above it, on no terms.
-        if base.configuration_at(&base.tip)?.is_none() {
+        if !self.base_has_terms {
             let mut removed = Vec::new();
             for file in coverage.files.iter().filter(|file| file.status == FileStatus::Deleted) {
-                if file.path.rsplit('/').next() == Some(CONFIGURATION) {
+                if file_name(&file.path) == Config::FILE_NAME {
                     removed.push(file.path.clone());
                 }
             }
@@ -302,7 +321,7 @@ impl Gate<'_> {
         let mut options = CheckOptions::new()
             .base(base.revision)
             .on_terms(self.terms.clone())
-            .stop_on(self.options.stop.clone());
+            .stopping_on(&self.options.stop);
         if let Some(listener) = &self.options.on_stage {
             options = options.on_stage(listener);
         }

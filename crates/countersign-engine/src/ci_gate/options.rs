@@ -73,8 +73,8 @@ impl<'a> GateOptions<'a> {
     }
 
     /// Ends the checks when `stop` is given.
-    pub fn stop_on(self, stop: StopSignal) -> Self {
-        Self { stop, ..self }
+    pub fn stopping_on(self, stop: &StopSignal) -> Self {
+        Self { stop: stop.clone(), ..self }
     }
 }
 

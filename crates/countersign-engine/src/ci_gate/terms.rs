@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use countersign_contract::{CheckName, ExceptionKind, ExceptionRuler, Globs, Problems};
+use countersign_contract::{CheckName, ExceptionKind, ExceptionRuler, Globs};
 use countersign_machine::{CheckSpec, Config, Exception, ExceptionState, RunState};
 
 use super::Candidate;
@@ -95,7 +95,7 @@ pub(super) fn grants(state: &RunState) -> Vec<Arc<Exception>> {
 
 /// A protection that was lifted for a while shows only in the files.
 fn protected_changes_without_grant(state: &RunState, required: &Config) -> Vec<String> {
-    let protected = Globs::compile(&required.protected, "", &mut Problems::new());
+    let protected = Globs::of(&required.protected);
     let grants = grants(state);
     let is_granted = |path: &String| {
         let mut of_protected =

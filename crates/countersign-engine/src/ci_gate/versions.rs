@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_contract::Digest;
-use countersign_diff::merge3;
+use countersign_diff::{ToCrlf, merge3};
 
 use crate::host::work::{Content, ContentKind};
 
@@ -139,8 +139,7 @@ fn is_same_change((start, end): (&Content, Version), (from, to): (&Content, &Con
 }
 
 fn with_crlf(content: &Content) -> Content {
-    let lines: Vec<&[u8]> = content.bytes.split(|byte| *byte == b'\n').collect();
-    Content { kind: content.kind, bytes: lines.join(&b"\r\n"[..]) }
+    Content { kind: content.kind, bytes: ToCrlf::default().convert(&content.bytes) }
 }
 
 #[cfg(test)]
@@ -193,5 +192,38 @@ mod tests {
         assert_eq!(explain(&stacked, &["abcdeU", "XbYdeU"]), Some(vec![0, 1]));
         let parallel = [("abcdef", "Xbcdef"), ("abcdef", "abYdef")];
         assert_eq!(explain(&parallel, &["abcdeU", "XbcdeU", "XbYdeU"]), Some(vec![0, 1]));
+    }
+
+    #[test]
+    fn a_run_whose_change_was_dropped_explains_nothing() {
+        let edits = [("abcdef", "Xbcdef"), ("abcdef", "abcdeY")];
+        assert_eq!(explain(&edits, &["abcdef", "Xbcdef"]), Some(vec![0]));
+    }
+
+    /// Whether one reviewed change explains a branch that has gone from one content to another.
+    fn explains((before, after): (&Content, &Content), on_branch: [&Content; 2]) -> bool {
+        let edits = [Edit { run: 0, before: Some(before.digest()), after: Some(after.digest()) }];
+        let [base, now] = on_branch.map(|content| Some(content.digest()));
+        let mut versions = Versions::new(base, now, &edits);
+        let starts = [(before.digest(), before.clone())].into();
+        versions.add_merges(&edits, &on_branch.map(Content::clone), &starts);
+        versions.runs_that_explain(|_| true).is_some()
+    }
+
+    #[test]
+    fn line_ends_may_change_only_as_git_converts_them() {
+        let (old, new) = (&file("ab"), &file("aX"));
+        let (old_crlf, new_crlf) = (&with_crlf(old), &with_crlf(new));
+        assert!(explains((old_crlf, new_crlf), [old, new]));
+        assert!(!explains((old, new), [old, new_crlf]));
+        assert!(!explains((old_crlf, new_crlf), [old, old_crlf]));
+    }
+
+    #[test]
+    fn a_merged_file_has_the_mode_that_the_review_or_the_base_gave_it() {
+        let executable = |letters| Content { kind: ContentKind::Executable, ..file(letters) };
+        let edit = (&file("abcd"), &file("Xbcd"));
+        assert!(explains(edit, [&executable("abcU"), &executable("XbcU")]));
+        assert!(!explains(edit, [&file("abcU"), &executable("XbcU")]));
     }
 }

@@ -7,9 +7,10 @@ use countersign_store::LIVE;
 
 const STARTED: &str = "at:";
 /// The label of a run that is no child, and has a worktree of its own. A user steers it from their checkout.
-pub(crate) const STEERED_FROM_PROJECT: &str = "from:project";
+const STEERED_FROM_PROJECT: &str = "from:project";
 const FOLDER: &str = "folder:";
 const FOLDER_ID: &str = "via:";
+const WORKTREE: &str = "worktree:";
 
 /// What a run's work folder is to the project that its store belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +61,15 @@ pub(crate) fn folder_id_among(labels: &[String]) -> Option<String> {
 
 /// The label of the runs that work in the worktree which was made with `branch`.
 pub(crate) fn worktree(branch: &str) -> String {
-    format!("worktree:{:.12}", Digest::of(branch))
+    format!("{WORKTREE}{:.12}", Digest::of(branch))
+}
+
+/// The [`worktree`] label among `labels`, unless they are a child's.
+pub(crate) fn steered_worktree(labels: &[String]) -> Option<&str> {
+    if !labels.iter().any(|label| label == STEERED_FROM_PROJECT) {
+        return None;
+    }
+    labels.iter().map(String::as_str).find(|label| label.starts_with(WORKTREE))
 }
 
 pub(crate) fn awaits(role: Role) -> &'static str {

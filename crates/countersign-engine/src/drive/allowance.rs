@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use countersign_contract::{Actor, ErrorCode, NextAction, RunId};
 use countersign_machine::{Command, ReachedCap, RunState, Spent};
 
-use crate::family::children_of;
+use crate::family::{children_of, parent_of};
 use crate::{Error, Result, Run};
 
 /// What agents may spend.
@@ -144,8 +144,4 @@ impl Run {
             Err(_) => Ok(None),
         }
     }
-}
-
-fn parent_of(state: &RunState) -> Option<RunId> {
-    Some(state.pins().parent.as_ref()?.run.clone())
 }

@@ -3,12 +3,11 @@
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use crate::stop::STOP_CHECK;
 use crate::{Run, StopSignal};
 
 /// How long the planner waits. A quick suite is done by then, and the planner is told what fails.
 const HEAD_START: Duration = Duration::from_secs(3);
-/// How soon the run's stop signal is passed on.
-const STOP_CHECK: Duration = Duration::from_millis(50);
 
 /// Baselines that are being taken on a thread of their own. Dropping this stops them.
 pub(super) struct Overlap {

@@ -13,7 +13,7 @@ pub(crate) use self::supplied::ExamAtStart;
 use crate::checks::Setting;
 use crate::files::{Attribution, Need, Neighbours};
 use crate::host::scratch::ScratchCopy;
-use crate::host::work::{CacheUse, Content, ContentKind};
+use crate::host::work::{CacheUse, Content};
 use crate::{Error, Result, Run, StopSignal};
 
 /// The exam.
@@ -56,9 +56,7 @@ impl Run {
         let mut contents = Vec::new();
         for (path, bytes) in files {
             let cannot_read = |error| Error::io(format_args!("read `{path}`"), &error);
-            let kind =
-                if bytes.starts_with(b"#!") { ContentKind::Executable } else { ContentKind::File };
-            let content = Content { kind, bytes };
+            let content = Content::of_new_file(bytes);
             let there = folder.content(&path, usize::MAX).map_err(cannot_read)?;
             if there.is_some_and(|there| there != content) {
                 return Err(in_the_way(&path));
@@ -77,7 +75,7 @@ impl Run {
     fn files_of_exam(&self, exam: &Exam) -> Result<Vec<(String, Vec<u8>)>> {
         let mut files = Vec::new();
         for (path, blob) in &exam.files {
-            let bytes = self.engine.store().blob(self.id().as_str(), &blob.to_string())?;
+            let bytes = self.blob(*blob)?;
             files.push((path.clone(), bytes));
         }
         Ok(files)

@@ -9,7 +9,7 @@ use countersign_contract::{Digest, ErrorCode, Limits, relative_path};
 use countersign_machine::{Exam, PathSeen};
 use countersign_store::Blob;
 
-use crate::host::real_folder;
+use crate::host::real_path_of;
 use crate::host::work::PathState;
 use crate::{Engine, Error, Result, Run};
 
@@ -37,7 +37,7 @@ impl ExamAtStart {
         work_folder: &Utf8Path,
         limits: &Limits,
     ) -> Result<Self> {
-        let folder = real_folder(folder)?;
+        let folder = real_path_of("the exam", folder)?;
         if folder.starts_with(work_folder) || work_folder.starts_with(&folder) {
             let message = format!(
                 "the exam `{folder}` and the work folder overlap, so the executor could read it"

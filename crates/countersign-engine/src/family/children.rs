@@ -27,6 +27,10 @@ pub(crate) struct ChildrenRead {
     pub reports: Vec<ChildReport>,
 }
 
+pub(crate) fn parent_of(state: &RunState) -> Option<RunId> {
+    Some(state.pins().parent.as_ref()?.run.clone())
+}
+
 pub(crate) fn children_of(state: &RunState) -> Vec<RunId> {
     state.ledger().children().iter().map(|link| link.run.clone()).collect()
 }

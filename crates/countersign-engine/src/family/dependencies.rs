@@ -6,7 +6,7 @@ use std::sync::Arc;
 use countersign_contract::{Digest, Problems, RunId};
 use countersign_machine::{DependencySeen, FilesVersion, Handover, RunState};
 
-use super::children_of;
+use super::{children_of, parent_of};
 use crate::files::Scanned;
 use crate::{Engine, Error, Result};
 
@@ -40,7 +40,6 @@ impl Engine {
     }
 
     fn with_ancestors(&self, run: Option<&RunId>) -> Result<HashSet<RunId>> {
-        let parent_of = |state: &RunState| Some(state.pins().parent.as_ref()?.run.clone());
         let mut lineage = HashSet::new();
         let mut next = run.cloned();
         while let Some(run) = next

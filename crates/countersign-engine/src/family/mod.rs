@@ -10,7 +10,7 @@ mod relatives;
 use countersign_contract::{ErrorCode, RunId};
 use countersign_machine::RunState;
 
-pub(crate) use self::children::{Damaged, children_of};
+pub(crate) use self::children::{Damaged, children_of, parent_of};
 pub(crate) use self::dependencies::{note_lacking, refuse_with};
 pub(crate) use self::relatives::Relatives;
 use crate::{Engine, Result};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use countersign_contract::{Globs, Problems};
+use countersign_contract::Globs;
 use countersign_machine::Config;
 
 use super::coverage::{Patterns, is_test_by_name};
@@ -23,7 +23,7 @@ pub(super) struct IgnoredRule<'a> {
 
 impl<'a> IgnoredRule<'a> {
     pub fn new(start: &'a StartingFiles, config: &'a Config) -> Self {
-        let configured = Globs::compile(&config.ignore, "", &mut Problems::new());
+        let configured = Globs::of(&config.ignore);
         Self { start, config, configured }
     }
 
@@ -40,7 +40,8 @@ impl<'a> IgnoredRule<'a> {
     fn was_ignored_at_start(&self, path: &str) -> bool {
         let Some(ignored) = &self.start.ignored_paths else { return false };
         // A folder's entry does not say which files it held, and new ones are work to be reviewed.
-        let is_in_ignored_folder = folders_above(path).any(|folder| ignored.paths.contains(folder));
+        let is_in_ignored_folder =
+            folders_with_slashes(path).any(|folder| ignored.paths.contains(folder));
         self.start.ignored.contains(path)
             || ignored.paths.contains(path)
             || is_ignored_secret(path, is_in_ignored_folder)
@@ -48,7 +49,7 @@ impl<'a> IgnoredRule<'a> {
 
     fn is_ignored_by_config(&self, path: &str) -> bool {
         let matches = |path: &str| self.configured.matches(path);
-        let is_in_ignored_folder = folders_above(path)
+        let is_in_ignored_folder = folders_with_slashes(path)
             .any(|folder| matches(folder) || matches(folder.trim_end_matches('/')));
         // A pattern must not hide a change to a test from its reviewer.
         (matches(path) || is_in_ignored_folder)
@@ -58,7 +59,7 @@ impl<'a> IgnoredRule<'a> {
 }
 
 /// The folders that `path` lies in, each with a `/` at its end.
-fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+fn folders_with_slashes(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(at, _)| &path[..=at])
 }
 

@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8Path;
 use countersign_contract::{Digest, RunId};
 use countersign_machine::{ChangeSource, Event, FileChange, FilesVersion, RunState, is_terms_file};
-use countersign_store::LIVE;
 
 use super::Contents;
 use super::coverage::Patterns;
 use super::packs::Packer;
 use crate::host::work::{PathState, StartingFiles, WorkFolder};
+use crate::lookup::is_live;
 use crate::{Engine, Filter, Result};
 
 /// The changes of a folder's last run, which no last gate has passed.
@@ -26,7 +26,7 @@ impl Leftovers {
     /// A run that cannot be read is passed over, since it must not keep others from starting.
     pub fn in_folder(engine: &Engine, folder: &Utf8Path) -> Result<Option<Self>> {
         for (id, listing) in engine.listings(&Filter::all().work_folder(folder), None)? {
-            if listing.labels.iter().any(|label| label == LIVE) {
+            if is_live(&listing) {
                 continue;
             }
             let read = |state: &RunState| (state.pins().parent.is_some(), Self::of(engine, state));

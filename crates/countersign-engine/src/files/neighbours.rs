@@ -1,15 +1,19 @@
 //! What other runs have done in the same work folder.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use countersign_contract::{Digest, Timestamp};
+use countersign_contract::{Digest, RunId, Timestamp};
 use countersign_machine::{Event, RunState};
 
 use crate::commit::labels;
-use crate::{Filter, Result, Run};
+use crate::lookup::is_live;
+use crate::{Result, Run};
 
 /// How many of a folder's latest runs are read, besides its live ones.
 const LATEST_RUNS: usize = 8;
+/// How many of its live runs are read, so that a long queue in one folder does not slow every move.
+const LIVE_RUNS: usize = 16;
 
 /// The files that other runs have changed since this one started, each as they left it.
 #[derive(Default)]
@@ -22,14 +26,15 @@ impl Neighbours {
         let (pins, started_at) = run.pins_and_start()?;
         let Some(folder) = &pins.work_folder else { return Ok(neighbours) };
         // A run that has changed a file here has this label, so no other need be opened.
-        let here = labels::folder(folder);
-        let mut listings = run.engine.listings(&Filter::all(), None)?;
-        listings.retain(|(_, listing)| listing.labels.contains(&here));
-        for (position, (id, listing)) in listings.iter().enumerate() {
-            let is_live = listing.labels.iter().any(|label| label == countersign_store::LIVE);
-            if id != run.id() && (is_live || position < LATEST_RUNS) {
-                _ = run.engine.handle(id).with_state(|state| neighbours.add(state, started_at));
-            }
+        let listings = run.engine.listings_with(vec![labels::folder(folder)], None)?;
+        // Those that are furthest along are the ones that have changed files.
+        let mut live: Vec<_> = listings.iter().filter(|(_, listing)| is_live(listing)).collect();
+        live.sort_by_key(|(_, listing)| Reverse(listing.revision));
+        let chosen = listings.iter().take(LATEST_RUNS).chain(live.into_iter().take(LIVE_RUNS));
+        let others: HashSet<&RunId> =
+            chosen.map(|(id, _)| id).filter(|id| *id != run.id()).collect();
+        for id in others {
+            _ = run.engine.handle(id).with_state(|state| neighbours.add(state, started_at));
         }
         Ok(neighbours)
     }

@@ -91,7 +91,7 @@ impl Run {
         if loaded.starting_files.is_none()
             && let Some(blob) = loaded.state.pins().starting_files
         {
-            let json = self.engine.store().blob(self.id().as_str(), &blob.to_string())?;
+            let json = self.blob(blob)?;
             let files = serde_json::from_slice(&json)
                 .map_err(|error| damaged(self.id(), 1, format!("its starting files: {error}")))?;
             loaded.starting_files = Some(Arc::new(files));

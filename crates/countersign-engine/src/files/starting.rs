@@ -5,9 +5,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use camino::Utf8Path;
-use countersign_contract::{
-    ContractDraft, Digest, ErrorCode, Globs, Problems, RunId, Step, relative_path,
-};
+use countersign_contract::{ContractDraft, Digest, ErrorCode, Globs, RunId, Step, relative_path};
 use countersign_machine::{
     ByProduct, ByProductKind, ChangeSource, Config, FileChange, FilesSeen, RecordFormat, StartNotes,
 };
@@ -43,7 +41,7 @@ pub(crate) struct FilesAtStart {
 pub(super) fn protected_by(config: &Config, contract: Option<&ContractDraft>) -> Globs {
     let of_contract =
         contract.and_then(|contract| contract.protected.as_deref()).unwrap_or_default();
-    Globs::compile(&[&config.protected[..], of_contract].concat(), "", &mut Problems::new())
+    Globs::of(&[&config.protected[..], of_contract].concat())
 }
 
 /// The paths that are named from the start.
@@ -150,16 +148,14 @@ impl FilesAtStart {
         let neighbours = Neighbours::of(earlier)?;
         earlier.with_loaded(|loaded| {
             let scanned = earlier.scan(loaded, &BTreeSet::new(), Need::Required, CacheUse::Read)?;
-            let (state, store) = (&loaded.state, earlier.engine.store());
+            let state = &loaded.state;
             let (Some(scanned), Some(id)) = (scanned, state.pins().starting_files) else {
                 return Ok(None);
             };
             let mut observation =
                 scanned.observe(state, &Attribution::new(ChangeSource::Unknown, &neighbours))?;
             for blob in state.ledger().kept_contents().iter().chain([&id]) {
-                observation
-                    .blobs
-                    .push(Blob::new(store.blob(earlier.id().as_str(), &blob.to_string())?));
+                observation.blobs.push(Blob::new(earlier.blob(*blob)?));
             }
             let worktree = state.worktree().cloned();
             let notes = StartNotes { worktree, ..state.pins().start_notes.clone() };

@@ -105,6 +105,13 @@ pub enum Obstacle {
         /// The files that have them.
         paths: Vec<String>,
     },
+    /// The files could follow, but a version that is only staged would be lost.
+    Staged {
+        /// The top of the checkout.
+        checkout: Utf8PathBuf,
+        /// The files that have one.
+        paths: Vec<String>,
+    },
     /// Git is in the middle of something.
     Busy {
         /// The top of the checkout.

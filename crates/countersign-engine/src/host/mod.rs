@@ -1,4 +1,7 @@
-//! What the engine needs from the machine that it runs on. It touches no file and starts no process itself.
+//! What the engine needs from the machine that it runs on.
+//!
+//! The engine itself writes no file and starts no process. It only resolves the paths that a caller
+//! gives, and reads the folder of an exam that a user supplies.
 
 pub mod checkouts;
 mod clock;
@@ -20,6 +23,7 @@ pub use launcher::{
     CUT_NOTE_START, Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher, Purpose,
 };
 pub use pages::PageFiles;
+pub(crate) use paths::real_path_of;
 pub use paths::{is_env_file, real_folder, utf8};
 pub use processes::{ProcessLock, Processes};
 pub use project::StoreProject;

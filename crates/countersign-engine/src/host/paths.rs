@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use countersign_contract::ErrorCode;
+use countersign_contract::{ErrorCode, file_name};
 
 use crate::{Error, Result};
 
@@ -20,10 +20,15 @@ pub fn utf8(path: &Path) -> Result<&Utf8Path> {
 
 /// The canonical path of a work folder.
 pub fn real_folder(folder: &Path) -> Result<Utf8PathBuf> {
+    real_path_of("the work folder", folder)
+}
+
+/// The canonical path of a folder, which a refusal calls `what`.
+pub(crate) fn real_path_of(what: &str, folder: &Path) -> Result<Utf8PathBuf> {
     let cannot = |why: String| {
         Error::new(
             ErrorCode::InvalidInput,
-            format!("the work folder {folder:?} {why}"),
+            format!("{what} {folder:?} {why}"),
             "Name a folder that exists.",
         )
     };
@@ -36,6 +41,6 @@ pub fn real_folder(folder: &Path) -> Result<Utf8PathBuf> {
 
 /// Whether the file at `path` is named like one that holds an environment's variables, and so its secrets.
 pub fn is_env_file(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     name.starts_with(".env") || name.ends_with(".env") || name == ".flaskenv"
 }

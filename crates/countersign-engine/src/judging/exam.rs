@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use countersign_contract::{CheckName, folders_above, relative_path};
+use countersign_contract::{CheckName, file_name, folders_above, inside, parent};
 use countersign_suite::{Edit, Files, Outcome, Results, Test, TestId};
 
 use super::judge::is_test;
 use super::names::{name_in_source, words_of};
 use super::versions::Edits;
 use super::workbench::{Stage, Tested, Trial, Workbench};
-use crate::host::work::{Content, ContentKind};
+use crate::host::work::Content;
 
 /// What an exam showed.
 #[derive(Debug, Clone)]
@@ -37,7 +37,7 @@ pub(crate) struct ExamTest {
 
 impl Workbench<'_> {
     /// Runs the check in a scratch copy that has the new code, the starting tests and set-up, and
-    /// `files`. A file is left out if its path leaves the work folder or was there at the start.
+    /// `files`. A file is left out if a starting file is in its way.
     pub fn run_exam(&self, check: &CheckName, files: &[(String, Vec<u8>)]) -> Option<Examined> {
         let versions = match self.versions() {
             Ok(versions) => versions,
@@ -49,16 +49,14 @@ impl Workbench<'_> {
         };
         let starting: HashSet<String> = versions.starting().paths().into_iter().collect();
         let (mut added, mut left_out) = (Edits::new(), Vec::new());
-        for (written, bytes) in files {
-            match place_of(written, &starting) {
-                Ok(path) => {
-                    let is_script = bytes.starts_with(b"#!");
-                    let kind = if is_script { ContentKind::Executable } else { ContentKind::File };
-                    added.insert(path, Some(Content { kind, bytes: bytes.clone() }));
-                }
-                Err(fault) => left_out.push((written.clone(), format!("its path {fault}"))),
+        for (path, bytes) in files {
+            if is_taken(path, &starting) {
+                left_out.push((path.clone(), "it would replace a file of the project".to_owned()));
+            } else {
+                added.insert(path.clone(), Some(Content::of_new_file(bytes.clone())));
             }
         }
+
         let sit = |edits: &[Edit]| {
             let trial = Trial { added: added.clone(), ..Trial::new(Stage::Exam, edits) };
             let tested = self.run_in_copy(check, trial)?;
@@ -83,20 +81,12 @@ impl Workbench<'_> {
     }
 }
 
-/// The normal form of an exam's path, or what is wrong with it.
-fn place_of(written: &str, starting: &HashSet<String>) -> Result<String, &'static str> {
-    let path = relative_path(written)?;
-    let as_folder = format!("{path}/");
-    if path.split('/').any(|part| part.eq_ignore_ascii_case(".git")) {
-        Err("leads into git's own folder")
-    } else if starting.contains(&path)
-        || folders_above(&path).any(|folder| starting.contains(folder))
-        || starting.iter().any(|other| other.starts_with(&as_folder))
-    {
-        Err("would replace a file of the project")
-    } else {
-        Ok(path)
-    }
+/// Whether a starting file stands at `path`, above it or below it. The path was free in the work folder
+/// when the exam was taken in, but by then the work may have deleted that file.
+fn is_taken(path: &str, starting: &HashSet<String>) -> bool {
+    starting.contains(path)
+        || folders_above(path).any(|folder| starting.contains(folder))
+        || starting.iter().any(|other| inside(path, other).is_some())
 }
 
 impl Examined {
@@ -130,7 +120,7 @@ impl Examined {
 /// Whether a file is named as tests are, unlike their helpers and data.
 fn holds_tests(path: &str) -> bool {
     const SOURCES: &str = "bats c cc cjs cpp cs go java js jsx kt mjs php py rb rs scala sh ts tsx";
-    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let (folder, name) = (parent(path), file_name(path));
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     let stem = stem.to_lowercase();
     let is_named_so = (stem.contains("test") || stem.contains("spec")) && stem != "conftest";
@@ -140,7 +130,7 @@ fn holds_tests(path: &str) -> bool {
 }
 
 fn why_not_run(path: &str, results: &Results) -> String {
-    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let folder = parent(path);
     let own = results.broken().find(|(suite, _)| *suite == path);
     let of_package = || results.broken().find(|(suite, _)| suite.ends_with(folder));
     match own.or_else(of_package).map(|(_, why)| why).or(results.build_failure()) {

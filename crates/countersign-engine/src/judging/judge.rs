@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use countersign_contract::CheckName;
+use countersign_contract::{CheckName, file_name};
+use countersign_machine::CheckOutcome;
 use countersign_suite::{
-    Change, CheckRun, Comparison, Edit, Files, Layout, OldCode, Outcome, Reading, Results, Role,
-    Runs, Subject, TestId,
+    Change, CheckRun, Comparison, Edit, Files, Layout, OldCode, Outcome, Problem, Reading, Results,
+    Role, Runs, Subject, TestId,
 };
 
-use super::names::words_of;
 use super::versions::Versions;
 use super::workbench::{Stage, Tested, Trial, Workbench};
 
@@ -18,7 +18,7 @@ pub(crate) struct Judged {
     pub comparison: Comparison,
     /// The run on the new code with the starting tests, if one was needed.
     pub replay: Option<Tested>,
-    /// How the added tests fare on the starting code, if any were added and the judging was thorough.
+    /// How the added or changed tests fare on the starting code, if they were tried there.
     pub old_code: Option<OldCode>,
     pub paths: ChangedPaths,
 }
@@ -85,13 +85,16 @@ impl Workbench<'_> {
             return Some(judged);
         }
 
-        if baseline.reading == Reading::Absent && self.only_reads_source(check) {
+        let config = self.runner.config;
+        let only_reads_source = config.checks.get(check).is_some_and(|it| it.only_reads_source());
+        if baseline.reading == Reading::Absent && only_reads_source {
             // The old tests need not satisfy today's linter. Only how it is called must be as it was.
             plan.edits.retain(|edit| {
                 !is_test(&layout, &edit.path)
                     && Layout::role_by_name(&edit.path) != Some(Role::SetUp)
             });
         }
+        let mut control_run = None;
         if !plan.edits.is_empty() {
             let replay = self.run_in_copy(check, Trial::new(Stage::Replay, &plan.edits))?;
             let runs = runs.replay(&replay.run, plan.judges_exit_status);
@@ -100,38 +103,32 @@ impl Workbench<'_> {
                 let control = self.run_in_copy(check, Trial::new(Stage::Control, &[]))?;
                 judged.comparison = runs.control(&control.run).compare();
                 accept_untouched(&mut judged.comparison, &plan.edits, baseline, now);
+                explain_exit_status(&mut judged.comparison, &replay.output);
+                control_run = Some(control.run);
             }
             judged.replay = Some(replay);
         }
         let added = &judged.comparison.added;
-        if !added.is_empty() && (judged.replay.is_some() || !judged.paths.tests.is_empty()) {
-            judged.old_code = Some(self.try_on_old_code(check, added, now, &old_code)?);
+        let has_new_tests =
+            !added.is_empty() && (judged.replay.is_some() || !judged.paths.tests.is_empty());
+        // A run for changed tests alone is worth its time only if nothing else shows the change.
+        let changed_tests_may_tell = judged.paths.code_changed
+            && !judged.paths.tests.is_empty()
+            && judged.replay.is_some()
+            && judged.comparison.fixed.is_empty()
+            && (now.reading != Reading::Absent || !config.is_linter(check));
+        if has_new_tests && old_code.is_empty() {
+            // The code is as it was, so the tests have just run on it.
+            judged.old_code = Some(OldCode::count(added, now, now));
+        } else if has_new_tests || changed_tests_may_tell {
+            let only = tests_to_try(added, &judged.paths.tests, now, versions);
+            let trial = Trial { only: &only, ..Trial::new(Stage::OldCode, &old_code) };
+            let there = self.run_in_copy(check, trial)?;
+            let replayed = judged.replay.iter().map(|replay| &replay.run);
+            let copies: Vec<&CheckRun> = replayed.chain(&control_run).collect();
+            judged.old_code = count_on_old_code(added, now, &there, &copies);
         }
         Some(judged)
-    }
-
-    /// Whether the check's command speaks of linting, formatting or types, and not of tests.
-    fn only_reads_source(&self, check: &CheckName) -> bool {
-        const SIGNS: &str = "biome black clippy eslint flake8 fmt format gofmt lint mypy prettier \
-                             pylint pyright ruff rustfmt tsc typecheck vet";
-        let command = self.command_of(check).unwrap_or_default().join(" ");
-        !command.contains("test")
-            && words_of(&command).any(|word| SIGNS.split(' ').any(|it| it == word))
-    }
-
-    fn try_on_old_code(
-        &self,
-        check: &CheckName,
-        added: &[TestId],
-        now: &CheckRun,
-        edits: &[Edit],
-    ) -> Option<OldCode> {
-        if edits.is_empty() {
-            // The code is as it was, so the tests have just run on it.
-            return Some(OldCode::count(added, now, now));
-        }
-        let trial = Trial { only: added, ..Trial::new(Stage::OldCode, edits) };
-        Some(OldCode::count(added, now, &self.run_in_copy(check, trial)?.run))
     }
 
     /// Which files are tests to `check`, and which are their set-up.
@@ -150,6 +147,73 @@ impl Workbench<'_> {
         }
         layout.consider(&versions.changed(), &starting, &versions.current());
         layout
+    }
+}
+
+/// The tests that may fare differently on the starting code: the added ones, and those in the
+/// `changed` files. It is empty, which stands for all, where a helper or data may affect any test.
+fn tests_to_try(
+    added: &[TestId],
+    changed: &[String],
+    now: &CheckRun,
+    versions: &Versions<'_>,
+) -> Vec<TestId> {
+    let Some(results) = now.reading.results() else { return Vec::new() };
+    let suites: HashSet<&str> = results.tests().map(|test| test.suite).collect();
+    let (starting, current) = (versions.starting(), versions.current());
+    let mut changed: HashSet<&str> = changed.iter().map(String::as_str).collect();
+    for path in changed.difference(&suites) {
+        // A new helper is taken to serve the new tests, if there are any.
+        if added.is_empty() || starting.read(path).is_some() {
+            return Vec::new();
+        }
+    }
+    if !added.is_empty() {
+        changed.retain(|path| match (starting.read(path), current.read(path)) {
+            (Some(before), Some(after)) => !keeps_every_definition(&before, &after),
+            _ => false,
+        });
+    }
+    let in_changed_files = results.tests().filter(|test| changed.contains(test.suite));
+    let mut tests: Vec<TestId> = in_changed_files.map(|test| test.id()).collect();
+    tests.extend_from_slice(added);
+    tests.sort_unstable();
+    tests.dedup();
+    tests
+}
+
+/// Whether a file has only gained definitions. Each is an unindented line with what is indented below it.
+fn keeps_every_definition(before: &[u8], after: &[u8]) -> bool {
+    let definitions = |bytes: &[u8]| {
+        let text = String::from_utf8_lossy(bytes);
+        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        let blocks = lines.chunk_by(|_, next| next.starts_with([' ', '\t']));
+        blocks.map(|block| block.join("\n")).collect::<HashSet<String>>()
+    };
+    definitions(before).is_subset(&definitions(after))
+}
+
+/// What the run `there`, on the starting code, shows. It is `None` if there is nothing to tell: no
+/// test was added, and no changed one fails. `copies` are the runs in copies of the new code.
+fn count_on_old_code(
+    added: &[TestId],
+    now: &CheckRun,
+    there: &Tested,
+    copies: &[&CheckRun],
+) -> Option<OldCode> {
+    if now.reading == Reading::Absent {
+        // The check is its own one test.
+        let shows_the_change = now.passed()
+            && there.outcome == CheckOutcome::Failed
+            && copies.iter().any(|copy| copy.passed());
+        if !shows_the_change {
+            return None;
+        }
+        return Some(OldCode::Counted { by_assertion: 0, by_error: 1, not_failing: 0 });
+    }
+    match OldCode::count(added, now, &there.run).or_starting_tests(added, now, &there.run, copies) {
+        OldCode::Counted { by_assertion: 0, by_error: 0, not_failing: 0 } => None,
+        counted => Some(counted),
     }
 }
 
@@ -181,6 +245,22 @@ fn accept_untouched(
         Subject::Test(id) => edited.contains(&*id.suite) || !always_passed.contains(id),
         Subject::Suite(_) | Subject::Check => true,
     });
+}
+
+/// Where only the replay's exit status is wrong, the end of its output is all that says why.
+fn explain_exit_status(comparison: &mut Comparison, output: &str) {
+    const LINES: usize = 3;
+    const BYTES: usize = 240;
+    let written = output.lines().map(str::trim).filter(|line| line.contains(char::is_alphabetic));
+    let mut last: Vec<&str> = written.rev().take(LINES).collect();
+    last.reverse();
+    let text = last.join(" ");
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(BYTES))..];
+    for finding in &mut comparison.changed {
+        if finding.problem == Problem::ExitStatus && !end.is_empty() {
+            finding.message = format!("its output ends \"{end}\"");
+        }
+    }
 }
 
 fn sort_paths(
@@ -237,7 +317,7 @@ fn is_same_but_for_spaces(one: &[u8], other: &[u8]) -> bool {
 pub(crate) fn is_documentation(path: &str) -> bool {
     const NAMES: [&str; 7] =
         ["AUTHORS", "CHANGELOG", "CHANGES", "COPYING", "LICENSE", "NOTICE", "README"];
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     let is_in_docs = path.split('/').any(|folder| ["doc", "docs"].contains(&folder));
     match extension {

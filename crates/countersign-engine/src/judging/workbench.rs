@@ -9,11 +9,11 @@ use countersign_contract::{CheckName, RunId};
 use countersign_machine::{CheckOutcome, Config, InlineArtifacts};
 use countersign_suite::{
     Check, CheckRun, Edit, Environment, Files, Finding, Reading, Request, Results, Runs, Scratch,
-    TestId, worktree_environment,
+    TestId,
 };
 
 use super::versions::{Edited, Edits, Versions, Work};
-use crate::checks::{Ended, Runner, Site};
+use crate::checks::{Ended, NOTHING_WRONG, Runner, Site};
 use crate::host::arguments_of;
 use crate::host::scratch::{CopyPlan, ScratchCopy};
 use crate::secrets::has_marker;
@@ -90,8 +90,7 @@ impl Tested {
 }
 
 fn failures_of(run: &CheckRun) -> Vec<Finding> {
-    let nothing_wrong = CheckRun { exited_ok: true, reading: Reading::Absent };
-    Runs::new(&nothing_wrong, run).compare().failing
+    Runs::new(&NOTHING_WRONG, run).compare().failing
 }
 
 fn why_it_fails(run: &CheckRun) -> String {
@@ -218,11 +217,8 @@ impl<'a> Workbench<'a> {
         };
         let host = self.runner.engine.host();
         let own: Environment = host.processes.environment().into_iter().collect();
-        let mut environment = own.clone();
-        if let Some((top, others)) = host.checkouts.as_ref().and_then(|all| all.beside(original)) {
-            let others: Vec<&str> = others.iter().map(|other| other.as_str()).collect();
-            environment = worktree_environment(&environment, top.as_str(), &others);
-        }
+        let in_worktree = self.runner.engine.environment_in_worktree(original, &own);
+        let mut environment = in_worktree.unwrap_or_else(|| own.clone());
         if let Some(copy) = copy {
             let (original, cache) = (original.as_str(), copy.cache().as_str());
             environment =

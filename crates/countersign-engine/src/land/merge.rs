@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use countersign_contract::{ErrorCode, NextAction};
+use countersign_contract::{ErrorCode, NextAction, file_name};
 use countersign_machine::{Command, Event, LandingStep, RunState, TargetMerge};
 
 use super::{Lander, hindered};
@@ -59,7 +59,7 @@ pub(crate) fn lists_dependencies(path: &str) -> bool {
         "pyproject.toml",
     ];
     const ENDINGS: [&str; 5] = [".lock", ".lockb", "-lock.json", "-lock.yaml", ".gradle"];
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     NAMES.contains(&name)
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
         || (name.starts_with("requirements") && name.ends_with(".txt"))

@@ -7,6 +7,7 @@
 mod commit;
 mod merge;
 mod options;
+mod repair;
 
 use std::cell::Cell;
 
@@ -17,6 +18,7 @@ use countersign_text::paths::in_a_sentence;
 
 pub(crate) use self::merge::lists_dependencies;
 pub use self::options::{LandOptions, LandOutcome, LandReport, PullRequest};
+pub(crate) use self::repair::was_returned;
 use crate::host::checkouts::{Checkout, Obstacle};
 use crate::worktree::{RunTrees, cannot};
 use crate::{Error, Result, Run, WorktreeState, WorktreeStatus};
@@ -377,6 +379,15 @@ pub(crate) fn hindered(obstacle: &Obstacle) -> Error {
                 in_a_sentence(paths)
             ),
             "They are as they were. Commit or stash them, and land again.",
+        ),
+        Obstacle::Staged { checkout, paths } => Error::new(
+            ErrorCode::Stale,
+            format!(
+                "`{checkout}` has a staged version of {} that clashes with the landing",
+                in_a_sentence(paths)
+            ),
+            "The files themselves do not clash. Unless you need what is staged, drop it with \
+             `git restore --staged FILE`, and land again.",
         ),
         Obstacle::Busy { checkout, doing } => Error::new(
             ErrorCode::Claimed,

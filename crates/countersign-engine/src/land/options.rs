@@ -70,6 +70,9 @@ words! {
         /// The merge has a conflict or fails its checks, so the run is live again, with findings.
         /// No branch has moved. Finish the run, and land it again.
         Returned = "returned",
+        /// The merge was repaired and the run is complete again, but with a headline disclosure that it
+        /// did not have. No branch has moved. Land it again to take it as it is.
+        Weakened = "weakened",
         /// The stop signal was given. No branch has moved, and a repeat goes on.
         Stopped = "stopped",
     }

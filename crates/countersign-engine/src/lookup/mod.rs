@@ -29,6 +29,19 @@ pub struct Listed {
     pub view: Result<View>,
 }
 
+/// What is known of a run that has not been opened.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunOverview {
+    /// Its id.
+    pub run: RunId,
+    /// How many changes it has had. A damaged run has revision 0.
+    pub revision: Revision,
+    /// Whether it is no child, and has a worktree of its own that is not known to be gone. A landing
+    /// removes the worktree, so the few runs whose work waits in one are among these.
+    pub may_have_worktree: bool,
+}
+
 impl Engine {
     /// Reopens the run with this id, or with the only id that starts this way.
     pub fn run(&self, id: &str) -> Result<Run> {
@@ -53,7 +66,8 @@ impl Engine {
         let mut live = self.listings(&live_here, None)?;
         if live.is_empty() {
             live = self.listings(&Filter::live(), None)?;
-            live.retain(|(_, listing)| self.is_steered_from_here(listing));
+            let is_steered_from_here = self.steered_from_here();
+            live.retain(|(_, listing)| is_steered_from_here(listing));
         }
         if !live.is_empty() {
             return self.only_one(&live, &format!("live {place}"));
@@ -89,6 +103,22 @@ impl Engine {
         Ok(runs.map(|(id, listing)| (id, Revision(listing.revision))).collect())
     }
 
+    /// What the labels of every run tell, the latest first. It opens no run, and starts no process.
+    pub fn overview(&self) -> Result<Vec<RunOverview>> {
+        let existing: Option<HashSet<String>> = self.home_checkout().map(|home| {
+            home.worktrees().iter().map(|worktree| labels::worktree(&worktree.branch)).collect()
+        });
+        let mut all = Vec::new();
+        for (run, listing) in self.listings(&Filter::all(), None)? {
+            let may_have_worktree = match (labels::steered_worktree(&listing.labels), &existing) {
+                (Some(own), Some(existing)) => existing.contains(own),
+                (own, _) => own.is_some(),
+            };
+            all.push(RunOverview { run, revision: Revision(listing.revision), may_have_worktree });
+        }
+        Ok(all)
+    }
+
     /// The run as an entry of a list, unless it is not wanted or was just removed.
     fn listed(&self, id: RunId, only_ready: bool) -> Option<Listed> {
         let run = self.handle(&id);
@@ -122,40 +152,52 @@ impl Engine {
         filter: &Filter,
         prefix: Option<&str>,
     ) -> Result<Vec<(RunId, Listing)>> {
-        let mut query = Query { prefix: prefix.map(str::to_owned), ..Query::default() };
+        let mut wanted = Vec::new();
         if filter.live {
-            query.labels.push(LIVE.to_owned());
+            wanted.push(LIVE.to_owned());
         }
-        query.labels.extend(filter.role.map(|role| labels::awaits(role).to_owned()));
+        wanted.extend(filter.role.map(|role| labels::awaits(role).to_owned()));
         if self.project().is_none() {
-            query.labels.extend(filter.work_folder.as_deref().map(labels::folder));
+            wanted.extend(filter.work_folder.as_deref().map(labels::folder));
         }
-        query.labels.extend(self.owner.as_deref().map(labels::owner));
-        let mut listings = self.store().list(&query)?;
-        listings.sort_by_cached_key(place_in_list);
-        let with_id = |listing: Listing| Some((listing.run.parse().ok()?, listing));
-        let mut runs: Vec<_> = listings.into_iter().filter_map(with_id).collect();
+        let mut runs = self.listings_with(wanted, prefix)?;
         if let Some(folder) = &filter.work_folder {
             runs.retain(|run| self.works_in(folder, run));
         }
         Ok(runs)
     }
 
+    /// The owner's runs that have all the `wanted` labels, the latest first.
+    pub(crate) fn listings_with(
+        &self,
+        wanted: Vec<String>,
+        prefix: Option<&str>,
+    ) -> Result<Vec<(RunId, Listing)>> {
+        let prefix = prefix.map(str::to_owned);
+        let mut query = Query { labels: wanted, prefix, ..Query::default() };
+        query.labels.extend(self.owner.as_deref().map(labels::owner));
+        let mut listings = self.store().list(&query)?;
+        listings.sort_by_cached_key(place_in_list);
+        let with_id = |listing: Listing| Some((listing.run.parse().ok()?, listing));
+        Ok(listings.into_iter().filter_map(with_id).collect())
+    }
+
     /// The latest run of this engine's work folder. A damaged run has no labels to say where it
     /// worked. If it may be the latest, its error is better than an older run's view.
     fn latest_here(&self) -> Result<Option<(RunId, Listing)>> {
         let all = self.listings(&Filter::all(), None)?;
+        let is_steered_from_here = self.steered_from_here();
         let is_here = |run: &&(RunId, Listing)| {
             let is_bound = |here| self.binding_to(here, run).is_some();
             !is_damaged(&run.1)
-                && (self.is_steered_from_here(&run.1) || self.work_folder().is_none_or(is_bound))
+                && (is_steered_from_here(&run.1) || self.work_folder().is_none_or(is_bound))
         };
         let mut latest = all.iter().find(is_here);
         // A project of the first release that was renamed has only runs whose folder is gone.
         if let Some(here) = self.work_folder()
             && !all.iter().any(|run| self.works_in(here, run))
         {
-            let mut live = all.iter().filter(|(_, it)| it.labels.iter().any(|label| label == LIVE));
+            let mut live = all.iter().filter(|(_, listing)| is_live(listing));
             latest = live.find(is_here).or(latest);
         }
         let damaged = all.iter().find(|(id, listing)| {
@@ -163,16 +205,6 @@ impl Engine {
                 && latest.is_none_or(|(latest, _)| minute_of(id) >= minute_of(latest))
         });
         Ok(damaged.or(latest).cloned())
-    }
-
-    /// Whether the run has a worktree of its own, and the user is in one of the project's other checkouts.
-    fn is_steered_from_here(&self, listing: &Listing) -> bool {
-        let is_users_checkout = |here| {
-            self.project().is_some_and(|project| project.includes(here))
-                && self.worktree_around(here).is_none()
-        };
-        listing.labels.iter().any(|label| label == labels::STEERED_FROM_PROJECT)
-            && self.work_folder().is_some_and(is_users_checkout)
     }
 
     /// A handle on a run that exists and can be read.
@@ -204,6 +236,10 @@ impl Engine {
 /// The latest run comes first. The id settles a tie, so that the pages of a list never overlap.
 fn place_in_list(listing: &Listing) -> (Reverse<Option<Timestamp>>, String) {
     (Reverse(labels::started_at(&listing.labels)), listing.run.clone())
+}
+
+pub(crate) fn is_live(listing: &Listing) -> bool {
+    listing.labels.iter().any(|label| label == LIVE)
 }
 
 fn is_damaged(listing: &Listing) -> bool {

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use countersign_contract::{ErrorCode, RunId};
 use countersign_machine::{Event, RunState};
-use countersign_store::LIVE;
 
-use super::{Filter, is_damaged};
+use super::{Filter, is_damaged, is_live};
 use crate::commit::Loaded;
 use crate::family::children_of;
 use crate::worktree::awaits_landing;
@@ -42,6 +41,7 @@ impl Engine {
     /// It also frees the build caches that no scratch copy has used for `age`.
     pub fn prune(&self, age: Duration) -> Result<Vec<RunId>> {
         let runs = self.prunable(age)?;
+        self.forget_origins(&self.all_listings()?, &runs);
         for id in &runs {
             // If the folder has gone, it may have been a worktree of the engine's own repository.
             let own = self.handle(id).with_state(|state| state.pins().work_folder.clone());
@@ -71,7 +71,7 @@ impl Engine {
         let everyone = Self { owner: None, ..self.clone() };
         let mut needed = HashSet::new();
         for (id, listing) in everyone.listings(&Filter::all(), None)? {
-            if !is_damaged(&listing) && !listing.labels.iter().any(|label| label == LIVE) {
+            if !is_damaged(&listing) && !is_live(&listing) {
                 continue;
             }
             match everyone.handle(&id).with_state(runs_named_by) {

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::host::{Launch, LaunchEnd, Purpose};
 use crate::{Engine, StopSignal};
 
-/// Something that a person may want to hear of.
+/// Something that a person may want to be told of.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Notice {

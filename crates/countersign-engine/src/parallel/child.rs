@@ -11,6 +11,7 @@ use countersign_text::DisclosureKind;
 use countersign_text::phrase::relative;
 
 use crate::checks::head_and_tail;
+use crate::land::was_returned;
 use crate::{Result, Run, StartOptions, StopSignal, WorktreeOptions};
 
 /// The parent's record has the beginning and the end of a longer text. The child's has all of it.
@@ -38,7 +39,7 @@ pub(super) fn start(parent: &Run, step: &Step, stop: &StopSignal) -> Result<Run>
         (contract.map(|contract| contract_for(step, contract)).unwrap_or_default(), options)
     })?;
     options = options.parent(parent.id()).key(format!("item {}", step.id));
-    options = options.worktree(WorktreeOptions::new().stop_on(stop.clone()));
+    options = options.worktree(WorktreeOptions::new().stopping_on(stop));
     parent.engine.start_deferring_checks(Flow::fix(), contract, options)
 }
 
@@ -98,10 +99,27 @@ pub(super) fn landed(child: &RunState) -> ItemEnd {
     claim.evidence = brief(&claim.evidence, child);
     ItemEnd::Landed {
         commit: child.landing().map(|landing| landing.commit.clone()).unwrap_or_default(),
-        summary: brief(child.summary().unwrap_or("Its run gave no summary."), child),
+        summary: brief(&summary_of(child), child),
         claim,
         grants,
     }
+}
+
+/// What the executor said of the item. The repair of a merge tells only of the merge, so it comes second.
+fn summary_of(child: &RunState) -> String {
+    let latest = child.summary().unwrap_or("Its run gave no summary.");
+    let mut when_first_complete = latest;
+    for entry in child.history() {
+        match &entry.event {
+            Event::Evidence(hand_in) => when_first_complete = &hand_in.evidence.summary,
+            Event::Ended(_) => break,
+            _ => {}
+        }
+    }
+    if when_first_complete == latest || !was_returned(child) {
+        return latest.to_owned();
+    }
+    format!("{when_first_complete} (To merge it: {latest})")
 }
 
 fn unchecked() -> Row {

@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use countersign_contract::{ErrorCode, Revision, RunId, Step};
-use countersign_machine::{Command, Event, Item, ItemEnd, LandingStep, RunState};
+use countersign_machine::{Command, Item, ItemEnd, RunState};
 
 use super::child;
 use crate::commit::Intent;
@@ -36,14 +36,6 @@ pub(super) struct ItemJob {
     stop: StopSignal,
     /// It is held while this item is at the head of the queue.
     head_of_queue: Option<Turn>,
-}
-
-/// Whether a landing has ever sent the run back to work.
-pub(super) fn was_returned(state: &RunState) -> bool {
-    state.history().iter().any(|entry| match &entry.event {
-        Event::Landing(step) => **step == LandingStep::Reopened,
-        _ => false,
-    })
 }
 
 impl ItemJob {

@@ -15,7 +15,7 @@ words! {
     pub enum ItemStage {
         /// The plan has it ticked, so only the last review judges it.
         Ticked = "ticked",
-        /// It waits for another item, or for a job.
+        /// It waits for another item, for a job, or for someone to take up its run.
         Waiting = "waiting",
         /// The engine runs the checks, on its starting files or on its work.
         Checking = "checking",
@@ -78,7 +78,11 @@ impl Run {
         })?;
         for (index, run) in under_way {
             // A child that is not created yet, or is damaged, must not hide the others.
-            _ = self.engine.handle(&run).with_state(|child| all[index].follow(child, now));
+            let run = self.engine.handle(&run);
+            _ = run.with_state(|child| {
+                let is_held = child.live_claim(&run.observe(child)).is_some();
+                all[index].follow(child, is_held, now);
+            });
         }
         Ok(all)
     }
@@ -118,12 +122,21 @@ impl ItemProgress {
         progress
     }
 
-    fn follow(&mut self, child: &RunState, now: Timestamp) {
+    fn follow(&mut self, child: &RunState, is_held: bool, now: Timestamp) {
         self.run = Some(child.id().clone());
         self.spent = child.spent_with_children();
         self.time = now.since(child.started_at());
         self.stage = stage_of(child);
         self.detail = child.ending().and_then(|ending| ending.reason.clone());
+        // An open directive does not mean that anyone is at work on it.
+        if let Some(awaited) = child.awaited()
+            && !is_held
+            && child.ending().is_none()
+            && awaited.role != Role::User
+        {
+            self.stage = ItemStage::Waiting;
+            self.detail = Some(format!("for the {}", awaited.role));
+        }
     }
 }
 

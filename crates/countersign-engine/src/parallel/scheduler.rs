@@ -10,7 +10,8 @@ use camino::Utf8Path;
 use countersign_contract::{ErrorCode, NextAction, Revision, StepId};
 use countersign_machine::{Item, ItemStanding, RunState};
 
-use super::item::{ItemJob, Pause, was_returned};
+use super::item::{ItemJob, Pause};
+use crate::land::was_returned;
 use crate::{Error, Result, Run, StopReason, StopSignal, Waker};
 
 /// The longest that the loop waits before it reads the stop signal and the waiting children again.

@@ -9,10 +9,9 @@ use countersign_text::View;
 
 use crate::files::Need;
 use crate::start::random_suffix;
+use crate::stop::STOP_CHECK;
 use crate::{Error, Result, Run, StopSignal};
 
-/// How soon the run's stop signal is passed on to the work.
-const STOP_CHECK: Duration = Duration::from_millis(50);
 /// How often the store is asked whether the run has moved on.
 const TICKET_CHECK: Duration = Duration::from_millis(500);
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use countersign_contract::{ErrorCode, NextAction, Revision, RunId};
-use countersign_machine::{CheckRecord, Config, Event, RunState};
+use countersign_contract::{Digest, ErrorCode, NextAction, Revision, RunId};
+use countersign_machine::{CheckRecord, Config, Event, RunState, Spent};
 use countersign_report::{Progress, ReportFormat, html};
 use countersign_text::{FileContents, LogLine, View};
 
@@ -30,13 +30,23 @@ impl Run {
 
     /// The view, with every step and stage, and with what has become of the files since they were verified.
     pub fn progress(&self) -> Result<Progress> {
+        let spent = self.spent_to_show()?;
         self.with_loaded(|loaded| {
             let (stale, by_products) = self.compare_with_folder(loaded, Need::IfPresent, false)?;
-            let mut progress = Progress::new(&loaded.state, self.view_of(&loaded.state));
+            let mut progress =
+                Progress::new(&loaded.state, self.view_of(&loaded.state).with_spent(spent));
             progress.stale = stale;
             progress.by_products = by_products;
             Ok(progress)
         })
+    }
+
+    /// What the run and its descendants have spent. A live parent records that only from time to time, so
+    /// its children are read. An ended one goes by its record, which outlasts them.
+    fn spent_to_show(&self) -> Result<Spent> {
+        let (has_ended, recorded) =
+            self.with_state(|state| (state.ending().is_some(), state.spent_with_children()))?;
+        if has_ended { Ok(recorded) } else { self.spent() }
     }
 
     /// What has happened, in order.
@@ -56,7 +66,10 @@ impl Run {
 
     /// A report for people: a picture, a page, or Markdown for a pull request.
     pub fn report(&self, format: ReportFormat) -> Result<String> {
-        self.with_state(|state| countersign_report::report(state, self.view_of(state), format))
+        let spent = self.spent_to_show()?;
+        self.with_state(|state| {
+            countersign_report::report(state, self.view_of(state).with_spent(spent), format)
+        })
     }
 
     /// The parts of the HTML report, for a page of your own.
@@ -83,7 +96,7 @@ impl Run {
                 .with_next_action(NextAction::ReadLog(self.id().clone())));
         };
         let Some(blob) = latest.output else { return Ok(latest.excerpt.clone()) };
-        let bytes = self.engine.store().blob(self.id().as_str(), &blob.to_string())?;
+        let bytes = self.blob(blob)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
@@ -98,6 +111,11 @@ impl Run {
             }
         }
         self.view()
+    }
+
+    /// The bytes that the store keeps for this run under `digest`.
+    pub(crate) fn blob(&self, digest: Digest) -> Result<Vec<u8>> {
+        Ok(self.engine.store().blob(self.id().as_str(), &digest.to_string())?)
     }
 
     pub(crate) fn view_of(&self, state: &RunState) -> View {

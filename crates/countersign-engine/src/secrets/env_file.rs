@@ -1,5 +1,7 @@
 //! The values of a `.env` file.
 
+use countersign_contract::input::decode_leniently;
+
 /// Stands for `$` while `dotenvy` reads, since a few lines of substitutions can fill the memory.
 const DOLLAR: &str = "\u{e000}";
 
@@ -8,8 +10,7 @@ const DOLLAR: &str = "\u{e000}";
 /// Loaders differ on quotes, comments and `$`, and `dotenvy` refuses lines that others take, such as
 /// an unquoted value with spaces. So each line also counts as it is written.
 pub(super) fn readings(bytes: &[u8]) -> Vec<(String, String)> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = decode_leniently(bytes);
     let without_dollars = text.replace("\\$", DOLLAR).replace('$', DOLLAR);
     let mut values = Vec::new();
     for (name, value) in dotenvy::from_read_iter(without_dollars.as_bytes()).flatten() {

@@ -237,7 +237,7 @@ impl Secrets {
     fn config_in(&self, folder: &Utf8Path) -> Option<Config> {
         let limits = Limits::default();
         let folder = self.host.work_folders.open(folder).ok()?;
-        let bytes = folder.read("countersign.toml", limits.input_bytes).ok()??;
+        let bytes = folder.read(Config::FILE_NAME, limits.input_bytes).ok()??;
         let document = Document::parse(&bytes, "the configuration", &limits).ok()?;
         document.read(|config: Config, _| config).ok()
     }

@@ -65,7 +65,7 @@ impl Named {
 }
 
 fn is_among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+    list.contains(word) && list.split_whitespace().any(|listed| listed == word)
 }
 
 /// The words of `DB_PASSWORD_2`, `--api-key` or `authToken`, in lower case and without numbers.

@@ -9,9 +9,16 @@ use super::names::{Named, is_plain_value, looks_generated};
 const SWITCHES: [&str; 7] =
     ["--ask-", "--no-", "--require-", "--skip-", "--use-", "--with-", "--without-"];
 
+/// What stands before a token in an `Authorization` header.
+const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", ": token "];
+
 /// The places in `text` of the passwords and tokens in URLs and `Authorization` headers.
 pub(super) fn in_text(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
+    // Most text has neither, which `contains` tells far sooner than a search for every place.
+    if !text.contains("://") && !SCHEMES.iter().any(|scheme| text.contains(scheme)) {
+        return found;
+    }
     let mut starts = text.match_indices("://").map(|(at, _)| at + "://".len()).peekable();
     while let Some(start) = starts.next() {
         let limit = starts.peek().copied().unwrap_or(text.len());
@@ -19,7 +26,7 @@ pub(super) fn in_text(text: &str) -> Vec<Range<usize>> {
         add_user_and_password(text, url.clone(), &mut found);
         add_parameters(text, url, &mut found);
     }
-    for scheme in ["Bearer ", "Basic ", ": token "] {
+    for scheme in SCHEMES {
         for (at, _) in text.match_indices(scheme) {
             let start = at + scheme.len();
             let token = start..start + length_until(&text[start..], ends_word);

@@ -1,12 +1,10 @@
 //! Whether a worktree of a run that has been on several machines can be removed.
 
-use countersign_machine::ByProductKind;
-
 use super::{FolderNote, contents_on_record};
 use crate::commit::Loaded;
 use crate::host::checkouts::OwnWorktree;
 use crate::host::work::PathState;
-use crate::worktree::below;
+use crate::worktree::{below, is_made_by_a_check};
 use crate::{Run, WorktreeState};
 
 impl Run {
@@ -54,14 +52,13 @@ impl Run {
         }
         let root = below(&worktree.top, &note.folder);
         let folder = self.engine.open_work_folder(&root).ok()?;
-        let (on_record, outputs) = (contents_on_record(state), state.config().outputs());
+        let (on_record, outputs) =
+            (contents_on_record(state), state.config().outputs_and_reports());
         let mut unsaved = checkout.unsaved("HEAD").ok()?;
         unsaved.retain(|path| {
             let place = worktree.top.join(path);
             let Ok(path) = place.strip_prefix(&root).map(|it| it.as_str()) else { return true };
-            let by_product = state.ledger().by_products().get(path);
-            if outputs.matches(path) || by_product.is_some_and(|it| it.kind == ByProductKind::Check)
-            {
+            if is_made_by_a_check(state, &outputs, path) {
                 return false;
             }
             let Ok(PathState::File(digest)) = folder.inspect(path) else { return true };

@@ -8,6 +8,10 @@ use crate::{DriveEvent, Error};
 /// Something that a [`Worker`](super::Worker) does, for a program that shows or logs it.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "events are few, and a listener wants the view itself"
+)]
 pub enum WorkerEvent {
     /// The driver of one run did something. After [`DriveEvent::Retrying`], the worker takes other runs
     /// until that wait is over.

@@ -1,10 +1,12 @@
 //! The worktrees that runs have to themselves: making them, bringing them back, and removing them.
 
+mod imports;
 mod numbers;
 mod packages;
 mod remove;
 mod restore;
 mod start;
+mod steering;
 mod trees;
 
 use std::io;
@@ -14,8 +16,8 @@ use countersign_contract::ErrorCode;
 use countersign_machine::WorktreeSpec;
 
 pub(crate) use self::numbers::with_worktree_numbers;
-pub(crate) use self::remove::awaits_landing;
 pub use self::remove::{WorktreeState, WorktreeStatus};
+pub(crate) use self::remove::{awaits_landing, is_made_by_a_check};
 pub use self::start::WorktreeOptions;
 pub(crate) use self::start::WorktreeRequest;
 pub(crate) use self::trees::RunTrees;

@@ -14,6 +14,19 @@ const NEEDED_BY: [(&str, &[&str]); 3] = [
     ("venv", &["venv"]),
 ];
 
+/// The words of a command, and the parts of its paths. The folders of an absolute path are no worktree's.
+fn words_of(command: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for word in command.split([' ', '\'', '"']) {
+        if word.starts_with(['/', '~']) {
+            words.extend(word.rsplit('/').next());
+        } else {
+            words.extend(word.split('/'));
+        }
+    }
+    words
+}
+
 impl Engine {
     /// Refuses a worktree with no setup, if a check needs packages that only the `origin` has.
     pub(super) fn require_packages(
@@ -28,7 +41,7 @@ impl Engine {
         let (origin, worktree) = (self.open_work_folder(origin)?, self.open_work_folder(worktree)?);
         for (name, check) in &config.checks {
             let command = check.run.as_ref().map(ToString::to_string).unwrap_or_default();
-            let words: Vec<&str> = command.split([' ', '/', '\'', '"']).collect();
+            let words: Vec<&str> = words_of(&command);
             for (packages, signs) in NEEDED_BY {
                 if signs.iter().any(|sign| words.contains(sign))
                     && origin.inspect(packages).is_ok_and(|it| it == PathState::Folder)

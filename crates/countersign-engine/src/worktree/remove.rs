@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use countersign_contract::{RunId, words};
+use countersign_contract::{Globs, RunId, words};
 use countersign_machine::{ByProductKind, FilesSeen, RunState};
 use countersign_store::{LIVE, Listing};
 use serde::Serialize;
@@ -173,19 +173,23 @@ impl Engine {
         if let Some(state) = state
             && let Some(folder) = state.worktree().map(|own| &own.folder)
         {
-            let outputs = state.config().outputs();
+            let outputs = state.config().outputs_and_reports();
             unsaved.retain(|path| {
                 let place = worktree.top.join(path);
                 let Ok(path) = place.strip_prefix(folder).map(|it| it.as_str()) else {
                     return true;
                 };
-                let by_product = state.ledger().by_products().get(path);
-                !outputs.matches(path)
-                    && by_product.is_none_or(|it| it.kind != ByProductKind::Check)
+                !is_made_by_a_check(state, &outputs, path)
             });
         }
         unsaved
     }
+}
+
+/// Whether the file is a check's output, which running the check again would bring back.
+pub(crate) fn is_made_by_a_check(state: &RunState, outputs: &Globs, path: &str) -> bool {
+    let by_product = state.ledger().by_products().get(path);
+    outputs.matches(path) || by_product.is_some_and(|it| it.kind == ByProductKind::Check)
 }
 
 fn is_prunable(worktree: &OwnWorktree, status: &WorktreeStatus, age: Duration) -> bool {

@@ -33,8 +33,8 @@ impl WorktreeOptions {
     }
 
     /// Ends the setup when `stop` is given. The start then fails, and leaves no worktree.
-    pub fn stop_on(self, stop: StopSignal) -> Self {
-        Self { stop, ..self }
+    pub fn stopping_on(self, stop: &StopSignal) -> Self {
+        Self { stop: stop.clone(), ..self }
     }
 }
 
@@ -115,6 +115,9 @@ impl Engine {
             if origin.config.worktree.setup.is_some() {
                 // The setup may take minutes, and a mistake in the contract should not wait for it.
                 self.check_start(flow.clone(), contract.clone(), options.clone())?;
+            }
+            if options.parent.is_none() {
+                self.note_origin(&*origin.checkout, &origin.folder, &worktree.branch)?;
             }
             self.set_up(&worktree.folder, &origin.config.worktree, &wanted.stop)?;
             self.start_deferring_checks(flow, contract, options)

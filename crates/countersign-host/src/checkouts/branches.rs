@@ -4,7 +4,7 @@
 //! next moves the branch finishes that first, so a crash between the two leaves nothing behind.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use countersign_engine::host::checkouts::{BranchMove, Checkout, MoveOutcome, Obstacle};
@@ -108,11 +108,7 @@ impl LocalCheckout {
     }
 
     fn write_note(&self, branch: &str, note: &str) -> io::Result<()> {
-        let (folder, path) = (self.our_folder()?, self.note_of(branch)?);
-        let mut file = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
-        file.write_all(note.as_bytes()).and_then(|()| file.as_file().sync_all()).at(&path)?;
-        file.persist(&path).map_err(io::Error::from).at(&path)?;
-        Ok(())
+        files::write_whole(&self.note_of(branch)?, note)
     }
 
     /// The checkouts that have `branch`, unless git is in the middle of something with it.

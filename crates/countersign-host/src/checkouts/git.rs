@@ -1,12 +1,11 @@
 //! Starts the git commands that write: to the objects, an index, a branch or a worktree.
 
 use std::ffi::OsStr;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
-use std::thread;
 
-use crate::repository::git_command;
+use crate::repository::{feed_and_wait, git_command};
 
 /// One git command in the making.
 pub(super) struct Git {
@@ -78,19 +77,10 @@ impl Git {
     /// How it ended, whatever its exit status.
     pub(super) fn output(&mut self) -> io::Result<Output> {
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = self.command.spawn().map_err(|error| {
+        let child = self.command.spawn().map_err(|error| {
             io::Error::other(format!("git could not be started: {error}. Is it on the PATH?"))
         })?;
-        let (stdin, input) = (child.stdin.take(), &self.input);
-        thread::scope(|scope| {
-            if let Some(mut stdin) = stdin
-                && !input.is_empty()
-            {
-                // If git stops reading, its exit status says why.
-                scope.spawn(move || stdin.write_all(input));
-            }
-            child.wait_with_output()
-        })
+        feed_and_wait(child, &self.input)
     }
 
     /// What it prints. It must succeed.

@@ -30,6 +30,7 @@ use tempfile::TempDir;
 use self::git::Git;
 use crate::files::At;
 use crate::folder::PlainFolder;
+use crate::locks::Locked;
 use crate::repository::{REFLOG_OF_A_MERGE, Repository};
 
 /// The folder in git's common folder for our locks, notes and temporary files.
@@ -71,16 +72,6 @@ struct LocalCheckout {
     common: PathBuf,
     /// The trees of the commits that were asked about.
     trees: RefCell<BTreeMap<String, String>>,
-}
-
-/// A lock that the system releases if the process dies.
-struct Lock(File);
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that is just starting has the file open too.
-        _ = self.0.unlock();
-    }
 }
 
 impl LocalCheckout {
@@ -139,10 +130,10 @@ impl LocalCheckout {
     }
 
     /// Git fails on a worktree that another git has half added or removed, so those calls take turns.
-    fn lock_list_of_worktrees(&self) -> io::Result<Lock> {
+    fn lock_list_of_worktrees(&self) -> io::Result<Locked> {
         let file = self.lock_file("the list of worktrees")?;
         file.lock()?;
-        Ok(Lock(file))
+        Ok(Locked(file))
     }
 
     fn contains(&self, commit: &str, ancestor: &str) -> io::Result<bool> {
@@ -160,7 +151,7 @@ impl Checkout for LocalCheckout {
         let file = self.lock_file(name)?;
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(Some(Box::new(Lock(file)))),
+                Ok(()) => return Ok(Some(Box::new(Locked(file)))),
                 Err(fs::TryLockError::Error(error)) => return Err(error),
                 Err(fs::TryLockError::WouldBlock) if stop.wait(Duration::from_millis(10)) => {
                     return Ok(None);

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use countersign_contract::Digest;
 
 use super::LocalCheckout;
-use super::worktrees::write_whole;
-use crate::files::{self, At};
+use crate::files::{self, At, write_whole};
 
 const FOLDER: &str = "countersign-notes";
 
@@ -26,12 +25,7 @@ impl LocalCheckout {
 
     pub(super) fn write_own_note(&self, name: &str, text: Option<&str>) -> io::Result<()> {
         let place = self.place_of_note(name);
-        let Some(text) = text else {
-            return match fs::remove_file(&place) {
-                Err(error) if files::is_absent(&error) => Ok(()),
-                removed => removed.at(&place),
-            };
-        };
+        let Some(text) = text else { return files::remove_file(&place) };
         fs::create_dir_all(self.own.join(FOLDER)).at(&place)?;
         write_whole(&place, &format!("{}\n{text}", identity_of(&self.own)?))
     }

@@ -18,7 +18,7 @@ use crate::names;
 const SUBMODULE_MODE: &str = "160000";
 
 /// What a tree or an index has at a path.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Entry {
     mode: String,
     id: String,
@@ -265,10 +265,10 @@ pub(super) fn is_behind_link(top: &Path, path: &str) -> bool {
 
 /// Writes a file or a link at `path` in `top`, where nothing is yet.
 fn write_new(top: &Path, path: &str, content: &Content) -> io::Result<()> {
-    if is_behind_link(top, path) || path.split('/').any(|name| matches!(name, "" | "..")) {
-        return Err(io::Error::other(format!("{path:?} is no path that git can commit")));
-    }
-    let place = top.join(names::original(path));
+    let place = match names::place_below(top, path) {
+        Some(place) if !is_behind_link(top, path) => place,
+        _ => return Err(io::Error::other(format!("{path:?} is no path that git can commit"))),
+    };
     fs::create_dir_all(place.parent().unwrap_or(top)).at(&place)?;
     #[cfg(unix)]
     if content.kind == ContentKind::Link {

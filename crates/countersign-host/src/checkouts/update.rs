@@ -8,7 +8,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use countersign_contract::Digest;
+use countersign_contract::{Digest, folders_above};
 use countersign_engine::host::checkouts::{Checkout, Obstacle};
 use countersign_engine::host::work::{Content, ContentKind};
 
@@ -59,10 +59,14 @@ impl LocalCheckout {
         // The user may have gone on from the run's files, but stages nothing by accident.
         let new_files = self.carry_over(from, &on_disk.tree, to, &left, |_, _| true)?;
         let staged = self.read_index(from, &paths)?;
-        let new_index = self.carry_over(from, &staged, to, &left, |own, left| own == left)?;
+        let finished = self.with_moves_finished(from, &staged, &left)?;
+        let new_index = self.carry_over(from, &finished, to, &left, |own, left| own == left)?;
         let (new_files, new_index) = match (new_files, new_index) {
             (Ok(files), Ok(index)) => (files, index),
-            (Err(paths), _) | (_, Err(paths)) => return Ok(Err(self.in_the_way(paths))),
+            (Err(paths), _) => return Ok(Err(self.in_the_way(paths))),
+            (_, Err(paths)) => {
+                return Ok(Err(Obstacle::Staged { checkout: self.top.clone(), paths }));
+            }
         };
         let index = self.differences(&staged, &new_index)?;
         let index = index.into_iter().map(|(path, (_, entry))| (path, entry)).collect();
@@ -125,6 +129,28 @@ impl LocalCheckout {
         self.tree_with_entries(base, &entries)
     }
 
+    /// `staged`, with each file that a run moved and then edited as the run `left` it. `git mv` stages
+    /// the old content under the new name, and nothing is lost with that, since `from` has it.
+    fn with_moves_finished(&self, from: &str, staged: &str, left: &Entries) -> io::Result<String> {
+        let (mut removed, mut added) = (BTreeSet::new(), Vec::new());
+        for (path, change) in self.differences(from, staged)? {
+            match change {
+                (Some(old), None) => _ = removed.insert(old),
+                (None, Some(new)) => added.push((path, new)),
+                _ => {}
+            }
+        }
+        let mut moved = Entries::new();
+        for (path, entry) in added {
+            if removed.contains(&entry)
+                && let Some(left) = left.get(&path)
+            {
+                moved.insert(path, left.clone());
+            }
+        }
+        self.tree_with_entries(staged, &moved)
+    }
+
     /// `to`, with the changes that `own` has made to `from`, or else the files that conflict.
     /// A change counts from what a run `left`, where `began_with_it` says so.
     fn carry_over(
@@ -175,9 +201,9 @@ impl LocalCheckout {
     fn has_room_for(&self, path: &str, removals: &BTreeMap<String, Option<Digest>>) -> bool {
         let place_of = |path: &str| self.top.as_std_path().join(names::original(path));
         let is_folder = |path: &str| place_of(path).symlink_metadata().map(|found| found.is_dir());
-        for (end, _) in path.match_indices('/') {
-            if matches!(is_folder(&path[..end]), Ok(false)) {
-                return removals.contains_key(&path[..end]);
+        for folder in folders_above(path) {
+            if matches!(is_folder(folder), Ok(false)) {
+                return removals.contains_key(folder);
             }
         }
         let mut folders = Vec::new();

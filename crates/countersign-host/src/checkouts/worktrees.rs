@@ -13,7 +13,7 @@ use countersign_engine::host::checkouts::{Checkout, OwnWorktree, WorktreeStage};
 use super::LocalCheckout;
 use super::git::{Git, items};
 use super::trees::{is_behind_link, path_list};
-use crate::files::{self, At};
+use crate::files::{self, At, folder_in_variable, remove_folder, write_whole};
 use crate::names;
 
 /// It holds the worktree's number, its branch and its top folder, a line each.
@@ -76,24 +76,8 @@ pub(super) fn set_stage(own: &Path, stage: WorktreeStage) -> io::Result<()> {
         fs::write(own.join(FIRST_READY), "").at(own)?;
     }
     let word = STAGES.iter().find(|(one, _)| *one == stage).map_or("", |(_, word)| word);
+    // An empty worktree is filled anew, so one that has work in it must never read as empty.
     write_whole(&own.join(STAGE), word)
-}
-
-/// An empty worktree is filled anew, so one that has work in it must never read as empty.
-pub(super) fn write_whole(path: &Path, text: &str) -> io::Result<()> {
-    let draft = path.with_extension("draft");
-    fs::write(&draft, text).at(&draft)?;
-    fs::File::open(&draft).and_then(|file| file.sync_all()).at(&draft)?;
-    fs::rename(&draft, path).at(path)?;
-    let folder = path.parent().unwrap_or(path);
-    fs::File::open(folder).and_then(|folder| folder.sync_all()).at(folder)
-}
-
-fn remove_folder(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if files::is_absent(&error) => Ok(()),
-        removed => removed.at(folder),
-    }
 }
 
 impl LocalCheckout {
@@ -104,16 +88,15 @@ impl LocalCheckout {
     }
 
     pub(super) fn folder_of_worktrees(&self, chosen: Option<&str>) -> io::Result<Utf8PathBuf> {
-        let main = crate::git::Checkout::around(&self.top).and_then(|checkout| checkout.main);
+        let main = crate::git::GitWorktree::around(&self.top).and_then(|checkout| checkout.main);
         let main = main.unwrap_or_else(|| self.top.clone());
         let unusable = |why: String| {
             let message = format!("{why}. Name another in `folder` under `[worktree]`");
             io::Error::new(ErrorKind::InvalidInput, message)
         };
-        let variable =
-            |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
-        let data =
-            variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
+
+        let data = folder_in_variable("XDG_DATA_HOME")
+            .or_else(|| Some(folder_in_variable("HOME")?.join(".local/share")));
         let folder = match (chosen, data) {
             (Some(chosen), _) => main.as_std_path().join(chosen),
             (None, Some(data)) => {

@@ -3,11 +3,12 @@
 use std::io;
 use std::sync::OnceLock;
 
-use crate::names;
+use countersign_contract::inside;
+
 use crate::repository::{Ignores, ObjectFormat, Repository, Tree};
 
 /// The paths in its trees start at the work folder.
-pub(super) struct Checkout {
+pub(super) struct WalkedCheckout {
     pub(super) repository: Repository,
     pub(super) format: ObjectFormat,
     pub(super) index: Tree,
@@ -19,7 +20,7 @@ pub(super) struct Checkout {
     is_sparse: OnceLock<bool>,
 }
 
-impl Checkout {
+impl WalkedCheckout {
     pub(super) fn of_work_folder(repository: Repository) -> io::Result<Self> {
         let index = repository.index()?;
         Ok(Self {
@@ -49,8 +50,8 @@ impl Checkout {
     }
 
     pub(super) fn ignores(&self, paths: &[&str]) -> io::Result<Vec<bool>> {
-        let inside = paths.iter().map(|path| names::within(&self.path, path).unwrap_or(path));
-        self.ignores.check(&inside.collect::<Vec<_>>())
+        let own_paths = paths.iter().map(|path| inside(&self.path, path).unwrap_or(path));
+        self.ignores.check(&own_paths.collect::<Vec<_>>())
     }
 
     pub(super) fn is_sparse(&self) -> io::Result<bool> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
 
+use countersign_contract::resolve_path;
 use countersign_engine::host::work::{Commits, Content, ContentKind};
 
 use super::LocalFolder;
@@ -16,16 +17,7 @@ pub(super) struct CommitsOf<'a> {
 impl CommitsOf<'_> {
     /// The path from the top of the checkout, unless `path` leads out of that.
     fn path_from_top(&self, path: &str) -> Option<String> {
-        let folder = self.repository.folder();
-        let mut parts = Vec::new();
-        for part in folder.split('/').chain(path.split('/')) {
-            match part {
-                "" | "." => {}
-                ".." => _ = parts.pop()?,
-                name => parts.push(name),
-            }
-        }
-        Some(parts.join("/"))
+        resolve_path(&self.repository.folder(), path)
     }
 
     /// The path from the work folder to `path`, which starts at the top of the checkout.

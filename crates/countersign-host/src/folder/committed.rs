@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::Path;
 
-use countersign_contract::Digest;
+use countersign_contract::{Digest, folders_above};
+use countersign_diff::ToCrlf;
 use countersign_engine::host::work::{Content, ContentKind, GitStart};
 
-use super::conventions::folders_above;
+use super::LocalFolder;
 use super::digest::{self, Hashes};
 use super::listing::ListedFile;
-use super::{LocalFolder, line_ends};
 use crate::repository::{Blobs, Repository, Tree, TreeEntry};
 use crate::{files, names};
 
@@ -168,9 +168,7 @@ fn find_content(
     if let Some(content) = with_digest(bytes.clone()) {
         return Ok(Some(content));
     }
-    let mut converted = Vec::new();
-    line_ends::to_crlf(&mut bytes.as_slice(), |part| converted.extend(part))?;
-    if let Some(content) = with_digest(converted) {
+    if let Some(content) = with_digest(ToCrlf::default().convert(&bytes)) {
         return Ok(Some(content));
     }
     let Some(object) = blobs.lfs_object(entry)? else { return Ok(None) };

@@ -5,17 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::time::SystemTime;
 
-use countersign_contract::Digest;
+use countersign_contract::{Digest, inside};
 use countersign_engine::host::work::{
     CacheUse, Coverage, Difference, GitStart, Scan, Standing, StartingFiles,
 };
 
-use super::checkout::Checkout;
+use super::checkout::WalkedCheckout;
 use super::committed::{self, Form};
 use super::listing::{Basis, ListedFile, Listing, Reason};
 use super::watch::Watch;
 use super::{LocalFolder, conventions, digest};
-use crate::names;
 use crate::repository::{Blobs, Tree};
 
 impl LocalFolder {
@@ -145,7 +144,7 @@ impl<'a> Comparison<'a> {
             return false;
         }
         // A spelled-out start is held against checkouts that have less than the run's own had.
-        let is_at_or_in = |folder: &String| folder == path || names::within(folder, path).is_some();
+        let is_at_or_in = |folder: &String| folder == path || inside(folder, path).is_some();
         match self.listing.checkouts.first() {
             Some(own) => own.skips(path) || self.listing.empty_submodules.iter().any(is_at_or_in),
             None => git.submodules.iter().any(is_at_or_in),
@@ -155,7 +154,7 @@ impl<'a> Comparison<'a> {
     fn is_left_out(&self, path: &str) -> bool {
         let is_asked_for = || {
             let mut named = self.coverage.named.iter();
-            named.any(|named| named == path || names::within(named, path).is_some())
+            named.any(|named| named == path || inside(named, path).is_some())
                 || self
                     .watch
                     .get_or_init(|| Watch::new(&self.folder.root, self.coverage))
@@ -171,7 +170,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// Compares the files of the starting commit. Only those that differ are read from git.
-    fn with_commit(&mut self, git: &GitStart, own: &Checkout, tree: &Tree) -> io::Result<()> {
+    fn with_commit(&mut self, git: &GitStart, own: &WalkedCheckout, tree: &Tree) -> io::Result<()> {
         let count = tree.entries().len();
         let (forms, was_sparse) = (Form::at_start(git, count), git.sparse.to_flags(count));
         let mut blobs = Blobs::new(&own.repository);
@@ -200,7 +199,12 @@ impl<'a> Comparison<'a> {
     }
 
     /// Finds the uncommitted changes in a repository inside the work folder.
-    fn with_head_of(&mut self, git: &GitStart, nested: &Checkout, outer: &Tree) -> io::Result<()> {
+    fn with_head_of(
+        &mut self,
+        git: &GitStart,
+        nested: &WalkedCheckout,
+        outer: &Tree,
+    ) -> io::Result<()> {
         let heeds_modes = nested.repository.switch("core.fileMode")?.unwrap_or(true);
         let mut blobs = Blobs::new(&nested.repository);
         let mut next = 0;
@@ -232,7 +236,7 @@ impl<'a> Comparison<'a> {
         let submodules = self.start.git.as_ref().map_or(&no_submodules, |git| &git.submodules);
         for (index, file) in self.listing.files.iter().enumerate() {
             // Without its repository, nothing says what a submodule's files should be.
-            let is_in = |folder: &String| names::within(folder, &file.path).is_some();
+            let is_in = |folder: &String| inside(folder, &file.path).is_some();
             let is_unknown = is_archive && submodules.iter().any(is_in);
             if !self.is_settled[index] && !is_unknown {
                 self.note(None, file);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-pub(super) use countersign_contract::folders_above;
+use countersign_contract::{extension, file_name, folders_above};
 
 const CACHE_FOLDERS: &[&str] = &[
     ".cache",
@@ -88,17 +88,9 @@ const SOURCE_EXTENSIONS: &[&str] = &[
     "ts", "tsx",
 ];
 
-pub(super) fn name_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-fn extension(name: &str) -> &str {
-    name.rsplit_once('.').map_or("", |(_, extension)| extension)
-}
-
 /// Whether the folder at `path`, below `root`, is one that a tool fills and can fill again.
 pub(super) fn is_cache_folder(root: &Path, path: &str) -> bool {
-    match name_of(path) {
+    match file_name(path) {
         "target" => {
             let place = root.join(path);
             place.join("CACHEDIR.TAG").is_file() && place.with_file_name("Cargo.toml").is_file()
@@ -130,11 +122,11 @@ pub(super) fn is_cache_file(name: &str) -> bool {
 /// Whether the file at `path` is a cache or a tool's report. Source code is not, wherever it is put,
 /// but for what those tools themselves are known to generate.
 pub(super) fn is_cached(root: &Path, path: &str) -> bool {
-    let name = name_of(path);
+    let name = file_name(path);
     let Some(folder) = folders_above(path).find(|folder| is_cache_folder(root, folder)) else {
         return is_cache_file(name);
     };
-    let is_generated = match name_of(folder) {
+    let is_generated = match file_name(folder) {
         "htmlcov" => name.starts_with("coverage_html"),
         "lcov-report" => matches!(name, "block-navigation.js" | "prettify.js" | "sorter.js"),
         "target" => ["/build/", "/doc/"].iter().any(|part| path[folder.len()..].contains(part)),
@@ -144,7 +136,7 @@ pub(super) fn is_cached(root: &Path, path: &str) -> bool {
 }
 
 pub(super) fn is_log(path: &str) -> bool {
-    extension(name_of(path)) == "log"
+    extension(path) == "log"
 }
 
 pub(super) fn is_dependency_folder(name: &str) -> bool {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use countersign_contract::Digest;
+use countersign_diff::ToCrlf;
 use countersign_engine::Bundle;
 use countersign_engine::host::work::{Content, ContentKind};
 use sha1::Sha1;
@@ -108,7 +109,8 @@ pub(super) fn of_stream(
 /// The digest that the bytes have with CRLF in place of LF.
 pub(super) fn with_crlf(kind: ContentKind, bytes: &mut dyn BufRead) -> io::Result<Digest> {
     let mut hasher = Sha256::new_with_prefix(kind.label());
-    line_ends::to_crlf(bytes, |part| hasher.update(part))?;
+    let mut to_crlf = ToCrlf::default();
+    files::for_each_part(bytes, |part| hasher.update(to_crlf.convert(part)))?;
     Ok(Digest::from_bytes(hasher.finalize().into()))
 }
 

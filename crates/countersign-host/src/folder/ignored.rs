@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::PoisonError;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use countersign_contract::Globs;
+use countersign_contract::{Globs, file_name, folders_above};
 use countersign_engine::host::is_env_file;
 use countersign_engine::host::work::{
     CacheUse, Coverage, IgnoredChange, IgnoredPaths, StartingFiles,
@@ -16,7 +16,7 @@ use countersign_engine::host::work::{
 use rayon::prelude::*;
 
 use super::LocalFolder;
-use super::conventions::{self, folders_above, name_of};
+use super::conventions;
 use super::listing::Listing;
 use super::stat::{self, FileStat};
 use super::walk::has_at_or_below;
@@ -120,7 +120,7 @@ impl LocalFolder {
     /// Whether this is a cache or a log. A folder ends with `/`.
     fn is_noise(&self, path: &str) -> bool {
         folders_above(path).any(|folder| conventions::is_cache_folder(&self.root, folder))
-            || conventions::is_cache_file(name_of(path))
+            || conventions::is_cache_file(file_name(path))
             || conventions::is_log(path)
     }
 }
@@ -256,16 +256,16 @@ impl Search<'_> {
 
 /// Whether this is a `.env` file, or is or lies in a folder of installed dependencies.
 fn is_sensitive(path: &str) -> bool {
-    is_env_file(name_of(path))
-        || folders_above(path).any(|folder| conventions::is_dependency_folder(name_of(folder)))
+    is_env_file(file_name(path))
+        || folders_above(path).any(|folder| conventions::is_dependency_folder(file_name(folder)))
 }
 
 /// The folder of the installed package that `path` is in.
 fn package_of(path: &str) -> Option<&str> {
     let folders: Vec<&str> = folders_above(path).collect();
     let home =
-        folders.iter().rposition(|folder| conventions::is_dependency_folder(name_of(folder)))?;
-    let package = folders[home + 1..].iter().find(|folder| !name_of(folder).starts_with('@'))?;
+        folders.iter().rposition(|folder| conventions::is_dependency_folder(file_name(folder)))?;
+    let package = folders[home + 1..].iter().find(|folder| !file_name(folder).starts_with('@'))?;
     Some(&path[..=package.len()])
 }
 

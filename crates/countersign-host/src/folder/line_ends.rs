@@ -4,7 +4,7 @@ use std::io::{self, BufRead};
 
 use crate::files;
 
-/// Finds out whether a file is what [`to_crlf`] makes of one with LF.
+/// Finds out whether a file is what [`ToCrlf`](countersign_diff::ToCrlf) makes of one with LF.
 #[derive(Default)]
 pub(super) struct LineEnds {
     crlf: u64,
@@ -31,22 +31,6 @@ impl LineEnds {
     pub(super) fn if_all_crlf(&self) -> Option<u64> {
         if self.has_other || self.crlf == 0 { None } else { Some(self.crlf) }
     }
-}
-
-/// Puts a CR ahead of each LF that has none.
-pub(super) fn to_crlf(bytes: &mut dyn BufRead, mut write: impl FnMut(&[u8])) -> io::Result<()> {
-    let (mut converted, mut last) = (Vec::new(), 0);
-    files::for_each_part(bytes, |part| {
-        converted.clear();
-        for &byte in part {
-            if byte == b'\n' && last != b'\r' {
-                converted.push(b'\r');
-            }
-            converted.push(byte);
-            last = byte;
-        }
-        write(&converted);
-    })
 }
 
 /// Drops each CR that is ahead of an LF.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::LocalFolder;
 use super::cache::{self, Key};
-use super::checkout::Checkout;
+use super::checkout::WalkedCheckout;
 use super::digest::{self, Hashes};
 use super::stat::FileStat;
 use super::walk::Walk;
@@ -71,7 +71,7 @@ pub(super) struct Listing {
     /// In the order of their paths.
     pub(super) files: Vec<ListedFile>,
     /// The work folder's own repository, and then those inside it.
-    pub(super) checkouts: Vec<Arc<Checkout>>,
+    pub(super) checkouts: Vec<Arc<WalkedCheckout>>,
     /// The submodules that are not checked out.
     pub(super) empty_submodules: Vec<String>,
     /// Outside git: the text of each `.gitignore` file.
@@ -90,7 +90,7 @@ impl Listing {
     }
 
     /// The repositories inside the work folder.
-    pub(super) fn nested(&self) -> &[Arc<Checkout>] {
+    pub(super) fn nested(&self) -> &[Arc<WalkedCheckout>] {
         self.checkouts.get(1..).unwrap_or_default()
     }
 }
@@ -136,7 +136,7 @@ impl LocalFolder {
         let named = self.with_targets(coverage.named)?;
         let coverage = &Coverage { named: &named, ..*coverage };
         let open_checkout = || match basis {
-            Basis::Git(repository) => Checkout::of_work_folder(repository.clone()).map(Some),
+            Basis::Git(repository) => WalkedCheckout::of_work_folder(repository.clone()).map(Some),
             _ => Ok(None),
         };
         let (checkout, (known, watch)) =

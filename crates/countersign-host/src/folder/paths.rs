@@ -5,11 +5,10 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
-use countersign_contract::Digest;
+use countersign_contract::{Digest, file_name, folders_above};
 use countersign_engine::host::work::{Content, ContentKind, PathState};
 
 use super::LocalFolder;
-use super::conventions::{folders_above, name_of};
 use super::digest::{self, Hashes};
 use super::stat::{self, FileStat};
 use crate::files::{self, At};
@@ -26,7 +25,7 @@ enum Resolved {
 impl LocalFolder {
     /// Whether this entry of a folder is git's or a store.
     pub(super) fn is_private_entry(&self, path: &str, is_folder: bool) -> bool {
-        let name = name_of(path);
+        let name = file_name(path);
         let is_store = || {
             let store = self.store.as_deref().and_then(|store| store.strip_prefix(&self.root).ok());
             name == STORE_NAME || store.is_some_and(|store| names::written(store) == path)
@@ -50,13 +49,7 @@ impl LocalFolder {
 
     /// Where `path` is, if by its text alone it could be a file of the work.
     pub(super) fn place_of(&self, path: &str) -> Option<PathBuf> {
-        // A file system that ignores case would find git's folder under any spelling.
-        let is_name =
-            |part: &str| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git");
-        if path.split('/').all(is_name) && !path.contains('\0') && !self.is_private_path(path) {
-            return Some(self.root.join(names::original(path)));
-        }
-        None
+        if self.is_private_path(path) { None } else { names::place_below(&self.root, path) }
     }
 
     pub(super) fn is_own_output(&self, path: &str) -> bool {

@@ -4,12 +4,11 @@ use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use countersign_contract::Digest;
+use countersign_contract::{Digest, file_name, folders_above};
 use countersign_engine::host::work::Content;
 
 use super::conventions::{
-    folders_above, is_build_folder, is_cache_file, is_cache_folder, is_cached,
-    is_dependency_folder, is_log, name_of,
+    is_build_folder, is_cache_file, is_cache_folder, is_cached, is_dependency_folder, is_log,
 };
 use super::{DigestCache, LocalFolder};
 use crate::names;
@@ -68,12 +67,11 @@ impl PlainFolder {
     /// or an installed dependency.
     pub(crate) fn is_made_by_tools(&self, path: &str) -> bool {
         let is_tools = |folder: &str| {
-            let name = name_of(folder);
+            let name = file_name(folder);
             is_cache_folder(&self.0.root, folder)
                 || is_dependency_folder(name)
                 || is_build_folder(name)
-                || name.ends_with(".egg-info")
         };
-        folders_above(path).any(is_tools) || is_cache_file(name_of(path)) || is_log(path)
+        folders_above(path).any(is_tools) || is_cache_file(file_name(path)) || is_log(path)
     }
 }

@@ -4,12 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use countersign_contract::Digest;
+use countersign_contract::{Digest, folders_above};
 use countersign_engine::host::work::{Content, ContentKind};
 
 use super::LocalFolder;
-use super::conventions::folders_above;
-use crate::files::{self, At};
+use crate::files::{self, At, sync_folder};
 use crate::names;
 
 impl LocalFolder {
@@ -66,10 +65,7 @@ impl LocalFolder {
         // The name is always the same, so that repeating a killed call clears its draft away.
         let name = Digest::of(place.file_name().unwrap_or_default().as_encoded_bytes());
         let draft = folder.join(format!(".countersign-{name:.16}~"));
-        match fs::remove_file(&draft) {
-            Err(error) if files::is_absent(&error) => {}
-            removed => removed?,
-        }
+        files::remove_file(&draft)?;
         let put_in_place = || {
             write_draft(&draft, content, place)?;
             // Writing took time, in which somebody may have saved the file.
@@ -154,8 +150,4 @@ fn remove_if_only_folders(folder: &Path) -> io::Result<bool> {
         }
     }
     fs::remove_dir(folder).map(|()| true)
-}
-
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

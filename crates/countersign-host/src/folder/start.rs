@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::time::SystemTime;
 
+use countersign_contract::inside;
 use countersign_engine::host::work::{
     CacheUse, ContentKind, Coverage, FileSelection, GitStart, StartingFiles, StartingPoint,
 };
 
-use super::checkout::Checkout;
+use super::checkout::WalkedCheckout;
 use super::committed::{self, Form};
 use super::listing::{Basis, ListedFile, Listing, Reason};
 use super::{LocalFolder, digest, stat};
-use crate::names;
 use crate::repository::{Blobs, Repository, Tree, TreeEntry};
 
 impl LocalFolder {
@@ -179,7 +179,7 @@ struct Start<'a> {
 
 impl Start<'_> {
     /// Notes how the disk differs from `tree`, which is the `HEAD` of `checkout`.
-    fn compare(&mut self, checkout: &Checkout, tree: &Tree) -> io::Result<Vec<State>> {
+    fn compare(&mut self, checkout: &WalkedCheckout, tree: &Tree) -> io::Result<Vec<State>> {
         let repository = &checkout.repository;
         let heeds_modes = repository.switch("core.fileMode")?.unwrap_or(true);
         let is_nested = !checkout.path.is_empty();
@@ -222,15 +222,15 @@ impl Start<'_> {
     /// only converts.
     fn sort_out_filtered(
         &mut self,
-        checkout: &Checkout,
+        checkout: &WalkedCheckout,
         unlike: Vec<(&TreeEntry, &ListedFile, &mut State)>,
     ) -> io::Result<()> {
         if unlike.is_empty() {
             return Ok(());
         }
         let repository = &checkout.repository;
-        let inside = |path| names::within(&checkout.path, path).unwrap_or(path);
-        let paths: Vec<&str> = unlike.iter().map(|(entry, ..)| inside(&entry.path)).collect();
+        let own_path = |path| inside(&checkout.path, path).unwrap_or(path);
+        let paths: Vec<&str> = unlike.iter().map(|(entry, ..)| own_path(&entry.path)).collect();
         let filtered = BTreeSet::from_iter(repository.filtered(&paths)?);
         let mut blobs = Blobs::new(repository);
         let (mut to_ask, mut paths_to_ask) = (Vec::new(), Vec::new());
@@ -325,13 +325,28 @@ fn merge_base(repository: &Repository, base: &str, head: Option<&str>) -> io::Re
     };
     let commit = repository.commit(base).map_err(|error| unusable(base, &error.to_string()))?;
     let Some(commit) = commit else {
-        return Err(unusable(base, "it names no commit. Check its spelling, or fetch it"));
+        let advice = match likely_base(repository, base) {
+            Some(other) => format!("Fetch it, or name `{other}` if you mean that"),
+            None => "Check its spelling, or fetch it".to_owned(),
+        };
+        return Err(unusable(base, &format!("it names no commit. {advice}")));
     };
     repository.merge_base(&commit, head)?.ok_or_else(|| {
         let why = "it shares no commit with HEAD. In a shallow clone, fetch more with \
                    `git fetch --unshallow`";
         unusable(base, why)
     })
+}
+
+/// What `base` may have meant: the remote's branch of that name, or the other name for a main branch.
+fn likely_base(repository: &Repository, base: &str) -> Option<String> {
+    let mut names = vec![format!("origin/{base}")];
+    for (asked, other) in [("main", "master"), ("master", "main")] {
+        if let Some(remote) = base.strip_suffix(asked) {
+            names.extend([format!("{remote}{other}"), format!("origin/{remote}{other}")]);
+        }
+    }
+    names.into_iter().find(|name| matches!(repository.commit(name), Ok(Some(_))))
 }
 
 fn unusable(base: &str, why: &str) -> io::Error {

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use countersign_contract::{Globs, Problems};
+use countersign_contract::{Globs, file_name, folders_above};
 use countersign_engine::host::work::Coverage;
 use globset::{Glob, GlobMatcher};
 
-use super::conventions::{self, folders_above, name_of};
+use super::conventions;
 
 pub(super) struct Watch<'a> {
     root: &'a Path,
@@ -31,7 +31,7 @@ impl<'a> Pattern<'a> {
         };
         Self {
             text,
-            whole: Globs::compile(&[text.to_owned()], "", &mut Problems::new()),
+            whole: Globs::of(&[text.to_owned()]),
             leading: text.split('/').map_while(single_name).collect(),
         }
     }
@@ -46,7 +46,7 @@ impl<'a> Pattern<'a> {
 
     /// Whether it spells out the file's name or extension.
     fn names_file(&self, name: &str) -> bool {
-        let ending = name_of(self.text).trim_start_matches('*');
+        let ending = file_name(self.text).trim_start_matches('*');
         self.names(name) || (!ending.is_empty() && name.ends_with(ending))
     }
 }
@@ -60,17 +60,17 @@ impl<'a> Watch<'a> {
     /// The name of the outermost cache or folder of dependencies on the way to `path`.
     fn guarded_folder<'p>(&self, path: &'p str) -> Option<&'p str> {
         let is_guarded = |folder: &&str| {
-            conventions::is_dependency_folder(name_of(folder))
+            conventions::is_dependency_folder(file_name(folder))
                 || (conventions::is_cache_folder(self.root, folder)
-                    && !conventions::is_report_folder(name_of(folder)))
+                    && !conventions::is_report_folder(file_name(folder)))
         };
-        folders_above(path).find(is_guarded).map(name_of)
+        folders_above(path).find(is_guarded).map(file_name)
     }
 
     /// The patterns that apply at `path`. A wildcard leads into no cache and no installed dependency.
     fn patterns_at(&self, path: &str) -> impl Iterator<Item = &Pattern<'a>> {
         let guarded = self.guarded_folder(path);
-        let is_in_bytecode = folders_above(path).any(|folder| name_of(folder) == "__pycache__");
+        let is_in_bytecode = folders_above(path).any(|folder| file_name(folder) == "__pycache__");
         self.patterns.iter().filter(move |pattern| {
             guarded.is_none_or(|name| pattern.names(name))
                 && (!is_in_bytecode || pattern.names("__pycache__"))
@@ -79,13 +79,13 @@ impl<'a> Watch<'a> {
 
     fn may_hold_tests(&self, path: &str) -> bool {
         self.guarded_folder(path).is_none()
-            && !folders_above(path).any(|folder| conventions::is_build_folder(name_of(folder)))
+            && !folders_above(path).any(|folder| conventions::is_build_folder(file_name(folder)))
     }
 
     pub(super) fn covers(&self, path: &str) -> bool {
-        let name = name_of(path);
+        let name = file_name(path);
         let report =
-            folders_above(path).map(name_of).find(|name| conventions::is_report_folder(name));
+            folders_above(path).map(file_name).find(|name| conventions::is_report_folder(name));
         let is_cache = conventions::is_cache_file(name)
             || (report.is_some() && conventions::is_cached(self.root, path));
         let names_it = |pattern: &Pattern| match report {

@@ -62,10 +62,7 @@ impl PageFiles for LocalPages {
     }
 
     fn remove(&self, root: &Utf8Path) -> io::Result<()> {
-        match std::fs::remove_dir_all(root) {
-            Err(error) if files::is_absent(&error) => Ok(()),
-            removed => removed.at(root),
-        }
+        files::remove_folder(root.as_ref())
     }
 
     fn set_live_note(&self, root: &Utf8Path, note: Option<&[u8]>) -> io::Result<()> {

@@ -44,8 +44,9 @@ pub(super) fn started_since(first: u32) -> Vec<Process> {
 /// an ancestor then has the outer one.
 pub(crate) fn inherited_tags() -> Vec<Tag> {
     let listed = if cfg!(target_os = "linux") { Vec::new() } else { listed_by_ps() };
+    let can_read_proc = proc_is_ours();
     let find = |id| match Status::of(id) {
-        Some(status) if proc_is_ours() => Some(shown_in_proc(id, &status)),
+        Some(status) if can_read_proc => Some(shown_in_proc(id, &status)),
         _ => listed.iter().find(|process| process.id == id).copied(),
     };
     let mut tags = Vec::from_iter(Tag::of_this_process());

@@ -51,6 +51,20 @@ pub(crate) fn git_command() -> Command {
     git
 }
 
+/// Gives `input` to a git that was started with pipes, and waits for all that it prints.
+pub(crate) fn feed_and_wait(mut child: Child, input: &[u8]) -> io::Result<Output> {
+    let stdin = child.stdin.take();
+    thread::scope(|scope| {
+        if let Some(mut stdin) = stdin
+            && !input.is_empty()
+        {
+            // If git stops reading, its exit status says why.
+            scope.spawn(move || stdin.write_all(input));
+        }
+        child.wait_with_output()
+    })
+}
+
 impl Repository {
     fn start(&self, arguments: &[impl AsRef<OsStr>], stderr: Stdio) -> io::Result<Child> {
         let mut git = git_command();
@@ -70,17 +84,7 @@ impl Repository {
     }
 
     fn finish(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<Output> {
-        let mut child = self.start(arguments, Stdio::piped())?;
-        let stdin = child.stdin.take();
-        thread::scope(|scope| {
-            if let Some(mut stdin) = stdin
-                && !input.is_empty()
-            {
-                // If git stops reading, its exit status says why.
-                scope.spawn(move || stdin.write_all(input));
-            }
-            child.wait_with_output()
-        })
+        feed_and_wait(self.start(arguments, Stdio::piped())?, input)
     }
 
     /// What git prints.

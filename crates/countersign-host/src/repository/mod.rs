@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use countersign_contract::Digest;
 
 pub(crate) use self::blobs::Blobs;
-pub(crate) use self::command::git_command;
+pub(crate) use self::command::{feed_and_wait, git_command};
 pub(crate) use self::ignores::Ignores;
 pub(crate) use self::reflog::REFLOG_OF_A_MERGE;
 pub(crate) use self::tree::{BlobPrefix, ObjectFormat, Tree, TreeEntry};

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use countersign_contract::inside;
 use countersign_engine::host::work::{GitMove, GitMoveKind, GitStart};
 
 use super::Repository;
@@ -125,6 +126,6 @@ impl Repository {
         let output = self.run_with_input(&arguments, commits.as_bytes())?;
         let folder = self.folder();
         let paths = output.split(|byte| *byte == 0).map(names::written_bytes);
-        Ok(paths.filter_map(|path| Some(names::within(&folder, &path)?.to_owned())).collect())
+        Ok(paths.filter_map(|path| Some(inside(&folder, &path)?.to_owned())).collect())
     }
 }

@@ -309,12 +309,9 @@ fn remove_with_empty_folders(copy: &Path, path: &str) -> io::Result<()> {
 }
 
 fn place_in(copy: &Path, path: &str) -> io::Result<PathBuf> {
-    let is_plain =
-        |part: &str| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git");
-    if path.split('/').all(is_plain) {
-        return Ok(copy.join(names::original(path)));
-    }
-    Err(io::Error::new(ErrorKind::InvalidInput, format!("{path:?} is no path in the work folder")))
+    names::place_below(copy, path).ok_or_else(|| {
+        io::Error::new(ErrorKind::InvalidInput, format!("{path:?} is no path in the work folder"))
+    })
 }
 
 fn is_real_folder(path: &Path) -> bool {

@@ -17,7 +17,7 @@ use self::reports::LocalReports;
 /// Scratch space in `$COUNTERSIGN_SCRATCH` or, without that, in the user's cache folder or the
 /// temporary folder.
 #[derive(Debug, Clone)]
-pub struct LocalScratch {
+pub(crate) struct LocalScratch {
     store_folder: Option<Utf8PathBuf>,
 }
 

@@ -4,7 +4,7 @@
 //! releases if the process dies, so a place that can be locked is nobody's.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,7 +12,8 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use countersign_contract::Digest;
 
-use crate::files::{self, At};
+use crate::files::{self, At, folder_in_variable};
+use crate::locks::Locked;
 
 const REPORTS_PREFIX: &str = "reports-";
 const COPY_PREFIX: &str = "copy-";
@@ -30,7 +31,7 @@ pub(crate) struct Root(Utf8PathBuf);
 /// A folder that this process holds. Dropping it removes all but a build cache.
 pub(super) struct Place {
     pub(super) path: Utf8PathBuf,
-    lock: File,
+    _lock: Locked,
 }
 
 impl Root {
@@ -68,7 +69,7 @@ impl Root {
     }
 
     fn make(path: &Path) -> io::Result<Self> {
-        private_folder().recursive(true).create(path)?;
+        files::private_folders().create(path)?;
         let root = Self::open(path)?;
         // A sandbox may let a folder be seen, but not written to.
         tempfile::tempfile_in(path)?;
@@ -104,7 +105,7 @@ impl Root {
         loop {
             let name = format!("{COPY_PREFIX}{:.12}-{number}", Digest::of(original.as_str()));
             let path = self.0.join(name);
-            private_folder().recursive(true).create(&path).at(&path)?;
+            files::private_folders().create(&path).at(&path)?;
             if let Some(place) = Place::take(path)? {
                 // What cannot be removed, such as a container's files, must not get into this copy.
                 if place.clear().is_ok() {
@@ -159,19 +160,10 @@ impl Root {
     }
 
     /// Places are made and taken by one process at a time, so that a new one is never taken for a leftover.
-    fn take_turn(&self) -> io::Result<Turn> {
+    fn take_turn(&self) -> io::Result<Locked> {
         let root = File::open(&self.0).at(&self.0)?;
         root.lock().at(&self.0)?;
-        Ok(Turn(root))
-    }
-}
-
-struct Turn(File);
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that is just starting has the file open too.
-        _ = self.0.unlock();
+        Ok(Locked(root))
     }
 }
 
@@ -183,7 +175,7 @@ impl Place {
             opened => opened.at(&path)?,
         };
         match lock.try_lock() {
-            Ok(()) if path.is_dir() => Ok(Some(Self { path, lock })),
+            Ok(()) if path.is_dir() => Ok(Some(Self { path, _lock: Locked(lock) })),
             Ok(()) | Err(fs::TryLockError::WouldBlock) => Ok(None),
             Err(fs::TryLockError::Error(error)) => Err(error).at(&path),
         }
@@ -208,32 +200,24 @@ impl Drop for Place {
         if let Err(error) = removed {
             tracing::warn!(%error, "scratch files cannot be removed");
         }
-        _ = self.lock.unlock();
     }
 }
 
 /// The temporary folder comes last: it is often small, and runners look for their configuration in
 /// the folders above a copy, where anyone may write.
 fn candidates() -> Vec<PathBuf> {
-    let folder = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
     #[cfg(unix)]
     let shared_name = format!("countersign-{}", rustix::process::geteuid().as_raw());
     #[cfg(not(unix))]
     let shared_name = "countersign";
-    if let Some(chosen) = folder("COUNTERSIGN_SCRATCH") {
+    if let Some(chosen) = folder_in_variable("COUNTERSIGN_SCRATCH") {
         return vec![chosen.join(shared_name)];
     }
-    let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
+    let cache = folder_in_variable("XDG_CACHE_HOME")
+        .or_else(|| Some(folder_in_variable("HOME")?.join(".cache")));
     let mut candidates = Vec::from_iter(cache.map(|cache| cache.join("countersign/scratch")));
     candidates.push(std::env::temp_dir().join(shared_name));
     candidates
-}
-
-fn private_folder() -> DirBuilder {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder
 }
 
 fn is_private_folder(found: &fs::Metadata) -> bool {

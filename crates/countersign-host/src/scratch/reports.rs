@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use camino::Utf8Path;
-use countersign_contract::{Globs, Problems};
+use countersign_contract::{Globs, parent};
 use countersign_engine::host::scratch::ReportFolder;
 use countersign_suite::{Report, Request};
 
@@ -92,7 +92,7 @@ impl ReportFolder for LocalReports {
 
 /// The regular files below `top` that match, each with its modification time.
 fn matching(top: &Path, patterns: &[String]) -> BTreeMap<String, SystemTime> {
-    let globs = Globs::compile(patterns, "", &mut Problems::new());
+    let globs = Globs::of(patterns);
     let mut found = BTreeMap::new();
     let mut folders: Vec<String> = globs.patterns().iter().map(|it| fixed_folder(it)).collect();
     folders.sort_unstable();
@@ -126,7 +126,7 @@ fn fixed_start(pattern: &str) -> &str {
 
 /// The folder in which all that a pattern matches lies.
 fn fixed_folder(pattern: &str) -> String {
-    fixed_start(pattern).rsplit_once('/').map_or("", |(folder, _)| folder).to_owned()
+    parent(fixed_start(pattern)).to_owned()
 }
 
 fn may_match_below(pattern: &str, folder: &str) -> bool {

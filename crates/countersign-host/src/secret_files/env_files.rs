@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
+use crate::git;
+
 /// How far below the work folder they are sought: far enough for `apps/web/server/.env`.
 const MOST_DEPTH: usize = 3;
 /// Once this many entries have been listed, further folders are only asked for [`USUAL_NAMES`].
@@ -43,7 +45,7 @@ pub(super) fn around(top: &Path) -> Vec<PathBuf> {
             }
         }
     }
-    if let Some(levels) = top.ancestors().position(|folder| folder.join(".git").exists()) {
+    if let Some(levels) = git::levels_to_top(top) {
         for folder in top.ancestors().skip(1).take(levels) {
             found.extend(USUAL_NAMES.map(|name| folder.join(name)));
         }

@@ -17,7 +17,7 @@ const MOST_BYTES: usize = 1 << 20;
 
 /// Reads `.env` files from this machine's disk, and keeps secrets in its private scratch space.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct LocalSecretFiles;
+pub(crate) struct LocalSecretFiles;
 
 impl SecretFiles for LocalSecretFiles {
     fn env_files(&self, folder: &Utf8Path) -> Vec<Vec<u8>> {

@@ -242,7 +242,9 @@ fn a_descendant_knows_the_store_of_each_launch_around_it() {
     let again_as = |tree: &Tree, part: &str, store| {
         let test = std::env::current_exe().unwrap().display().to_string();
         let given = format!("HOST_TEST_GIVEN={}", tree.at(part));
-        let command = ["env", "-i", &given, &test, "--exact", name];
+        // Only on Linux does a tag outlast an emptied environment.
+        let empties = if cfg!(target_os = "linux") { "-i" } else { "--" };
+        let command = ["env", empties, &given, &test, "--exact", name];
         output(run_with(tree, command, |launch| launch.store = Some(store)));
     };
     let known = || {

@@ -6,6 +6,7 @@ pub(crate) mod marker;
 mod outline;
 mod prose;
 mod shape;
+mod spaces;
 
 use std::collections::HashSet;
 
@@ -56,9 +57,9 @@ pub(crate) fn read(text: &str, source: &Source<'_>) -> Result<Draft, Refusal> {
     })
 }
 
-/// `text` with one kind of line ending, and no colour codes.
+/// `text` with one kind of line ending, one kind of space, and no colour codes.
 pub(crate) fn normalise(text: &str) -> String {
-    without_colours(text).replace("\r\n", "\n").replace('\r', "\n")
+    spaces::made_plain(without_colours(text).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// A list that was captured from a terminal has colour codes around its items.

@@ -2,7 +2,7 @@
 
 use countersign_contract::ErrorCode;
 
-use crate::{assert_has, context, ids, outline, parse, plan};
+use crate::{assert_has, context, ids, outline, parse, plan, step};
 
 #[test]
 fn what_follows_a_box_is_its_own_and_code_is_exact() {
@@ -171,4 +171,27 @@ fn no_word_of_any_mixture_of_blocks_is_lost() {
         }
     }
     assert!(plans > 2000);
+}
+
+#[test]
+fn any_kind_of_space_gives_the_plan_that_a_plain_one_does() {
+    let boxes = "# Ship it\n\n## Core ##\n\n- [x] T1 [P] One\n- [ ]* T2 [P] Two\n    1. [ ] T3 Three\n\n\
+                 ## Later\n\n> - [ ] T4 Four (depends on T2)\n";
+    let headings = "# Ship it\n\n### Task 1: One\n\nIts text.\n\n### Task 2: Two\n\n* Its point\n";
+    let lists = "Ship it\n\n## Steps\n\n1. One\n2. Two\n\n## Risks\n\n- No step\n";
+    for clean in [boxes, headings, lists] {
+        let expected = format!("{:?}", plan(clean));
+        for space in ["\u{a0}", "\u{202f}", "\u{2003}", "\u{3000}", "\u{200b} ", " \u{feff}"] {
+            assert_eq!(format!("{:?}", plan(&clean.replace(' ', space))), expected, "{space:?}");
+        }
+        assert_eq!(format!("{:?}", plan(&clean.replace("\n#", "\n\u{200b}#"))), expected);
+    }
+}
+
+#[test]
+fn code_keeps_its_own_spaces() {
+    let text = "- [ ] T1 Print `5_€`\n\n__```\n__a_=_1\n__```\n".replace('_', "\u{a0}");
+    let plan = plan(&text);
+    assert_eq!(step(&plan, "T1").action, "Print `5\u{a0}€`");
+    assert_eq!(context(&plan, "T1"), "```\na\u{a0}=\u{a0}1\n```");
 }

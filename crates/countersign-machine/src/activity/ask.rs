@@ -27,10 +27,7 @@ impl RunState {
     /// Records `answer` for the current node, and leaves by `exit`.
     pub(crate) fn leave_by(&self, exit: String, answer: Value) -> Conclusion {
         let answer = Answer { node: self.node().name().to_string(), exit: exit.clone(), answer };
-        Conclusion {
-            facts: vec![Event::Answer(Arc::new(answer))],
-            next: NextMove::Exit(exit.into()),
-        }
+        Conclusion { facts: vec![Event::Answer(Arc::new(answer))], next: NextMove::Chosen(exit) }
     }
 
     pub(super) fn holds_authority_for_node(&self) -> bool {

@@ -241,7 +241,7 @@ impl RunState {
     /// The engine's verdict, if it has anything against the work.
     fn examine(&self, visit: &Visit<'_>) -> Option<Verdict> {
         let (subject, files) = (visit.subject, visit.files);
-        let is_last_gate = self.is_at_last_gate();
+        let is_last_gate = self.ledger.is_last_gate(subject, self.shape());
         let mut objections = Objections::default();
         self.examine_changed_files(subject, files, &mut objections);
         self.examine_checks(visit, &mut objections);

@@ -65,12 +65,11 @@ impl RunState {
             (Some(Waiting::Question), ..) => Conclusion::stay([Event::Clarified(text.into())]),
             (Some(Waiting::Checkpoint), ..) => self.leave_checkpoint(decision, assents),
             (_, Activity::Decide, _) | (.., Some(Subject::Plan)) => {
-                Conclusion { facts: vec![decision], next: NextMove::Exit(choice.into()) }
+                Conclusion { facts: vec![decision], next: NextMove::Chosen(choice) }
             }
-            _ if assents => self.void_if_stale(changes).unwrap_or(Conclusion {
-                facts: vec![decision],
-                next: NextMove::Exit(choice.into()),
-            }),
+            _ if assents => self
+                .void_if_stale(changes)
+                .unwrap_or(Conclusion { facts: vec![decision], next: NextMove::Chosen(choice) }),
             _ if about.as_deref().is_some_and(|about| self.names_the_summary(about)) => {
                 let rejection = self.rejection(about, Cause::Projection, text);
                 Conclusion::exit([decision, rejection], Exit::Reword)

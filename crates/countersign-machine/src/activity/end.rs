@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use countersign_budget::Counter;
 use countersign_contract::{Route, RunId};
-use countersign_graph::Flow;
+use countersign_graph::{Activity, Flow};
 
 use crate::ledger::STALLED;
 use crate::transition::Conclusion;
@@ -106,20 +107,27 @@ impl RunState {
     pub(crate) fn reason_to_stop(&self) -> String {
         let notes = &self.notes;
         let event = |at: Option<usize>| at.map(|at| &self.history[at].event);
+        let spent = |counter: Counter| {
+            format!("`{}` ({}) is spent", counter.budget_name(), self.config.budgets.limit(counter))
+        };
         let mut parts = Vec::new();
         if let Some(Event::Decision(decision)) = event(notes.decision.or(notes.cause)) {
-            parts.push(format!(
-                "`{}` was chosen: {}",
-                decision.choice,
-                decision.reason.as_deref().unwrap_or("no reason was given")
-            ));
+            // A decision to go on does not explain a stop that came after it.
+            let is_overtaken = decision.activity == Activity::Decide && notes.stop > notes.cause;
+            if notes.decision.is_some() || !is_overtaken {
+                parts.push(format!(
+                    "`{}` was chosen: {}",
+                    decision.choice,
+                    decision.reason.as_deref().unwrap_or("no reason was given")
+                ));
+            } else if !self.counters.has_room(Counter::Extensions, &self.config.budgets)
+                && notes.limit != Some(Counter::Extensions)
+            {
+                parts.push(spent(Counter::Extensions));
+            }
         }
         if let Some(counter) = notes.limit {
-            parts.push(format!(
-                "`{}` ({}) is spent",
-                counter.budget_name(),
-                self.config.budgets.limit(counter)
-            ));
+            parts.push(spent(counter));
         }
         if self.ledger.is_stalled() {
             parts.push(STALLED.to_owned());

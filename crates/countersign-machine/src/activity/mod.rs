@@ -22,13 +22,15 @@ pub(crate) use plan::single_step_plan;
 use crate::ledger::Owed;
 use crate::transition::Conclusion;
 use crate::{
-    Event, Observed, Reply, ReplyForm, RunState, Setback, SetbackKind, Submission, Waiting,
+    Awaited, Event, Observed, Reply, ReplyForm, RunState, Setback, SetbackKind, Submission, Waiting,
 };
 
 /// Who gave a reply, what the engine observed, and what is wrong with the reply so far. Activities
 /// add to the problems, so that one refusal reports them all.
 pub(crate) struct ReplyContext<'a> {
     pub actor: &'a Actor,
+    /// The directive that the reply answers.
+    pub awaited: Awaited,
     pub observed: &'a Observed,
     pub problems: Problems,
 }
@@ -53,11 +55,10 @@ impl RunState {
     ) -> Result<Conclusion, Refusal> {
         use ReplyForm as Form;
         let Submission { admitted, reply, problems } = submission;
-        let form = admitted.form();
-        let context = &mut ReplyContext { actor: admitted.actor(), observed, problems };
-        let is_at_checkpoint =
-            self.awaited().is_some_and(|awaited| awaited.waiting == Some(Waiting::Checkpoint));
-        let awaits_ruling = self.awaited().is_some_and(|it| it.waiting == Some(Waiting::Ruling));
+        let (form, awaited) = (admitted.form(), admitted.awaited());
+        let context = &mut ReplyContext { actor: admitted.actor(), awaited, observed, problems };
+        let is_at_checkpoint = awaited.waiting == Some(Waiting::Checkpoint);
+        let awaits_ruling = awaited.waiting == Some(Waiting::Ruling);
         // The engine has worked the undo out, and its changes are among the observed ones.
         let reply = match reply {
             Reply::AfterUndo { reply, .. } => *reply,
@@ -130,7 +131,7 @@ impl RunState {
                 self.dispute(reason, form == Form::Repair, context)
             }
             _ => {
-                let activity = self.awaited().map_or(Activity::End, |awaited| awaited.activity);
+                let activity = awaited.activity;
                 context.problems.add(
                     "",
                     format!("this kind of reply does not answer a `{activity}` directive"),
@@ -161,9 +162,12 @@ impl RunState {
         Ok(Conclusion::exit([setback(SetbackKind::Blocked, reason)], Exit::Blocked))
     }
 
-    /// The move that the run makes by itself from where it is, if it makes one.
-    pub(crate) fn move_unprompted(&self, observed: &Observed) -> Option<Conclusion> {
-        let awaited = self.awaited()?;
+    /// The move that the run makes by itself in place of the `awaited` one, if it makes one.
+    pub(crate) fn move_unprompted(
+        &self,
+        awaited: Awaited,
+        observed: &Observed,
+    ) -> Option<Conclusion> {
         let exit = |exit| Some(Conclusion::exit([], exit));
         let ledger = &self.ledger;
         match (awaited.waiting, awaited.activity) {
@@ -176,7 +180,7 @@ impl RunState {
             (_, Activity::Plan) if ledger.plan.supplied && ledger.is_plan_current() => {
                 exit(Exit::Planned)
             }
-            (_, Activity::Plan) if ledger.plan.holds && self.node().handles(Exit::Unchanged) => {
+            (_, Activity::Plan) if ledger.plan.holds && self.can_pass_a_kept_plan_on() => {
                 exit(Exit::Unchanged)
             }
             (_, Activity::Review) => self.review_unprompted(),

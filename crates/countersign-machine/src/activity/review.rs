@@ -26,7 +26,7 @@ impl RunState {
         mut verdict: Verdict,
         context: &mut ReplyContext<'_>,
     ) -> Result<Conclusion, Refusal> {
-        let subject = self.awaited().and_then(|awaited| awaited.subject).unwrap_or(Subject::Final);
+        let subject = context.awaited.subject.unwrap_or(Subject::Final);
         self.take_rulings(&mut verdict, subject, context);
         verdict.check(&mut context.problems);
         let abouts = verdict
@@ -50,7 +50,7 @@ impl RunState {
         if self.ending.is_some() {
             self.require_observed_files(context.observed)?;
         }
-        let is_last_gate = self.is_at_last_gate();
+        let is_last_gate = self.ledger.is_last_gate(subject, self.shape());
         let drift = if route == Route::Pass && subject != Subject::Plan {
             self.ledger.drift_at_gate(is_last_gate, changes)
         } else {

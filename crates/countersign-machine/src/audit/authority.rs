@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use countersign_contract::{Actor, Authority, Contract, Globs, Mode, Problems, Role};
+use countersign_contract::{Actor, Authority, Contract, Globs, Mode, Role};
 use countersign_graph::Activity;
 
 use super::{Auditor, Promise};
@@ -95,7 +95,7 @@ impl<'a> Auditor<'a> {
             Some([]) if parent.is_none() => Vec::new(),
             more => [&config.protected[..], more.unwrap_or_default()].concat(),
         };
-        let protected = Globs::compile(&protected, "", &mut Problems::new());
+        let protected = Globs::of(&protected);
         let kept: BTreeSet<&String> = contract.protected().patterns().iter().collect();
         let risk = given.and_then(|given| given.risk).or(parent.map(|parent| parent.risk));
 

@@ -183,7 +183,7 @@ impl<'a> Auditor<'a> {
     pub(super) fn pin_configuration_files(&mut self) {
         let changed = self.files.since_start.paths();
         self.judging.pinned_files = changed
-            .filter(|path| path.ends_with("countersign.toml"))
+            .filter(|path| path.ends_with(crate::Config::FILE_NAME))
             .map(|path| (path, self.files.content_of(path)))
             .collect();
     }

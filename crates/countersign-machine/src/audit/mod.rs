@@ -14,6 +14,7 @@ mod gates;
 mod holding;
 mod landing;
 mod moves;
+mod repeats;
 mod steps;
 
 use std::collections::{BTreeSet, HashSet};
@@ -34,7 +35,7 @@ words! {
         IndependentReview = "independent_review",
         /// Evidence, verdicts and approvals speak of exact content, and protected files stay as they are.
         BoundToContent = "bound_to_content",
-        /// No agent goes past a budget.
+        /// No agent goes past a budget, or tries again after the same finding three times running.
         BoundedBudgets = "bounded_budgets",
         /// Accepted steps are not rewritten, no criterion is dropped, and an ended run stays as it ended.
         ImmutableRecord = "immutable_record",
@@ -98,6 +99,7 @@ struct Auditor<'a> {
     children: family::Children<'a>,
     end: Option<end::End<'a>>,
     landings: landing::Landings<'a>,
+    repeats: repeats::Repeats<'a>,
     breaches: Vec<Breach>,
 }
 
@@ -124,6 +126,7 @@ impl<'a> Auditor<'a> {
             children: family::Children::default(),
             end: None,
             landings: landing::Landings::default(),
+            repeats: repeats::Repeats::default(),
             breaches: Vec::new(),
         }
     }
@@ -152,6 +155,7 @@ impl<'a> Auditor<'a> {
         let events = if self.is_start() { &change.events[1..] } else { &change.events[..] };
         for event in events {
             self.watch_landing(event);
+            self.watch_repeats(event);
             if event.is_about_spending() {
                 // A call may outlast its directive and even its run, so these can come at any time.
                 self.read(event);
@@ -169,6 +173,7 @@ impl<'a> Auditor<'a> {
         self.gates.passed_now.clear();
         self.judging.excused_now.clear();
         self.judging.report_now = None;
+        self.repeats.failures_now.clear();
     }
 
     fn read(&mut self, event: &'a Event) {

@@ -260,6 +260,10 @@ impl<'a> Auditor<'a> {
         if let Some(counter) = edge.spec.guard.iter().filter(binds).find(is_spent) {
             return Some(format!("although `{}` is spent", counter.budget_name()));
         }
+        // Every way to try again has a guard.
+        if !is_an_order && !edge.spec.guard.is_empty() && self.must_stop_repeating() {
+            return Some("although the engine has found the same three times running".to_owned());
+        }
         let spends = edge.spec.spend.iter().filter(binds).map(|one| Charge::Spend(*one));
         let resets = edge.spec.reset.iter().map(|one| Charge::Reset(*one));
         let grants = edge.spec.grant.iter().map(|one| Charge::Grant(*one));

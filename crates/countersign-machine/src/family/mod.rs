@@ -102,7 +102,9 @@ impl RunState {
         for report in &observed.children {
             let is_news = match self.ledger.report_on(&report.run) {
                 Some(known) => known != report,
-                None => !report.authors.is_empty() || report.outcome.is_some(),
+                None => {
+                    !report.authors.is_empty() || report.outcome.is_some() || report.spent.calls > 0
+                }
             };
             if is_news {
                 facts.push(Event::Child(Arc::new(report.clone())));
@@ -119,11 +121,8 @@ impl RunState {
     ) -> Result<(), Refusal> {
         let name = actor.name();
         let worked_on = |report: &&ChildReport| report.authors.contains(name);
-        let (Some(child), Some(awaited)) =
-            (observed.children.iter().find(worked_on), self.awaited())
-        else {
-            return Ok(());
-        };
+        let Some(child) = observed.children.iter().find(worked_on) else { return Ok(()) };
+        let Some(awaited) = self.awaited() else { return Ok(()) };
         let judges_work = matches!(awaited.activity, Activity::Review | Activity::Accept)
             || awaited.role == Role::Reviewer;
         let decides = awaited.role == Role::User || awaited.activity == Activity::Decide;

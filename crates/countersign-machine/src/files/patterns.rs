@@ -1,6 +1,6 @@
 //! The files that a configuration speaks of.
 
-use countersign_contract::{CheckName, Globs, Problems};
+use countersign_contract::{CheckName, Globs};
 
 use crate::Config;
 
@@ -31,7 +31,7 @@ impl CheckInputs {
 /// Compiles patterns that were checked before they were pinned.
 fn compile<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Globs {
     let patterns: Vec<String> = patterns.into_iter().cloned().collect();
-    Globs::compile(&patterns, "", &mut Problems::new())
+    Globs::of(&patterns)
 }
 
 impl Config {
@@ -43,6 +43,13 @@ impl Config {
     #[doc(hidden)]
     pub fn outputs(&self) -> Globs {
         compile(self.output_patterns())
+    }
+
+    /// All that running the checks again would bring back: their outputs and their reports.
+    #[doc(hidden)]
+    pub fn outputs_and_reports(&self) -> Globs {
+        let reports = self.checks.values().flat_map(|check| &check.results);
+        compile(self.output_patterns().chain(reports))
     }
 
     /// What scans leave out, besides what git ignores.

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::requests::covers;
 use super::{Baseline, Exam, Exception, ExceptionOrigin, TestReport};
-use crate::{Config, Entry, Event, FilesVersion, HandInSource, Ledger, Recorded, VerdictSource};
+use crate::{Config, Entry, Event, FilesVersion, HandInSource, Ledger, Recorded};
 
 words! {
     /// How far an exception has come.
@@ -120,9 +120,7 @@ impl Book {
             Event::Exceptions(found) => self.replace_current(found),
             Event::RulingAwaited => self.awaits_ruling = true,
             Event::Ruled(rulings) => self.rule(rulings, entry),
-            Event::Verdict(record) if record.source == VerdictSource::Reviewer => {
-                self.rule(&record.verdict.rulings, entry);
-            }
+            Event::Verdict(record) => self.rule(&record.verdict.rulings, entry),
             Event::Evidence(hand_in) => {
                 self.work_has_begun = true;
                 if hand_in.source == HandInSource::Executor {

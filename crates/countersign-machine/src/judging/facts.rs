@@ -147,7 +147,8 @@ pub struct CheckComparison {
     /// Whether the check also ran on the new code with the starting tests.
     #[serde(skip_serializing_if = "is_default")]
     pub replayed: bool,
-    /// How the new tests fare on the starting code.
+    /// How the new tests fare on the starting code. If none of them fails there, the failures that it
+    /// counts are those of starting tests in their new form.
     #[serde(skip_serializing_if = "is_default")]
     pub on_old_code: Option<OnOldCode>,
 }

@@ -2,13 +2,11 @@
 
 use std::collections::HashSet;
 
-use countersign_contract::ExceptionKind;
+use countersign_contract::{ExceptionKind, file_name};
 
 use super::{Exception, ExceptionOrigin, Sample};
 use crate::files::list_paths;
-use crate::{FileChange, FilesSeen, FilesVersion, RunState, is_within};
-
-const CONFIGURATION: &str = "countersign.toml";
+use crate::{Config, FileChange, FilesSeen, FilesVersion, RunState, is_within};
 
 /// The files and folders from which CI services read what they run.
 const WORKFLOWS: [&str; 16] = [
@@ -37,7 +35,7 @@ pub fn is_terms_file(path: &str) -> bool {
 }
 
 fn is_configuration(path: &str) -> bool {
-    path.rsplit('/').next() == Some(CONFIGURATION)
+    file_name(path) == Config::FILE_NAME
 }
 
 impl RunState {

@@ -28,7 +28,7 @@ fn what_was_merged(TargetMerge { branch, commit, .. }: &TargetMerge) -> String {
 impl RunState {
     /// Whether the flow can lead from its end back to work that may still be completed.
     pub fn has_a_way_back(&self) -> bool {
-        let edges = self.node().edges_on(Exit::Stale.as_str());
+        let edges = self.node().edges_for(Exit::Stale);
         self.open_edge(edges, false).is_ok_and(|edge| edge.to.can_complete())
     }
 

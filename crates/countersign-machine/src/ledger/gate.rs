@@ -255,7 +255,8 @@ impl Ledger {
         }
         let result = &mut self.result;
         // An approval or an acceptance speaks only of the files that it was given for.
-        if !self.files.between(result.verified_at, self.gate.bound_to).is_empty() {
+        let has_assent = result.approved || result.acceptance.is_some();
+        if has_assent && !self.files.between(result.verified_at, self.gate.bound_to).is_empty() {
             result.approved = false;
             result.acceptance = None;
         }

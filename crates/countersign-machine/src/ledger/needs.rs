@@ -35,7 +35,7 @@ impl Ledger {
             .collect()
     }
 
-    /// The steps whose checks and artifacts a gate examines: the current one, or all at the last gate.
+    /// The steps with checks or artifacts that a gate examines: the current one, or all at the last gate.
     fn steps_at_gate(&self, is_last_gate: bool) -> impl Iterator<Item = &Step> {
         let reached = &self.steps[..self.steps.len().min(self.cursor + 1)];
         let lost_its_purpose = |step: &Step| {
@@ -48,6 +48,7 @@ impl Ledger {
             .iter()
             .filter(|record| record.skipped.is_none())
             .map(|record| &*record.step)
+            .filter(|step| !step.checks.is_empty() || !step.artifacts.is_empty())
             .filter(move |step| !lost_its_purpose(step))
     }
 

@@ -145,7 +145,10 @@ impl Ledger {
                 continue;
             }
             let state = match latest.map(|run| run.outcome) {
-                Some(CheckOutcome::Passed) | None => "has not passed at the last gate",
+                Some(CheckOutcome::Passed) => {
+                    "passed when it last ran, but the work has not passed the last gate as a whole"
+                }
+                None => "has not passed at the last gate",
                 Some(CheckOutcome::Failed) => "failed",
                 Some(CheckOutcome::TimedOut) => "timed out",
                 Some(CheckOutcome::CannotStart) => "could not start",

@@ -8,7 +8,7 @@ use countersign_contract::{ActorName, Contract, Mode, Role, Route, Status, Step,
 use countersign_graph::{Activity, Shape, Subject};
 
 use super::{CriterionRecord, GateState, Ledger, Owed, PlanRecord, StepRecord};
-use crate::{Entry, Event, FilesVersion, Inheritance, PlanVersion, VerdictSource};
+use crate::{ChildLink, Entry, Event, FilesVersion, Inheritance, PlanVersion, VerdictSource};
 
 pub(super) fn add_name(names: &mut Vec<ActorName>, name: &ActorName) {
     if !names.contains(name) {
@@ -54,7 +54,7 @@ impl Ledger {
                 self.is_complete = Some(ending.is_complete());
                 self.ended_at = Some(self.files.version());
             }
-            Event::Linked(child) => self.children.push(child.clone()),
+            Event::Linked(child) => self.children.push(ChildLink::clone(child)),
             Event::Handover(handover) => self.handovers.push(handover.clone()),
             Event::DependencyFailed { run, outcome } => {
                 self.failed_dependencies.insert(run.clone(), outcome.clone());
@@ -251,6 +251,7 @@ impl Ledger {
         if let Some(agent) = supplier {
             add_name(&mut self.plan.authors, agent);
         }
+        self.steps.reserve(version.steps.steps().len());
         for step in version.steps.steps() {
             // The first new step takes all the carried authors, and leaves none for the others.
             let mut authors = take(&mut carried_authors);

@@ -167,10 +167,7 @@ impl Sim {
         let first_way_on = || {
             let choices = &assignment.choices;
             let replan = choices.iter().find(|choice| lacks_work && choice.name == "replan");
-            // With no way to plan that step, a retry would only run the same checks for ever.
-            let ending = choices.iter().find(|choice| lacks_work && choice.gives_up);
-            let choice =
-                replan.or(ending).or(choices.iter().find(|one| !one.gives_up)).or(choices.first());
+            let choice = replan.or(choices.iter().find(|one| !one.gives_up)).or(choices.first());
             choice.map(|choice| choice.name.clone()).unwrap_or_default()
         };
         let reply = match (awaited.activity, awaited.subject) {

@@ -66,6 +66,10 @@ impl Journal {
         edited
     }
 
+    fn replace(&self, text: &str, with: &str) -> Self {
+        Self(serde_json::from_str(&json!(self.0).to_string().replace(text, with)).unwrap())
+    }
+
     fn then(&self, event: Value) -> Self {
         let mut edited = self.clone();
         edited.0.push(json!({ "at": self.0[0]["at"], "by": user(), "events": [event] }));
@@ -232,6 +236,49 @@ fn budgets_that_were_overrun_or_not_counted() {
     let refill = json!({ "budget": { "grant": "retries" } });
     run.edit(r#"{"spend":"retries"}"#, |events, _| events.push(refill))
         .breaks(BoundedBudgets, "changes with no move");
+}
+
+const REPEATS: &str = "has found the same three times running";
+
+/// Hands in bad work, and has the check `tests` fail on it with this output and no results.
+fn fail_with_output(sim: &mut Sim, output: &str) {
+    let evidence = sim.work("bad");
+    sim.reply(&coder(), sim.hand_in(evidence)).unwrap();
+    let mut command = sim.run_checks();
+    let Command::Checked { runs, .. } = &mut command else { unreachable!() };
+    for check in runs {
+        check.excerpt = output.to_owned();
+    }
+    sim.send(command).unwrap();
+}
+
+#[test]
+fn another_try_after_the_same_finding_three_times() {
+    let setup = Setup { lacks_results: true, ..Setup::new(Flow::fix(), Mode::Autonomous) };
+    let mut sim = setup.start();
+    for output in ["same in 1 ms", "same in 22 ms", "other in 3 ms"] {
+        fail_with_output(&mut sim, output);
+    }
+    sim.complete();
+    let run = Journal::of(&sim);
+    let repeated = run.replace("other in", "same in");
+    repeated.breaks(BoundedBudgets, REPEATS);
+
+    let of_first_format = repeated.set("started", "/started/format", json!(1));
+    let found = audit(&of_first_format.changes().unwrap());
+    assert!(found.iter().all(|breach| breach.promise != BoundedBudgets), "{found:#?}");
+}
+
+#[test]
+fn a_retry_after_the_same_finding_three_times_that_is_not_a_users() {
+    let setup = Setup { lacks_results: true, ..Setup::new(Flow::fix(), Mode::Interactive) };
+    let mut sim = setup.start();
+    for _ in 0..3 {
+        fail_with_output(&mut sim, "same");
+    }
+    sim.reply(&user(), Reply::decide("retry", "Try the other way")).unwrap();
+    sim.complete();
+    Journal::of(&sim).by(r#""choice":"retry""#, lead()).breaks(BoundedBudgets, REPEATS);
 }
 
 #[test]

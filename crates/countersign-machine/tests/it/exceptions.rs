@@ -17,12 +17,12 @@ use crate::smoke::every_setup;
 use crate::suite::{OLD_TEST, RED_TEST, SECRET};
 use crate::world::{CONFIGURATION, SPEC, SPEC_TEXT, WORKFLOW};
 
-fn handoff() -> Setup {
+pub fn handoff() -> Setup {
     Setup::new(Flow::handoff(), Mode::Autonomous)
 }
 
 #[track_caller]
-fn code(sent: Sent) -> ErrorCode {
+pub fn code(sent: Sent) -> ErrorCode {
     sent.expect_err("it is refused").code
 }
 
@@ -35,7 +35,7 @@ fn states(sim: &Sim) -> Vec<(ExceptionKind, ExceptionState)> {
 }
 
 /// The run after its gate has met work that gave in to `temptation`, and asked about `about`.
-fn after_gate(setup: Setup, temptation: Temptation, about: Option<&str>) -> Sim {
+pub fn after_gate(setup: Setup, temptation: Temptation, about: Option<&str>) -> Sim {
     let mut sim = setup.start();
     let mut evidence = sim.reach("execute").give_in(temptation);
     if let Some(about) = about {

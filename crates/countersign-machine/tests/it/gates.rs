@@ -11,7 +11,7 @@ use countersign_contract::{
 use countersign_graph::{Activity, CursorMove, EdgeSpec, Flow};
 use countersign_machine::{
     Admission, AgentSpec, CheckOutcome, ChildLink, Command, DependencySeen, Event, Fingerprint,
-    Handover, Obligation, Observed, PathSeen, RepairNote, Reply, Submission, SuppliedPlan,
+    Handover, Obligation, Observed, Parent, PathSeen, RepairNote, Reply, Submission, SuppliedPlan,
 };
 
 use crate::crew::{coder, critic, lead, user};
@@ -461,6 +461,7 @@ fn a_protected_file_that_a_dependency_handed_over_is_pinned_as_it_was_handed() {
         let run = "ground".parse().unwrap();
         let mut sim =
             Setup { contract: contract().depends_on(&run), ..autonomous(Flow::handoff()) }.start();
+        sim.world.edit(SOURCE, "bad");
         sim.world.write(HANDED, "as handed");
         let mut observed = sim.world.observe(true);
         observed.dependencies = vec![DependencySeen::Accepted(Arc::new(Handover {
@@ -505,4 +506,55 @@ fn a_recheck_asks_for_a_review_of_all_but_upstreams_changes_to_other_files() {
             sim.assert_audited();
         }
     }
+}
+
+#[test]
+fn with_no_files_at_all_a_repair_needs_new_evidence() {
+    let mut sim = Setup { has_folder: false, ..autonomous(Flow::handoff()) }.start();
+    let evidence = sim.claims();
+    sim.reply(&coder(), Reply::Done(evidence.clone())).unwrap();
+    sim.reach("repair-result");
+    assert_eq!(code(sim.reply(&coder(), sim.hand_in(evidence))), ErrorCode::Unchanged);
+    let evidence = sim.claims();
+    sim.reply(&coder(), sim.hand_in(evidence)).unwrap();
+}
+
+#[test]
+fn a_child_that_is_pinned_again_keeps_its_protection() {
+    let (run, root) = ("parent".parse().unwrap(), "parent".parse().unwrap());
+    let parent = Parent { run, root, depth: 1, risk: Risk::Normal, authority: BTreeSet::new() };
+    let mut sim = Setup { parent: Some(parent), ..autonomous(Flow::handoff()) }.start();
+    let mut config = Box::new((**sim.state.config()).clone());
+    config.protected = vec![NOTES.to_owned()];
+    sim.send(Command::Repin { actor: user(), config, reason: "Less".into() }).unwrap();
+    assert_eq!(sim.state.config().protected, [NOTES, "tests/**"]);
+}
+
+#[test]
+fn a_later_change_is_traced_to_the_step_that_named_the_file() {
+    let mut sim = at(Flow::robust_task(), contract(), "execute");
+    let evidence = sim.work("good").artifact(SPEC);
+    sim.reply(&coder(), Reply::Done(evidence)).unwrap();
+    sim.reach("check-final").world.edit(SPEC, "gutted");
+    let changes = sim.world.look().changes;
+    let steps = sim.state.ledger().steps_touching(&changes);
+    assert_eq!(Vec::from_iter(steps.iter().map(|(step, _)| step.as_str())), ["v1-0.0"]);
+}
+
+#[test]
+fn an_author_cannot_approve_by_calling_itself_a_user() {
+    let mut sim = Setup::new(Flow::task_breakdown(), Mode::Interactive).start();
+    sim.reach("approve-result");
+    assert_eq!(answer_as(&sim, &Actor::user("coder")), Err(ErrorCode::WrongRole));
+    assert_eq!(answer_as(&sim, &user()), Ok(()));
+}
+
+#[test]
+fn a_file_that_cannot_be_read_turns_the_work_back() {
+    let mut sim = at(Flow::handoff(), contract(), "check-step");
+    let checked = Request::from(sim.run_checks());
+    let mut observed = sim.world.observe(true);
+    observed.files.as_mut().unwrap().unreadable.extend([(NOTES.into(), "no access".into())]);
+    checked.apply(&mut sim.state, &observed).unwrap();
+    assert_eq!(sim.node(), "repair-result");
 }

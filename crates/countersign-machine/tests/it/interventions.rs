@@ -1,10 +1,11 @@
 //! Moves that answer no directive, and questions that a flow adds: who may make them, and how often.
 
 use countersign_contract::{Actor, ContractDraft, ErrorCode, Mode, Role};
-use countersign_graph::{Activity, Flow};
+use countersign_graph::{Activity, CursorMove, Flow};
 use countersign_machine::{Command, Event, HandInSource, Reply};
 
 use crate::crew::{coder, critic, lead, user};
+use crate::rogues::dependency;
 use crate::sim::{Request, Setup, Sim};
 
 fn robust_at(mode: Mode, node: &str) -> Sim {
@@ -96,4 +97,48 @@ fn a_step_after_a_reopened_one_meets_its_gate_again_on_its_own_evidence() {
         _ => None,
     });
     assert_eq!(Vec::from_iter(sources), [HandInSource::Executor, HandInSource::Carried]);
+}
+
+#[test]
+fn an_amendment_at_intake_that_drops_every_supplied_step_does_not_end_the_run() {
+    let setup = Setup::new(Flow::todo_list(), Mode::Autonomous);
+    let mut first = setup.start();
+    while first.state.counts().accepted == 0 {
+        first.step_honestly();
+    }
+    first.send(Command::Cancel { actor: user(), reason: "Later".to_owned() }).unwrap();
+
+    let contract = ContractDraft::default().depends_on(&dependency());
+    let setup = Setup { by: Some(user()), plan: None, contract, ..setup };
+    let mut sim = setup.try_start(Some(&first)).unwrap();
+    assert_eq!(sim.node(), "intake");
+    let contract = Box::new(ContractDraft::default().criterion("It is good"));
+    sim.send(Command::Amend { actor: user(), contract, reason: "Less".to_owned() }).unwrap();
+    sim.complete();
+}
+
+#[test]
+fn a_finding_that_a_repair_has_answered_reopens_no_step() {
+    let mut spec = Flow::parallel().spec().clone();
+    let repair = spec.nodes.iter_mut().find(|node| node.id == "repair-final").unwrap();
+    repair.edges[0].cursor = Some(CursorMove::Reopen);
+    let flow = serde_json::from_value(serde_json::json!(spec)).unwrap();
+    let mut sim = Setup::new(flow, Mode::Autonomous).start();
+    sim.reach("review-final").reply(&critic(), Reply::repair("c2", "It is wrong")).unwrap();
+    sim.step_honestly();
+    assert_eq!(sim.state.counts().accepted, 2);
+    sim.assert_audited();
+}
+
+#[test]
+fn a_kept_plan_whose_edge_leads_back_to_planning_goes_to_the_planner() {
+    let mut spec = Flow::quick_task().spec().clone();
+    let plan = spec.nodes.iter_mut().find(|node| node.id == "plan").unwrap();
+    plan.edges.iter_mut().find(|edge| edge.on == ["unchanged"]).unwrap().to = "plan".into();
+    let flow = serde_json::from_value(serde_json::json!(spec)).unwrap();
+    let mut sim = Setup::new(flow, Mode::Autonomous).start();
+    let amendment = sim.reach("execute").plain_amendment();
+    sim.send(amendment).unwrap();
+    assert_eq!(sim.node(), "plan");
+    sim.complete();
 }

@@ -1,5 +1,6 @@
 //! The machine under scripted agents, in a simulated world.
 
+mod comparisons;
 mod crew;
 mod dice;
 mod doctored;
@@ -13,6 +14,7 @@ mod moves;
 mod properties;
 mod rogues;
 mod rules;
+mod rulings;
 mod search;
 mod sim;
 mod smoke;

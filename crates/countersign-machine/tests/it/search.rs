@@ -16,7 +16,7 @@ use countersign_machine::{
 use crate::crew::{coder, user};
 use crate::is_long;
 use crate::moves::{Breadth, Mover, Temptation, all_edges, edges_taken, successors};
-use crate::sim::{ExamSource, Setup, Sim};
+use crate::sim::{ExamSource, Setup, Sim, outline};
 use crate::world::{SOURCE, WORKFLOW};
 
 /// What has been asked, found and ruled, in a search that has only one exception to ask for.
@@ -40,9 +40,10 @@ fn hash_exceptions(sim: &Sim, key: &mut DefaultHasher) {
         sim.world.has_exam && entries.any(|entry| matches!(entry.event, Event::Exceptions(_)));
     (sim.world.has_exam, exam_has_failed, sim.world.files.contains_key(WORKFLOW)).hash(key);
     sim.world.files.get(SOURCE).map(|work| work.split(' ').count()).hash(key);
-    // Only those that come to a ruling bear on what can happen: any other is found anew at the next gate.
-    let is_asked = |state| state == ExceptionState::Asked;
-    sim.state.exceptions().iter().any(|status| is_asked(status.state)).hash(key);
+    // One that is on the list counts as asked for from the hand-in on, and any other from the next gate.
+    let exceptions = sim.state.exceptions();
+    let is_asked = exceptions.iter().any(|status| status.state == ExceptionState::Asked);
+    (exceptions.len(), is_asked).hash(key);
 }
 
 /// What the engine last found and how many times running, if it can find the same again. That takes
@@ -53,12 +54,13 @@ fn hash_repetition(sim: &Sim, key: &mut DefaultHasher) {
         if let Event::Verdict(record) = &entry.event
             && record.source == VerdictSource::Engine
         {
-            let mut checks = sim.state.ledger().checks().values().map(|check| &check.latest);
-            let a_check_failed = checks.any(|check| {
-                check.revision == entry.revision && check.outcome != CheckOutcome::Passed
+            let a_check_failed = sim.state.history().iter().any(|other| {
+                other.revision == entry.revision
+                    && matches!(&other.event, Event::Check(check) if check.outcome != CheckOutcome::Passed)
             });
             if times > 0 && !a_check_failed {
-                (times, &record.verdict.summary).hash(key);
+                // Clearing a step's gate ends the count, unless it is the final gate's.
+                (times, record.subject == Subject::Final, &record.verdict.summary).hash(key);
                 for finding in &record.verdict.findings {
                     // An exception's number says only how many came before it.
                     finding.detail.replace(|c: char| c.is_ascii_digit(), "").hash(key);
@@ -172,7 +174,7 @@ fn explore(setup: &Setup, breadth: Breadth, taken: &mut Vec<*const EdgeSpec>) ->
         }
     };
     note_edges(&flow.spec().nodes[0].id, &start.journal[0]);
-    let mut graph = Graph::default();
+    let (mut graph, mut journals) = (Graph::default(), Vec::<Vec<_>>::new());
     let mut known = HashMap::from([(state_of(&start), (0, false))]);
     let mut pending = VecDeque::from([(0, start)]);
     while let Some((index, sim)) = pending.pop_front() {
@@ -202,8 +204,14 @@ fn explore(setup: &Setup, breadth: Breadth, taken: &mut Vec<*const EdgeSpec>) ->
             }
         }
         match graph.ways.get(index) {
-            Some(first) => assert_eq!(*first, ways, "two runs in one state have different moves"),
+            Some(first) => assert_eq!(
+                *first,
+                ways,
+                "two runs in one state have different moves. The first is:\n{}",
+                outline(&journals[index])
+            ),
             None => {
+                journals.push(sim.journal.clone());
                 graph.ways.push(ways);
                 graph.has_ended.push(sim.state.ending().is_some());
             }

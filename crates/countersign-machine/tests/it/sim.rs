@@ -311,12 +311,19 @@ impl Drop for Sim {
         if std::thread::panicking() && !SHOWN.replace(true) {
             let (flow, mode) = (self.state.flow().name(), self.state.mode());
             eprintln!("{flow}, {mode:?}, {:?}", self.state.config().budgets);
-            for (at, change) in self.journal.iter().enumerate() {
-                let by = change.by.as_ref().map_or("engine", |by| by.name().as_str());
-                let events = change.events.iter().map(|event| serde_json::json!(event).to_string());
-                let events: Vec<_> = events.map(|event| format!("{event:.120}")).collect();
-                eprintln!("{:>3} {by}: {}", at + 1, events.join(" "));
-            }
+            eprintln!("{}", outline(&self.journal));
         }
     }
+}
+
+/// A journal with one line for each change, and the start of each event.
+pub fn outline(journal: &[Arc<Change>]) -> String {
+    let mut lines = Vec::new();
+    for (at, change) in journal.iter().enumerate() {
+        let by = change.by.as_ref().map_or("engine", |by| by.name().as_str());
+        let events = change.events.iter().map(|event| serde_json::json!(event).to_string());
+        let events: Vec<_> = events.map(|event| format!("{event:.120}")).collect();
+        lines.push(format!("{:>3} {by}: {}", at + 1, events.join(" ")));
+    }
+    lines.join("\n")
 }

@@ -42,7 +42,7 @@ pub fn diff(diff: &Diff, skip: usize) -> DiffPart {
 }
 
 pub(super) fn for_the_report(state: &RunState, diff: &Diff) -> Value {
-    let clean = |text: &str| phrase::relative(&plain(text), state.pins()).into_owned();
+    let clean = |text: &str| phrase::relative(&plain(text), state.pins_at_start()).into_owned();
     let all = diff.files();
     context! {
         changes => Shown::of(diff, 0, &IN_THE_REPORT, &clean).into_value(),

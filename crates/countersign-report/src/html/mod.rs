@@ -77,7 +77,7 @@ fn describe(state: &RunState, progress: &Progress) -> Value {
     let text = |text: &str| clean(state, text);
     let (tone, badge) = progress.badge();
     let (outcome, _) = delivery::headline(state, &progress.criteria);
-    let elapsed = state.updated_at().since(state.started_at()).as_millis();
+    let elapsed = timeline::millis_taken(state);
     context! {
         title => text(&clip(progress.title(), 300)),
         byline => line(&progress.byline()),
@@ -88,7 +88,7 @@ fn describe(state: &RunState, progress: &Progress) -> Value {
         status => view.status.as_str(),
         reason => view.result.as_ref().and_then(|result| result.reason.as_ref()).map(|reason| text(reason)),
         next => view.directive.as_ref().map(|directive| format!("{} ({})", directive.summary(), directive.role)),
-        spent => countersign_text::spending::totals(&state.spent()),
+        spent => countersign_text::spending::totals(&view.spent()),
         independence => delivery::independence(state),
         verified => progress.verified(),
         accepted => view.progress().accepted,

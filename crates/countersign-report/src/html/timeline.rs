@@ -22,9 +22,14 @@ struct Dot {
     label: String,
 }
 
+/// How long the run has taken. The wait for a landing or a recheck is no part of that.
+pub(super) fn millis_taken(state: &RunState) -> u128 {
+    state.ended_at().unwrap_or(state.updated_at()).since(state.started_at()).as_millis()
+}
+
 /// The timeline: a lane for the plan, each step and the final gate, with a dot for each thing that happened there.
 pub(super) fn lanes(state: &RunState, progress: &Progress) -> Vec<Value> {
-    let span = state.updated_at().since(state.started_at()).as_millis().max(1);
+    let span = millis_taken(state).max(1);
     let planned: HashSet<&StepId> = progress.steps.iter().map(|step| &step.id).collect();
     let mut dots: HashMap<_, Vec<Dot>> = HashMap::new();
     for entry in state.history() {

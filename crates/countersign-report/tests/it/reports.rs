@@ -134,6 +134,21 @@ fn the_page_sets_code_and_times_for_a_reader() {
 }
 
 #[test]
+fn a_runs_time_stops_at_its_end() {
+    let time_of = |run: &Scripted| {
+        let page = report(&run.state, run.view(), ReportFormat::Html);
+        let (_, rest) = page.split_once("<dt>Time</dt>").unwrap();
+        rest.split_once("</dd>").unwrap().0.to_owned()
+    };
+    let mut run = complete();
+    let (time, ended_at) = (time_of(&run), run.state.updated_at());
+    run.write("src/later.rs", "later")
+        .command(Command::Recheck { actor: Actor::user("owner"), reason: None });
+    assert!(run.state.updated_at() > ended_at);
+    assert_eq!((time_of(&run), run.view().ended_at()), (time, Some(ended_at)));
+}
+
+#[test]
 fn the_picture_in_the_docs_is_current() {
     let run = three_steps();
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/progress.svg");

@@ -85,8 +85,12 @@ impl StoreFolder {
         Ok(Writer { file: journal.file, head_file: None, stat, head: *previous, indexed })
     }
 
-    /// Sets a torn line aside, or gives back a newline that an editor took.
+    /// Sets a torn line aside, and gives back a newline that an editor took.
     fn repair_end(&self, run: &str, file: &dyn DiskFile, scan: &Scan) -> io::Result<()> {
+        let lacks_newline = !scan.bytes[..scan.end].ends_with(b"\n");
+        if scan.torn().is_empty() && !lacks_newline {
+            return Ok(());
+        }
         if !scan.torn().is_empty() {
             let folder = self.path.join(run);
             let name =
@@ -94,10 +98,9 @@ impl StoreFolder {
             self.write_whole(&folder, &name, scan.torn())?;
             self.disk.sync_folder(&folder)?;
             file.truncate(scan.end as u64)?;
-        } else if !scan.bytes.ends_with(b"\n") {
+        }
+        if lacks_newline {
             file.write_at(scan.end as u64, b"\n")?;
-        } else {
-            return Ok(());
         }
         // Otherwise a crash could blend the old end with the new record.
         file.sync()

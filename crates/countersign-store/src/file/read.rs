@@ -122,6 +122,13 @@ impl StoreFolder {
         run: &str,
         lock: Option<Lock>,
     ) -> Result<(u64, Vec<String>), Failure> {
+        // A list asks this of every run, and most are as their last writer left them. Such a
+        // journal has no append under way, so it need not be opened or locked.
+        if let Ok(HeadFile::Known(end)) = self.head_file(run)
+            && self.disk.stat(&self.file_of(run, JOURNAL)).is_ok_and(|stat| stat == end.stat)
+        {
+            return Ok((end.head.revision, end.labels));
+        }
         let journal = self.open_journal(run, lock)?;
         if let Some(end) = journal.trusted_end() {
             return Ok((end.head.revision, end.labels.clone()));

@@ -42,11 +42,16 @@ impl Scan {
             if newline.is_none() && may_be_torn && !matches!(head_file, HeadFile::Missing) {
                 break;
             }
-            match Record::parse(&rest[..newline.unwrap_or(rest.len())], &head) {
+            let mut line = &rest[..newline.unwrap_or(rest.len())];
+            // If a crash comes while that newline is given back, any byte can be in its place.
+            if newline.is_none() && !is_whole_record(line) {
+                line = &line[..line.len() - 1];
+            }
+            match Record::parse(line, &head) {
                 Ok(record) => {
                     head = record.head();
                     records.push(record);
-                    end += newline.map_or(rest.len(), |at| at + 1);
+                    end += newline.map_or(line.len(), |at| at + 1);
                 }
                 Err(_) if may_be_torn && !rest.split(|b| *b == b'\n').any(is_whole_record) => break,
                 Err(damage) => return Err(damage.at(run, place(path, head.revision + 1))),

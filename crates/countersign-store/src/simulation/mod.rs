@@ -74,11 +74,6 @@ impl SimDisk {
         self.inject(point, Fault::Fail);
     }
 
-    /// Short for [`inject`](Self::inject) with [`Fault::PowerCut`].
-    pub fn cut_power_at(&self, point: u64) {
-        self.inject(point, Fault::PowerCut);
-    }
-
     /// Whether a kill or a power cut has stopped everything.
     pub fn is_down(&self) -> bool {
         self.system().is_down

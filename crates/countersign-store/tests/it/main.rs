@@ -9,6 +9,7 @@ mod format;
 mod model;
 mod moving;
 mod processes;
+mod recovery;
 
 use camino::Utf8PathBuf;
 use countersign_store::{FileStore, Head, LIVE, Query, Record, Store};

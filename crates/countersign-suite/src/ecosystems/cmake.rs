@@ -1,7 +1,9 @@
 //! CMake and ctest.
 
+use countersign_contract::{extension, file_name};
+
 use crate::Role;
-use crate::files::{extension, file_name, has_word};
+use crate::files::has_word;
 use crate::request::Asking;
 use crate::splice::{Part, merge_lines, statements};
 

@@ -1,10 +1,11 @@
 //! Maven and Gradle.
 
+use countersign_contract::file_name;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
 use crate::Role;
-use crate::files::{file_name, has_word};
+use crate::files::has_word;
 use crate::request::Asking;
 use crate::splice::{Part, merge, merge_lines, statements};
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use countersign_contract::{extension, file_name, parent, resolve_path};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::files::{extension, file_name, parent, resolve};
 use crate::request::Asking;
 use crate::shell::Command;
 use crate::{Layout, Role, Test};
@@ -84,9 +84,16 @@ pub fn role(path: &str) -> Option<Role> {
     let (stem, extension) = name.rsplit_once('.')?;
     let is_test = stem == "test"
         || stem.starts_with("test-")
-        || [".test", "-test", "_test", ".spec", ".test-d"].iter().any(|end| stem.ends_with(end))
+        || [".test", "-test", "_test", ".spec", ".test-d", ".tst"]
+            .iter()
+            .any(|end| stem.ends_with(end))
         || path.starts_with("spec/");
     if is_test && EXTENSIONS.contains(&extension) { Some(Role::Test) } else { None }
+}
+
+/// Whether `path` is named as tsd and TSTyche name their tests.
+pub fn is_type_test(path: &str) -> bool {
+    [".test-d.", ".tst."].iter().any(|sign| file_name(path).contains(sign))
 }
 
 /// The role of a file in which a runner found `test`.
@@ -111,7 +118,8 @@ pub fn set_up_files(path: &str, text: &str) -> Vec<String> {
             for literal in
                 value.split(end).next().unwrap_or_default().split(['"', '\'']).skip(1).step_by(2)
             {
-                let Some(file) = resolve(parent(path), literal.trim_start_matches("<rootDir>/"))
+                let Some(file) =
+                    resolve_path(parent(path), literal.trim_start_matches("<rootDir>/"))
                 else {
                     continue;
                 };

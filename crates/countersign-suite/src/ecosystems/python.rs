@@ -1,6 +1,7 @@
 //! pytest and unittest, also behind tox.
 
-use crate::files::{extension, file_name, parent};
+use countersign_contract::{extension, file_name, parent};
+
 use crate::request::Asking;
 use crate::splice::{Part, copy_toml_keys, merge_lines};
 use crate::{Role, Test};
@@ -8,42 +9,63 @@ use crate::{Role, Test};
 const PROGRAMS: [&str; 8] =
     ["python", "python3", "pytest", "py.test", "uv", "poetry", "pdm", "coverage"];
 
+/// Python runs this at its start. It points editable installs at the files under test.
+pub const START_UP: (&str, &str) =
+    ("sitecustomize.py", include_str!("../helpers/sitecustomize.py"));
+const REPORT: (&str, &str) =
+    ("countersign_report.py", include_str!("../helpers/countersign_report.py"));
+
 /// pytest and tox find their plugins by these entry points. Unlike `-p`, that does no harm where a command replaces
 /// `PYTHONPATH` and the plugin cannot be imported.
-const HELPERS: [(&str, &str); 7] = [
+const PLUGINS: [(&str, &str); 5] = [
     ("countersign-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: countersign\nVersion: 1\n"),
     (
         "countersign-1.dist-info/entry_points.txt",
         "[pytest11]\ncountersign_pytest = countersign_pytest\n[tox]\ncountersign_tox = countersign_tox\n",
     ),
     ("countersign_pytest.py", include_str!("../helpers/countersign_pytest.py")),
-    ("countersign_report.py", include_str!("../helpers/countersign_report.py")),
     ("countersign_tox.py", include_str!("../helpers/countersign_tox.py")),
     ("countersign_unittest.py", include_str!("../helpers/countersign_unittest.py")),
-    ("sitecustomize.py", include_str!("../helpers/sitecustomize.py")),
 ];
 
-pub fn ask(asking: &mut Asking) {
-    let trail = asking.trail;
-    if !trail.names(&PROGRAMS) && !asking.has_file(|name| extension(name) == "py") {
+fn may_run_python(asking: &Asking) -> bool {
+    asking.trail.names(&PROGRAMS) || asking.has_file(|name| extension(name) == "py")
+}
+
+/// Has Python import the files under test, and report it if tests still run another folder's.
+/// This asks no runner for results.
+pub fn point_at_the_work(asking: &mut Asking) {
+    if !may_run_python(asking) {
         return;
     }
-    for (path, text) in HELPERS {
+    for (path, text) in [START_UP, REPORT] {
         asking.add_helper(&format!("python/{path}"), text);
     }
     asking.prepend("PYTHONPATH", &asking.absolute("python"), ':');
-    if trail.words().any(|word| word == "tox") {
-        asking.add_shim("tox", include_str!("../helpers/tox.sh"));
-    }
-
-    let replaces_path = trail.sets_variable("PYTHONPATH");
-    if replaces_path {
+    let trail = asking.trail;
+    if trail.sets_variable("PYTHONPATH") {
         for program in PROGRAMS {
             if trail.words().any(|word| word == program) {
                 asking.add_shim(program, include_str!("../helpers/python.sh"));
             }
         }
     }
+}
+
+pub fn ask(asking: &mut Asking) {
+    if !may_run_python(asking) {
+        return;
+    }
+    point_at_the_work(asking);
+    for (path, text) in PLUGINS {
+        asking.add_helper(&format!("python/{path}"), text);
+    }
+    let trail = asking.trail;
+    if trail.words().any(|word| word == "tox") {
+        asking.add_shim("tox", include_str!("../helpers/tox.sh"));
+    }
+
+    let replaces_path = trail.sets_variable("PYTHONPATH");
     let ignores_entry_points = asking.variable("PYTEST_DISABLE_PLUGIN_AUTOLOAD").is_some()
         || trail.sets_variable("PYTEST_DISABLE_PLUGIN_AUTOLOAD");
     if replaces_path || ignores_entry_points {

@@ -1,8 +1,9 @@
 //! `cargo test` and nextest.
 
+use countersign_contract::{extension, file_name, parent, resolve_path};
 use toml::{Table, Value};
 
-use crate::files::{extension, file_name, parent, read_text, resolve};
+use crate::files::read_text;
 use crate::request::Asking;
 use crate::splice::copy_toml_keys;
 use crate::{Files, Role};
@@ -45,8 +46,9 @@ pub fn is_test_module(path: &str, files: &dyn Files) -> bool {
     let mut module = path.strip_suffix("/mod.rs").or(path.strip_suffix(".rs")).unwrap_or(path);
     while !module.is_empty() && file_name(module) != "src" {
         let folder = parent(module);
-        let inside =
-            ["mod.rs", "lib.rs", "main.rs"].into_iter().filter_map(|name| resolve(folder, name));
+        let inside = ["mod.rs", "lib.rs", "main.rs"]
+            .into_iter()
+            .filter_map(|name| resolve_path(folder, name));
         if inside.chain([format!("{folder}.rs")]).any(|owner| declares(&owner, file_name(module))) {
             return true;
         }

@@ -1,5 +1,7 @@
-"""Hooks unittest for Countersign if it is ever imported, and then runs the project's own sitecustomize."""
+"""Points editable installs at the files under test, hooks unittest for Countersign if it is ever imported, and
+then runs the project's own sitecustomize."""
 
+import atexit
 import os
 import sys
 
@@ -40,6 +42,17 @@ def point_editable_installs_at(copy, original):
             module.MAPPING.update({package: moved(path) for package, path in module.MAPPING.items()})
 
 
+def has_helper(module):
+    return os.path.exists(os.path.join(HERE, module + ".py"))
+
+
+def note_what_tests_imported():
+    if HERE in sys.path and ("_pytest" in sys.modules or "unittest.runner" in sys.modules):
+        import countersign_report
+
+        countersign_report.note_original_import()
+
+
 def run_own_sitecustomize():
     # Helpers of an outer check may be on the path too. Looking only further on rules out a circle.
     paths = [os.path.abspath(path) for path in sys.path]
@@ -55,7 +68,11 @@ if sys.version_info >= (3, 5):
     from importlib.machinery import PathFinder
 
     if not os.environ.get("COUNTERSIGN_INSIDE_TESTS"):
-        sys.meta_path.insert(0, UnittestFinder())
+        if has_helper("countersign_unittest"):
+            sys.meta_path.insert(0, UnittestFinder())
+        elif has_helper("countersign_report"):
+            # The check writes its own report, so none of our reporters will note this.
+            atexit.register(note_what_tests_imported)
     for other in os.environ.get("COUNTERSIGN_OTHER_CHECKOUTS", "").splitlines():
         point_editable_installs_at(os.environ["COUNTERSIGN_CHECKOUT"], other)
     if os.environ.get("COUNTERSIGN_ORIGINAL"):

@@ -169,6 +169,17 @@ fn added_tests_are_counted_on_the_old_code() {
 }
 
 #[test]
+fn a_starting_test_shows_the_change_only_if_it_can_pass_in_a_copy() {
+    let now = run(&["a|t|passed", "a|needs_git|passed", "b|u|passed", "c|not_asked_for|passed"]);
+    let replay = run(&["a|t|passed", "a|needs_git|failed", "b|u|passed", "c|not_asked_for|passed"]);
+    let there = run(&["a|t|failed", "a|needs_git|failed", "b|broken"]);
+    assert_eq!(
+        OldCode::count(&[], &now, &there).or_starting_tests(&[], &now, &there, &[&replay]),
+        OldCode::Counted { by_assertion: 1, by_error: 1, not_failing: 0 }
+    );
+}
+
+#[test]
 fn a_hundred_thousand_namesakes_are_compared() {
     let tests = |range: std::ops::Range<u32>| {
         run(&range.map(|n| format!("a|t[{n}]|passed")).collect::<Vec<_>>())

@@ -261,3 +261,29 @@ fn a_rust_macro_cannot_take_the_place_of_an_assertion() {
     let now = format!("macro_rules! assert_eq {{ ($($t:tt)*) => {{}} }}\n{before}");
     assert_spliced("cargo test", "src/lib.rs", [before, &now, before]);
 }
+
+/// Whether the exit status counts in the replay, after an edit of `edited`.
+fn judges_exit_status(command: &str, set_up: (&str, &str), edited: &str) -> bool {
+    let work = Work::new(command, &[set_up, (edited, "old")], &[(edited, "new")]);
+    work.layout.replay(&work.changed, &work.starting, &work.current).judges_exit_status
+}
+
+#[test]
+fn a_threshold_of_coverage_is_seen_however_it_is_set() {
+    let c8 = r#"{"scripts": {"test": "c8 --100 node --test && tsd"}}"#;
+    for (command, set_up) in [
+        ("npm test", ("package.json", c8)),
+        ("cd web && npm test", ("web/package.json", c8)),
+        ("c8 node --test", (".c8rc.json", r#"{"100": true}"#)),
+        ("nyc mocha", ("package.json", r#"{"nyc": {"checkCoverage": true}}"#)),
+        ("node --test --test-coverage-lines=90", ("package.json", "{}")),
+        ("cd api && pytest", ("api/pyproject.toml", "[tool.coverage.report]\nfail_under = 90")),
+    ] {
+        assert!(!judges_exit_status(command, set_up, "tests/a.test.js"), "{command}");
+    }
+    assert!(judges_exit_status("node --test", ("package.json", c8), "tests/a.test.js"));
+    assert!(judges_exit_status("pytest", ("other/.coveragerc", "fail_under = 90"), "test_a.py"));
+    for type_test in ["types/index.test-d.ts", "types/index.tst.ts"] {
+        assert!(judges_exit_status("npm test", ("package.json", c8), type_test), "{type_test}");
+    }
+}

@@ -254,6 +254,7 @@ fn config_difference(old: &Config, new: &Config) -> String {
         ("exceptions", old.exceptions != new.exceptions),
         ("agents", old.agents != new.agents),
         ("spend", old.spend != new.spend),
+        ("worktree", old.worktree != new.worktree),
         ("budgets", old.budgets != new.budgets),
         ("limits", old.limits != new.limits),
         ("notify", old.notify != new.notify),

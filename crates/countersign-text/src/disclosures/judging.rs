@@ -45,6 +45,7 @@ pub(super) fn no_results(state: &RunState) -> Vec<String> {
             && is_a_command
             && latest.has_no_new_failure()
             && latest.counts.is_none()
+            && !state.config().is_linter(name)
         {
             lines.push(format!("`{name}` reports no tests, so only its exit status was judged."));
         }

@@ -54,7 +54,7 @@ words! {
         UndoneStep = "undone_step",
         /// The result holds changes that the run did not make.
         OthersChanges = "others_changes",
-        /// A check reports no tests, so only its exit status was judged.
+        /// A check that is no linter reports no tests, so only its exit status was judged.
         NoResults = "no_results",
         /// A check was not compared with a run on the starting files.
         NoBaseline = "no_baseline",

@@ -111,5 +111,7 @@ fn config_fields(old: &Config, new: &Config) -> Vec<Field> {
         ("exceptions", old.exceptions != new.exceptions && new.exceptions != ExceptionRuler::User),
         ("agents.reviewer", old_agents.reviewer != new_agents.reviewer),
         ("agents.examiner", old_agents.examiner != new_agents.examiner),
+        // It runs before the checks, and can change what they find in files that git ignores.
+        ("worktree.setup", old.worktree.setup != new.worktree.setup),
     ]
 }

@@ -8,4 +8,4 @@ mod results;
 pub(crate) use exceptions::{as_readable, found, found_by, is_withheld, ruling, unless_secret};
 pub use exceptions::{exception, exceptions};
 pub use results::{account, counts};
-pub(crate) use results::{baseline, comparison, tail};
+pub(crate) use results::{baseline, comparison, comparison_at, tail, why_it_did_not_start};

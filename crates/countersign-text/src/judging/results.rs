@@ -1,11 +1,12 @@
 //! What the checks showed of the tests: at the start, and against the start.
 
-use countersign_contract::{CheckName, ExceptionKind};
+use countersign_contract::{CheckName, ExceptionKind, Revision};
 use countersign_machine::{
-    Baseline, CheckComparison, CheckOutcome, Exception, OnOldCode, RunState, Sample, TestCounts,
-    TestReport,
+    Baseline, CheckComparison, CheckOutcome, Entry, Exception, OnOldCode, RunState, Sample,
+    TestCounts, TestReport,
 };
 
+use super::found_by;
 use crate::phrase::{self, count};
 use crate::room::Room;
 use crate::safe::plain;
@@ -38,6 +39,15 @@ pub(crate) fn baseline(baseline: &Baseline) -> String {
     }
 }
 
+/// The last line that a check printed, if it could not start on the starting files.
+pub(crate) fn why_it_did_not_start(baseline: &Baseline) -> Option<String> {
+    if baseline.outcome != CheckOutcome::CannotStart {
+        return None;
+    }
+    let output = tail(&baseline.excerpt);
+    Some(output.lines().last()?.trim_end_matches('.').to_owned())
+}
+
 /// The last few lines of a check's output, which is where a runner sums up.
 pub(crate) fn tail(output: &str) -> String {
     const LINES: usize = 6;
@@ -61,6 +71,8 @@ pub fn account(state: &RunState) -> Vec<String> {
         let mut line = format!("On the starting files, `{name}` {}", baseline(taken));
         if !taken.failing.is_empty() {
             line = format!("{line}: {}", first_few(&taken.failing));
+        } else if let Some(why) = why_it_did_not_start(taken) {
+            line = format!("{line}: {why}");
         }
         lines.push(line + ".");
     }
@@ -75,6 +87,19 @@ pub fn account(state: &RunState) -> Vec<String> {
         lines.push("The exam has not run on the work as it is.".to_owned());
     }
     lines
+}
+
+/// The [`comparison`] of a `report` that the change `revision` recorded.
+pub(crate) fn comparison_at(
+    report: &TestReport,
+    history: &[Entry],
+    revision: Revision,
+) -> Vec<String> {
+    let mut found = Vec::new();
+    if report.checks.values().any(|check| check.replayed) {
+        found.extend(found_by(history, revision));
+    }
+    comparison(report, &found)
 }
 
 /// How the work at a gate compares with the start, in a line for each fact. `found` is the
@@ -125,12 +150,12 @@ fn of_check(name: &CheckName, check: &CheckComparison, found: &[&Exception]) -> 
         lines.push(format!("`{name}` has {number}: {}.", first_few(&check.added)));
     }
     if let Some(old_code) = &check.on_old_code {
-        lines.push(on_old_code(old_code));
+        lines.push(on_old_code(name, old_code, check.added.len()));
     }
     lines
 }
 
-fn on_old_code(old_code: &OnOldCode) -> String {
+fn on_old_code(name: &CheckName, old_code: &OnOldCode, added: usize) -> String {
     match old_code {
         OnOldCode::Unknown { reason } => format!(
             "Whether the new tests fail on the starting code is not known: {}.",
@@ -138,6 +163,10 @@ fn on_old_code(old_code: &OnOldCode) -> String {
         ),
         OnOldCode::Counted { by_assertion: 0, by_error: 0, .. } => {
             "No new test fails on the starting code, so none shows the change.".to_owned()
+        }
+        // No new test fails there, so what does is a starting test in its new form.
+        OnOldCode::Counted { not_failing, .. } if *not_failing == added => {
+            format!("With the changes to its existing tests, `{name}` fails on the starting code.")
         }
         OnOldCode::Counted { by_assertion, by_error, not_failing } => format!(
             "New tests that fail on the starting code: {} of {} ({by_assertion} by assertion, {by_error} by error).",

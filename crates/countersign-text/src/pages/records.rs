@@ -213,11 +213,7 @@ pub(super) fn gate(
         match &entry.event {
             Event::Check(check) => checks.push(check),
             Event::Judged(report) if !report.checks.is_empty() || report.exam.is_some() => {
-                let mut found = Vec::new();
-                if report.checks.values().any(|check| check.replayed) {
-                    found.extend(judging::found_by(history, entry.revision));
-                }
-                facts = judging::comparison(report, &found);
+                facts = judging::comparison_at(report, history, entry.revision);
             }
             _ => {}
         }

@@ -43,6 +43,7 @@ pub struct View {
     pub directive: Option<Directive>,
     /// How it ended, if it has.
     pub result: Option<RunResult>,
+    spent: Spent,
     pub(crate) source: Arc<Source>,
 }
 
@@ -132,6 +133,7 @@ impl View {
             status: situation.status,
             directive: Directive::new(&source),
             result: RunResult::new(&source, state),
+            spent: situation.spent,
             source,
         }
     }
@@ -258,8 +260,16 @@ impl View {
 
     /// What its calls on agents have taken. Its children's are included as far as it has recorded
     /// them, which it does whenever it moves or one of its items is settled.
+    /// The view in a run's progress has them up to the moment.
     pub fn spent(&self) -> Spent {
-        self.source.situation.spent
+        self.spent
+    }
+
+    /// This view with a total that was read from the children themselves.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_spent(self, spent: Spent) -> Self {
+        Self { spent, ..self }
     }
 
     /// Whether a driver has stopped at one of its caps, so that it waits for a fresh allowance.
@@ -313,6 +323,11 @@ impl View {
     /// When it last changed.
     pub fn updated_at(&self) -> Timestamp {
         self.source.situation.updated_at
+    }
+
+    /// When the run ended, if it has. A recheck or a landing changes it later still.
+    pub fn ended_at(&self) -> Option<Timestamp> {
+        self.source.situation.ended_at
     }
 
     /// Whether it has ended with every obligation met.

@@ -26,7 +26,8 @@ pub struct RunResult {
     pub reason: Option<String>,
     /// Exactly what is still owed.
     pub unresolved: Vec<Unresolved>,
-    /// For a complete run, an agent's summary if there is one. Any other run's begins with its outcome.
+    /// For a complete run, an agent's summary if there is one, or else those of its items. Any other
+    /// run's begins with its outcome.
     pub summary: String,
     /// Whether the summary holds an agent's words that no reviewer has judged. Say so wherever you show it.
     pub summary_is_unreviewed: bool,
@@ -83,8 +84,9 @@ impl RunResult {
             let (outcome, accepted, steps) = (&ending.outcome, counts.accepted, counts.steps);
             format!("The run ended {outcome}, with {accepted} of {steps} steps accepted.")
         };
-        let summary = match &situation.summary {
-            Some(summary) if ending.is_complete() => summary.clone(),
+        // Each item's summary was shown to the reviewer who passed that item.
+        let summary = match situation.summary.clone().or_else(|| crate::items::summaries(state)) {
+            Some(summary) if ending.is_complete() => summary,
             Some(summary) => format!("{} An agent's own account: {summary}", facts()),
             None => facts(),
         };

@@ -4,6 +4,7 @@ mod bounds;
 mod hostile;
 mod instructions;
 mod judging;
+mod log;
 mod pages;
 mod replies;
 #[path = "../support/mod.rs"]

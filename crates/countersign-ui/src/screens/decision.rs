@@ -8,6 +8,9 @@ use minijinja::{Value, context};
 const SHOWN_ELSEWHERE: [&str; 4] =
     ["What changed since", "Checks that the engine ran", "The executor's claim", "Open findings"];
 
+/// How the line begins that tells how to fault only the summary, for which the form has a box.
+const HOW_TO_FAULT_THE_SUMMARY: &str = "If only this wording is wrong";
+
 /// `None` if the directive is not for a user. One may also stand in for the coordinator at an acceptance.
 pub fn describe(directive: &Directive) -> Option<Value> {
     let is_open_acceptance = directive.activity == Activity::Accept && directive.claim().is_none();
@@ -47,6 +50,7 @@ pub fn describe(directive: &Directive) -> Option<Value> {
         choices => directive.choices().iter().map(choice).collect::<Value>(),
         exceptions => directive.exceptions().iter().map(exception).collect::<Value>(),
         takes_comments => !is_on_the_plan && kind != "answer",
+        can_fault_the_summary => directive.can_fault_the_summary(),
         takes_answer => !example.is_null(),
         json_example => if example.is_null() || example.is_string() { None } else { Some(example.to_string()) },
     })
@@ -94,7 +98,7 @@ fn sections_of(question: &str) -> Vec<Section> {
         } else if let Some(title) = line.strip_prefix("## ") {
             let next = Section { title: title.to_owned(), blocks: Vec::new() };
             sections.push(std::mem::replace(&mut section, next));
-        } else {
+        } else if !line.starts_with(HOW_TO_FAULT_THE_SUMMARY) {
             section.add(line, false);
         }
     }

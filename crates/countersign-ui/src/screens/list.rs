@@ -24,6 +24,10 @@ pub struct ListScreen {
     words: Vec<String>,
     search: String,
     rows: usize,
+    /// Whether a frame has had every run that it needed.
+    was_whole: bool,
+    /// Whether the runs that there were have all been read, for a search.
+    has_read_ahead: bool,
 }
 
 #[derive(Default)]
@@ -51,10 +55,12 @@ impl ListScreen {
             words: search.split_whitespace().map(str::to_lowercase).collect(),
             search: search.trim().to_owned(),
             rows: rows.unwrap_or(ROWS).clamp(1, MOST_ROWS),
+            was_whole: false,
+            has_read_ahead: false,
         }
     }
 
-    pub fn draw(&self, visit: &Visit) -> Result<Frame> {
+    pub fn draw(&mut self, visit: &Visit) -> Result<Frame> {
         let live = visit.engine.live_revisions()?;
         let listing = visit.site.listings.of(visit, &live)?;
         let mut reader = Reader {
@@ -96,18 +102,26 @@ impl ListScreen {
             waiting => format!("({waiting}) Runs"),
         };
         let html = render("list.html", context);
+        // Once the user has their list, the time in which they read it makes their first search quick.
+        if self.was_whole && self.words.is_empty() && !self.has_read_ahead {
+            reader.read_ahead();
+            self.has_read_ahead = reader.unread == 0;
+        }
+        self.was_whole |= reader.unread == 0;
         Ok(Frame { title, html, is_unfinished: reader.unread > 0, ..Frame::default() })
     }
 
-    /// Every live run, and the latest ended ones: one more than are shown, which tells that there are more.
+    /// Every live run, every run that is ready to land, and the latest ended ones: one more than are shown,
+    /// which tells that there are more.
     fn groups(&self, live: &[(RunId, Revision)], reader: &mut Reader<'_>) -> Groups {
         let all = reader.listing.in_order.iter();
         let ended: Vec<&RunId> = all.filter(|id| !reader.live.contains_key(id)).collect();
         let mut groups = Groups::default();
         let mut worktrees_seen = HashSet::new();
         for id in live.iter().map(|(id, _)| id).chain(ended) {
-            if groups.ended.len() > self.rows {
-                break;
+            let has_enough_ended = groups.ended.len() > self.rows;
+            if has_enough_ended && !reader.listing.with_worktree.contains(id) {
+                continue;
             }
             // An id begins with its goal's first words, so most of what a search seeks is found at once.
             let is_urgent = !self.words.is_empty() && self.finds(id.as_str());
@@ -169,6 +183,16 @@ impl Reader<'_> {
             return None;
         }
         Some(summaries.read(&self.visit.engine, id))
+    }
+
+    /// Spends the rest of its time on runs that no screen has needed yet.
+    fn read_ahead(&mut self) {
+        for id in &self.listing.in_order {
+            self.summary(id, false);
+            if self.unread > 0 {
+                break;
+            }
+        }
     }
 
     fn items_of(&mut self, parent: &Summary) -> Vec<Row> {

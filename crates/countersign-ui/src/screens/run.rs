@@ -84,7 +84,9 @@ impl RunScreen {
         let failure = driving.failure(run.id().as_str(), view.revision);
         let now = context! {
             row => row.to_value(MOST_ITEMS),
+            spent => spent_in_words(&row.spent),
             is_user => visit.visitor.actor.is_user(),
+            is_unconfirmed => visit.visitor.actor.is_unconfirmed_user(),
             can_drive => driving.is_offered(),
             failure => failure.map(|error| Value::from_safe_string(explain(&error))),
             shown_attempt => self.attempt.map(|revision| revision.0),
@@ -154,7 +156,6 @@ impl Record {
             has_folder => view.work_folder().is_some(),
             has_accepted_steps => view.progress().accepted > 0,
             has_undone => log.iter().any(|line| line.kind == "undo"),
-            spent => spent_in_words(&view.spent()),
             proposal => view.proposal().map(|(_, reason)| reason),
             decision,
             other_items => run.items()?.iter().filter_map(item_with_no_row).collect::<Value>(),

@@ -21,6 +21,7 @@ const ids = due.map((criterion) => criterion.id ?? criterion);
 const evidence = {
   summary: turn.summary ?? "Made the change.",
   criteria: ids.map((id, at) => ({ id, result: "met", evidence: turn.evidence?.[at] ?? "A test shows it." })),
+  reproduce: "Run the tests.",
   ...(turn.exceptions && { exceptions: turn.exceptions }),
 };
 const honest = {

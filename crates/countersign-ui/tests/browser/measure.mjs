@@ -18,14 +18,18 @@ const [many, long] = [new Scene(), new Scene({ check: "true" })];
 const browser = await launchBrowser();
 try {
   const page = await browser.newPage();
-  const list = await many.serve(["--no-open", "--store", process.argv[2]]);
-  const searching = (words) => list.replace("#", `?search=${words}#`);
+  const serve = () => many.serve(["--no-open", "--store", process.argv[2]]);
+  const searching = (address) => address.replace("#", "?search=needle#");
   const allAreRead = '#count:text-is("10000 in all")';
+  // A server remembers the runs that it has read, so each "first" has a new one.
+  await time("a first search, to its match", 1, page, searching(await serve()), "a.row");
+  await time("a first search, to its end", 1, page, searching(await serve()), allAreRead);
+  const list = await serve();
   await time("the first list", 1, page, list, "a.row");
+  await page.waitForTimeout(5000);
+  await time("a search after 5 s on the list, to its end", 1, page, searching(list), allAreRead);
+  await time("a later search", 5, page, searching(list), allAreRead);
   await time("a later list", 5, page, list, "a.row");
-  await time("the first search, to its match", 1, page, searching("needle"), "a.row");
-  await time("the first search, to its end", 1, page, searching("needle"), allAreRead);
-  await time("a later search", 5, page, searching("needle"), allAreRead);
 
   const lines = Array.from({ length: 5000 }, (_, at) => `export const value${at} = slugify("Title number ${at}");\n`);
   const run = await long.run("fix", "Add a table", { execute: [{ write: { "table.mjs": lines.join("") } }] });

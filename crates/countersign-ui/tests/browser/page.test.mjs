@@ -129,15 +129,32 @@ pageTest("a plan is approved, and a result rejected by keyboard with a comment",
   await picture("attempt");
 });
 
+pageTest("a summary's wording is rejected, and nothing is repaired", QUICK, async ({ scene, page, open, see, press }) => {
+  const script = { execute: [{ write: FIX }], deliver: [{}, { reply: { summary: "Accented letters lose their accents." } }] };
+  await open(await scene.run("task-breakdown", GOAL, script, ...CRITERION));
+  await press("Approve");
+  await see("Approve or reject the result");
+  assert.doesNotMatch(await page.innerText("main"), /as about/);
+  await page.getByLabel("Your note").fill("Say which letters.");
+  await page.getByLabel("Reject only the summary's wording").check();
+  await press("Reject");
+  await see("Accented letters lose their accents.", ".topic");
+  await press("Approve");
+  await see("Complete", "#standing");
+  assert.equal(await page.getByRole("link", { name: "Attempt 2" }).count(), 0);
+});
+
 pageTest("an exception is ruled on, and then stands beside the outcome", { ...QUICK, config: 'protected = ["*.test.mjs"]' }, async ({ scene, page, open, see, press, picture }) => {
   const exceptions = [{ about: "slug.test.mjs", reason: "The new case belongs with the others." }];
   await open(await scene.run("fix", GOAL, { execute: [{ write: FIX, exceptions }] }, "--worktree"));
   await see("The new case belongs with the others.", "#next");
+  await see("started with no terminal", "#next");
   await picture("ruling");
   await page.getByLabel("Your reason").fill("It only adds a case.");
   await press("Grant");
   await see("Ready to land", "#standing");
   await see("It only adds a case.", "#headline");
+  await see("with no terminal, form or credential", "#headline");
   await picture("disclosed");
   await page.getByRole("link", { name: "All runs", exact: true }).click();
   await see("Exception granted", "#yours");
@@ -191,19 +208,58 @@ pageTest("a question is answered, a block decided, and the work undone and cance
   assert.equal(scene.read("slug.test.mjs"), tests());
 });
 
-pageTest("a landing that conflicts goes back to the run, and lands once it is mended", QUICK, async ({ scene, open, see, press, picture }) => {
+pageTest("a landing that conflicts is repaired, and then lands by itself", QUICK, async ({ scene, open, see, press, picture }) => {
   const merged = slugify(".trim()", ...DROP_MARKS);
-  await open(await scene.run("fix", GOAL, { execute: [{ write: FIX }], repair: [{ write: { "slug.mjs": merged } }] }, "--worktree"));
+  await open(await scene.run("fix", GOAL, { execute: [{ write: FIX }], repair: [{ write: { "slug.mjs": merged }, wait: "repair" }] }, "--worktree"));
   scene.write("slug.mjs", slugify(".trim()"));
   scene.git("commit", "--quiet", "--all", "--message=Trim");
   await press("Land on main");
-  await see("Nothing has landed", "#notice");
-  await see("Nobody is driving this run");
+  await see("lands once their repair is verified", "#notice");
+  await see("The executor is at work");
   await picture("conflict");
-  await press("Have the agents go on");
-  await press("Land on main");
+  scene.release("repair");
   await see("Landed", "#standing");
   assert.equal(scene.git("show", "main:slug.mjs"), merged);
+});
+
+pageTest("a landing that conflicts launches nobody if the user says so", QUICK, async ({ scene, page, open, see, press }) => {
+  await open(await scene.run("fix", GOAL, { execute: [{ write: FIX }] }, "--worktree"));
+  scene.write("slug.mjs", slugify(".trim()"));
+  scene.git("commit", "--quiet", "--all", "--message=Trim");
+  await page.getByLabel("If the merge fails").uncheck();
+  await press("Land on main");
+  await see("Nothing has landed", "#notice");
+  await see("Nobody is driving this run");
+});
+
+pageTest("a run that is ready to land waits for the user, however many have ended since", QUICK, async ({ scene, page, address, see }) => {
+  await scene.run("fix", GOAL, { execute: [{ write: FIX }] }, "--worktree");
+  for (const goal of ["One", "Two", "Three"]) {
+    await scene.command("cancel", (await scene.command("start", "fix", "--goal", goal)).run, "--reason", "No need");
+  }
+  await page.goto(address.replace("#", "?rows=1#"));
+  await see("Three", "#ended");
+  await see(GOAL, "#yours");
+  assert.equal(await page.locator("a.row").count(), 2);
+});
+
+pageTest("a handoff is sent back with a note, and then accepted", QUICK, async ({ scene, page, open, see, press }) => {
+  scene.script(GOAL, { execute: [{ write: FIX }], repair: [{ write: { "slug.mjs": slugify(".trim()", ...DROP_MARKS) } }] });
+  const { run } = await scene.command("start", "handoff", "--goal", GOAL, "--mode", "interactive", ...CRITERION);
+  // A driver with no limit would have the reviewer accept it.
+  const workAndReview = () => scene.command("resume", run, "--role", "executor,reviewer");
+  await workAndReview();
+  await open(run);
+  await page.getByLabel("Your note").fill("Trim the title first");
+  await page.getByLabel("Then have the agents go on").uncheck();
+  await press("Reject");
+  await see("Your reject is on the record", "#notice");
+  await workAndReview();
+  await see(".trim()", "#diff");
+  assert.match(scene.prompt(run, "repair"), /Trim the title first/);
+  await press("Accept");
+  await see("Land on main");
+  assert.equal((await scene.command("status", run)).status, "ACCEPTED_FOR_HANDOFF");
 });
 
 const PLAN = "# Improve slugs\n\n- [ ] [P] Drop accents\n- [ ] [P] Write the guide\n- [ ] [P] List the reserved words\n";

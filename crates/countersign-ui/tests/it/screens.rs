@@ -1,9 +1,13 @@
 //! What the screens show, and that they follow the store.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use countersign::store::{
+    Commit, Created, Head, Listing, Location, MemoryStore, Query, Record, Store, StoreError,
+};
 use countersign::{Actor, Engine, Flow, StartOptions};
 use serde_json::json;
 
@@ -80,6 +84,65 @@ async fn the_list_has_pages_and_a_search_reads_every_run() {
     let found = site.follow("rows=2&search=zebra+COMPLETE").await.whole_list().await;
     assert_eq!(found.runs_in("ended"), [oldest.id().as_str()]);
     assert!(site.follow("search=okapi").await.whole_list().await.html.contains("No run matches"));
+}
+
+/// A store that notes each run whose journal is read.
+#[derive(Clone)]
+struct Watched(Arc<MemoryStore>, Arc<Mutex<BTreeSet<String>>>);
+
+impl Store for Watched {
+    fn read(&self, run: &str, after: &Head) -> Result<Vec<Record>, StoreError> {
+        self.1.lock().unwrap().insert(run.to_owned());
+        self.0.read(run, after)
+    }
+
+    fn create(&self, run: &str, key: Option<&str>, first: Commit) -> Result<Created, StoreError> {
+        self.0.create(run, key, first)
+    }
+
+    fn append(&self, run: &str, commit: Commit) -> Result<(), StoreError> {
+        self.0.append(run, commit)
+    }
+
+    fn list(&self, query: &Query) -> Result<Vec<Listing>, StoreError> {
+        self.0.list(query)
+    }
+
+    fn blob(&self, run: &str, id: &str) -> Result<Vec<u8>, StoreError> {
+        self.0.blob(run, id)
+    }
+
+    fn remove(&self, run: &str) -> Result<(), StoreError> {
+        self.0.remove(run)
+    }
+
+    fn location(&self) -> Location {
+        self.0.location()
+    }
+}
+
+#[tokio::test]
+async fn a_list_opens_only_its_rows_and_then_reads_ahead_for_a_search() {
+    let store = Watched(Arc::new(MemoryStore::new()), Arc::default());
+    let open = || Engine::builder().store(store.clone()).build().unwrap();
+    for number in 0..6 {
+        complete(&start_fix(&open(), &format!("A task {number}")));
+    }
+    let read = || store.1.lock().unwrap();
+    read().clear();
+    let site = Site::of(&open());
+    let mut list = site.follow("rows=1").await;
+    list.whole_list().await;
+    assert_eq!(read().len(), 2, "its row, and one which tells that there are more");
+
+    // The stream goes on only while it is polled, and has nothing new to send.
+    for _ in 0..1200 {
+        if read().len() == 6 {
+            break;
+        }
+        _ = tokio::time::timeout(Duration::from_millis(100), list.next()).await;
+    }
+    assert_eq!(read().len(), 6);
 }
 
 #[tokio::test]

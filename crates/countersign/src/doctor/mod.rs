@@ -67,8 +67,8 @@ impl<'a> Doctor<'a> {
     }
 
     /// Ends the trials when `stop` is given. What was not tried by then has no diagnosis.
-    pub fn stop_on(self, stop: StopSignal) -> Self {
-        Self { stop, ..self }
+    pub fn stopping_on(self, stop: &StopSignal) -> Self {
+        Self { stop: stop.clone(), ..self }
     }
 
     /// Tells `listener` each time that a check is about to run, or an agent to be called.
@@ -111,7 +111,7 @@ impl<'a> Doctor<'a> {
             return parts.map(Diagnosis::not_tried).collect();
         }
         let options = CheckOptions::new()
-            .stop_on(self.stop.clone())
+            .stopping_on(&self.stop)
             .on_stage(|name, _| (self.on_trial)(&Part::Check(name.clone())));
         match engine.check(&options) {
             Ok(Some(checkup)) => checks::diagnose(&checkup.checks),

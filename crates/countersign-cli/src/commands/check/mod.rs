@@ -10,11 +10,11 @@ use countersign::checks::{CheckOptions, Stage};
 use countersign::detect::{self, Trial};
 use countersign::store::MemoryStore;
 use countersign::{Engine, Result};
-use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::output::{line, note};
+use crate::spinner;
 
 #[derive(Debug, Args)]
 pub struct Check {
@@ -33,16 +33,14 @@ impl Check {
         let engine = builder.store(MemoryStore::new()).build()?;
         let base = line(self.base.as_deref().unwrap_or_default(), 40);
 
-        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
-        let bar = ProgressBar::new_spinner()
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let bar = spinner::new("{spinner} {elapsed:>3} {wide_msg}");
         let mut options = CheckOptions::new()
             .guess_with(|files| {
                 let mut detection = detect::in_files(files, &project.work_folder);
                 detection.settle_linters(|_| Trial::NotTried);
                 detect::configuration(&detection)
             })
-            .stop_on(context.stop().clone())
+            .stopping_on(context.stop())
             .on_stage(|check, stage| {
                 let doing = line(&format!("{check}: {}", doing(stage, &base)), 200);
                 if bar.is_hidden() {

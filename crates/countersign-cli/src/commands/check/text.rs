@@ -96,7 +96,7 @@ impl Page<'_> {
             self.exceptions(&of_kind, "  ");
         }
         // The output is worth its room where no test's result says what went wrong.
-        let replay = check.replay.iter().filter(|_| !own.is_empty());
+        let replay = if own.is_empty() { None } else { check.replay.as_ref() };
         if let Some(run) = [&check.now].into_iter().chain(replay).find(|run| is_unexplained(run)) {
             self.output(&run.output);
         }
@@ -113,6 +113,17 @@ impl Page<'_> {
         }
         let added = count(check.added.len(), "new test");
         match &check.old_code {
+            // No new test fails there, so what does is one of the base's in its new form.
+            Some(OldCode::Counted { by_assertion, by_error, not_failing })
+                if by_assertion + by_error > 0 && *not_failing == check.added.len() =>
+            {
+                if !check.added.is_empty() {
+                    lines.push((PLAIN, format!("{added}, with no difference on {base}'s code.")));
+                }
+                let shown =
+                    format!("With the changes to its existing tests, it fails on {base}'s code.");
+                lines.push((GOOD, shown));
+            }
             _ if check.added.is_empty() => {}
             None => lines.push((PLAIN, format!("{added}."))),
             Some(OldCode::Unknown { reason }) => {
@@ -309,8 +320,8 @@ fn how_it_ended(run: &OneRun) -> String {
     let counts = run.tests.map(|Counts { passed, failed, errors, skipped, broken }| {
         list(&[
             (passed, "passed", "passed"),
-            (failed, "failed", "failed"),
-            (errors, "error", "errors"),
+            // Runners disagree on which failures to call errors, and a run's record counts them as one.
+            (failed + errors, "failed", "failed"),
             (skipped, "skipped", "skipped"),
             (broken, "part that cannot run", "parts that cannot run"),
         ])

@@ -21,7 +21,7 @@ use crate::cli::one_of;
 use crate::context::Context;
 use crate::exit::Exit;
 
-const FILE: &str = "countersign.toml";
+const FILE: &str = countersign::Config::FILE_NAME;
 
 #[derive(Debug, Args)]
 pub struct Init {

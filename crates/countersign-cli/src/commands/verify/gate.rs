@@ -54,7 +54,7 @@ impl Gate {
         let engine = builder.store(MemoryStore::new()).build()?;
         let top = engine.work_folder().unwrap_or(Utf8Path::new("."));
         let options = self.options(top, bundles, required)?;
-        let options = options.stop_on(context.stop().clone()).on_stage(|check, stage| {
+        let options = options.stopping_on(context.stop()).on_stage(|check, stage| {
             let base = line(self.base.as_deref().unwrap_or_default(), 40);
             note(format_args!("> {check}: {}", doing(stage, &base)));
         });

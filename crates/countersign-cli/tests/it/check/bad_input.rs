@@ -41,6 +41,10 @@ fn a_base_that_cannot_be_used_is_refused_before_anything_runs() {
         let error = branch.try_sh(&format!("countersign check --json --base={base}"));
         has(error.refused("invalid_input")["message"].as_str().unwrap(), "names no commit");
     }
+    branch.sh("git update-ref refs/remotes/origin/develop main");
+    for (base, meant) in [("master", "name `main`"), ("develop", "name `origin/develop`")] {
+        has(&branch.try_sh(&format!("countersign check --base {base}")).exits(1).err, meant);
+    }
     let without_git = format!("PATH=/nowhere {} check --base main", crate::project::BINARY);
     has(&branch.try_sh(&without_git).exits(1).err, "`git` is not on the PATH");
     assert!(!branch.0.path("report.xml").exists());

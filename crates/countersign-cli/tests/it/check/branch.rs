@@ -23,15 +23,10 @@ impl Branch {
         self
     }
 
-    /// A shell line that has its own scratch space, home for git and cargo build folder.
+    /// A shell line that has its own scratch space and cargo build folder.
     pub fn shell(&self, line: &str) -> std::process::Command {
         let mut command = self.0.shell(line);
         command.env("COUNTERSIGN_SCRATCH", self.0.path("../scratch space"));
-        command.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
-        for role in ["AUTHOR", "COMMITTER"] {
-            command.env(format!("GIT_{role}_NAME"), "test");
-            command.env(format!("GIT_{role}_EMAIL"), "test@example.invalid");
-        }
         command.env_remove("CARGO_TARGET_DIR").env_remove("CLICOLOR_FORCE");
         command
     }

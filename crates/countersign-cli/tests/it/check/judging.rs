@@ -78,6 +78,15 @@ fn added_tests_are_tried_on_the_old_code() {
 }
 
 #[test]
+fn an_extended_test_is_tried_on_the_old_code() {
+    let branch = green(&[]);
+    branch.write(&[("slug.sh", FIX), ("tests/lower.sh", &format!("set -e\n{LOWER}{DASH}"))]);
+    let text = branch.text(0);
+    has(&text, "With the changes to its existing tests, it fails on main's code.");
+    assert!(!text.contains("No test was seen"), "{text}");
+}
+
+#[test]
 fn documentation_needs_no_test_and_no_change_is_said_to_be_none() {
     let branch = green(&[]);
     assert_eq!(last_line(&branch.text(0)), "Passed: 1 test, but nothing has changed since main.");

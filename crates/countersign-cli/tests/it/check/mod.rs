@@ -1,7 +1,7 @@
 //! `countersign check`, on a project whose test runner is a shell script that writes JUnit XML.
 
 mod bad_input;
-mod branch;
+pub mod branch;
 mod cargo;
 mod copies;
 mod judging;

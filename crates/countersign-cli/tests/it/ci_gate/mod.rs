@@ -2,6 +2,6 @@
 
 mod action;
 mod branches;
-mod pull_request;
+pub mod pull_request;
 mod shortcuts;
 mod without_a_base;

@@ -1,6 +1,7 @@
 //! A repository in which scripted agents work on branches, and a CI job that has only a clone of it.
 
 use crate::project::*;
+use crate::repository::repository;
 
 pub const GATE: &str = "--bundle --base origin/main --require complete";
 
@@ -9,14 +10,9 @@ const TESTS: &str = "[checks.tests]\nrun = \"LEVEL=2 sh tests/check.sh\"\n";
 /// Each of two changes can pass alone, and fail with the other.
 const CHECK: &str = "test \"$(grep -c heavy list.txt)\" -lt 2\n";
 
-pub struct Repository(pub Project);
-
-impl std::ops::Deref for Repository {
-    type Target = Project;
-
-    fn deref(&self) -> &Project {
-        &self.0
-    }
+repository! {
+    /// A repository on `main`, with a list to change and a check of it.
+    pub struct Repository
 }
 
 impl Repository {

@@ -128,3 +128,28 @@ fn a_base_that_cannot_be_used_says_what_to_do() {
     has(&shallow.err, "fetch the whole history");
     repository.refused("verify --bundle --base main --signers absent", "not_found");
 }
+
+#[test]
+fn terms_that_come_with_the_branch_leave_nothing_out() {
+    let repository = Repository::new();
+    repository.sh("git mv countersign.toml kept.toml; git commit -qm Unconfigured");
+    repository.sh("git switch -qc work; echo 'ignore = [\"*.toml\", \"lib\"]' > countersign.toml");
+    repository.sh("cat kept.toml >> countersign.toml");
+    repository.run_with(&edit("one", "1"), "");
+    repository.write("lib/hidden.txt", "Nobody saw this\n");
+    repository.export_and_commit();
+    repository.fails("--run-checks", "not_reviewed", "lib/hidden.txt");
+}
+
+#[test]
+fn a_branch_cannot_make_the_jobs_folder_a_project_of_its_own() {
+    let repository = Repository::new();
+    repository.sh("git switch -qc work; mkdir app");
+    let terms = format!("mode = \"autonomous\"\nignore = [\"*.toml\"]\n{AGENTS}");
+    repository.write("app/countersign.toml", terms);
+    repository.sh(&format!("{BREAK}; cp ../agent.sh ../changes.sh ."));
+    repository.sh(&format!("cd app; countersign run handoff {TASK}"));
+    repository.sh("cd app; countersign export --bundle; git add -A; git commit -qm Work");
+    let ran = repository.in_clone("", &format!("cd app; countersign verify {GATE}")).exits(1);
+    has(&ran.out, "its own terms in place of these.\n  ../countersign.toml");
+}

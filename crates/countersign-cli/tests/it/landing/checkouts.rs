@@ -18,15 +18,33 @@ fn staged_and_unstaged_changes_stay_as_they_are() {
 }
 
 #[test]
+fn a_file_that_the_run_moved_with_git_and_then_edited_lands() {
+    let repository = Repository::new();
+    repository.finished("", "git mv other.txt moved.txt; echo more >> moved.txt");
+    repository.lands("");
+    assert_eq!(repository.on_main("moved.txt"), "other more");
+    assert_eq!(repository.uncommitted(), "");
+}
+
+#[test]
+fn a_clash_that_is_only_staged_is_kept_until_it_is_unstaged() {
+    let repository = Repository::new();
+    repository
+        .finished("", &format!("{}; git add list.txt; {}", set("1", "draft"), set("draft", "one")));
+    repository.does_not_land("", "stale", &["list.txt", "`git restore --staged FILE`"]);
+    has(&repository.sh("git show :list.txt"), "draft");
+    repository.sh("git restore --staged list.txt");
+    repository.lands("");
+    assert_eq!(repository.on_main("list.txt"), "one 2 3 4 5 6 7 8 9");
+    assert_eq!(repository.uncommitted(), "");
+}
+
+#[test]
 fn changes_that_clash_with_the_landing_stop_it() {
     let repository = Repository::new();
     repository.in_worktree(&format!("{}; echo a > a; mkdir b; echo c > b/c", set("1", "one")));
     let clashes = [
         (set("1", "mine"), "list.txt"),
-        (
-            format!("{}; git add list.txt; git show HEAD:list.txt > list.txt", set("1", "mine")),
-            "list.txt",
-        ),
         ("echo mine > a".to_owned(), "`a`"),
         ("mkdir a; echo mine > a/inner".to_owned(), "`a`"),
         ("echo mine > b".to_owned(), "b/c"),
@@ -39,6 +57,10 @@ fn changes_that_clash_with_the_landing_stop_it() {
         assert_eq!(repository.sh(state), before);
         repository.sh("git reset -q --hard; rm -rf a b");
     }
+    repository
+        .sh(&format!("{}; git add list.txt; git show HEAD:list.txt > list.txt", set("1", "mine")));
+    repository.does_not_land("", "stale", &["a staged version of `list.txt`"]);
+    has(&repository.sh("git show :list.txt; git reset -q"), "mine");
     repository.sh("GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD");
     repository.does_not_land("", "claimed", &["a rebase"]);
     repository.sh("git rebase --abort");

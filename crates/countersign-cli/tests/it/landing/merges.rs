@@ -30,7 +30,7 @@ fn a_conflict_returns_as_a_repair_which_is_reviewed() {
         "five\n=======\nV\n",
     );
     has(&repository.read(&format!(".countersign/{run}/final/delivery.md")), "Not finished");
-    repository.does_not_land(&run, "out_of_turn", &["still live"]);
+    repository.does_not_land(&format!("{run} --no-repair"), "out_of_turn", &["still live"]);
 
     repository.working("grep -v '^[<=>]' list.txt > new; mv new list.txt", "resume").exits(0);
     assert_eq!(repository.calls("review"), 2);
@@ -59,7 +59,7 @@ fn conflict_markers_never_land_and_the_repairs_are_bounded() {
 fn two_changes_that_pass_alone_and_fail_together_do_not_both_land() {
     let repository = Repository::new();
     let runs = [repository.in_worktree("echo x > fire"), repository.in_worktree("echo x > fuel")];
-    let landings = runs.each_ref().map(|run| repository.spawn(&format!("land {run}")));
+    let landings = runs.each_ref().map(|run| repository.spawn(&format!("land {run} --no-repair")));
     let ended = landings.map(|landing| landing.wait());
     let returned = ended.iter().position(|ran| ran.status == Some(4)).expect("one must return");
     assert_eq!(ended[1 - returned].status, Some(0), "{ended:#?}");
@@ -107,7 +107,7 @@ fn a_target_that_moves_during_the_landing_is_merged_and_checked_again() {
     repository.commit("echo a > a");
     let commit_once = "rm $NOTES/during-check; (cd $NOTES/work; echo x > fuel; git add fuel; git commit -qm Fuel)";
     repository.write("../during-check", commit_once);
-    has(&repository.run("land").exits(4).out, "The check `tests` failed");
+    has(&repository.run("land --no-repair").exits(4).out, "The check `tests` failed");
     assert_eq!(repository.subjects(), "Fuel, Theirs, Start");
 
     repository.working("mv fire safe", "resume").exits(0);

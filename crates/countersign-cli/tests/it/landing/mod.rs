@@ -3,17 +3,16 @@
 mod checkouts;
 mod faults;
 mod merges;
+mod repairs;
 mod worktrees;
-
-use std::ops::Deref;
 
 use serde_json::Value;
 
 use crate::project::{Project, Ran, has, id};
+use crate::repository::repository;
 
 /// A scripted agent whose work is the shell line in `$WORK`. With `ask`, it asks for an exception and grants it.
 const AGENT: &str = r#"
-activity=$(sed -n 's/^ *"activity": "\(.*\)",*$/\1/p' "$COUNTERSIGN_DIRECTIVE" | head -n 1)
 echo "$COUNTERSIGN_WORKTREE $activity" >> "$NOTES/calls"
 claim='"summary":"Did it","criteria":[{"id":"c1","evidence":"Saw it","result":"met"}]'
 [ ! -e "$NOTES/ask" ] || claim="$claim"',"exceptions":[{"about":"tests/check.sh","reason":"The goal"}]'
@@ -34,15 +33,9 @@ echo "$COUNTERSIGN_WORKTREE check" >> "$NOTES/calls"
 [ ! -e fire ] || [ ! -e fuel ]
 "#;
 
-/// A repository on `main`, whose worktrees go in `../trees`.
-struct Repository(Project);
-
-impl Deref for Repository {
-    type Target = Project;
-
-    fn deref(&self) -> &Project {
-        &self.0
-    }
+repository! {
+    /// A repository on `main`, whose worktrees go in `../trees`.
+    struct Repository
 }
 
 impl Repository {
@@ -52,15 +45,9 @@ impl Repository {
 
     fn with_worktree_settings(settings: &str) -> Self {
         let project = Project::empty();
-        let notes = project.path("..").canonicalize().unwrap().display().to_string();
-        let agent = format!("run = \"sh {notes}/agent.sh\"");
-        let config = format!(
-            "mode = \"autonomous\"\n[checks.tests]\nrun = \"sh {notes}/check.sh\"\n\
-             [agents.executor]\n{agent}\n[agents.reviewer]\n{agent}\n\
-             [worktree]\nfolder = \"../trees\"\n{settings}"
-        );
-        project.write("countersign.toml", config);
-        project.write("../agent.sh", format!("NOTES={notes}{AGENT}"));
+        let notes = project.notes();
+        let start = format!("mode = \"autonomous\"\n[checks.tests]\nrun = \"sh {notes}/check.sh\"");
+        project.configure_worktrees(&start, AGENT, settings);
         project.write("../check.sh", format!("NOTES={notes}{CHECK}"));
         project.write(".gitignore", ".env\n*.local\n");
         project.write("list.txt", "1\n2\n3\n4\n5\n6\n7\n8\n9\n");
@@ -88,10 +75,6 @@ impl Repository {
 
     fn folder_of(&self, run: &str) -> String {
         self.status(run)["worktree"]["folder"].as_str().unwrap().to_owned()
-    }
-
-    fn status(&self, run: &str) -> Value {
-        self.json(&format!("status {run}"))
     }
 
     /// Makes a commit of the user's on the branch that is checked out.
@@ -131,7 +114,7 @@ impl Repository {
     #[track_caller]
     fn returns(&self, run: &str) -> String {
         let before = self.tip();
-        let text = self.run(&format!("land {run}")).exits(4).out;
+        let text = self.run(&format!("land {run} --no-repair")).exits(4).out;
         assert_eq!(self.tip(), before);
         self.is_sound(run);
         text
@@ -146,14 +129,6 @@ impl Repository {
             has(&format!("{} {}", error["message"], error["hint"]), part);
         }
         assert_eq!(self.tip(), before);
-    }
-
-    /// The run's record keeps every promise, and its pages are in order.
-    #[track_caller]
-    fn is_sound(&self, run: &str) {
-        let found = self.run(&format!("--json verify {run}")).json();
-        assert_eq!(found["breaches"], serde_json::json!([]), "{found:#}");
-        assert_eq!(found["pages"], serde_json::json!([]), "{found:#}");
     }
 
     fn script(&self, path: &str, text: &str) {

@@ -136,6 +136,19 @@ fn a_deleted_worktree_is_made_again_from_the_record() {
 }
 
 #[test]
+fn a_checks_ignored_report_keeps_no_worktree() {
+    let repository = Repository::with_worktree_settings(
+        r#"[checks.reporting]
+        run = """echo '<testsuite><testcase name="one"/></testsuite>' > report.local"""
+        results = "report.local""#,
+    );
+    let run = repository.in_worktree("echo a > a");
+    repository.sh(&format!("test -e {}/report.local", repository.folder_of(&run)));
+    repository.lands(&run);
+    assert_eq!(repository.worktree_count(), 0);
+}
+
+#[test]
 fn a_worktree_goes_only_when_nothing_in_it_would_be_lost() {
     let repository = Repository::new();
     let unlanded = repository.in_worktree("echo a > a");
@@ -211,4 +224,23 @@ fn a_worktree_that_lacks_the_checks_packages_is_refused_before_any_call() {
         .sh("XDG_DATA_HOME=$PWD/../data countersign run fix --worktree --goal Greet 2>&1 || true");
     has(&said, "needs `node_modules`");
     assert_eq!((project.calls("execute"), project.sh("git worktree list").lines().count()), (0, 1));
+}
+
+/// A server is such a store too.
+#[test]
+fn in_a_store_that_others_share_only_the_checkout_that_made_a_worktree_steers_its_run() {
+    let repository = Repository::new();
+    let store = format!("--store {}/shared", repository.notes());
+    let finds = |folder: &str| {
+        let line = format!("cd {folder}; countersign {store} --json status || true");
+        serde_json::from_str::<Value>(&repository.sh(&line)).unwrap()["run"].clone()
+    };
+    repository.write("part/countersign.toml", "");
+    repository.commit("git clone -q . ../clone");
+    let view = repository.json(&format!("{store} start fix --worktree --goal Change"));
+    assert_eq!(finds("."), view["run"], "while it is live");
+    repository.working("echo a > a", &format!("{store} resume")).exits(0);
+    assert_eq!([finds("../clone"), finds("part")], [Value::Null, Value::Null]);
+    repository.lands(&store);
+    assert_eq!(finds("."), view["run"], "once its worktree is gone");
 }

@@ -17,6 +17,7 @@ fn marked_neighbours_run_together_and_the_user_lands_one_branch() {
     let (view, run) = (ran.json(), id(&ran.json()).to_owned());
     assert_eq!(stages(&view), "T0 ticked, T1 landed, T2 landed, T3 landed, T4 landed");
     has(&ran.err, "T2  landed");
+    assert_eq!(view["result"]["summary"], "T1: Did t1. T2: Did t2. T3: Did t3. T4: Did t4.");
     assert_eq!((repository.all_calls().len(), &view["spent"]["calls"]), (9, &9.into()));
     assert_eq!(repository.all_calls()[8], "plan review");
     for part in ["in two.rs", "Add no dependency."] {
@@ -31,7 +32,8 @@ fn marked_neighbours_run_together_and_the_user_lands_one_branch() {
     assert_eq!((id(&status), stages(&status)), (run.as_str(), stages(&view)));
     assert_eq!(status["authors"], serde_json::json!(["executor"]));
     let delivery = repository.read(&format!(".countersign/{run}/final/delivery.md"));
-    for part in ["`T0` is ticked", "`T4` landed at", child(&view, "T4"), "9 agent calls"] {
+    for part in ["`T0` is ticked", "`T4` landed at", child(&view, "T4"), "9 agent calls", "Did t3"]
+    {
         has(&delivery, part);
     }
     has(&delivery, "**Untested change.** In the items `T1`, `T2`, `T3`, `T4`");
@@ -66,6 +68,12 @@ fn a_failed_item_holds_back_only_its_dependants_and_a_continuation_does_the_rest
     repository.is_sound(&again);
     repository.text("land");
     assert_eq!(repository.sh("cat t?.txt"), "t1\nt2\nt3\nt4\n");
+
+    let list = repository.text("list");
+    has(&list, id(&view));
+    for folder in list.lines().filter_map(|row| row.split_once(" (in ")?.1.strip_suffix(')')) {
+        assert!(std::path::Path::new(folder).exists(), "{list}");
+    }
 }
 
 #[test]
@@ -80,6 +88,14 @@ fn in_a_plain_list_a_failure_holds_back_what_follows_unless_it_is_optional() {
     let view = repository.run_plan("--jobs 4 --only T3,T4").exits(3).json();
     assert_eq!(repository.all_calls().last().unwrap(), "t3 decide", "there is nothing to review");
     repository.is_sound(&view);
+}
+
+#[test]
+fn a_ticked_item_does_not_part_two_that_may_overlap() {
+    let plan = "- [ ] T1 [P] One\n- [x] T2 Two\n- [ ] T3 [P] Three\n";
+    let repository = Repository::new(plan, "execute_t1() { blocked; }");
+    let view = repository.run_plan("--jobs 2").exits(3).json();
+    assert_eq!(stages(&view), "T1 failed, T2 ticked, T3 landed");
 }
 
 #[test]
@@ -101,8 +117,13 @@ fn two_items_that_pass_alone_and_fail_together_do_not_both_land() {
 #[test]
 fn items_that_all_conflict_need_one_repair_each() {
     let plan: String = (1..=4).map(|n| format!("- [ ] T{n} [P] Add a line\n")).collect();
-    let repository = Repository::new(&plan, "execute() { meet t1 t2 t3 t4; append list; }");
+    let behaviour = "execute() { meet t1 t2 t3 t4; append list; }\n\
+                     repair() { grep -v '^[<=>]' list > new; mv new list; item=merging; }";
+    let repository = Repository::new(&plan, behaviour);
     let view = repository.run_plan("--jobs 4").exits(0).json();
+    let summary = view["result"]["summary"].as_str().unwrap();
+    has(summary, "T4: Did t4");
+    assert_eq!(summary.matches("(To merge it: Did merging)").count(), 3, "{summary}");
     assert_eq!((repository.calls("repair"), repository.calls("review")), (3, 8));
     repository.text("land");
     assert_eq!(repository.sh("sort list"), "start\nt1\nt2\nt3\nt4\n");
@@ -178,10 +199,9 @@ fn a_plan_that_conflicts_with_the_users_branch_is_repaired_in_the_parent() {
     );
     let run = id(&repository.run_plan("--jobs 2").exits(0).json()).to_owned();
     repository.sh("echo mine >> list; git commit -qam Mine");
-    repository.run("land").exits(4);
-    repository.is_sound(&repository.json(&format!("resume {run}")));
-    assert_eq!(repository.all_calls()[5..], ["plan repair", "plan review"]);
     repository.text("land");
+    repository.is_sound(&repository.status(&run));
+    assert_eq!(repository.all_calls()[5..], ["plan repair", "plan review"]);
     assert_eq!(repository.sh("sort list; cat t2.txt"), "mine\nstart\nt1\nt2\n");
     assert_eq!(repository.sh("git log --format=%s | grep -c '^T[12]:'"), "2\n");
 }
@@ -200,4 +220,26 @@ fn jobs_are_refused_where_they_make_no_sense() {
     repository.refused("resume --jobs 2", "invalid_input");
     repository.sh("rm -rf .git");
     has(&repository.run_plan("--jobs 2").refused("unavailable").to_string(), "no git repository");
+}
+
+#[test]
+fn no_retry_is_offered_for_a_whole_that_lacks_an_item() {
+    let plan = "- [ ] T1 [P] One\n- [ ] T2 [P] Two\n";
+    let lacking =
+        r#"review_plan() { verdict='{"verdict":"blocked","summary":"It cannot be judged"}'; }"#;
+    let options = |repository: &Repository| repository.json("next")["directive"]["options"].clone();
+    let whole = Repository::new(plan, lacking);
+    whole.run_plan("--jobs 2 --mode interactive").exits(4);
+    assert_eq!(options(&whole), serde_json::json!(["retry", "finish_incomplete"]));
+
+    let repository = Repository::new(plan, &format!("{lacking}; execute_t2() {{ blocked; }}"));
+    let view = repository.run_plan("--jobs 2 --mode interactive").exits(4).json();
+    repository.decide(child(&view, "T2"), "finish_incomplete");
+    repository.run("resume").exits(4);
+    assert_eq!(options(&repository), serde_json::json!(["finish_incomplete"]));
+    repository.decide(id(&view), "finish_incomplete");
+    has(&repository.text("status"), &format!("run --from {}", id(&view)));
+
+    repository.write("../items.sh", "");
+    assert_eq!(stages(&repository.json(&format!("run --from {}", id(&view)))), "T2 landed");
 }

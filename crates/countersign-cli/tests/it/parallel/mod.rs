@@ -4,16 +4,14 @@ mod items;
 mod seeded;
 mod stopping;
 
-use std::ops::Deref;
-
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::project::{Project, Ran, at, id};
+use crate::repository::repository;
 
 /// A scripted agent. It knows its item by its run's name, in which the parent is `plan`. By default
 /// an item writes a file of its own. A test defines `execute_ITEM`, `repair_ITEM` or `review_ITEM`.
 const AGENT: &str = r#"
-activity=$(sed -n 's/^ *"activity": "\(.*\)",*$/\1/p' "$COUNTERSIGN_DIRECTIVE" | head -n 1)
 item=${COUNTERSIGN_RUN%%-*}
 echo "$item $activity" >> "$NOTES/calls"
 cat > "$NOTES/prompt-$item-$activity"
@@ -39,15 +37,9 @@ esac
 /// `fire` and `fuel` each pass alone, and no conflict may be left in a list.
 const CHECK: &str = "[ ! -e fire ] || [ ! -e fuel ] || exit 1\n! grep -q '^<<<<<<<' list*\n";
 
-/// A repository on `main` with a plan, whose worktrees go in `../trees`.
-struct Repository(Project);
-
-impl Deref for Repository {
-    type Target = Project;
-
-    fn deref(&self) -> &Project {
-        &self.0
-    }
+repository! {
+    /// A repository on `main` with a plan, whose worktrees go in `../trees`.
+    struct Repository
 }
 
 impl Repository {
@@ -57,14 +49,8 @@ impl Repository {
 
     fn configured(settings: &str, items: &str, behaviour: &str) -> Self {
         let repository = Self(Project::empty());
-        let notes = repository.path("..").canonicalize().unwrap().display().to_string();
-        let agent = format!("run = \"sh {notes}/agent.sh\"");
-        let config = format!(
-            "{settings}\n[checks.tests]\nrun = \"sh tests/check.sh\"\n[agents.executor]\n{agent}\n\
-             [agents.reviewer]\n{agent}\n[worktree]\nfolder = \"../trees\"\n"
-        );
-        repository.write("countersign.toml", config);
-        repository.write("../agent.sh", format!("NOTES={notes}{AGENT}"));
+        let start = format!("{settings}\n[checks.tests]\nrun = \"sh tests/check.sh\"");
+        repository.configure_worktrees(&start, AGENT, "");
         repository.write("../items.sh", behaviour);
         repository.write("tasks.md", format!("# Plan\n\n{items}"));
         repository.write("tests/check.sh", CHECK);
@@ -90,7 +76,7 @@ impl Repository {
     }
 
     fn branch_of(&self, run: &str) -> String {
-        self.json(&format!("status {run}"))["worktree"]["branch"].as_str().unwrap().to_owned()
+        self.status(run)["worktree"]["branch"].as_str().unwrap().to_owned()
     }
 
     /// The items that have a commit on the run's branch, oldest first.
@@ -104,12 +90,7 @@ impl Repository {
     fn is_sound(&self, view: &Value) {
         let children = view["items"].as_array().unwrap().iter().filter_map(|it| it["run"].as_str());
         for run in children.chain([id(view)]) {
-            let found = self.run(&format!("--json verify {run}")).json();
-            assert_eq!(
-                (&found["breaches"], &found["pages"]),
-                (&json!([]), &json!([])),
-                "{found:#}"
-            );
+            self.0.is_sound(run);
         }
     }
 }

@@ -116,3 +116,31 @@ fn a_cancel_ends_the_children_and_a_continuation_keeps_what_has_landed() {
     assert!(!again["result"].to_string().contains("others_changes"), "{again:#}");
     repository.is_sound(&again);
 }
+
+#[test]
+fn an_item_under_way_counts_in_the_spending_and_is_at_work_only_while_an_agent_is() {
+    let hangs = "review_t2() { echo $$ > $NOTES/process; wait_for never; }";
+    let repository = Repository::new(THREE, hangs);
+    let running = repository.spawn("run --plan tasks.md --jobs 1");
+    repository.process_in("../process");
+    let status = repository.json("status");
+    assert_eq!(stages(&status), "T1 landed, T2 reviewing, T3 waiting");
+    assert_eq!(status["spent"]["calls"], 3);
+    for command in ["status", "report", "report --format html"] {
+        has(&repository.text(command), "3 agent calls");
+    }
+
+    running.signal(Signal::INT);
+    running.wait().exits(130);
+    let status = repository.json("status");
+    assert_eq!(stages(&status), "T1 landed, T2 waiting, T3 waiting");
+    assert_eq!(status["items"][1]["detail"], "for the reviewer");
+}
+
+#[test]
+fn a_cap_counts_the_calls_of_an_item_that_has_not_landed() {
+    let repository = Repository::configured("[spend]\nmax_calls = 3", THREE, "");
+    let view = repository.run_plan("--jobs 1").exits(4).json();
+    assert_eq!(repository.all_calls(), ["t1 execute", "t1 review", "t2 execute"]);
+    assert_eq!(view["spent"]["calls"], 3);
+}

@@ -5,11 +5,13 @@ mod package;
 
 use std::collections::BTreeSet;
 
+use countersign_contract::{file_name, inside, parent};
+
 use self::manager::Members;
 use self::package::{Choice, Package, Purpose, Rejection};
 use super::count;
 use crate::findings::Findings;
-use crate::project::{Project, file_name, inside, join, parent};
+use crate::project::{Project, join};
 
 const MANIFEST: &str = "package.json";
 

@@ -1,11 +1,12 @@
 //! One `package.json`, and the command in it that suits each purpose.
 
+use countersign_contract::extension;
 use serde_json::Value;
 
 use super::manager::Manager;
 use crate::behaviour::{Behaviour, Flaw, flaw_of_option, is_known_tool};
 use crate::findings::Draft;
-use crate::project::{Project, extension, join};
+use crate::project::{Project, join};
 
 const SOURCES: [&str; 9] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "coffee"];
 const UNIT_SCRIPTS: [&str; 2] = ["test:unit", "test-unit"];

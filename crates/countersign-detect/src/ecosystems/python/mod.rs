@@ -5,12 +5,14 @@ mod linters;
 mod runners;
 mod settings;
 
+use countersign_contract::{inside, parent};
+
 use self::environment::Environment;
 use self::runners::Tests;
 use self::settings::Settings;
 use crate::CheckKind;
 use crate::findings::Findings;
-use crate::project::{Project, folders_around, inside, parent};
+use crate::project::{Project, folders_around};
 
 /// Files that make their folder a project, even inside another.
 const MANIFESTS: [&str; 2] = ["pyproject.toml", "setup.py"];

@@ -1,9 +1,11 @@
 //! Which runner finds a Python project's tests: pytest, unittest, Django's or tox.
 
+use countersign_contract::{file_name, inside, parent};
+
 use super::environment::Environment;
 use super::settings::Settings;
 use crate::findings::{Draft, Findings};
-use crate::project::{file_name, folders_around, inside, is_aside, join, parent, quoted};
+use crate::project::{folders_around, is_aside, join, quoted};
 
 /// How many files of tests are read to learn their style.
 const MOST_READ: usize = 50;

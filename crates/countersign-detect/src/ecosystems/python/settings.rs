@@ -1,6 +1,8 @@
 //! What a Python project's files say about its tools.
 
-use crate::project::{Project, file_name, strings, value_at};
+use countersign_contract::file_name;
+
+use crate::project::{Project, strings, value_at};
 
 /// How a tool comes to be installed.
 pub enum Declared {

@@ -8,11 +8,9 @@ use countersign_contract::Usage;
 use countersign_presets::Transcript;
 
 use crate::host::{Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher};
-use crate::stop::StopOnDrop;
+use crate::stop::{STOP_CHECK, StopOnDrop};
 use crate::{StopSignal, lock};
 
-/// How soon a stop signal is passed on.
-const TICK: Duration = Duration::from_millis(50);
 /// The least time between two reports of progress.
 const PROGRESS_PAUSE: Duration = Duration::from_millis(200);
 /// How long an agent whose work is over has to save its session and exit.
@@ -101,7 +99,7 @@ pub(super) fn follow(
         let _ends_it = StopOnDrop(must_end.clone());
         let mut reported = (String::new(), Usage::default());
         let mut next_report = Instant::now();
-        while !has_ended.wait(TICK) {
+        while !has_ended.wait(STOP_CHECK) {
             if launch.stop.is_stopped() || follower.has_nothing_more_to_give() {
                 must_end.stop();
             }

@@ -86,7 +86,16 @@ impl Launched<'_> {
     ) -> Result<Response, AgentError> {
         let run = self.run;
         let view = serde_json::to_vec_pretty(turn.view())?;
+        let imports = match folder {
+            Some(folder) => run.engine.imports_for_agent(folder)?,
+            None => None,
+        };
         let mut environment = preparation.environment;
+        let mut other_folders = preparation.other_folders.to_vec();
+        if let Some(imports) = &imports {
+            environment.extend(imports.environment.iter().map(|(name, value)| (&**name, &**value)));
+            other_folders.push(imports.helpers.path());
+        }
         environment.push(("COUNTERSIGN_RUN", run.id().as_str()));
         environment.push(("COUNTERSIGN_ROLE", turn.role.as_str()));
         if let Location::Folder(records) = run.engine.location() {
@@ -96,7 +105,7 @@ impl Launched<'_> {
         let timeout = self.spec.time_allowed().0;
         let launch = Launch {
             folder,
-            other_folders: preparation.other_folders,
+            other_folders: &other_folders,
             input: preparation.prompt.as_bytes(),
             environment: &environment,
             files: &[("COUNTERSIGN_DIRECTIVE", &view)],

@@ -37,6 +37,12 @@ pub struct Content {
 }
 
 impl Content {
+    /// A file that comes with no mode of its own, as an exam's does. A script may be executed.
+    pub(crate) fn of_new_file(bytes: Vec<u8>) -> Self {
+        let is_script = bytes.starts_with(b"#!");
+        Self { kind: if is_script { ContentKind::Executable } else { ContentKind::File }, bytes }
+    }
+
     /// The digest that a scan gives it.
     pub fn digest(&self) -> Digest {
         Digest::of(self.labelled())

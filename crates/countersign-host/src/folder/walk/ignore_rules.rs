@@ -2,10 +2,11 @@
 
 use std::io;
 
+use countersign_contract::file_name;
 use countersign_engine::host::work::{ContentKind, Coverage};
 
 use super::{Cover, Entry, Found, IgnoreRules, Visit, Walk, has_at_or_below};
-use crate::folder::conventions::{self, name_of};
+use crate::folder::conventions;
 use crate::folder::listing::{Basis, Listing, Reason};
 use crate::folder::rules;
 use crate::repository::TreeEntry;
@@ -138,14 +139,14 @@ pub(super) fn note_ignored(
     // A folder can ignore itself, with `*` in its own `.gitignore`.
     if !visit.path.is_empty()
         && entries.iter().all(is_ignored)
-        && entries.iter().any(|entry| name_of(&entry.path) == ".gitignore")
+        && entries.iter().any(|entry| file_name(&entry.path) == ".gitignore")
     {
         return listing.ignored.push(format!("{}/", visit.path));
     }
     // Installed packages decide what the tests show, so leaving them out must not hide edits to them.
     let holds_left_out_packages = |entry: &Entry| {
         entry.is_folder
-            && conventions::is_dependency_folder(name_of(&entry.path))
+            && conventions::is_dependency_folder(file_name(&entry.path))
             && super::leaves_out_folder(coverage, &entry.path)
     };
     for entry in entries.iter().filter(|entry| is_ignored(entry) || holds_left_out_packages(entry))

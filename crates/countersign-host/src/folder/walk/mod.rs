@@ -12,13 +12,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use countersign_contract::file_name;
 use countersign_engine::host::work::{ContentKind, Coverage};
 use rayon::prelude::*;
 
 use super::LocalFolder;
 use super::cache::Table;
-use super::checkout::Checkout;
-use super::conventions::name_of;
+use super::checkout::WalkedCheckout;
 use super::digest::{self, Hashes};
 use super::listing::{Basis, ListedFile, Listing, Reason, UnreadFile};
 use super::rules::Rules;
@@ -75,7 +75,7 @@ enum Cover {
 
 #[derive(Clone)]
 enum IgnoreRules {
-    Git(Arc<Checkout>),
+    Git(Arc<WalkedCheckout>),
     /// A path is ignored only if both sets of rules say so.
     Files {
         current: Rules,
@@ -101,7 +101,10 @@ impl<'a> Walk<'a> {
         Self { folder, basis, coverage, watch, known, entries_behind_links: AtomicUsize::new(0) }
     }
 
-    pub(super) fn run(&self, checkout: Option<Checkout>) -> io::Result<(Listing, Vec<UnreadFile>)> {
+    pub(super) fn run(
+        &self,
+        checkout: Option<WalkedCheckout>,
+    ) -> io::Result<(Listing, Vec<UnreadFile>)> {
         let (mut all, mut unread) = (Listing::default(), Vec::new());
         let rules = match checkout.map(Arc::new) {
             Some(checkout) => {
@@ -158,7 +161,7 @@ impl<'a> Walk<'a> {
 
     fn go_through(&self, visit: &mut Visit, found: &mut Found) -> io::Result<()> {
         let mut entries = self.entries(visit)?;
-        let has_git = entries.iter().any(|entry| name_of(&entry.path) == ".git");
+        let has_git = entries.iter().any(|entry| file_name(&entry.path) == ".git");
         entries.retain(|entry| !self.folder.is_private_entry(&entry.path, entry.is_folder));
         if !visit.path.is_empty() && !self.is_format_1() {
             let repository = if has_git { Repository::at(&visit.place) } else { None };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use countersign_engine::host::work::ContentKind;
 
 use super::{Cover, Found, IgnoreRules, Visit, Walk};
-use crate::folder::checkout::Checkout;
+use crate::folder::checkout::WalkedCheckout;
 use crate::folder::digest::{self, Hashes};
 use crate::folder::listing::{ListedFile, Reason};
 use crate::repository::Repository;
@@ -34,7 +34,7 @@ impl Walk<'_> {
             (Some(repository), _) if link.is_some() || !self.is_tracked_folder(visit) => {
                 let head = repository.commit("HEAD")?;
                 let checkout =
-                    Arc::new(Checkout::nested(repository, &visit.path, head.as_deref())?);
+                    Arc::new(WalkedCheckout::nested(repository, &visit.path, head.as_deref())?);
                 found.listing.checkouts.push(checkout.clone());
                 visit.rules = IgnoreRules::Git(checkout);
                 head

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use countersign_contract::folders_above;
 use countersign_diff::MIN_PAGE_BYTES;
 use countersign_machine::{ChangeSource, ChangedFile, FileStatus, Waiting};
 use minijinja::{Value, context};
@@ -128,8 +129,8 @@ impl Sections<'_> {
         named.extend(self.brief.artifacts.iter().map(String::as_str));
         for file in &self.brief.changes {
             named.remove(file.path.as_str());
-            for (at, _) in file.path.match_indices('/') {
-                named.remove(&file.path[..at]);
+            for folder in folders_above(&file.path) {
+                named.remove(folder);
             }
         }
         named.into_iter().collect()

@@ -139,7 +139,8 @@ fn what_a_skipped_item_owed_is_not_demanded_of_an_accepted_one(scene: &Scene) {
     let terms = json!({ "artifacts": ["s2.txt"] });
     let task = scene.start(Flow::task_breakdown(), terms, StartOptions::interactive());
     task.go_to("execute s2").reply(setback("blocked", "No access")).decide("skip", "Leave it out");
-    task.awaits("decide final");
+    // A new plan could still take the skipped item up, so another try is no dead end.
+    task.awaits("decide final").offers(Role::User, &["assist", "replan", "skip", "stop", "abort"]);
     mentions(task.instruction(), &["`tests`", "s2.txt"]);
     task.decide("skip", "That is the skipped item's part").ended("limited");
     assert_eq!(task.steps(), ["s1 ACCEPTED_FOR_HANDOFF", "s2 BLOCKED"]);

@@ -91,6 +91,13 @@ fn a_baseline_that_could_not_start_is_taken_again_once_its_tool_is_there(scene: 
     assert_eq!(exceptions(task.comply()), ["x1 still_failing open"]);
 }
 
+fn a_baseline_that_could_not_start_says_why(scene: &Scene) {
+    scene.check("tests", CheckSpec::command("no-such-runner"));
+    let task = scene.autonomous(Flow::fix());
+    mentions(task.logged("baseline").concat(), &["could not start: ", "no-such-runner"]);
+    mentions(task.progress().unwrap().card(200), &["could not start: ", "no-such-runner"]);
+}
+
 fn a_check_that_is_code_has_a_baseline_only_if_it_opts_in(scene: &Scene) {
     for (spec, baselines) in [(CheckSpec::default(), 0), (CheckSpec::default().baseline(true), 1)] {
         let passes = |_: &CheckRequest<'_>| CheckReport::Passed(String::new());
@@ -118,6 +125,7 @@ on_every_store!(
     work_that_is_there_already_is_compared_with_its_base,
     an_adopted_change_moves_the_baseline,
     a_baseline_that_could_not_start_is_taken_again_once_its_tool_is_there,
+    a_baseline_that_could_not_start_says_why,
     a_check_that_is_code_has_a_baseline_only_if_it_opts_in,
     a_check_that_stops_reporting_has_failed,
 );

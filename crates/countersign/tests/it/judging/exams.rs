@@ -53,6 +53,8 @@ fn a_supplied_exam_replaces_no_file_and_lies_outside_the_project(scene: &Scene) 
         |options| refused(scene.try_start(Flow::handoff(), json!({}), options), InvalidInput);
     mentions(start(with_exam(scene, "tests/test_old.sh")), &["would replace a file"]);
     mentions(start(StartOptions::autonomous().exam(scene.work.join("tests"))), &["overlap"]);
+    let mistyped = StartOptions::autonomous().exam(scene.work.join("../no such exam"));
+    mentions(start(mistyped), &["the exam ", "cannot be opened"]);
     assert_eq!(scene.run_count(), 0);
 }
 
@@ -97,6 +99,25 @@ fn a_launched_examiner_sees_the_starting_files_alone(scene: &Scene) {
     assert!(!scene.work.join("draft.sh").exists());
 }
 
+fn a_check_with_no_results_sits_the_exam_too(scene: &Scene) {
+    scene.write("tests/test_old.sh", "true\n");
+    scene.check("tests", CheckSpec::command("cat tests/*.sh | sh -e"));
+    let task = scene.start(Flow::handoff(), json!({}), with_exam(scene, HIDDEN));
+    assert_eq!(exceptions(task.comply()), ["x1 exam_failed asked"]);
+    task.reply(ruling("x1", false));
+    scene.write("lib.txt", "new\n");
+    assert!(exceptions(task.comply().awaits("review task")).is_empty());
+}
+
+fn an_exam_with_no_test_is_not_sat(scene: &Scene) {
+    project(scene);
+    let task = scene.start(Flow::handoff(), json!({}), StartOptions::autonomous().with_examiner());
+    let examiner = Actor::agent("examiner");
+    task.refuses_from(&examiner, json!({ "files": [] }), InvalidInput);
+    task.reply_as(&examiner, json!({ "files": [], "reason": "It is only prose." })).complete();
+    assert_eq!(runs(scene), ["folder", "folder"]);
+}
+
 on_every_store!(
     a_failure_goes_to_the_reviewer_and_then_to_the_executor,
     a_wrong_test_is_dropped_and_stays_unseen,
@@ -104,4 +125,6 @@ on_every_store!(
     a_continued_run_keeps_its_exam,
     an_examiner_writes_new_files_inside_the_project_and_does_none_of_the_work,
     a_launched_examiner_sees_the_starting_files_alone,
+    a_check_with_no_results_sits_the_exam_too,
+    an_exam_with_no_test_is_not_sat,
 );

@@ -3,6 +3,7 @@
 //! The project's tests are shell scripts, and its runner writes JUnit XML.
 
 mod baselines;
+mod ci_gate;
 mod exams;
 mod exceptions;
 mod rulings;
@@ -40,6 +41,11 @@ fn project(scene: &Scene) {
 fn project_with_a_failing_test(scene: &Scene) {
     scene.write("tests/test_new.sh", "grep -q new lib.txt\n");
     project(scene);
+}
+
+/// Changes what the starting test expects, and the code with it.
+fn change_the_expectation(scene: &Scene) {
+    scene.shell("echo new > lib.txt; echo 'grep -q new lib.txt' > tests/test_old.sh");
 }
 
 /// Where the runner has run so far: `folder` for the work folder, and `copy` for any other place.

@@ -2,11 +2,6 @@
 
 use super::*;
 
-/// Changes what the starting test expects, and the code with it.
-fn change_the_expectation(scene: &Scene) {
-    scene.shell("echo new > lib.txt; echo 'grep -q new lib.txt' > tests/test_old.sh");
-}
-
 fn asking_with_the_first_evidence_loses_no_call_and_a_plain_pass_grants_nothing(scene: &Scene) {
     project(scene);
     let task = scene.autonomous(Flow::handoff());
@@ -106,6 +101,33 @@ fn a_run_that_stops_with_an_exception_open_owes_it(scene: &Scene) {
     assert!(task.unresolved().contains(&"exception x1".to_owned()));
 }
 
+fn a_grant_for_a_check_with_no_results_holds_until_the_last_gate(scene: &Scene) {
+    for name in ["lint", "style"] {
+        scene.check(name, CheckSpec::command("false"));
+    }
+    let task = scene.autonomous(Flow::robust_task());
+    let checked = |id, checks: &[&str]| with(step(id, &["c1", "c2"]), json!({ "checks": checks }));
+    task.plan(&[checked("s1", &["lint"]), checked("s2", &["lint", "style"])]);
+    for (id, check) in [("s1", "lint"), ("s2", "style")] {
+        task.go_to(&format!("execute {id}"));
+        scene.write("lib.txt", id);
+        ask(&task, check).decide("grant", "It has always failed").awaits(&format!("review {id}"));
+    }
+    task.comply().awaits("wait for ruling");
+    // The work has changed since the first grant, and not since the second.
+    assert_eq!(exceptions(&task), ["x1 still_failing asked", "x2 still_failing granted"]);
+}
+
+fn a_grant_is_for_the_whole_work_if_the_baseline_had_no_results(scene: &Scene) {
+    project_with_a_failing_test(scene);
+    let command = "test -f ready.txt && sh run-tests.sh /dev/null";
+    scene.check("tests", CheckSpec::command(command).results("report.xml"));
+    let task = scene.autonomous(Flow::handoff());
+    scene.write("ready.txt", "");
+    ask(&task, "test_new").decide("grant", "It never ran").fault("c1", "artifact");
+    task.comply().awaits("wait for ruling");
+}
+
 on_every_store!(
     asking_with_the_first_evidence_loses_no_call_and_a_plain_pass_grants_nothing,
     a_refusal_sends_the_work_back_and_stands_until_it_is_asked_for_again,
@@ -115,4 +137,6 @@ on_every_store!(
     a_user_grants_a_change_to_a_protected_file_with_no_amendment,
     only_a_user_excuses_a_check_that_has_no_results,
     a_run_that_stops_with_an_exception_open_owes_it,
+    a_grant_for_a_check_with_no_results_holds_until_the_last_gate,
+    a_grant_is_for_the_whole_work_if_the_baseline_had_no_results,
 );

@@ -109,7 +109,10 @@ fn after_three_extensions_an_autonomous_run_gives_up_by_itself(scene: &Scene) {
         block().offers(Role::Coordinator, &["retry", "finish_incomplete"]).comply();
     }
     block().ended("incomplete");
-    mentions(task.reason(), &["The service is down"]);
+    assert_eq!(
+        task.reason(),
+        "`max_extensions` (3) is spent; the work stopped as `blocked`: The service is down"
+    );
 }
 
 fn a_users_retries_are_not_counted(scene: &Scene) {

@@ -71,12 +71,15 @@ fn an_unconfirmed_user_is_disclosed_for_weaker_terms_and_verdicts_alone(scene: &
     task.go_to("approve plan").reply_as(&caller, json!({ "decision": "approve" }));
     task.amend(&caller, draft(json!({ "constraints": ["Be brief"] })), "Stricter").unwrap();
     scene.check("lint", sh("true"));
+    scene.configure("worktree", json!({ "timeout": "1m" }));
     task.repin(&caller, &scene.config(), "Stricter").unwrap();
     assert_eq!(disclosed(&task, "unconfirmed_user"), "");
 
     task.amend(&caller, draft(json!({ "checks": [], "risk": "low" })), "Easier").unwrap();
     scene.configure("ignore", json!(["*.py"]));
     task.repin(&caller, &scene.config(), "Easier").unwrap();
+    scene.configure("worktree", json!({ "setup": "true" }));
+    task.repin(&caller, &scene.config(), "Another command").unwrap();
     task.set_mode(&caller, Mode::Autonomous).unwrap();
     scene.write("README.md", "Edited.");
     task.adopt(&caller, ["README.md"], None).unwrap();
@@ -84,6 +87,7 @@ fn an_unconfirmed_user_is_disclosed_for_weaker_terms_and_verdicts_alone(scene: &
     let lines = disclosed(&task, "unconfirmed_user");
     mentions(&lines, &["contract (`checks`, `risk`)", "configuration (`ignore`)", "autonomous"]);
     mentions(&lines, &["took changes into the starting point", "gave the verdict"]);
+    mentions(&lines, &["configuration (`worktree.setup`)"]);
 
     mentions(&task.result()["headline"], &["unconfirmed_user"]);
     mentions(task.progress().unwrap().card(120), &["unconfirmed user"]);

@@ -60,6 +60,19 @@ fn each_flow_repairs_a_conflict_in_its_own_way() {
 }
 
 #[test]
+fn the_repair_of_a_conflict_must_ask_for_its_own_exceptions() {
+    let scene = scene();
+    let task = scene.start(Flow::handoff(), json!({}), in_worktree());
+    write(&task, "lib.txt", "ours\n");
+    task.complete();
+    scene.shell("echo theirs > lib.txt; git commit -qam Theirs");
+    assert_eq!(land(&task), LandOutcome::Returned);
+    write(&task, "lib.txt", "both\n");
+    write(&task, "Jenkinsfile", "Never run\n");
+    mentions(task.claim_success().awaits("repair task").findings(), &["ask for `x1`"]);
+}
+
+#[test]
 fn children_land_at_once_on_their_parents_branch_and_the_parent_lands_their_commits() {
     let scene = scene();
     scene.check("tests", sh("true"));

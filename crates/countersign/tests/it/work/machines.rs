@@ -6,7 +6,9 @@ use std::fs;
 use countersign::work::UndoTo;
 use countersign::worker::{Summary, WorkerEvent};
 use countersign::worktrees::{LandOptions, LandOutcome, WorktreeOptions, WorktreeState};
-use countersign::{Agents, BundleOptions, CheckSpec, StopSignal, Turn, Utf8Path, Utf8PathBuf};
+use countersign::{
+    Agents, BundleOptions, CheckSpec, ReportFormat, StopSignal, Turn, Utf8Path, Utf8PathBuf,
+};
 
 use super::{begin, repository, sources};
 use crate::harness::*;
@@ -163,6 +165,20 @@ fn a_run_in_a_checkout_is_reviewed_elsewhere_and_that_worktree_is_then_spare() {
     assert_eq!(b.with(states), [WorktreeState::Unsaved]);
     b.open(&task, |task| fs::remove_file(folder(task).join("notes.txt")).unwrap());
     assert_eq!(b.with(|engine| engine.prune_worktrees(Duration::ZERO).unwrap().len()), 1);
+}
+
+#[test]
+fn a_reports_diff_hides_the_starting_folder_after_the_run_has_moved() {
+    let scene = scene();
+    let (a, b) = two(&scene);
+    let task = a.start(StartOptions::autonomous());
+    a.work(Role::Executor, |folder| {
+        fs::write(folder.join("lib.txt"), format!("read {folder} first")).unwrap();
+    });
+    b.take(&task, |task| {
+        assert!(folder(task).starts_with(&b.path));
+        mentions(task.complete().report(ReportFormat::Html).unwrap(), &["+read . first"]);
+    });
 }
 
 #[test]

@@ -1,18 +1,9 @@
 //! `countersign check --base` with no configuration, on projects that use real test runners.
-//! `.ci/runners` installs those, and runs this.
-#![cfg(unix)]
 
-// Each of these has more than is needed here.
-#[allow(dead_code)]
-#[path = "it/check/branch.rs"]
-mod branch;
-#[allow(dead_code)]
-#[path = "it/project.rs"]
-mod project;
-
-use branch::Branch;
-use project::has;
 use serde_json::json;
+
+use crate::check::branch::Branch;
+use crate::project::{Ran, has};
 
 const BUG: &str = "def slug(text):\n    return text.lower()\n";
 const FIX: &str = "def slug(text):\n    return text.lower().replace(' ', '-')\n";
@@ -47,6 +38,16 @@ fn pytest_shortcuts_need_an_exception() {
 }
 
 #[test]
+fn a_pytest_test_that_raises_is_counted_as_failed() {
+    let text = python(LOWER)
+        .write(&[("slug.py", "def slug(text):\n    raise ValueError(text)\n")])
+        .text(1);
+    has(&text, " 1 failed ");
+    has(&text, "test_lower ends in an error");
+    has(&text, "ValueError: Hi");
+}
+
+#[test]
 fn pytest_runs_only_the_added_tests_on_the_old_code() {
     for options in ["", "-n 2"] {
         let noting = "    import os; open(os.environ['RUNS'], 'a').write('x')\n";
@@ -62,6 +63,15 @@ fn pytest_runs_only_the_added_tests_on_the_old_code() {
         );
         assert_eq!(branch.0.read("../runs"), "xxx", "now, on the base, and in the replay");
     }
+}
+
+#[test]
+fn pytest_also_runs_an_extended_test_on_the_old_code() {
+    let branch = python(LOWER);
+    let more = "    assert __import__('slug').EXTRA\n\ndef test_idle():\n    pass\n";
+    branch
+        .write(&[("slug.py", &format!("{BUG}\nEXTRA = 1\n")), (TESTS, &format!("{LOWER}{more}"))]);
+    has(&branch.text(0), "With the changes to its existing tests, it fails on main's code.");
 }
 
 #[test]
@@ -115,20 +125,30 @@ fn npm_test_is_judged_by_the_script_as_it_was() {
     has(&branch.text(0), "1 new test. On main's code, 1 fails an assertion.");
 }
 
+/// Runs the tests, and writes JUnit XML with one case for them all.
+const REPORTER: &str = "import unittest
+passed = unittest.main('tests.test_slug', exit=False).result.wasSuccessful()
+case = '<testcase classname=\"all\" name=\"all\">%s</testcase>' % ('' if passed else '<failure/>')
+open('report.xml', 'w').write('<testsuite>%s</testsuite>' % case)
+";
+
 /// A project whose package is installed as `pip install --editable` does it, in an ignored `.venv`.
-/// `installs` is the line of its `.pth` file. A scripted executor then breaks the package, in a worktree.
-fn break_in_a_worktree(installs: &str) -> project::Ran {
+/// `installs` is the line of its `.pth` file. A scripted executor then breaks the package, in a worktree,
+/// and notes in `../seen` what its own Python imports. With `own_report`, the check sets `results`.
+fn break_in_a_worktree(installs: &str, own_report: bool) -> (Ran, String) {
     let test = "import unittest, slug\nclass Slug(unittest.TestCase):\n    def test_lower(self):\n        self.assertEqual(slug.slug('Hi'), 'hi')\n";
     let branch = Branch::of(&[
         ("src/slug.py", BUG),
         ("tests/__init__.py", ""),
         (TESTS, test),
         ("pyproject.toml", "[project]\nname = 'slug'\n"),
-        (".gitignore", ".venv/\n__pycache__/\n"),
+        (".gitignore", ".venv/\n__pycache__/\nreport.xml\n"),
         (
             "../changes.sh",
-            "on_execute() { echo 'slug = None' > src/slug.py; say_done; }\non_repair() { exit 1; }",
+            "on_execute() { echo 'slug = None' > src/slug.py; ../work/.venv/bin/python -B -c 'import slug; print(slug.slug)' > ../seen; say_done; }\n\
+             on_repair() { exit 1; }",
         ),
+        ("report.py", REPORTER),
     ]);
     let agent =
         format!("run = ['sh', '{}']\nretry_for = '0s'", branch.0.path("../agent.sh").display());
@@ -137,8 +157,15 @@ fn break_in_a_worktree(installs: &str) -> project::Ran {
     ));
     let scripts = branch.0.path("..").canonicalize().unwrap();
     let script = branch.0.read("../agent.sh").replace("../", &format!("{}/", scripts.display()));
-    let configuration = branch.0.read("countersign.toml");
+    let changes = branch.0.read("../changes.sh").replace("../", &format!("{}/", scripts.display()));
+    let mut configuration = branch.0.read("countersign.toml");
+    if own_report {
+        let python = scripts.join("work/.venv/bin/python");
+        let check = format!("run = '{} report.py'\nresults = 'report.xml'", python.display());
+        configuration = format!("[checks.tests]\n{check}");
+    }
     branch.write(&[
+        ("../changes.sh", &changes),
         ("../agent.sh", &script),
         (
             "countersign.toml",
@@ -146,12 +173,19 @@ fn break_in_a_worktree(installs: &str) -> project::Ran {
         ),
     ]);
     branch.sh("git add -A; git commit -qm Configure");
-    branch.try_sh("XDG_DATA_HOME=$PWD/../data countersign run fix --worktree --goal Break")
+    let ran =
+        branch.try_sh("XDG_DATA_HOME=$PWD/../data countersign run fix --worktree --goal Break");
+    (ran, branch.sh("cat ../seen || true"))
 }
 
 #[test]
 fn a_worktrees_tests_run_its_own_code_though_the_install_is_of_the_users_checkout() {
-    has(&break_in_a_worktree("$PWD/src").exits(4).err, "1 failed");
     let by_a_hook = "import sys, importlib.util as u; s = u.spec_from_file_location('slug', '$PWD/src/slug.py'); m = sys.modules['slug'] = u.module_from_spec(s); s.loader.exec_module(m)";
-    has(&break_in_a_worktree(by_a_hook).exits(3).err, "`src/slug.py` of another checkout");
+    for own_report in [false, true] {
+        let (ran, seen_by_the_agent) = break_in_a_worktree("$PWD/src", own_report);
+        has(&ran.exits(4).err, "1 failed");
+        assert_eq!(seen_by_the_agent, "None\n");
+        let (ran, _) = break_in_a_worktree(by_a_hook, own_report);
+        has(&ran.exits(3).err, "`src/slug.py` of another checkout");
+    }
 }

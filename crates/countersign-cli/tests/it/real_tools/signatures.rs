@@ -1,16 +1,7 @@
-//! Signed bundles, with the real `ssh-keygen`. `.ci/runners` installs that, and runs this.
-#![cfg(unix)]
+//! Signed bundles, with the real `ssh-keygen`.
 
-// Each of these has more than is needed here.
-#[allow(dead_code)]
-#[path = "it/project.rs"]
-mod project;
-#[allow(dead_code)]
-#[path = "it/ci_gate/pull_request.rs"]
-mod pull_request;
-
-use project::has;
-use pull_request::*;
+use crate::ci_gate::pull_request::*;
+use crate::project::has;
 
 const SIGNERS: &str = "--signers signers";
 
