@@ -1,56 +1,110 @@
-//! Writes the fixtures of the format that this release writes, into `tests/fixtures/v<N>`.
+//! Writes the fixtures of the format that this release writes. "Changing the format" in
+//! `docs/storage.md` says when to keep them, and how.
 //!
-//! `COUNTERSIGN_WRITE_FIXTURES=1 cargo test -p countersign --test it fixture_writer` keeps them.
-//! Do that once, when the format is final: after a release they never change.
+//! | In `tests/fixtures/v<N>` | Is |
+//! |---|---|
+//! | `store/` | a file store with every run, and all that is kept beside their journals |
+//! | `standings.json` | where each run stands |
+//! | `projects/<name>/` | for runs with a work folder: its files or its git history, what the runs give back of their contents, and a bundle |
 
 use std::fs;
-use std::sync::Arc;
 
-use countersign::store::{FORMAT_VERSION, FileStore, MemoryStore};
-use countersign::{CheckSpec, Utf8Path};
+use countersign::agents::Usage;
+use countersign::store::{FORMAT_VERSION, Query, Store};
+use countersign::work::UndoTo;
+use countersign::worktrees::{LandOptions, LandOutcome};
+use countersign::{AgentError, BundleOptions, ImportedPlan, Response, Step, Turn, Utf8Path};
 
-use super::fixtures::{copy_folder, fixtures_of, relocate, standings, start};
+use super::fixtures::{copy_folder, file_store, fixtures_of, standings, start};
+use super::fixtures_with_contents::{
+    FixtureSet, HISTORY, contents_of, engine_of, honest_pair, neutral_root, set_git_up,
+};
+use super::project::{files_in, write_exam, write_project};
+use super::relocation::relocate;
 use crate::harness::*;
 
-/// The work folder of the one run that has any. It need not exist.
-const NEUTRAL_FOLDER: &str = "/srv/project";
+/// Users have runs in this format and the earlier ones, so their fixtures never change.
+const LATEST_RELEASED_FORMAT: u32 = 1;
 
 #[test]
 fn fixtures_of_this_format_can_be_written_and_opened() {
     let scene = Scene::new(Backend::Files);
-    scene.without_work_folder();
-    let folder = match std::env::var_os("COUNTERSIGN_WRITE_FIXTURES") {
-        Some(_) => fixtures_of(FORMAT_VERSION),
-        None => scene.root.join("fixtures"),
-    };
-    write_fixtures(&folder);
+    let written = scene.root.join("fixtures");
+    write_fixtures(&written);
+    FixtureSet(written.clone()).check_all();
 
-    copy_folder(&folder.join("store"), &scene.root.join("store"));
-    let written = fs::read_to_string(folder.join("standings.json")).unwrap();
-    assert_eq!(standings(&scene.engine()), serde_json::from_str::<Value>(&written).unwrap());
+    if std::env::var_os("COUNTERSIGN_WRITE_FIXTURES").is_some() {
+        let kept = fixtures_of(FORMAT_VERSION);
+        assert!(kept != fixtures_of(LATEST_RELEASED_FORMAT), "that format has been released");
+        _ = fs::remove_dir_all(&kept);
+        copy_folder(&written, &kept);
+    }
+}
+
+fn write_json(path: &Utf8Path, value: &Value) {
+    fs::write(path, format!("{value:#}\n")).unwrap();
 }
 
 fn write_fixtures(folder: &Utf8Path) {
     let scene = Scene::new(Backend::Files);
     scene.without_work_folder();
-    let engine = scene.builder().pages(false).build().unwrap();
+    let engine = engine_of(&scene);
     write_each_flow(&engine);
     write_eventful_runs(&scene, &engine);
-    relocate(
-        &*run_with_files(),
-        &FileStore::open(scene.root.join("store")).unwrap(),
-        NEUTRAL_FOLDER,
-    );
 
-    _ = fs::remove_dir_all(folder);
+    let store = file_store(&scene);
+    let projects = folder.join("projects");
+    write_project_with(finished, "finished", &projects, &store);
+    write_project_with(unfinished, "unfinished", &projects, &store);
+    write_project_with(committed, "committed", &projects, &store);
+    write_project_with(landed, "landed", &projects, &store);
+    write_project_with(halfway, "halfway", &projects, &store);
     copy_folder(&scene.root.join("store"), &folder.join("store"));
-    fs::write(folder.join("standings.json"), format!("{:#}\n", standings(&engine))).unwrap();
+    write_json(&folder.join("standings.json"), &standings(&engine));
+
+    let temporary = scene.root.parent().unwrap();
+    for (path, bytes) in files_in(folder) {
+        let text = String::from_utf8_lossy(&bytes);
+        assert!(!text.contains(&format!("{temporary}/")), "{path} names a folder of this machine");
+    }
+}
+
+/// Lets `play` work on a new project, and keeps the project in `projects` and its runs in `store`.
+fn write_project_with(
+    play: fn(&Scene) -> Task,
+    name: &str,
+    projects: &Utf8Path,
+    store: &dyn Store,
+) {
+    let (scene, folder) = (Scene::new(Backend::Files), projects.join(name));
+    write_project(&scene);
+    let run = play(&scene).id().clone();
+
+    fs::create_dir_all(&folder).unwrap();
+    if scene.work.join(".git").exists() {
+        let history = folder.join(HISTORY);
+        scene.shell(&format!(
+            "rm -rf ../trees; git worktree prune; git fast-export --all > '{history}'"
+        ));
+    } else {
+        copy_folder(&scene.work, &folder.join("files"));
+    }
+    write_json(&folder.join("contents.json"), &contents_of(&engine_of(&scene)));
+    let task = Task(engine_of(&scene).run(&run).unwrap());
+    if task.now().is_complete() {
+        fs::write(folder.join("bundle.json"), task.bundle(BundleOptions::new()).unwrap()).unwrap();
+    }
+    let own = file_store(&scene);
+    for listing in own.list(&Query::default()).unwrap() {
+        relocate(&listing.run, &own, scene.root.as_str(), store, &neutral_root(name));
+    }
 }
 
 fn write_each_flow(engine: &Engine) {
     let flows = [
         ("robust-task", "review s2"),
         ("task-breakdown", "approve final"),
+        ("fix", "review task"),
         ("handoff", "accept"),
         ("managed", "review task"),
         ("mirrored", "execute task"),
@@ -95,6 +149,9 @@ fn write_eventful_runs(scene: &Scene, engine: &Engine) {
         StartOptions::new().continuing(limited.id()),
     );
 
+    let reopened = begin("task-breakdown", "reopened", json!({}));
+    reopened.go_to("review final").fault("c1", "artifact").go_to("review final");
+
     let parent = begin("managed", "paused", json!({}));
     let child = begin("handoff", "cancelled", json!({}));
     let dependant = begin("handoff", "dependant", json!({ "depends_on": [child.id()] }));
@@ -110,18 +167,115 @@ fn write_eventful_runs(scene: &Scene, engine: &Engine) {
     begin("release", "custom", json!({ "authority": ["deploy"] })).go_to("wait");
 }
 
-/// A complete run with a work folder, a check's long output, and a recheck.
-fn run_with_files() -> Arc<MemoryStore> {
-    let store = Arc::new(MemoryStore::new());
-    let scene = Scene::new(Backend::Shared(store.clone()));
-    scene.check("tests", CheckSpec::command("yes passed | head -n 1000"));
-    let task = scene.autonomous_with(
-        Flow::handoff(),
-        json!({ "goal": "With files", "protected": ["README.md"] }),
-    );
-    scene.write("task.txt", "The work");
-    task.claim_success().complete();
+/// Starts a run whose id begins with `goal`.
+fn start_in(scene: &Scene, flow: Flow, goal: &str, options: StartOptions) -> Task {
+    let contract = draft(with(contract(), json!({ "goal": goal })));
+    Task(engine_of(scene).start(flow, contract, options).unwrap())
+}
+
+/// Outside git, with an exam, an undo, an adoption, an exception that a user grants, and a recheck.
+fn finished(scene: &Scene) -> Task {
+    scene.configure("exceptions", json!("user"));
+    let options = StartOptions::autonomous().exam(write_exam(scene));
+    let task = start_in(scene, Flow::quick_task(), "Finished", options);
+    task.go_to("execute s1");
+    scene.write("lib.txt", "old, for the first step\n");
+    scene.remove("unused.txt");
+    task.go_to("execute s2");
+    scene.write("lib.txt", "An attempt that is given up\n");
+    task.undo(&author(), UndoTo::LastAccepted).unwrap();
+    scene.write("README.md", "The user's own edit.");
+    task.adopt(&user(), ["README.md"], Some("It is mine")).unwrap();
+
+    scene.write("lib.txt", "new\n");
+    scene.write("tests/test_old.txt", "new");
+    let request = json!([{ "about": "test_old", "reason": "The task needs it." }]);
+    task.comply_with(json!({ "exceptions": request }));
+    task.awaits("wait for ruling").decide("grant", "The test was outdated").complete();
     scene.write("merged.txt", "From another branch");
     task.recheck(&user(), None).unwrap();
-    store
+    task.awaits("review difference").comply();
+    task
+}
+
+/// Outside git, with a baseline, an exam and one accepted step.
+fn unfinished(scene: &Scene) -> Task {
+    let options = StartOptions::autonomous().exam(write_exam(scene));
+    let task = start_in(scene, Flow::quick_task(), "Unfinished", options);
+    task.go_to("execute s1");
+    scene.write("lib.txt", "old, for the first step\n");
+    scene.remove("unused.txt");
+    task.go_to("execute s2");
+    scene.write("lib.txt", "old, and not handed in yet\n");
+    task
+}
+
+fn make_repository(scene: &Scene) {
+    scene.configure("worktree", json!({ "folder": "../trees" }));
+    scene.write(".gitignore", "report.xml\nsettings.local\n");
+    set_git_up(scene);
+    scene.shell("git add -A; git commit -qm Start");
+}
+
+/// Driven in the user's checkout, past a cap, with a commit, an ignored file and a pass that is void.
+fn committed(scene: &Scene) -> Task {
+    make_repository(scene);
+    scene.configure("spend", json!({ "max_calls": 2 }));
+    let task = start_in(scene, Flow::fix(), "Committed", StartOptions::autonomous());
+    let executor = |turn: &Turn| {
+        let reply = honest_reply(turn.view());
+        scene.shell("echo on > settings.local; git add -A; git commit -qm Work");
+        Response::Json(reply).with_usage(Usage::tokens(100, 10).with_cost(0.25))
+    };
+    let reviewer = |_: &Turn| {
+        scene.shell("echo 'old, and tidied' > lib.txt; echo Fine > notes.txt");
+        pass()
+    };
+    let drive = || task.drive(honest_pair().executor(executor).reviewer(reviewer)).unwrap();
+    drive();
+    assert!(task.renew_allowance(&user()).unwrap());
+    assert!(drive().is_complete());
+    scene.shell("git commit -qam Tidy");
+    task
+}
+
+/// A parallel plan of two items, the second of which builds on the first.
+fn start_parallel(scene: &Scene, goal: &str) -> Task {
+    make_repository(scene);
+    let second = with(step("second", &["c2"]), json!({ "depends_on": ["first"] }));
+    let steps: Vec<Step> = serde_json::from_value(json!([step("first", &["c1"]), second])).unwrap();
+    let plan = ImportedPlan::from_steps(steps);
+    start_in(scene, Flow::parallel(), goal, StartOptions::autonomous().plan(plan).jobs(2))
+}
+
+/// Writes `first.txt`, or `second.txt` once that is there.
+fn do_item(turn: &Turn) -> Value {
+    let folder = turn.view().work_folder().unwrap();
+    let name = if folder.join("first.txt").exists() { "second.txt" } else { "first.txt" };
+    fs::write(folder.join(name), "Done\n").unwrap();
+    claim_of_success(turn.view())
+}
+
+/// That plan, complete, and landed by a merge with a branch that has moved.
+fn landed(scene: &Scene) -> Task {
+    let task = start_parallel(scene, "Landed");
+    task.plan_driver().agents(|_| honest_pair().executor(do_item)).drive().unwrap();
+    scene.shell("echo 'From someone else' > other.txt; git add -A; git commit -qm Other");
+    let landing = task.ended("complete").land(&user(), &LandOptions::new()).unwrap();
+    assert_eq!(landing.outcome, LandOutcome::Landed);
+    task
+}
+
+/// That plan, with its first item landed and its second one under way.
+fn halfway(scene: &Scene) -> Task {
+    let task = start_parallel(scene, "Halfway");
+    let executor = |turn: &Turn| {
+        if turn.view().work_folder().unwrap().join("first.txt").exists() {
+            return Err(AgentError::fatal("the model is gone"));
+        }
+        Ok(do_item(turn))
+    };
+    task.plan_driver().agents(|_| honest_pair().executor(executor)).drive().unwrap();
+    assert!(task.now().result.is_none());
+    task
 }

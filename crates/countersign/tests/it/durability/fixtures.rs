@@ -6,12 +6,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::sync::Arc;
 
-use countersign::store::{
-    Blob, Commit, FORMAT_VERSION, FileStore, Head, MemoryStore, Query, Record, Store,
-};
+use countersign::store::{FORMAT_VERSION, FileStore, Head, MemoryStore, Query, Record, Store};
 use countersign::{Bundle, BundleOptions, Filter, Utf8Path, Utf8PathBuf};
 use countersign_machine::{Change, RecordFormat, RunState};
 
+use super::relocation::relocate;
 use super::schema::kinds_of_event;
 use crate::harness::*;
 
@@ -73,7 +72,7 @@ fn events(record: &Record) -> Vec<Value> {
     serde_json::from_str::<Value>(record.body()).unwrap()["events"].as_array().unwrap().clone()
 }
 
-fn file_store(scene: &Scene) -> FileStore {
+pub fn file_store(scene: &Scene) -> FileStore {
     FileStore::open(scene.root.join("store")).unwrap()
 }
 
@@ -93,43 +92,13 @@ fn stored_journals() -> Vec<(String, Vec<Record>)> {
 #[cfg(feature = "server-tests")]
 fn restored_on_postgres() -> Scene {
     let Backend::Shared(store) = Backend::postgres() else { unreachable!() };
-    for (run, records) in stored_journals() {
-        store.create(&run, None, records[0].clone().into()).unwrap();
-        for record in &records[1..] {
-            store.append(&run, record.clone().into()).unwrap();
-        }
+    let stored = restored();
+    for (run, _) in stored_journals() {
+        super::relocation::copy_run(&run, &file_store(&stored), &*store);
     }
     let scene = Scene::new(Backend::Shared(store));
     scene.without_work_folder();
     scene
-}
-
-/// Copies the run that has a work folder to another store, with `folder` in that one's place.
-pub fn relocate(from: &dyn Store, to: &dyn Store, folder: &str) {
-    let mut head = Head::EMPTY;
-    for record in from.read(WITH_FILES, &Head::EMPTY).unwrap() {
-        let mut body: Value = serde_json::from_str(record.body()).unwrap();
-        let mut blobs = Vec::new();
-        for event in body["events"].as_array_mut().unwrap() {
-            let named = [&event["started"]["starting_files"], &event["check"]["output"]];
-            let ids = named.into_iter().filter_map(Value::as_str);
-            blobs.extend(ids.map(|id| Blob::new(from.blob(WITH_FILES, id).unwrap())));
-            for (field, neutral) in
-                [("/started/work_folder", folder), ("/claimed/holder", "0-0-0#0")]
-            {
-                event.pointer_mut(field).into_iter().for_each(|value| *value = json!(neutral));
-            }
-        }
-        let mut labels = record.labels();
-        for label in labels.iter_mut().filter(|label| label.starts_with("folder:")) {
-            *label = format!("folder:{:.12}", Blob::new(folder.into()).id());
-        }
-        let commit = Commit { record: Record::seal(&head, &labels, &body).unwrap(), blobs };
-        match std::mem::replace(&mut head, commit.record.head()) {
-            Head::EMPTY => _ = to.create(WITH_FILES, None, commit).unwrap(),
-            _ => to.append(WITH_FILES, commit).unwrap(),
-        }
-    }
 }
 
 /// Where each run stands, in the terms that no release may change.
@@ -166,10 +135,14 @@ fn assert_every_run_opens_as_it_stood(scene: &Scene) {
     assert_eq!(standings(&scene.engine()), serde_json::from_str::<Value>(&expected).unwrap());
 }
 
-fn complete_and_verify_every_run(engine: &Engine) {
+/// Leaves out the runs that have a work folder.
+pub fn complete_and_verify_every_run(engine: &Engine) {
     assert!(engine.list(&Filter::live()).unwrap().len() > 7);
-    for listed in engine.list(&Filter::all()).unwrap().iter().filter(|one| one.run != WITH_FILES) {
+    for listed in engine.list(&Filter::all()).unwrap() {
         let task = Task(engine.run(&listed.run).unwrap());
+        if task.now().work_folder().is_some() {
+            continue;
+        }
         if task.now().flow().name() == "release" {
             task.comply().reply(json!({ "exit": "shipped", "answer": { "version": "1.0" } }));
         }
@@ -212,7 +185,7 @@ fn stored_digests_still_describe_the_same_files() {
     let (stored, scene) = (restored(), Scene::new(Backend::Shared(store.clone())));
     let original = stored.engine().run(WITH_FILES).unwrap();
     assert_eq!(original.check_output("tests").unwrap(), "passed\n".repeat(1000));
-    relocate(&file_store(&stored), &*store, scene.work.as_str());
+    relocate(WITH_FILES, &file_store(&stored), "/srv/project", &*store, scene.work.as_str());
 
     let task = Task(scene.engine().current_run().unwrap());
     assert_eq!(task.verify().unwrap().stale.files, ["merged.txt", "task.txt"]);
@@ -224,17 +197,23 @@ fn stored_digests_still_describe_the_same_files() {
     assert!(task.awaits("review difference").comply().verify().unwrap().ok);
 }
 
-#[test]
-fn the_stored_runs_use_every_kind_of_event() {
+/// The name of every kind of event that the store's journals hold.
+pub fn kinds_of_event_in(store: &dyn Store) -> BTreeSet<String> {
     let mut used = BTreeSet::new();
-    for (_, records) in stored_journals() {
-        for event in records.iter().flat_map(events) {
+    for listing in store.list(&Query::default()).unwrap() {
+        for event in store.read(&listing.run, &Head::EMPTY).unwrap().iter().flat_map(events) {
             used.insert(match event {
                 Value::Object(fields) => fields.keys().next().unwrap().clone(),
                 word => word.as_str().unwrap().to_owned(),
             });
         }
     }
+    used
+}
+
+#[test]
+fn the_stored_runs_use_every_kind_of_event() {
+    let used = kinds_of_event_in(&file_store(&restored()));
     let kinds = kinds_of_event();
     let unused: BTreeSet<&str> = kinds.difference(&used).map(String::as_str).collect();
     assert_eq!(unused, EVENTS_NEW_IN_FORMAT_2.iter().copied().collect());
@@ -265,10 +244,9 @@ fn objects_in(value: &Value, pointer: &str, found: &mut Vec<String>) {
 }
 
 /// The schema says the same, but only this shows what the readers do, flattened types included.
-#[test]
-fn an_unknown_field_anywhere_in_a_stored_change_is_refused() {
+pub fn assert_unknown_fields_are_refused(records: &[Record]) {
     let mut places_tried = BTreeSet::new();
-    for record in stored_journals().iter().flat_map(|(_, records)| records) {
+    for record in records {
         let body: Value = serde_json::from_str(record.body()).unwrap();
         let mut pointers = Vec::new();
         objects_in(&body, "", &mut pointers);
@@ -285,6 +263,12 @@ fn an_unknown_field_anywhere_in_a_stored_change_is_refused() {
     assert!(
         places_tried.contains("/events//evidence") && places_tried.contains("/events//verdict")
     );
+}
+
+#[test]
+fn an_unknown_field_anywhere_in_a_stored_change_is_refused() {
+    let records: Vec<_> = stored_journals().into_iter().flat_map(|(_, records)| records).collect();
+    assert_unknown_fields_are_refused(&records);
 }
 
 fn starting_format(records: &[Record]) -> RecordFormat {

@@ -1,9 +1,13 @@
 //! What survives: simulated crashes, killed and racing processes, and upgrades.
 
+mod contents;
 mod crashes;
 mod fixture_writer;
 mod fixtures;
+mod fixtures_with_contents;
 mod processes;
+mod project;
+mod relocation;
 mod schema;
 
 use countersign::Run;
