@@ -124,10 +124,11 @@ impl StoreFolder {
     ) -> Result<(u64, Vec<String>), Failure> {
         // A list asks this of every run, and most are as their last writer left them. Such a
         // journal has no append under way, so it need not be opened or locked.
-        if let Ok(HeadFile::Known(end)) = self.head_file(run)
-            && self.disk.stat(&self.file_of(run, JOURNAL)).is_ok_and(|stat| stat == end.stat)
+        if let Ok(head_file) = self.head_file(run)
+            && let Ok(stat) = self.disk.stat(&self.file_of(run, JOURNAL))
+            && let Some(end) = head_file.end_if_unchanged(stat)
         {
-            return Ok((end.head.revision, end.labels));
+            return Ok((end.head.revision, end.labels.clone()));
         }
         let journal = self.open_journal(run, lock)?;
         if let Some(end) = journal.trusted_end() {
