@@ -110,6 +110,16 @@ pub struct NotifySpec {
     pub timeout: Option<Period>,
 }
 
+impl CommandLine {
+    /// The program that is started for it, and that program's arguments.
+    pub fn arguments(&self) -> Vec<String> {
+        match self {
+            Self::Shell(line) => vec!["/bin/sh".to_owned(), "-c".to_owned(), line.clone()],
+            Self::Arguments(arguments) => arguments.clone(),
+        }
+    }
+}
+
 impl From<&str> for CommandLine {
     fn from(line: &str) -> Self {
         Self::Shell(line.to_owned())
@@ -231,6 +241,11 @@ impl NotifySpec {
 impl Config {
     /// The name of the file that a project keeps it in.
     pub const FILE_NAME: &'static str = "countersign.toml";
+
+    /// The program and arguments of `check`, if it is a command.
+    pub fn command_of(&self, check: &CheckName) -> Option<Vec<String>> {
+        Some(self.checks.get(check)?.run.as_ref()?.arguments())
+    }
 
     /// What a contract starts from under this configuration.
     pub(crate) fn defaults(&self) -> Defaults {

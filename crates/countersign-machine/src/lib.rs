@@ -22,7 +22,6 @@ mod inline;
 mod judging;
 mod landing;
 mod ledger;
-mod linters;
 mod moves;
 mod notes;
 mod records;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::Files;
 use crate::ecosystems::make::Makefile;
-use crate::files::{has_word, read_text, speaks_of_tests};
+use crate::files::{has_word, is_listed, read_text, speaks_of_tests};
 use crate::shell::{self, Command};
 
 /// No real check runs more. The limit ends scripts that expand without end.
@@ -89,9 +89,25 @@ pub(crate) fn starts_runner(command: &Command) -> bool {
     const RUNNERS: &str =
         "pytest py.test unittest jest vitest mocha --test nextest ctest mvn mvnw gradle gradlew";
     let names = || command.words.iter().map(|word| file_name(word));
-    names().any(|name| RUNNERS.split(' ').any(|runner| runner == name))
+    names().any(|name| is_listed(RUNNERS, name))
         || (names().any(|name| name == "go" || name == "cargo")
             && names().any(|name| name == "test"))
+}
+
+/// The line that the program `name` is given to run, if it is a shell with `-c`.
+pub(crate) fn line_for_shell<'a>(name: &str, arguments: &'a [String]) -> Option<&'a str> {
+    if !SHELLS.contains(&name) {
+        return None;
+    }
+    let has_line =
+        |flag: &String| flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c');
+    let flag = arguments.iter().position(has_line)?;
+    Some(arguments.get(flag + 1).map_or("", String::as_str))
+}
+
+/// A program's name without a version at its end, as in `python3.11`.
+pub(crate) fn without_version(name: &str) -> &str {
+    name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.')
 }
 
 #[derive(Clone, Default)]
@@ -118,7 +134,6 @@ impl Follower<'_> {
         if starts_runner(command) {
             self.follow_preloads(arguments, place);
         }
-        let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
         match name {
             "cd" | "pushd" => {
                 if let Some(folder) = operands.next().filter(|folder| !folder.contains('$')) {
@@ -142,17 +157,13 @@ impl Follower<'_> {
                 }
             }
             _ if SHELLS.contains(&name) => {
-                let has_line = |flag: &String| {
-                    flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c')
-                };
-                if let Some(flag) = arguments.iter().position(has_line) {
-                    let line = arguments.get(flag + 1).map_or("", String::as_str);
+                if let Some(line) = line_for_shell(name, arguments) {
                     self.queue.push_back((place.clone(), shell::commands(line)));
                 } else if let Some(script) = operands.find(|word| *word != "pipefail") {
                     self.follow_script(script, true, command, place);
                 }
             }
-            _ if INTERPRETERS.contains(&unversioned) => {
+            _ if INTERPRETERS.contains(&without_version(name)) => {
                 if !arguments.iter().any(|word| word == "-m")
                     && let Some(script) = operands.find(|word| self.find(word, place).is_some())
                 {
@@ -285,8 +296,8 @@ impl Follower<'_> {
         const ELSEWHERE: &str = "-r --recursive -w -ws --workspace --workspaces workspace workspaces --filter -F --prefix -C --dir --cwd";
         let own = arguments.iter().take_while(|word| *word != "--");
         let mut flags = own.clone().filter_map(|word| word.split('=').next());
-        let reaches_others = ["turbo", "lerna"].contains(&tool)
-            || flags.any(|flag| ELSEWHERE.split(' ').any(|known| known == flag));
+        let reaches_others =
+            ["turbo", "lerna"].contains(&tool) || flags.any(|flag| is_listed(ELSEWHERE, flag));
         let own_manifest = resolve_path(&place.folder, "package.json").unwrap_or_default();
         let manifests: Vec<&str> = if reaches_others {
             self.paths.iter().copied().filter(|path| file_name(path) == "package.json").collect()

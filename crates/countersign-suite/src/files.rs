@@ -39,8 +39,18 @@ pub(crate) fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/')
 }
 
-/// Whether a name, such as `run_tests.sh` or `unitTest`, has one of `words` as a word of its own.
+/// Whether `word` is one of those in `list`, which are separated by spaces.
+pub(crate) fn is_listed(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// Whether a name has one of `words` as a word of its own.
 pub(crate) fn has_word(name: &str, words: &[&str]) -> bool {
+    words_of(name).iter().any(|word| words.contains(&word.as_str()))
+}
+
+/// The words of a name such as `run_tests.sh` or `unitTest`, in lower case.
+pub(crate) fn words_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut follows_lowercase = false;
     for letter in name.chars() {
@@ -52,7 +62,7 @@ pub(crate) fn has_word(name: &str, words: &[&str]) -> bool {
         }
         follows_lowercase = letter.is_lowercase();
     }
-    spaced.split(' ').any(|word| words.contains(&word))
+    spaced.split_whitespace().map(str::to_owned).collect()
 }
 
 /// Whether the name of a script, a target or a variable says that it is for testing.

@@ -6,7 +6,7 @@ use countersign_contract::{Globs, extension, file_name, parent};
 
 use crate::command::{Trail, starts_runner};
 use crate::ecosystems::{cmake, go, jvm, node, python, rust};
-use crate::files::read_text;
+use crate::files::{is_listed, read_text};
 use crate::usage::{self, Use};
 use crate::{Files, Results};
 
@@ -142,9 +142,7 @@ impl Layout {
 
     /// The role that a path has by convention alone, in any project.
     pub fn role_by_name(path: &str) -> Option<Role> {
-        let is_in = |folders: &str| {
-            parent(path).split('/').any(|name| folders.split(' ').any(|it| it == name))
-        };
+        let is_in = |folders: &str| parent(path).split('/').any(|name| is_listed(folders, name));
         if is_in(FOREIGN_FOLDERS) {
             return None;
         }
@@ -165,7 +163,7 @@ impl Layout {
 fn is_test_script(path: &str) -> bool {
     const LANGUAGES: &str = "sh bash rb php pl t lua exs dart";
     let Some((stem, extension)) = file_name(path).rsplit_once('.') else { return false };
-    LANGUAGES.split(' ').any(|language| language == extension)
+    is_listed(LANGUAGES, extension)
         && (["t/", "spec/"].iter().any(|folder| path.starts_with(folder))
             || ["test_", "test-"].iter().any(|start| stem.starts_with(start))
             || ["_test", "-test", ".test", "_spec"].iter().any(|end| stem.ends_with(end)))

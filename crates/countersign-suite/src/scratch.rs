@@ -3,6 +3,7 @@
 use countersign_contract::{extension, file_name};
 
 use crate::Environment;
+use crate::files::is_listed;
 
 /// How to give a copy something that is ignored, and so no part of the work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,7 +46,7 @@ impl Scratch<'_> {
                                .nox .gradle .cache .next .turbo coverage htmlcov .nyc_output .coverage .git .countersign \
                                CMakeFiles CMakeCache.txt Testing .idea .vscode .worktrees .claude";
         let name = file_name(path.trim_end_matches('/'));
-        if OMITTED.split(' ').any(|omitted| omitted == name) || name.starts_with("cmake-build-") {
+        if is_listed(OMITTED, name) || name.starts_with("cmake-build-") {
             Provision::Omit
         } else if !is_folder {
             let is_built =

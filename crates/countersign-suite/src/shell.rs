@@ -1,5 +1,7 @@
 //! Enough of the shell's syntax to see which commands a script runs.
 
+use crate::files::is_listed;
+
 /// One command, with its quotes removed.
 #[derive(Debug, Default)]
 pub(crate) struct Command {
@@ -15,13 +17,15 @@ const WRAPPERS: &str = "! { if then else elif do while until exec command env ti
 impl Command {
     /// The program and its arguments, without assignments and wrappers.
     pub fn program(&self) -> &[String] {
-        let is_prefix = |word: &&String| {
-            word.contains('=')
-                || word.starts_with(|letter: char| letter == '-' || letter.is_ascii_digit())
-                || WRAPPERS.split(' ').any(|wrapper| wrapper == *word)
-        };
-        &self.words[self.words.iter().take_while(is_prefix).count()..]
+        &self.words[self.words.iter().take_while(|word| is_wrapper(word)).count()..]
     }
+}
+
+/// Whether a word that stands before a program is an assignment, a wrapper or one of its options.
+pub(crate) fn is_wrapper(word: &str) -> bool {
+    word.contains('=')
+        || word.starts_with(|letter: char| letter == '-' || letter.is_ascii_digit())
+        || is_listed(WRAPPERS, word)
 }
 
 pub(crate) fn commands(script: &str) -> Vec<Command> {

@@ -119,14 +119,7 @@ impl<'a> Launch<'a> {
 
     /// The command as a program and its arguments, to put behind a wrapper. A shell line becomes `/bin/sh -c LINE`.
     pub fn arguments(&self) -> Vec<String> {
-        arguments_of(self.command)
-    }
-}
-
-pub(crate) fn arguments_of(command: &CommandLine) -> Vec<String> {
-    match command {
-        CommandLine::Shell(line) => vec!["/bin/sh".to_owned(), "-c".to_owned(), line.clone()],
-        CommandLine::Arguments(arguments) => arguments.clone(),
+        self.command.arguments()
     }
 }
 

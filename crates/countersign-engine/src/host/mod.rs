@@ -18,7 +18,6 @@ pub mod work;
 use std::sync::Arc;
 
 pub use clock::{Clock, SystemClock};
-pub(crate) use launcher::arguments_of;
 pub use launcher::{
     CUT_NOTE_START, Launch, LaunchEnd, Launcher, OutputStream, OutputWatcher, Purpose,
 };

@@ -6,7 +6,7 @@ use countersign_contract::{CheckName, file_name};
 use countersign_machine::CheckOutcome;
 use countersign_suite::{
     Change, CheckRun, Comparison, Edit, Files, Layout, OldCode, Outcome, Problem, Reading, Results,
-    Role, Runs, Subject, TestId,
+    Role, Runs, Subject, TestId, is_linter,
 };
 
 use super::versions::Versions;
@@ -85,9 +85,7 @@ impl Workbench<'_> {
             return Some(judged);
         }
 
-        let config = self.runner.config;
-        let only_reads_source = config.checks.get(check).is_some_and(|it| it.only_reads_source());
-        if baseline.reading == Reading::Absent && only_reads_source {
+        if baseline.reading == Reading::Absent && layout.only_lints() {
             // The old tests need not satisfy today's linter. Only how it is called must be as it was.
             plan.edits.retain(|edit| {
                 !is_test(&layout, &edit.path)
@@ -111,12 +109,13 @@ impl Workbench<'_> {
         let added = &judged.comparison.added;
         let has_new_tests =
             !added.is_empty() && (judged.replay.is_some() || !judged.paths.tests.is_empty());
+        let command = self.runner.config.command_of(check).unwrap_or_default();
         // A run for changed tests alone is worth its time only if nothing else shows the change.
         let changed_tests_may_tell = judged.paths.code_changed
             && !judged.paths.tests.is_empty()
             && judged.replay.is_some()
             && judged.comparison.fixed.is_empty()
-            && (now.reading != Reading::Absent || !config.is_linter(check));
+            && (now.reading != Reading::Absent || !is_linter(check.as_str(), &command));
         if has_new_tests && old_code.is_empty() {
             // The code is as it was, so the tests have just run on it.
             judged.old_code = Some(OldCode::count(added, now, now));
@@ -138,7 +137,7 @@ impl Workbench<'_> {
         versions: &Versions<'_>,
         baseline: Option<&CheckRun>,
     ) -> Layout {
-        let command = self.command_of(check);
+        let command = self.runner.config.command_of(check);
         let commands = Vec::from_iter(command.as_deref());
         let starting = versions.starting();
         let mut layout = Layout::new(&commands, &self.runner.config.named_tests(), &starting);

@@ -14,7 +14,6 @@ use countersign_suite::{
 
 use super::versions::{Edited, Edits, Versions, Work};
 use crate::checks::{Ended, NOTHING_WRONG, Runner, Site};
-use crate::host::arguments_of;
 use crate::host::scratch::{CopyPlan, ScratchCopy};
 use crate::secrets::has_marker;
 use crate::{Engine, StopSignal};
@@ -145,7 +144,7 @@ impl<'a> Workbench<'a> {
     pub fn run_in_folder(&self, check: &CheckName) -> Option<Tested> {
         self.announce(check, Stage::Now);
         let site = Site::at(self.work.map(|work| work.path));
-        if self.work.is_none() || self.command_of(check).is_none() {
+        if self.work.is_none() || self.runner.config.command_of(check).is_none() {
             return Some(Tested::new(self.runner.run(check, &site)?, Reading::Absent));
         }
         self.conclude(self.versions().and_then(|versions| {
@@ -212,7 +211,7 @@ impl<'a> Workbench<'a> {
     ) -> io::Result<Option<Tested>> {
         let folder = copy.map_or(original, ScratchCopy::path);
         let mut site = Site::at(Some(folder));
-        let Some(argv) = self.command_of(check) else {
+        let Some(argv) = self.runner.config.command_of(check) else {
             return Ok(self.runner.run(check, &site).map(|it| Tested::new(it, Reading::Absent)));
         };
         let host = self.runner.engine.host();
@@ -284,11 +283,6 @@ impl<'a> Workbench<'a> {
         let work = self.work.ok_or_else(|| io::Error::other("there is no work folder"))?;
         let listed = self.versions.get_or_init(|| Versions::list(work, self.runner.config));
         listed.as_ref().map_err(|error| io::Error::new(error.kind(), error.to_string()))
-    }
-
-    /// The program and arguments of a check, unless it is code.
-    pub(super) fn command_of(&self, check: &CheckName) -> Option<Vec<String>> {
-        self.runner.config.checks.get(check)?.run.as_ref().map(arguments_of)
     }
 
     fn announce(&self, check: &CheckName, stage: Stage) {

@@ -2,6 +2,7 @@
 
 mod comparing;
 mod layout;
+mod linters;
 mod properties;
 mod reading;
 mod replay;

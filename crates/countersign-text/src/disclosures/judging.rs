@@ -2,6 +2,7 @@
 
 use countersign_contract::RowResult;
 use countersign_machine::{CheckOutcome, ExceptionState, OnOldCode, RunState};
+use countersign_suite::is_linter;
 
 use crate::{judging, phrase};
 
@@ -45,7 +46,7 @@ pub(super) fn no_results(state: &RunState) -> Vec<String> {
             && is_a_command
             && latest.has_no_new_failure()
             && latest.counts.is_none()
-            && !state.config().is_linter(name)
+            && !is_linter(name.as_str(), &state.config().command_of(name).unwrap_or_default())
         {
             lines.push(format!("`{name}` reports no tests, so only its exit status was judged."));
         }

@@ -158,3 +158,23 @@ fn a_linter_is_not_run_on_the_old_tests() {
     branch.write(&[("banned", "eval"), ("tests/a.sh", "x")]);
     assert_eq!(branch.json(0)["checks"][0]["replay"], json!(null));
 }
+
+#[test]
+fn a_check_that_lints_and_also_tests_is_replayed() {
+    for command in ["sh tasks.sh lint unit", "sh lint.sh"] {
+        let config = format!("[checks.all]\nrun = \"{command}\"\n");
+        let script = "! grep goto slug.sh && sh tests/dash.sh";
+        let branch = Branch::of(&[
+            ("countersign.toml", &config),
+            ("tasks.sh", script),
+            ("lint.sh", script),
+            ("slug.sh", FIX),
+            ("tests/dash.sh", DASH),
+        ]);
+        branch.write(&[("slug.sh", BUG), ("tests/dash.sh", "true")]);
+        has(
+            &branch.try_sh("countersign check --base main").exits(1).out,
+            "the check `all` fails with the tests and their set-up as they were",
+        );
+    }
+}
