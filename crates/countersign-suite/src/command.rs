@@ -26,6 +26,8 @@ pub(crate) struct Trail {
     pub package_scripts: BTreeMap<String, BTreeSet<String>>,
     /// The goals that are asked of each makefile.
     pub make_goals: BTreeMap<String, BTreeSet<String>>,
+    /// Whether it runs a file of the project whose commands are not among `commands`.
+    pub has_unread_script: bool,
 }
 
 impl Trail {
@@ -221,7 +223,12 @@ impl Follower<'_> {
             && !command.is_captured
             && command.words.last().is_some_and(|last| last == word)
             && !has_word(name, &["build", "configure", "install", "compile", "generate"]);
-        if speaks_of_tests(&path) || decides_the_exit_status || commands.iter().any(starts_runner) {
+        let is_part_of_check =
+            speaks_of_tests(&path) || decides_the_exit_status || commands.iter().any(starts_runner);
+        if !(is_shell && is_part_of_check) {
+            self.trail.has_unread_script = true;
+        }
+        if is_part_of_check {
             let place = Place { folder: place.folder.clone(), script: Some(path.clone()) };
             self.queue.push_back((place, commands));
             self.trail.scripts.insert(path);

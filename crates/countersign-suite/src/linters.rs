@@ -55,8 +55,19 @@ pub fn is_linter(name: &str, command: &[String]) -> bool {
 }
 
 fn only_lints(trail: &Trail) -> bool {
-    trail.commands.iter().any(lints)
+    !trail.has_unread_script
+        && !trail.words().any(hides_a_command)
+        && trail.commands.iter().any(lints)
         && trail.commands.iter().all(|command| lints(command) || is_plumbing(command))
+}
+
+/// Whether a word holds a substitution that may do real work. One in quotes is not in the trail.
+fn hides_a_command(word: &str) -> bool {
+    let is_plumbing = |substitution: &str| {
+        let program = substitution.split([' ', ')']).next().unwrap_or_default();
+        program == "git" || is_listed(PLUMBING, program)
+    };
+    word.contains('`') || !word.split("$(").skip(1).all(is_plumbing)
 }
 
 fn is_plumbing(command: &Command) -> bool {

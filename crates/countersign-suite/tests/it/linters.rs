@@ -86,6 +86,20 @@ fn what_is_behind_a_command_counts_for_more_than_its_name() {
 }
 
 #[test]
+fn a_script_is_no_linter_if_any_of_what_it_runs_is_out_of_sight() {
+    for script in ["out=\"$(node all.js)\"", "out=`./suite`", ". ./common.sh", "python3 format.py"]
+    {
+        let files = tree(&[
+            ("lint.sh", &format!("ruff check .\n{script}\n")),
+            ("common.sh", "node all.js"),
+            ("format.py", "import suite"),
+        ]);
+        assert!(!layout("sh lint.sh", &files).only_lints(), "{script}");
+    }
+    assert!(!layout("node format.js", &tree(&[("format.js", "require('./suite')")])).only_lints());
+}
+
+#[test]
 fn no_tests_are_expected_of_a_check_that_its_owner_named_for_linting() {
     assert!(is_linter("types", &shell("npm run check")));
     assert!(is_linter("web-lint", &shell("npm run check")));
