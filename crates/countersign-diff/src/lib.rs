@@ -31,7 +31,7 @@ mod patch;
 mod readable;
 mod stat;
 
-pub use class::{ChangedPath, Class};
+pub use class::{ChangedPath, Class, NOTICE_BYTES, has_generator_notice};
 pub use file::{FileDiff, FileKind, FileState, Status, Unavailable};
 pub use line_ends::ToCrlf;
 pub use listing::{Listed, list_paths};

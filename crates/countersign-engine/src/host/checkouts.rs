@@ -205,8 +205,8 @@ pub trait Checkout {
     /// not exist, it is made at `commit`.
     fn add_worktree(&self, top: &Utf8Path, branch: &str, commit: &str) -> io::Result<()>;
 
-    /// Gives this new worktree the files of `tree`, and the ignored files of the checkout at
-    /// `origin` that its `.worktreeinclude` names.
+    /// Gives this new worktree the files of `tree`, and some ignored files of the checkout at
+    /// `origin`: its generated code, and those that its `.worktreeinclude` names.
     fn fill(&self, tree: &str, origin: &Utf8Path) -> io::Result<()>;
 
     /// Records how far this worktree has come.

@@ -4,6 +4,7 @@
 mod branches;
 mod commits;
 mod git;
+mod included;
 mod notes;
 mod trees;
 mod unsaved;
@@ -264,7 +265,7 @@ impl Checkout for LocalCheckout {
 
     fn fill(&self, tree: &str, origin: &Utf8Path) -> io::Result<()> {
         self.git("read-tree --reset -u --no-recurse-submodules").arg(tree).run()?;
-        self.copy_included_files(origin)
+        self.copy_included_files(origin.as_ref())
     }
 
     fn set_stage(&self, stage: WorktreeStage) -> io::Result<()> {

@@ -11,8 +11,8 @@ use countersign_contract::Digest;
 use countersign_engine::host::checkouts::{Checkout, OwnWorktree, WorktreeStage};
 
 use super::LocalCheckout;
-use super::git::{Git, items};
-use super::trees::{is_behind_link, path_list};
+use super::git::Git;
+use super::trees::is_behind_link;
 use crate::files::{self, At, folder_in_variable, remove_folder, write_whole};
 use crate::names;
 
@@ -22,7 +22,6 @@ const REGISTRATION: &str = "countersign";
 const STAGE: &str = "countersign-stage";
 /// It is written when the worktree is first ready, and so tells that time.
 const FIRST_READY: &str = "countersign-ready";
-const INCLUDE_FILE: &str = ".worktreeinclude";
 
 const STAGES: [(WorktreeStage, &str); 4] = [
     (WorktreeStage::Empty, "empty"),
@@ -197,38 +196,5 @@ impl LocalCheckout {
             fs::rename(&from, &to).at(&from)?;
         }
         Ok(aside)
-    }
-
-    /// Copies the files of `origin` that its include file names, and that git ignores here.
-    pub(super) fn copy_included_files(&self, origin: &Utf8Path) -> io::Result<()> {
-        let patterns = origin.join(INCLUDE_FILE);
-        if !patterns.is_file() {
-            return Ok(());
-        }
-        let top: &Path = self.top.as_ref();
-        let git = Git::new(origin.as_ref(), "ls-files -z --others --ignored --exclude-from");
-        let mut named: Vec<String> =
-            items(&git.arg(&patterns).run()?).map(names::written_bytes).collect();
-        // A path that ends with a slash is another repository, and a link could lead anywhere.
-        named.retain(|path| !path.ends_with('/') && !is_behind_link(top, path));
-        named.retain(|path| !path.split('/').any(|name| name == crate::STORE_NAME));
-        let mut git = self.git("check-ignore -z --stdin").input(path_list(&named));
-        let ignored = git.output()?;
-        if !matches!(ignored.status.code(), Some(0 | 1)) {
-            return Err(git.failure(&ignored));
-        }
-        for path in items(&ignored.stdout).map(names::from_bytes) {
-            let (source, copy) = (origin.as_std_path().join(&path), top.join(&path));
-            fs::create_dir_all(copy.parent().unwrap_or(top)).at(&copy)?;
-            // A killed process may have left a part of it.
-            _ = fs::remove_file(&copy);
-            #[cfg(unix)]
-            if let Ok(target) = fs::read_link(&source) {
-                std::os::unix::fs::symlink(target, &copy).at(&copy)?;
-                continue;
-            }
-            fs::copy(&source, &copy).at(&source)?;
-        }
-        Ok(())
     }
 }

@@ -109,8 +109,7 @@ pub(super) fn is_cache_file(name: &str) -> bool {
     let is_vim_swap = name.starts_with('.') && matches!(extension, "swp" | "swo" | "swn");
     let is_emacs_save = name.len() > 2 && name.starts_with('#') && name.ends_with('#');
     // Not `.coveragerc`, which is configuration.
-    let is_coverage_part =
-        name.starts_with(".coverage.") && !SOURCE_EXTENSIONS.contains(&extension);
+    let is_coverage_part = name.starts_with(".coverage.") && !is_source_file(name);
     CACHE_FILES.contains(&name)
         || CACHE_EXTENSIONS.contains(&extension)
         || name.ends_with('~')
@@ -132,7 +131,22 @@ pub(super) fn is_cached(root: &Path, path: &str) -> bool {
         "target" => ["/build/", "/doc/"].iter().any(|part| path[folder.len()..].contains(part)),
         _ => false,
     };
-    is_generated || !SOURCE_EXTENSIONS.contains(&extension(name))
+    is_generated || !is_source_file(name)
+}
+
+pub(crate) fn is_source_file(path: &str) -> bool {
+    SOURCE_EXTENSIONS.contains(&extension(path))
+}
+
+/// Whether installing a project is known to write such a file among its sources: the code that holds
+/// its version, a Python extension module, or a compiled translation.
+pub(crate) fn is_made_by_installing(path: &str) -> bool {
+    let words: Vec<&str> = file_name(path).split(['_', '-', '.']).collect();
+    match extension(path) {
+        "mo" => true,
+        "so" => words.contains(&"cpython") || words.contains(&"abi3"),
+        _ => is_source_file(path) && words.contains(&"version"),
+    }
 }
 
 pub(super) fn is_log(path: &str) -> bool {

@@ -8,7 +8,7 @@ mod checkout;
 mod commits;
 mod committed;
 mod compare;
-mod conventions;
+pub(crate) mod conventions;
 mod digest;
 mod history;
 mod ignored;
